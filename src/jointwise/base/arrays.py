@@ -1,0 +1,50 @@
+"""Turning what callers pass into checked arrays."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import InputError
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+
+def as_floats(value: ArrayLike, name: str, trailing: tuple[int, ...] = ()) -> Floats:
+    """`value` as float64, without a copy where possible. Its shape must end in `trailing`."""
+    try:
+        array = np.asarray(value).astype(np.float64, casting="same_kind", copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not an array of real numbers ({error})") from error
+    if array.shape[max(array.ndim - len(trailing), 0) :] != trailing:
+        expected = ", ".join(["...", *map(str, trailing)])
+        raise InputError(f"{name} has shape {array.shape}, where ({expected}) is needed")
+    return array
+
+
+def as_time(value: ArrayLike) -> Floats:
+    """Time stamps: one axis, not empty, finite and increasing."""
+    time = as_floats(value, "time")
+    if time.ndim != 1 or not time.size:
+        raise InputError(f"time has shape {time.shape}, where one stamp a frame is needed")
+    if not np.isfinite(time).all():
+        raise InputError(f"time[{np.argmin(np.isfinite(time))}] is not finite")
+    rising = time[1:] > time[:-1]
+    if not rising.all():
+        at = int(np.argmin(rising)) + 1
+        raise InputError(
+            f"time does not increase at frame {at} ({time[at - 1]:g} s, then {time[at]:g} s)",
+            "Sort the frames and remove repeated ones.",
+        )
+    return time
+
+
+def read_only(array: NDArray[np.generic]) -> None:
+    array.flags.writeable = False
+
+
+def freeze(result: object) -> None:
+    """Make the arrays that a result object owns read-only."""
+    for value in vars(result).values():
+        if isinstance(value, np.ndarray):
+            read_only(value)

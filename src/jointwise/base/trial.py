@@ -1,0 +1,111 @@
+"""Measured data, in SI units."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .arrays import Floats, as_floats, as_time, freeze
+from .errors import InputError, listing, suggestion
+from .findings import Finding
+
+
+def _as_names(names: Iterable[str], kind: str) -> tuple[str, ...]:
+    listed = tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else None
+    if listed is None or not all(isinstance(name, str) for name in listed):
+        raise InputError(f"the {kind} names are not a list of strings")
+    return tuple(map(str, listed))
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class MarkerData:
+    """Marker trajectories. The arrays are copied, and read-only."""
+
+    time: Floats  # (n_frames,), s, increasing
+    names: tuple[str, ...]
+    positions: Floats  # (n_frames, n_markers, 3), m, in the world; NaN where unseen
+    findings: tuple[Finding, ...]  # What the reader guessed or repaired.
+
+    def __init__(
+        self, time: ArrayLike, names: Iterable[str], positions: ArrayLike, findings: Iterable[Finding] = ()
+    ) -> None:
+        time, names = as_time(time).copy(), _as_names(names, "marker")
+        positions = np.array(as_floats(positions, "positions"), order="C")
+        if positions.shape != (len(time), len(names), 3):
+            raise InputError(
+                f"positions has shape {positions.shape}, but {len(time)} frames of {len(names)} markers "
+                f"need {(len(time), len(names), 3)}"
+            )
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise InputError(f"marker names repeat: {listing(repeated)}", "Give each marker its own name.")
+        if not np.isfinite(positions).all():
+            if np.isinf(positions).any():
+                frame, marker, _ = np.argwhere(np.isinf(positions))[0]
+                raise InputError(
+                    f"marker {names[marker]!r} is infinite at {time[frame]:g} s", "Use NaN to mark a gap."
+                )
+            positions[np.isnan(positions).any(axis=2)] = np.nan
+        vars(self).update(time=time, names=names, positions=positions, findings=tuple(findings))
+        freeze(self)
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Table:
+    """Named columns over time, as in a MOT or STO file. Values are as the file has them."""
+
+    time: Floats  # (n_frames,), s, increasing
+    names: tuple[str, ...]  # May repeat: old force files give both feet the same labels.
+    values: Floats  # (n_frames, n_columns)
+    in_degrees: bool | None  # Whether rotational coordinates are in degrees; None if not stated.
+    findings: tuple[Finding, ...]  # What the reader guessed or repaired.
+
+    def __init__(
+        self,
+        time: ArrayLike,
+        names: Iterable[str],
+        values: ArrayLike,
+        in_degrees: bool | None = None,
+        findings: Iterable[Finding] = (),
+    ) -> None:
+        time, names = as_time(time).copy(), _as_names(names, "column")
+        values = as_floats(values, "values").copy()
+        if values.shape != (len(time), len(names)):
+            raise InputError(f"values has shape {values.shape}, where {(len(time), len(names))} is needed")
+        vars(self).update(
+            time=time, names=names, values=values, in_degrees=in_degrees, findings=tuple(findings)
+        )
+        freeze(self)
+
+    def __getitem__(self, name: str) -> Floats:
+        """The column of that name, (n_frames,)."""
+        if name not in self.names:
+            raise InputError(f"there is no column {name!r}", suggestion(name, self.names))
+        if self.names.count(name) > 1:
+            raise InputError(f"several columns are named {name!r}", "Take them from `values` by position.")
+        return self.values[:, self.names.index(name)]
+
+
+@dataclass(frozen=True, eq=False)
+class ExternalForce:
+    """One measured load on one body. NaN stands where the file has it, as for a swing-phase point."""
+
+    name: str
+    body: str  # The body that it acts on.
+    time: Floats  # (n,), s
+    force: Floats  # (n, 3), N, in the axes of `force_frame`
+    torque: Floats  # (n, 3), N m, in the axes of `force_frame`
+    point: Floats  # (n, 3), m, in `point_frame`
+    force_frame: str | None = None  # None is the world.
+    point_frame: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ExternalLoads:
+    """The measured loads of a trial."""
+
+    forces: tuple[ExternalForce, ...]
+    paths: tuple[Path, ...] = ()  # Every file that was read.
+    findings: tuple[Finding, ...] = ()  # What the reader guessed or repaired.

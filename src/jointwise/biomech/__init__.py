@@ -1,0 +1,1 @@
+"""From fitted motion and measured forces to joint moments."""

@@ -1,0 +1,68 @@
+"""Reading and writing whole files: size limits, paths, and writes that lose nothing."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from ..base.errors import FileFormatError, InputError
+
+PathLike = str | os.PathLike[str]
+
+MAX_DOCUMENT_BYTES = 64 * 2**20  # Models, setups and configs.
+MAX_TABLE_BYTES = 4 * 2**30  # Marker, motion and force files.
+
+
+def as_path(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise InputError(f"{path!r} is not a file name")
+    return Path(path)
+
+
+@contextmanager
+def open_text(path: Path, max_bytes: int) -> Iterator[TextIO]:
+    """Open a file as UTF-8. Stray bytes, common in the credits of old models, become U+FFFD."""
+    try:
+        size = path.stat().st_size
+        if not path.is_file():
+            raise InputError("this is not a file", path=path)
+        if size > max_bytes:
+            raise FileFormatError(
+                f"the file has {size / 2**20:.0f} MiB, and the limit for its kind is {max_bytes >> 20} MiB",
+                "Check that it is the right file, or split it.",
+                path=path,
+            )
+        with path.open(encoding="utf-8-sig", errors="replace") as stream:
+            yield stream
+    except OSError as error:
+        raise InputError(f"cannot read the file ({error.strerror})", "Check the path.", path=path) from error
+
+
+@contextmanager
+def atomic_writer(path: Path) -> Iterator[TextIO]:
+    """Write a text file that appears whole or not at all. Missing folders are made."""
+    draft = path.parent / f".jointwise-{secrets.token_hex(6)}.tmp"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("x", encoding="utf-8", errors="replace", newline="\n") as stream:
+                yield stream
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot write the file ({error.strerror})", "Choose another place for the output.", path=path
+        ) from error
+
+
+def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse a job that would write over one of its own inputs. Call it before the first write."""
+    sources = list(inputs)
+    for output in outputs:
+        if output.exists() and any(output.samefile(source) for source in sources):
+            raise InputError(
+                "this input would be overwritten by an output", "Send the output elsewhere.", path=output
+            )

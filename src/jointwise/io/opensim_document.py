@@ -1,0 +1,125 @@
+"""What all of OpenSim's XML files share: versions, defaults, includes, sets and file references."""
+
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+from ..base.findings import Finding, warn
+from .xml import Element, read_xml
+
+MAX_INCLUDES = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    """An OpenSim XML file, with its includes pulled in and its defaults applied."""
+
+    root: Element  # The object that the file describes, such as <Model>.
+    version: int | None
+    paths: list[Path]  # This file and those that it includes.
+    findings: list[Finding]
+
+    def file(self, owner: Element, tag: str) -> Path | None:
+        """The existing input file that a child of `owner` names, or None if it names none."""
+        name = owner.text(tag)
+        return None if is_unassigned(name) else self._locate(owner.require(tag), name)
+
+    def require_file(self, owner: Element, tag: str) -> Path:
+        path = self.file(owner, tag)
+        if path is None:
+            raise owner.error(f"{owner} names no <{tag}>", "Give the file's path, relative to this file.")
+        return path
+
+    def _locate(self, element: Element, name: str) -> Path:
+        """Resolve a name against the file that holds it, also when it was written on another computer."""
+        folder = element.path.parent
+        stated = resolve(element, name)
+        if _is_file(stated):
+            return stated
+        parts = PureWindowsPath(name).parts
+        if PureWindowsPath(name).root:  # Absolute: look for its tail, longest first, beside this file.
+            for moved in (folder.joinpath(*parts[start:]) for start in range(1, len(parts))):
+                if _is_file(moved):
+                    message = f"{element.path.name} names {name}, which does not exist; {moved} is used."
+                    self.findings.append(warn("file_relocated", message))
+                    return moved
+        raise element.error(
+            f"<{element.tag}> names {name!r}, and there is no file {stated}",
+            "Correct the path; it is relative to this file.",
+        )
+
+    def _include(self, top: Element) -> None:
+        for element in top.walk():
+            name = element.attributes.get("file", "").strip()
+            while not is_unassigned(name):
+                if len(self.paths) > MAX_INCLUDES:
+                    raise element.error(
+                        f"more than {MAX_INCLUDES} files are included",
+                        "Check for a file that includes itself.",
+                    )
+                self.paths.append(self._locate(element, name))
+                included, _ = _unwrap(read_xml(self.paths[-1]))
+                element.children, element.path, element.line = included.children, included.path, included.line
+                name = included.attributes.get("file", "").strip()
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # A name that is too long, or a folder that is closed to us.
+        return False
+
+
+def is_unassigned(name: str) -> bool:
+    return name.lower() in ("", "unassigned")
+
+
+def resolve(element: Element, name: str) -> Path:
+    """A path relative to the file that holds `element`, with either kind of slash."""
+    return element.path.parent / name.replace("\\", "/")
+
+
+def _unwrap(top: Element) -> tuple[Element, int | None]:
+    if top.tag != "OpenSimDocument":
+        return top, None
+    objects = [child for child in top.children if child.tag != "defaults"]
+    if not objects:
+        raise top.error("the document is empty")
+    version = top.attributes.get("Version", "").strip()
+    return objects[0], int(version) if version.isdecimal() and len(version) < 10 else None
+
+
+def _apply_defaults(top: Element) -> None:
+    """Drop the <defaults> blocks, and give each object the properties of its class's default that it lacks."""
+    defaults: dict[str, Element] = {}
+    for element in top.walk():
+        for block in element.find_all("defaults"):
+            defaults.update({example.tag: example for example in block.children})
+            element.children.remove(block)
+    for element in [element for element in top.walk() if element.tag in defaults] if defaults else []:
+        own = {child.tag for child in element.children}
+        # Plain values only: a default's nested objects are placeholders.
+        element.children += [c for c in defaults[element.tag].children if c.tag not in own and not c.children]
+
+
+def read_document(path: Path) -> Document:
+    top = read_xml(path)
+    root, version = _unwrap(top)
+    document = Document(root, version, [path], [])
+    document._include(root)
+    _apply_defaults(top)
+    return document
+
+
+def members(collection: Element | None) -> list[Element]:
+    """The objects of a set, such as <BodySet>."""
+    objects = None if collection is None else collection.find("objects")
+    return [] if objects is None else objects.children
+
+
+def is_enabled(element: Element) -> bool:
+    """Whether a force or constraint acts, under any of the names that the flag has had."""
+    return (
+        element.flag("appliesForce", True)
+        and element.flag("isEnforced", True)
+        and not element.flag("isDisabled", False)
+    )

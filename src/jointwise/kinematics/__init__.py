@@ -1,0 +1,1 @@
+"""Poses, Jacobians and motion on the configuration space."""

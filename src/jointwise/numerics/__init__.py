@@ -1,0 +1,1 @@
+"""Mathematics that knows no model: rotations, filters and splines."""

@@ -1,0 +1,1 @@
+"""Whole jobs, from files to files. They compose the other layers and hold no mathematics."""
