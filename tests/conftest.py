@@ -1,0 +1,58 @@
+import importlib
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def unavailable(reason):
+    """Skip the test; but fail it where the whole suite has to run."""
+    if os.environ.get("JOINTWISE_TEST_ALL"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def peer(name):
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        return unavailable(f"{name} is not installed; `make test EXTRAS=test,peers` adds it")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of reference data, which is not part of the repository."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        unavailable("the reference data is not in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def opensim():
+    module = peer("opensim")
+    module.Logger.removeFileSink()
+    module.Logger.setLevelString("error")
+    return module
+
+
+@pytest.fixture(scope="session")
+def pin():
+    return peer("pinocchio")
+
+
+@pytest.fixture(scope="session")
+def example_robots():
+    """The folder of robots that example-robot-data installs."""
+    return Path(peer("example_robot_data.path").EXAMPLE_ROBOT_DATA_MODEL_DIR)
