@@ -1,0 +1,26 @@
+"""Inverse kinematics and inverse dynamics of robots and of people.
+
+SI units, radians, float64. A pose is a 4x4 array. Six-vectors are linear first, quaternions are x y z w, and
+leading axes are batch axes. The names below are the public interface; the modules behind them are not.
+"""
+
+from .base.engine import instruction_set
+from .base.errors import FileFormatError, InputError, JointwiseError, ModelError, UnsupportedError
+from .base.findings import Finding, JointwiseWarning, Severity
+from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
+from .base.version import __version__
+from .dynamics.forward import forward_dynamics
+from .dynamics.inverse import DynamicsDerivatives, DynamicsTerms, inertial_regressor, inverse_dynamics, inverse_dynamics_derivatives, inverse_dynamics_terms, mass_matrix
+from .dynamics.loads import Load
+from .ik.marker_fit import CoordinateTask, FitStatus, MarkerFit
+from .ik.markers import fit_markers
+from .io.motion import coordinates_table, moments_table
+from .io.reading import load_model, read_external_loads, read_markers, read_table
+from .io.storage import write_table
+from .io.trc import write_trc
+from .kinematics.configuration import all_coordinates, difference, integrate
+from .kinematics.poses import center_of_mass, forward_kinematics, jacobian, jacobian_derivative, marker_positions
+from .model.model import Model
+from .numerics.filters import lowpass
+from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, so3_log
+from .numerics.splines import differentiate

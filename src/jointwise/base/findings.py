@@ -59,5 +59,5 @@ def describe_frames(time: NDArray[np.float64], flags: NDArray[np.bool_]) -> str:
         f"{time[start]:g} s" if stop - start == 1 else f"{time[start]:g}-{time[stop - 1]:g} s"
         for start, stop in runs(flags)
     )
-    count = np.count_nonzero(flags)
+    count = int(np.count_nonzero(flags))
     return f"{count} frame{'s' * (count != 1)} ({listing(spans, most=4)})"

@@ -102,9 +102,12 @@ def _apply_defaults(top: Element) -> None:
 
 
 def read_document(path: Path) -> Document:
-    top = read_xml(path)
+    return as_document(read_xml(path))
+
+
+def as_document(top: Element) -> Document:
     root, version = _unwrap(top)
-    document = Document(root, version, [path], [])
+    document = Document(root, version, [top.path], [])
     document._include(root)
     _apply_defaults(top)
     return document

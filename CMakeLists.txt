@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.20...4.0)
+project(jointwise LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp)
+
+# One module an instruction set. They share no symbol, so no AVX2 code can leak into the portable one.
+function(add_core name)
+  nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN jointwise${name} ${sources})
+  target_include_directories(${name} PRIVATE core)
+  target_compile_definitions(${name} PRIVATE JOINTWISE_MODULE=${name})
+  target_link_libraries(${name} PRIVATE Python::NumPy Threads::Threads)
+  if(NOT MSVC)
+    target_compile_options(${name} PRIVATE -Wall -Wextra -fno-math-errno)
+  endif()
+  target_compile_options(${name} PRIVATE ${ARGN})
+  install(TARGETS ${name} LIBRARY DESTINATION jointwise/base)
+endfunction()
+
+add_core(_core_portable)
+
+include(CheckCXXSourceCompiles)
+check_cxx_source_compiles("
+  #if !defined(__x86_64__) && !defined(_M_X64)
+  #error
+  #endif
+  int main() {}" JOINTWISE_X86_64)
+if(JOINTWISE_X86_64 AND MSVC)
+  add_core(_core_avx2 /arch:AVX2)
+elseif(JOINTWISE_X86_64)
+  add_core(_core_avx2 -mavx2 -mfma -ffp-contract=fast)
+endif()

@@ -1,0 +1,30 @@
+// The parts of the Python module. Their signatures are in src/jointwise/base/_core_portable.pyi.
+#pragma once
+
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings/batch.hpp"
+
+namespace jw {
+
+using Triple = std::array<double, 3>;
+using PointRow = std::tuple<int, Triple>;  // axis, location
+
+inline Point to_point(const PointRow& row) {
+  return {std::get<0>(row), Vec3<double>::load(std::get<1>(row).data())};
+}
+
+inline const Frame& frame_at(const Tree& tree, int index) {
+  require_index(index, tree.frames.size(), "frame");
+  return tree.frames[index];
+}
+
+void bind_lie(nb::module_& module);
+nb::class_<Tree> bind_model(nb::module_& module);
+void bind_kinematics(nb::class_<Tree>& tree);
+void bind_dynamics(nb::class_<Tree>& tree);
+void bind_markers(nb::module_& module);
+
+}  // namespace jw

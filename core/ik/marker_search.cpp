@@ -1,0 +1,131 @@
+#include "ik/marker_search.hpp"
+
+namespace jw {
+namespace {
+
+constexpr Descent kRough{.iterations = 14, .tolerance = 3e-2, .near = false, .soft_loops = true};
+constexpr int kDeepestRestart = 5;  // Bounds the work on long chains, such as a spine.
+
+// The first lane holds the pose so far, and wins a tie.
+int best_lane(const Pack& cost) {
+  int best = 0;
+  for (int l = 1; l < kLanes; ++l) {
+    if (lane(cost, l) < 0.999 * lane(cost, best) - 1e-11) best = l;
+  }
+  return best;
+}
+
+}  // namespace
+
+MarkerSearch::MarkerSearch(const MarkerProblem& problem, MarkerSolver<Pack>& solver)
+    : problem_(problem),
+      tree_(problem.tree),
+      solver_(solver),
+      step_(tree_.nv),
+      weights_(problem.markers.size()),
+      no_force_(problem.closures.size(), Vec3<Pack>::zero()),
+      observed_(tree_.nv) {}
+
+void MarkerSearch::place_root(bool restart) {
+  // Limbs are not yet in place, so their markers only settle what the root's own leave open.
+  std::vector<Pack>& weights = solver_.system.weight;
+  weights_ = weights;
+  for (int m = 0; m < count_of(weights); ++m) {
+    weights[m] *= std::ldexp(1.0, -6 * std::clamp(problem_.level[problem_.markers[m].point.axis], 0, 3));
+  }
+  if (restart) restart_from(0, true);
+  for (int i = 0; i < tree_.nv; ++i)
+    solver_.frozen[i] = problem_.level_of(i) > 0 || problem_.coordinates[i].is_angle;
+  solver_.descend({.iterations = 2, .soft_loops = true});
+  for (int i = 0; i < tree_.nv; ++i) solver_.frozen[i] = problem_.level_of(i) > 0;
+  solver_.descend(kRough);
+  std::ranges::fill(solver_.frozen, 0);
+  weights = weights_;
+}
+
+void MarkerSearch::search(const MarkerTrial& trial, std::size_t frame, std::span<double> q) {
+  seed_ = 0;  // The same frame always gives the same answer.
+  solver_.system.load(trial, [&](int) { return frame; });
+  scatter(q);
+  find_subtree_costs();
+  for (int i = 0; i < tree_.nv; ++i)
+    observed_[i] = any(solver_.system.sums[problem_.coordinates[i].owner].points.mass > 0.0);
+  int on_root = 0;
+  for (int m = 0; m < count_of(weights_); ++m) {
+    on_root += problem_.level[problem_.markers[m].point.axis] == 0 && any(solver_.system.weight[m] > 0.0);
+  }
+
+  place_root(true);
+  const int best = best_lane(solver_.cost);
+  for (int i = 0; i < tree_.nq; ++i) q[i] = lane(solver_.q[i], best);
+
+  const auto restart = [&](int level, int rounds) {
+    for (int round = 0; round < rounds; ++round) {
+      scatter(q);
+      restart_from(level, false);
+      for (int i = 0; i < tree_.nv; ++i) solver_.frozen[i] = problem_.level_of(i) < level;
+      solver_.descend(kRough);
+      keep_best(level, q);
+    }
+    std::ranges::fill(solver_.frozen, 0);
+  };
+  // Without three markers of its own the root is only roughly right, and has to be searched along with the
+  // limbs.
+  for (int sweep = 0; sweep < (on_root >= 3 ? 1 : 3); ++sweep) {
+    if (on_root < 3) restart(0, 3);
+    for (int level = 1; level < std::min(problem_.levels, kDeepestRestart + 1); ++level)
+      restart(level, level <= 2 ? 2 : 1);
+  }
+}
+
+void MarkerSearch::scatter(std::span<const double> q) { std::ranges::copy(q, solver_.q.begin()); }
+
+// Gives the observed angles at `level` and beyond random values within their limits.
+void MarkerSearch::restart_from(int level, bool root_only) {
+  for (int i = 0; i < tree_.nv; ++i) {
+    const auto& coordinate = problem_.coordinates[i];
+    step_[i] = 0.0;
+    const int own = problem_.level_of(i), at = tree_.position[i];
+    if (own < level || (root_only && own > 0) || !coordinate.is_angle || !observed_[i]) continue;
+    const double middle = at < 0 ? 0.0 : problem_.start[at];
+    const double low = max(coordinate.lower, middle - kPi), high = min(coordinate.upper, middle + kPi);
+    // The three restarts fall in different thirds of the range.
+    const double phase = random(), spacing = random() < 0.5 ? 1. / 3 : 2. / 3;
+    step_[i] = gather<Pack>([&](int l) {
+      const double value = low + (high - low) * std::fmod(phase + l * spacing, 1.0);
+      return l == 0 ? 0.0 : value - (at < 0 ? 0.0 : lane(solver_.q[at], l));
+    });
+  }
+  integrate(tree_, solver_.q.data(), step_.data(), solver_.q.data());
+}
+
+// Each subtree that starts at `level` takes its coordinates from the lane in which it fits best.
+void MarkerSearch::keep_best(int level, std::span<double> q) {
+  find_subtree_costs();
+  for (int i = 0; i < tree_.nv; ++i) {
+    if (problem_.level_of(i) < level) continue;
+    int head = problem_.coordinates[i].owner;
+    while (problem_.level[tree_.axes[head].parent] >= level) head = tree_.axes[head].parent;
+    const int best = best_lane(solver_.system.sums[head].cost);
+    // A quaternion joint's first coordinate stands for all of its positions.
+    const int first = std::max(tree_.position[i], tree_.quaternion_start[i]);
+    const int count = tree_.position[i] >= 0                                              ? 1
+                      : tree_.axes[problem_.coordinates[i].owner].motion == Motion::kFree ? 7
+                                                                                          : 4;
+    for (int at = first; first >= 0 && at < std::min(first + count, tree_.nq); ++at)
+      q[at] = lane(solver_.q[at], best);
+  }
+}
+
+void MarkerSearch::find_subtree_costs() {
+  solver_.system.evaluate(solver_.q.data());
+  solver_.system.differentiate(no_force_.data());
+}
+
+// Uniform in [0, 1), from a linear congruential generator with Knuth's constants.
+double MarkerSearch::random() {
+  seed_ = seed_ * 6364136223846793005u + 1442695040888963407u;
+  return std::ldexp(static_cast<double>(seed_ >> 11), -53);
+}
+
+}  // namespace jw

@@ -1,0 +1,35 @@
+// Fits a whole trial. Each lane follows one stretch of frames; then the seams and the doubtful frames are
+// mended. Stretches are cut by frame count alone, so the result does not depend on the number of threads.
+#pragma once
+
+#include <cstdint>
+
+#include "base/parallel.hpp"
+#include "ik/marker_problem.hpp"
+
+namespace jw {
+
+enum class FitStatus : std::uint8_t { kConverged, kNotConverged, kLoopOpen };
+
+// One row a frame.
+struct MarkerFit {
+  double* q;
+  double* distance;  // For each of the problem's markers.
+  double* cost;
+  std::int32_t* iterations;
+  FitStatus* status;
+};
+
+void fit_trial(const MarkerProblem& problem, const MarkerTrial& trial, const MarkerFit& fit,
+               const Workers& workers);
+
+enum class Observation : std::uint8_t {
+  kDetermined,
+  kAmbiguous,   // It can change along with others while no marker moves.
+  kUnobserved,  // It moves no marker.
+};
+
+// How well the markers that each frame shows fix each coordinate near q. Writes (frames, nv).
+void observe(const MarkerProblem& problem, const MarkerTrial& trial, const double* q, Observation* result);
+
+}  // namespace jw

@@ -1,0 +1,56 @@
+"""What goes into a marker fit beside the markers, and what comes out."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..base.arrays import Flags, Floats, freeze
+from ..base.findings import Finding
+
+
+@dataclass(frozen=True, eq=False)
+class CoordinateTask:
+    """Adds weight * (coordinate - target)^2 / 2 to the cost of each frame.
+
+    Attributes:
+        coordinate: One of `model.all_coordinate_names`.
+        target: rad or m; one number, or one a frame, where NaN switches the task off. None is the default value.
+        weight: Against marker weights that add up to 1, so in m^2/rad^2 for an angle. Infinity holds an
+            independent coordinate at the target.
+    """
+
+    coordinate: str
+    target: ArrayLike | None = None
+    weight: float = 1.0
+
+
+class FitStatus(StrEnum):
+    CONVERGED = "converged"
+    NOT_CONVERGED = "not_converged"
+    LOOP_OPEN = "loop_open"  # No pose within the limits closes the model's loops.
+    TOO_FEW_MARKERS = "too_few_markers"  # The markers seen leave some coordinates open.
+
+
+@dataclass(frozen=True, eq=False)
+class MarkerFit:
+    """A pose for each frame. Check `converged` before using one. The arrays are read-only."""
+
+    time: Floats  # (n_frames,), s
+    q: Floats  # (n_frames, nq), rad or m; NaN for a coordinate that a gap leaves open
+    rms: Floats  # (n_frames,), m, unweighted, over the markers in use that are seen; NaN if there is none
+    converged: Flags  # (n_frames,)
+    status: NDArray[np.object_]  # (n_frames,), FitStatus
+    iterations: NDArray[np.int32]  # (n_frames,), of the descent that gave the pose
+    cost: Floats  # (n_frames,), m^2: the quantity that was minimised
+    coordinate_names: tuple[str, ...]
+    marker_names: tuple[str, ...]  # Those in use.
+    distance: Floats  # (n_frames, len(marker_names)), m, model to measured; NaN if unseen
+    at_limit: Flags  # (n_frames, nq): the coordinate rests on a limit
+    determined: Flags  # (n_frames, nq): markers, tasks or constraints fix the coordinate
+    near_gimbal_lock: Flags  # (n_frames,): some joint is within 5 degrees of it
+    findings: tuple[Finding, ...]
+
+    def __post_init__(self) -> None:
+        freeze(self)

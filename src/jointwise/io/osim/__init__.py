@@ -1,0 +1,1 @@
+"""OpenSim models, from document version 10901 on."""

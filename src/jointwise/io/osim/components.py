@@ -1,0 +1,108 @@
+"""Finds a model's parts, and what they are attached to, in either layout.
+
+Up to version 30000 parts name their bodies. From 40000 on they name frames, by a path through the model.
+"""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ...base.arrays import Floats
+from ...base.errors import suggestion
+from ...model.description import WORLD, Frame
+from ...numerics.transforms import ORIGIN, X, Y, Z, rotation, translation
+from ..opensim_document import members
+from ..xml import Element
+
+_LISTS = ("components", "frames", "Joint")  # Their children belong to the component that holds the list.
+_SETS = ("BodySet", "JointSet", "ConstraintSet", "ForceSet", "MarkerSet", "ControllerSet", "ComponentSet")
+
+
+class NotImplementedHere(Exception):
+    """The element is valid, but jointwise lacks it. The argument is a phrase that names it."""
+
+
+def offset(owner: Element, location: str, orientation: str) -> Floats:
+    """A pose from two properties; the orientation is body-fixed X-Y-Z angles."""
+    pose = translation(owner.numbers(location, 3, ORIGIN))
+    for axis, angle in zip((X, Y, Z), owner.numbers(orientation, 3, ORIGIN), strict=True):
+        pose = pose @ rotation(axis, angle) if angle else pose
+    return pose
+
+
+class Components:
+    def __init__(self, model: Element) -> None:
+        self.path: dict[Element, str] = {}  # In the file's order.
+        self.owner: dict[Element, Element] = {}
+        self._at: dict[str, Element] = {}
+        self._frames: dict[str, list[Element]] = defaultdict(list)
+        self._placed: dict[Element, Frame] = {}
+        self._collect(model, "/")
+        self._ground_names = {"ground"} | {element.name for element in self.path if is_ground(element)}
+
+    def _collect(self, owner: Element, base: str) -> None:
+        for child in owner.children:
+            if child.tag in _SETS:
+                parts, folder = members(child), posixpath.join(base, child.tag.lower())
+            elif child.tag == "ground":
+                parts, folder = child.children, base
+            else:
+                parts, folder = child.children if child.tag in _LISTS else [child] * (child.tag == "Ground"), base
+            for part in parts:
+                path = self.path[part] = posixpath.join(folder, part.name)
+                self.owner[part], self._at[path] = owner, part
+                if part.tag in ("Body", "Ground") or part.tag.endswith("Frame"):
+                    self._frames[part.name].append(part)
+                self._collect(part, path)
+
+    def with_suffix(self, suffix: str) -> Iterator[Element]:
+        return (element for element in self.path if element.tag.endswith(suffix))
+
+    def in_set(self, name: str) -> Iterator[Element]:
+        return (element for element, path in self.path.items() if posixpath.dirname(path) == f"/{name.lower()}")
+
+    def named_frames(self) -> Iterator[Frame]:
+        """The offset frames that have a name to themselves, and the ground."""
+        yield from (Frame(name, WORLD) for name in sorted(self._ground_names) if name not in self._frames or is_ground(self._frames[name][0]))
+        for name, (element, *others) in self._frames.items():
+            if name and not others and element.tag == "PhysicalOffsetFrame" and name not in self._ground_names:
+                try:
+                    frame = self._place(element, 0)
+                except NotImplementedHere:
+                    continue
+                yield Frame(name, frame.body, frame.pose)
+
+    def attachment(self, element: Element, socket: str, old_name: str, depth: int = 0) -> Frame:
+        """The frame that a socket connects to, or the body that the property `old_name` names."""
+        link = element.find(f"socket_{socket}", f"socket_{socket}_connectee_name", old_name)
+        if link is None or not link.content:
+            raise element.error(f"{element} is attached to nothing", f"Give it a <socket_{socket}> or <{old_name}>.")
+        name = posixpath.basename(link.content)
+        target = self._at.get(posixpath.normpath(posixpath.join(self.path[element], link.content)))
+        if target is None:
+            candidates = self._frames.get(name, [])
+            if not candidates and name in self._ground_names:
+                return Frame("", WORLD)
+            if len(candidates) != 1:
+                raise link.error(
+                    f"{element} is attached to {link.content!r}, which is no body or frame of the model",
+                    suggestion(name, self._frames) if not candidates else "Give the whole path.",
+                )
+            target = candidates[0]
+        return self._place(target, depth)
+
+    def _place(self, element: Element, depth: int) -> Frame:
+        if element.tag in ("Body", "Ground"):
+            return Frame("", WORLD if is_ground(element) else element.name)
+        if element.tag != "PhysicalOffsetFrame":
+            raise NotImplementedHere(str(element))
+        if depth > 100:
+            raise element.error(f"{element} is offset from itself, in a cycle", "Attach it to a body.")
+        if element not in self._placed:
+            base = self.attachment(element, "parent", "parent", depth + 1)
+            self._placed[element] = Frame("", base.body, base.pose @ offset(element, "translation", "orientation"))
+        return self._placed[element]
+
+
+def is_ground(element: Element) -> bool:
+    return element.tag == "Ground" or (element.tag == "Body" and element.name == "ground")

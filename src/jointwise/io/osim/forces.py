@@ -1,0 +1,56 @@
+"""A model's forces: all by name and role, and the laws of those that act on a single coordinate."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from ...base.errors import suggestion
+from ...model.description import CoordinateLaw, Force, Kind, Role
+from ...model.expressions import Polynomial, Product, Sum, Variable, polynomial, scaled
+from ...numerics.piecewise import smooth_step
+from ..opensim_document import is_enabled
+from ..xml import Element
+from .components import Components
+
+_FORCE_TAGS = ("Muscle", "Actuator", "Force", "Spring", "Ligament")
+
+
+def read_forces(model: Element, components: Components, kinds: Mapping[str, Kind]) -> tuple[Force, ...]:
+    force_set = model.find("ForceSet")
+    groups = force_set.find("groups") if force_set else None
+    membership = {group.name: set(group.text("members").split()) for group in (groups.children if groups else ())}
+    listed = set(components.in_set("ForceSet"))
+    forces = []
+    for element in components.path:
+        if element in listed or any(word in element.tag for word in _FORCE_TAGS):
+            role = Role.MUSCLE if "Muscle" in element.tag else Role.ACTUATOR if "Actuator" in element.tag else Role.PASSIVE
+            own_groups = frozenset(name for name, names in membership.items() if element.name in names)
+            forces.append(Force(element.name, element.tag, role, is_enabled(element), own_groups, _law(element, kinds)))
+    return tuple(forces)
+
+
+def _law(force: Element, kinds: Mapping[str, Kind]) -> CoordinateLaw | None:
+    if force.tag not in ("CoordinateLimitForce", "SpringGeneralizedForce"):
+        return None
+    name = force.text("coordinate")
+    if name not in kinds:
+        raise force.error(f"{force} acts on {name!r}, which is no coordinate", suggestion(name, kinds))
+    q = Variable(name)
+    if force.tag == "SpringGeneralizedForce":
+        stiffness = force.number("stiffness", 0.0)
+        elastic = polynomial(q, (-stiffness, stiffness * force.number("rest_length", 0.0)))
+        return CoordinateLaw(name, elastic, polynomial(q, [-force.number("viscosity", 0.0)]))
+
+    # Beyond each limit, stiffness and damping fade in over the transition. Angles are given in degrees.
+    unit = math.pi / 180 if kinds[name] is Kind.ROTATIONAL else 1.0
+    width = force.number("transition", 0.1) * unit
+    if width <= 0:
+        raise force.error(f"the transition of {force} is not positive", "Give it a width.")
+    pushes, fades = [], []
+    for side, sign in (("upper", 1.0), ("lower", -1.0)):
+        excess = scaled(q, sign, -sign * force.number(f"{side}_limit", 0.0) * unit)
+        with np.errstate(all="ignore"):
+            fades.append(Polynomial(excess, *smooth_step(0.0, width)))
+        pushes.append(Product(fades[-1], scaled(excess, -sign * force.number(f"{side}_stiffness", 1.0) / unit)))
+    return CoordinateLaw(name, Sum(*pushes), scaled(Sum(*fades), -force.number("damping", 0.001) / unit))

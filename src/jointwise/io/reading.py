@@ -1,0 +1,46 @@
+"""The public readers. Each also issues its graver findings as a `JointwiseWarning`."""
+
+from ..base.findings import announce
+from ..base.trial import ExternalLoads, MarkerData, Table
+from ..model.model import Model
+from . import external_loads, storage
+from .files import PathLike
+from .models import read_model
+from .trc import read_trc
+
+
+def load_model(path: PathLike, floating: bool = False) -> Model:
+    """Read an OpenSim model (.osim, from version 10901) or a URDF.
+
+    Args:
+        path: The file.
+        floating: Give a URDF's root link a free joint, in place of fixing it to the world.
+
+    Raises:
+        FileFormatError: The file is malformed.
+        ModelError: It describes no mechanism, as when its joints form a cycle.
+    """
+    model = read_model(path, floating)
+    announce(model.findings)
+    return model
+
+
+def read_markers(path: PathLike) -> MarkerData:
+    """Read a TRC file into metres. Blank cells, NaN and ``0 0 0`` all become NaN."""
+    markers = read_trc(path)
+    announce(markers.findings)
+    return markers
+
+
+def read_table(path: PathLike) -> Table:
+    """Read a MOT or STO file, with its values as they stand; see `coordinates_from_table` for radians."""
+    table = storage.read_table(path)
+    announce(table.findings)
+    return table
+
+
+def read_external_loads(path: PathLike) -> ExternalLoads:
+    """Read OpenSim's external-loads XML, and the force file that it names."""
+    loads = external_loads.read_external_loads(path)
+    announce(loads.findings)
+    return loads

@@ -1,0 +1,156 @@
+"""The Model that every algorithm takes."""
+
+import warnings
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ..base.arrays import Floats, freeze, read_only
+from ..base.errors import InputError, JointwiseError, UnsupportedError, listing, suggestion
+from ..base.findings import Finding, JointwiseWarning
+from .angles import Angles, find_angles
+from .checks import blocked_bodies, inertia_findings, massless_bodies, unsupported_findings
+from .compiler import compile_model, point_inertia
+from .coordinates import lay_out
+from .description import Description, Role
+from .topology import check_names, joints_from_world
+
+
+class Model:
+    """A tree of bodies and joints, with its couplings, loop closures and markers. Get one from `load_model`.
+
+    It is immutable, can be shared between threads, and pickles.
+    """
+
+    name: str
+    nq: int
+    nv: int
+    total_mass: float  # kg, of all bodies, also those fixed to the world
+    gravity: Floats  # (3,), m/s^2
+    coordinate_names: tuple[str, ...]  # One for each entry of q.
+    velocity_names: tuple[str, ...]  # One for each entry of v, a and tau.
+    all_coordinate_names: tuple[str, ...]  # With the coupled and mimic ones; see `all_coordinates`.
+    locked_names: tuple[str, ...]
+    lower: Floats  # (nq,); infinite where unbounded or not clamped
+    upper: Floats
+    default_q: Floats
+    body_names: tuple[str, ...]
+    frame_names: tuple[str, ...]  # The bodies, then the other named frames.
+    marker_names: tuple[str, ...]
+    muscle_names: tuple[str, ...]
+    findings: tuple[Finding, ...]  # What was guessed, repaired or found unsupported at load.
+
+    def __init__(self, description: Description) -> None:
+        self._description = description
+        try:
+            check_names(description)
+            self._joints = joints_from_world(description)
+            self._layout = layout = lay_out(description)
+            self._massless = massless_bodies(description, self._joints, set(layout.followers))
+            findings = inertia_findings(description, self._massless) + unsupported_findings(description)
+            with np.errstate(over="ignore", invalid="ignore"):
+                self._compiled = compile_model(description, self._joints, layout)
+        except JointwiseError as error:
+            error.path = error.path or self._path
+            raise
+        self._tree = self._compiled.tree
+        self._blocked = blocked_bodies(description, self._joints)
+        self._dynamics_is_plain = not self._blocked and not self._massless
+        frames = self._compiled.frames[: len(description.bodies) + len(description.frames)]
+        self._frames = {f.name: index for index, f in enumerate(frames) if f.body not in self._blocked}
+        vars(self).update(
+            name=description.name,
+            nq=len(layout.positions),
+            nv=len(layout.velocities),
+            total_mass=float(sum(body.mass for body in description.bodies)),
+            gravity=np.array(description.gravity),
+            coordinate_names=tuple(c.name for c in layout.positions),
+            velocity_names=layout.velocities,
+            all_coordinate_names=tuple(c.name for c in layout.everything),
+            locked_names=tuple(c.name for c in layout.positions if c.locked),
+            lower=np.array([c.lower for c in layout.positions]),
+            upper=np.array([c.upper for c in layout.positions]),
+            default_q=np.array([c.default for c in layout.positions]),
+            body_names=tuple(body.name for body in description.bodies),
+            frame_names=tuple(frame.name for frame in frames),
+            marker_names=tuple(marker.name for marker in description.markers),
+            muscle_names=tuple(force.name for force in description.forces if force.role is Role.MUSCLE),
+            findings=(*description.findings, *layout.findings, *findings),
+        )
+        freeze(self)
+
+    @cached_property
+    def inertial_parameters(self) -> Floats:
+        """(bodies, 10): m, m cx, m cy, m cz, Ixx, Ixy, Iyy, Ixz, Iyz, Izz, about each body's origin, in its axes."""
+        parameters = np.empty((len(self.body_names), 10))
+        for row, body in zip(parameters, self._description.bodies, strict=True):
+            center = np.array(body.center)
+            inertia = body.inertia + point_inertia(body.mass, center)
+            row[:] = body.mass, *body.mass * center, *inertia[np.tril_indices(3)]
+        read_only(parameters)
+        return parameters
+
+    @cached_property
+    def unreduced(self) -> "Model":
+        """The same tree without its couplings: its q is this model's `all_coordinate_names`."""
+        if not self._layout.followers:
+            return self
+        return Model(replace(self._description, couplings_hold=False))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(f"a Model is immutable: {name!r} cannot be set")
+        super().__setattr__(name, value)
+
+    def __reduce__(self) -> tuple[type["Model"], tuple[Description]]:
+        return Model, (self._description,)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r}: {self.nq} coordinates, {len(self.body_names)} bodies>"
+
+    # What follows is for jointwise's own layers.
+
+    @property
+    def _path(self) -> Path | None:
+        return next(iter(self._description.paths), None)
+
+    @cached_property
+    def _angles(self) -> Angles:
+        return find_angles(self._description, self._joints, self._layout)
+
+    def _frame(self, name: str) -> int:
+        try:
+            return self._frames[name]
+        except (KeyError, TypeError):
+            pass
+        if isinstance(name, str) and name in self.frame_names:
+            body = self._compiled.frames[self.frame_names.index(name)].body
+            raise self._refusal(f"placing {name!r}", self._blocked[body])
+        raise InputError(f"the model has no frame {name!r}", suggestion(name, self.frame_names))
+
+    def _refusal(self, job: str, element: str) -> UnsupportedError:
+        return UnsupportedError(
+            f"{job} needs {element}, which is not supported", "Replace or remove it in the model.", path=self._path
+        )
+
+    def _require_bodies(self, job: str) -> None:
+        for element in self._blocked.values():
+            raise self._refusal(job, element)
+
+    def _require_markers(self, indices: range | list[int]) -> None:
+        for marker in map(self._description.markers.__getitem__, indices):
+            if element := self._blocked.get(marker.body) or self._description.unsupported.markers.get(marker.name):
+                raise self._refusal(f"placing marker {marker.name!r}", element)
+
+    def _require_constraints(self, job: str) -> None:
+        bodies = [frame.body for closure in self._description.closures for frame in (closure.a, closure.b)]
+        for element in (*self._description.unsupported.constraints, *filter(None, map(self._blocked.get, bodies))):
+            raise self._refusal(job, element)
+
+    def _check_dynamics(self) -> None:
+        """Call from a public function of dynamics, unless `_dynamics_is_plain`."""
+        self._require_bodies("dynamics")
+        message = f"These moving bodies have no mass, so their joints show no load: {listing(self._massless)}."
+        warnings.warn(message, JointwiseWarning, stacklevel=3)
