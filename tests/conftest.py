@@ -1,4 +1,5 @@
 import importlib
+import importlib.metadata
 import os
 from pathlib import Path
 
@@ -55,4 +56,8 @@ def pin():
 @pytest.fixture(scope="session")
 def example_robots():
     """The folder of robots that example-robot-data installs."""
-    return Path(peer("example_robot_data.path").EXAMPLE_ROBOT_DATA_MODEL_DIR)
+    try:
+        package = importlib.metadata.distribution("example-robot-data")
+    except importlib.metadata.PackageNotFoundError:
+        unavailable("example-robot-data is not installed; `make test EXTRAS=test,peers` adds it")
+    return Path(package.locate_file("cmeel.prefix/share/example-robot-data/robots"))

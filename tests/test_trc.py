@@ -65,9 +65,7 @@ def gappy():
     return positions
 
 
-@pytest.mark.parametrize(
-    "gap", ["\t\t", " \t \t ", "NaN\tNaN\tNaN", "-nan(ind)\t#N/A\t-1.#IND", "0\t0.0\t-0"]
-)
+@pytest.mark.parametrize("gap", ["\t\t", " \t \t ", "NaN\tNaN\tNaN", "-nan(ind)\t#N/A\t-1.#IND", "0\t0.0\t-0"])
 @pytest.mark.parametrize("ending", ["\n", "\t\r\n", "\t\t\t\t\n", "\r"])
 def test_m1_every_spelling_of_a_gap_gives_the_same_markers(read, gappy, gap, ending):
     markers = read(sample(gappy, gap=gap).replace("\n", ending))

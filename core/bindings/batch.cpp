@@ -24,8 +24,7 @@ Shape broadcast(std::span<const Argument> arguments, std::span<Array> arrays) {
       std::string shapes;
       for (std::size_t i = 0; i < arrays.size(); ++i) {
         if (arguments[i].width == 0) continue;
-        shapes +=
-            std::string(shapes.empty() ? "" : ", ") + arguments[i].name + " " + describe(batch_of(arrays[i]));
+        shapes += std::string(shapes.empty() ? "" : ", ") + arguments[i].name + " " + describe(batch_of(arrays[i]));
       }
       throw InputError("the batch axes do not match: " + shapes);
     }
@@ -49,9 +48,8 @@ void check_quaternions(const Tree& tree, const double* q) {
     const int at = joint.q + (joint.is_free ? 3 : 0);
     const double length = std::sqrt(Quaternion<double>::load(q + at).norm2());
     if (length < 1e-6) {
-      throw InputError(
-          "the quaternion q[" + std::to_string(at) + ":" + std::to_string(at + 4) +
-          "] is zero. Its order is x y z w, so no rotation is 0 0 0 1; start from model.default_q");
+      throw InputError("the quaternion q[" + std::to_string(at) + ":" + std::to_string(at + 4) +
+                       "] is zero. Its order is x y z w, so no rotation is 0 0 0 1; start from model.default_q");
     }
   }
 }

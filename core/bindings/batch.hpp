@@ -60,8 +60,8 @@ using Inputs = std::array<const T*, N>;
 // kernel(inputs, output) sees one sample, or with BatchScalar = Pack one a lane. The result is (...,
 // trailing). Where `tree` is given, the first `configurations` arguments have their quaternions checked.
 template <class BatchScalar = Pack, std::size_t N, class Kernel>
-nb::object map_samples(const Argument (&arguments)[N], std::initializer_list<npy_intp> trailing,
-                       Kernel&& kernel, const Tree* tree = nullptr, std::size_t configurations = 1) {
+nb::object map_samples(const Argument (&arguments)[N], std::initializer_list<npy_intp> trailing, Kernel&& kernel,
+                       const Tree* tree = nullptr, std::size_t configurations = 1) {
   std::array<Array, N> arrays;
   bool single = true;
   for (std::size_t i = 0; i < N; ++i) {
@@ -90,8 +90,7 @@ nb::object map_samples(const Argument (&arguments)[N], std::initializer_list<npy
     return result.object();
   }
 
-  constexpr std::size_t kPiece =
-      std::is_same_v<BatchScalar, Pack> ? 1024 : 32;  // Worth starting a thread for.
+  constexpr std::size_t kPiece = std::is_same_v<BatchScalar, Pack> ? 1024 : 32;  // Worth starting a thread for.
   const std::size_t pieces = width ? (count + kPiece - 1) / kPiece : 0;
   const Workers workers = workers_for(pieces);
   {
@@ -113,8 +112,7 @@ nb::object map_samples(const Argument (&arguments)[N], std::initializer_list<npy
         }
         kernel(pointers, lanes.data());
         for (std::size_t j = 0; j < width; ++j) {
-          for (std::size_t l = 0; l < kStep; ++l)
-            out[sample[l] * width + j] = lane(lanes[j], static_cast<int>(l));
+          for (std::size_t l = 0; l < kStep; ++l) out[sample[l] * width + j] = lane(lanes[j], static_cast<int>(l));
         }
       }
     });

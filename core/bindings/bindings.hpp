@@ -12,9 +12,7 @@ namespace jw {
 using Triple = std::array<double, 3>;
 using PointRow = std::tuple<int, Triple>;  // axis, location
 
-inline Point to_point(const PointRow& row) {
-  return {std::get<0>(row), Vec3<double>::load(std::get<1>(row).data())};
-}
+inline Point to_point(const PointRow& row) { return {std::get<0>(row), Vec3<double>::load(std::get<1>(row).data())}; }
 
 inline const Frame& frame_at(const Tree& tree, int index) {
   require_index(index, tree.frames.size(), "frame");

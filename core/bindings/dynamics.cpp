@@ -25,8 +25,8 @@ nb::object inverse(const Tree& tree, nb::handle q, nb::handle v, nb::handle a) {
   const auto kernel = [&]<class T>(Inputs<T, 3> in, T* out) {
     inverse_dynamics<T>(tree, Scratch<T>::of(tree), in[0], in[1], in[2], tree.gravity, {}, nullptr, out);
   };
-  return map_samples({positions(tree, q), velocities(tree, v, "v"), velocities(tree, a, "a")}, {tree.nv},
-                     kernel, &tree);
+  return map_samples({positions(tree, q), velocities(tree, v, "v"), velocities(tree, a, "a")}, {tree.nv}, kernel,
+                     &tree);
 }
 
 nb::object inverse_loaded(const Tree& tree, nb::handle q, nb::handle v, nb::handle a, const SiteRows& rows,
@@ -36,14 +36,14 @@ nb::object inverse_loaded(const Tree& tree, nb::handle q, nb::handle v, nb::hand
   const auto kernel = [&]<class T>(Inputs<T, 4> in, T* out) {
     inverse_dynamics<T>(tree, Scratch<T>::of(tree), in[0], in[1], in[2], gravity, loads.sites, in[3], out);
   };
-  return map_samples({positions(tree, q), velocities(tree, v, "v"), velocities(tree, a, "a"), loads.values},
-                     {tree.nv}, kernel, &tree);
+  return map_samples({positions(tree, q), velocities(tree, v, "v"), velocities(tree, a, "a"), loads.values}, {tree.nv},
+                     kernel, &tree);
 }
 
 // (..., 2, nv, nv): by a step of q as integrate() takes it, and by v. The lanes hold four of those
 // directions.
-nb::object inverse_derivatives(const Tree& tree, nb::handle q, nb::handle v, nb::handle a,
-                               const SiteRows& rows, nb::handle values) {
+nb::object inverse_derivatives(const Tree& tree, nb::handle q, nb::handle v, nb::handle a, const SiteRows& rows,
+                               nb::handle values) {
   const Loads loads(tree, rows, values);
   const int nq = tree.nq, nv = tree.nv;
   const auto kernel = [&](Inputs<double, 4> in, double* out) {
@@ -69,9 +69,8 @@ nb::object inverse_derivatives(const Tree& tree, nb::handle q, nb::handle v, nb:
       }
     }
   };
-  return map_samples<double>(
-      {positions(tree, q), velocities(tree, v, "v"), velocities(tree, a, "a"), loads.values}, {2, nv, nv},
-      kernel, &tree);
+  return map_samples<double>({positions(tree, q), velocities(tree, v, "v"), velocities(tree, a, "a"), loads.values},
+                             {2, nv, nv}, kernel, &tree);
 }
 
 nb::object regressor(const Tree& tree, nb::handle q, nb::handle v, nb::handle a, int bodies) {
@@ -97,12 +96,10 @@ nb::object forward(const Tree& tree, nb::handle q, nb::handle v, nb::handle tau,
   for (int i : locked) require_index(i, tree.nv, "coordinate");
   const auto kernel = [&]<class T>(Inputs<T, 4> in, T* out) {
     auto& scratch = Scratch<T>::of(tree, triangle_size(tree.nv));
-    forward_dynamics<T>(tree, scratch, in[0], in[1], in[2], loads.sites, in[3], locked,
-                        scratch.numbers.data(), out);
+    forward_dynamics<T>(tree, scratch, in[0], in[1], in[2], loads.sites, in[3], locked, scratch.numbers.data(), out);
   };
-  return map_samples(
-      {positions(tree, q), velocities(tree, v, "v"), velocities(tree, tau, "tau"), loads.values}, {tree.nv},
-      kernel, &tree);
+  return map_samples({positions(tree, q), velocities(tree, v, "v"), velocities(tree, tau, "tau"), loads.values},
+                     {tree.nv}, kernel, &tree);
 }
 
 }  // namespace

@@ -20,13 +20,11 @@ void build(MarkerProblem* self, const Tree& tree, const MarkerRows& markers, con
     problem.markers.push_back({tree.markers[marker], column, weight});
   }
   for (const auto& [node, weight] : tasks) problem.tasks.push_back({node, weight});
-  for (const auto& [a, b, share] : closures)
-    problem.closures.push_back({to_point(a), to_point(b), share, {}});
+  for (const auto& [a, b, share] : closures) problem.closures.push_back({to_point(a), to_point(b), share, {}});
   for (const auto& [lower, upper, owner, is_angle, periodic] : coordinates) {
     problem.coordinates.push_back({lower, upper, owner, is_angle, periodic});
   }
-  for (const auto& [first, middle, last, lock] : gimbals)
-    problem.gimbals.push_back({first, middle, last, lock});
+  for (const auto& [first, middle, last, lock] : gimbals) problem.gimbals.push_back({first, middle, last, lock});
   problem.prepare();
   new (self) MarkerProblem(std::move(problem));
 }
@@ -45,8 +43,8 @@ struct Measurements {
     frames = shape[0];
     const bool shared = targets.shape().size() == 2 && targets.shape()[0] == 1;
     targets.require_shape({shared ? 1 : frames, count_of(problem.tasks)}, "targets");
-    trial = {static_cast<std::size_t>(frames), static_cast<std::size_t>(shape[1]), positions.data(),
-             targets.data(), shared ? 0 : problem.tasks.size()};
+    trial = {static_cast<std::size_t>(frames), static_cast<std::size_t>(shape[1]), positions.data(), targets.data(),
+             shared ? 0 : problem.tasks.size()};
   }
 };
 
@@ -65,8 +63,7 @@ nb::tuple fit(const MarkerProblem& problem, nb::handle positions, nb::handle tar
   return nb::make_tuple(q.object(), distance.object(), cost.object(), iterations.object(), status.object());
 }
 
-nb::object observe_frames(const MarkerProblem& problem, nb::handle positions, nb::handle targets,
-                          nb::handle poses) {
+nb::object observe_frames(const MarkerProblem& problem, nb::handle positions, nb::handle targets, nb::handle poses) {
   const Measurements data(problem, positions, targets);
   const Array q(poses, "q"), result({}, {data.frames, problem.tree.nv}, NPY_UINT8);
   q.require_shape({data.frames, problem.tree.nq}, "q");

@@ -18,31 +18,49 @@ void build_graph(Graph* self, int inputs, const std::vector<NodeRow>& rows) {
 }
 
 void build_tree(Tree* self, const Graph& graph, const std::vector<AxisRow>& axis_rows,
-                const std::vector<FrameRow>& frame_rows, const std::vector<PointRow>& marker_rows,
-                Triple gravity) {
+                const std::vector<FrameRow>& frame_rows, const std::vector<PointRow>& marker_rows, Triple gravity) {
   std::vector<Axis> axes;
   for (const auto& [parent, motion, node, placement, i] : axis_rows) {
     const Inertia inertia{i[0], {i[1], i[2], i[3]}, {i[4], i[5], i[6], i[7], i[8], i[9]}};
     axes.push_back({parent, motion, node, Pose<double>::load(placement.data()), inertia});
   }
   std::vector<Frame> frames;
-  for (const auto& [axis, placement] : frame_rows)
-    frames.push_back({axis, Pose<double>::load(placement.data())});
+  for (const auto& [axis, placement] : frame_rows) frames.push_back({axis, Pose<double>::load(placement.data())});
   std::vector<Point> markers;
   for (const PointRow& row : marker_rows) markers.push_back(to_point(row));
   new (self) Tree(graph, axes, std::move(frames), std::move(markers), Vec3<double>::load(gravity.data()));
 }
 
+template <class T>
+GraphState<T>& evaluated(const Graph& graph, const T* inputs) {
+  thread_local GraphState<T> state;
+  state.resize(graph);
+  std::copy_n(inputs, graph.inputs(), state.value.begin());
+  state.evaluate(graph);
+  return state;
+}
+
 nb::object evaluate(const Graph& graph, nb::handle inputs, const std::vector<int>& nodes) {
   for (int node : nodes) require_index(node, graph.size(), "node");
-  return map_samples({{inputs, "the inputs", graph.inputs()}}, {count_of(nodes)},
-                     [&]<class T>(Inputs<T, 1> in, T* out) {
-                       thread_local GraphState<T> state;
-                       state.resize(graph);
-                       std::copy_n(in[0], graph.inputs(), state.value.begin());
-                       state.evaluate(graph);
-                       for (int node : nodes) *out++ = state.value[node];
-                     });
+  const auto kernel = [&]<class T>(Inputs<T, 1> in, T* out) {
+    const GraphState<T>& state = evaluated(graph, in[0]);
+    for (int node : nodes) *out++ = state.value[node];
+  };
+  return map_samples({{inputs, "the inputs", graph.inputs()}}, {count_of(nodes)}, kernel);
+}
+
+// (..., 2, nodes): their values, and their rates when the inputs change at `rates`.
+nb::object evaluate_rates(const Graph& graph, nb::handle inputs, nb::handle rates, const std::vector<int>& nodes) {
+  for (int node : nodes) require_index(node, graph.size(), "node");
+  const auto kernel = [&]<class T>(Inputs<T, 2> in, T* out) {
+    GraphState<T>& state = evaluated(graph, in[0]);
+    std::copy_n(in[1], graph.inputs(), state.rate.begin());
+    state.propagate_motion(graph);
+    for (int node : nodes) *out++ = state.value[node];
+    for (int node : nodes) *out++ = state.rate[node];
+  };
+  return map_samples({{inputs, "the inputs", graph.inputs()}, {rates, "the rates", graph.inputs()}},
+                     {2, count_of(nodes)}, kernel);
 }
 
 }  // namespace
@@ -59,7 +77,10 @@ nb::class_<Tree> bind_model(nb::module_& module) {
       .value("BALL", Motion::kBall)
       .value("FREE", Motion::kFree)
       .value("NONE", Motion::kNone);
-  nb::class_<Graph>(module, "Graph").def("__init__", build_graph).def("evaluate", evaluate);
+  nb::class_<Graph>(module, "Graph")
+      .def("__init__", build_graph)
+      .def("evaluate", evaluate)
+      .def("evaluate_rates", evaluate_rates);
   return nb::class_<Tree>(module, "Tree").def("__init__", build_tree);
 }
 

@@ -9,8 +9,7 @@ namespace jw {
 
 Array::Array(nb::handle source, const char* name) : object_(nb::borrow(source)) {
   const auto is_ready = [&] {
-    return PyArray_CheckExact(object_.ptr()) && PyArray_TYPE(raw()) == NPY_DOUBLE &&
-           PyArray_ISCARRAY_RO(raw());
+    return PyArray_CheckExact(object_.ptr()) && PyArray_TYPE(raw()) == NPY_DOUBLE && PyArray_ISCARRAY_RO(raw());
   };
   if (is_ready()) return;
   const nb::object floats = nb::module_::import_("jointwise.base.arrays").attr("as_floats")(source, name);
@@ -42,8 +41,7 @@ std::string describe(Shape shape) {
 Workers workers_for(std::size_t pieces) {
   using Clock = std::chrono::steady_clock;
   Workers workers;
-  if (pieces > 1)
-    workers.count = nb::cast<int>(nb::module_::import_("jointwise.base.threads").attr("thread_count")());
+  if (pieces > 1) workers.count = nb::cast<int>(nb::module_::import_("jointwise.base.threads").attr("thread_count")());
   workers.poll = [last = Clock::now()]() mutable {
     if (Clock::now() - last < std::chrono::milliseconds(100)) return;
     const nb::gil_scoped_acquire gil;

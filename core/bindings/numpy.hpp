@@ -30,9 +30,7 @@ class Array {
   // New and uninitialised, of shape batch + trailing.
   Array(Shape batch, std::initializer_list<npy_intp> trailing, int type = NPY_DOUBLE);
 
-  Shape shape() const noexcept {
-    return {PyArray_DIMS(raw()), static_cast<std::size_t>(PyArray_NDIM(raw()))};
-  }
+  Shape shape() const noexcept { return {PyArray_DIMS(raw()), static_cast<std::size_t>(PyArray_NDIM(raw()))}; }
   template <class T = double>
   T* data() const noexcept {
     return static_cast<T*>(PyArray_DATA(raw()));

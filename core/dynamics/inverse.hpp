@@ -21,18 +21,15 @@ template <class T>
 JW_INLINE Six<T> inertial_wrench(const Inertia& inertia, const Pose<T>& X, const Six<T>& velocity,
                                  const Six<T>& acceleration) noexcept {
   const Vec3<T> centre = X * inertia.centre;
-  const Vec3<T> force =
-      add_cross(acceleration.at(centre), velocity.angular, velocity.at(centre)) * inertia.mass;
-  const Vec3<T> spin = transpose_times(X.R, velocity.angular),
-                spin_rate = transpose_times(X.R, acceleration.angular);
+  const Vec3<T> force = add_cross(acceleration.at(centre), velocity.angular, velocity.at(centre)) * inertia.mass;
+  const Vec3<T> spin = transpose_times(X.R, velocity.angular), spin_rate = transpose_times(X.R, acceleration.angular);
   const Vec3<T> torque = add_cross(inertia.about_centre * spin_rate, spin, inertia.about_centre * spin);
   return {force, add_cross(X.R * torque, centre, force)};
 }
 
 template <class T>
 void inverse_dynamics(const Tree& tree, State<T>& state, const T* q, const T* v, const T* a,
-                      const Vec3<double>& gravity, std::span<const LoadSite> sites, const T* loads,
-                      T* tau) noexcept {
+                      const Vec3<double>& gravity, std::span<const LoadSite> sites, const T* loads, T* tau) noexcept {
   place_all(tree, state, q);
   move_all(tree, state, v, a, gravity);
   state.wrench[0] = Six<T>::zero();
@@ -81,8 +78,7 @@ void inertial_regressor(const Tree& tree, State<T>& state, const T* q, const T* 
     for_terms_above(tree, k, [&](int t) {
       // The power of the Newton-Euler wrench on the twist (u, r), sorted by parameter.
       const Vec3<T> u = local(state.term_twist[t].at(X.p)), r = local(state.term_twist[t].angular);
-      const Vec3<T> moment = cross(u, spin_rate) + cross(cross(u, spin), spin) + cross(linear, r),
-                    s = cross(r, spin);
+      const Vec3<T> moment = cross(u, spin_rate) + cross(cross(u, spin), spin) + cross(linear, r), s = cross(r, spin);
       const auto entry = [&](int i, int j) { return r[i] * spin_rate[j] + s[i] * spin[j]; };
       const T columns[kBodyParameters] = {dot(u, linear),
                                           moment.x,

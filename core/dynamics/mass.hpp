@@ -37,10 +37,8 @@ void mass_triangle(const Tree& tree, State<T>& state, T* triangle) noexcept {
     const Inertia& inertia = tree.axes[k].inertia;
     state.composite[k] = inertia.is_zero() ? Composite<T>::zero() : in_world(inertia, state.pose[k]);
   }
-  for (int k = count_of(tree.axes) - 1; k > 0; --k)
-    state.composite[tree.axes[k].parent] += state.composite[k];
-  assemble(tree, state, tree.pattern, triangle,
-           [&](int k, const Six<T>& twist) { return state.composite[k] * twist; });
+  for (int k = count_of(tree.axes) - 1; k > 0; --k) state.composite[tree.axes[k].parent] += state.composite[k];
+  assemble(tree, state, tree.pattern, triangle, [&](int k, const Six<T>& twist) { return state.composite[k] * twist; });
 }
 
 // Writes (nv, nv). `triangle` is scratch.
@@ -51,16 +49,15 @@ void mass_matrix(const Tree& tree, State<T>& state, const T* q, T* triangle, T* 
   std::fill_n(matrix, tree.nv * tree.nv, T(0.0));
   for (int i = 0; i < tree.nv; ++i) {
     matrix[i * tree.nv + i] = triangle[slot_of(i, i)];
-    for (int j : tree.pattern.row(i))
-      matrix[i * tree.nv + j] = matrix[j * tree.nv + i] = triangle[slot_of(i, j)];
+    for (int j : tree.pattern.row(i)) matrix[i * tree.nv + j] = matrix[j * tree.nv + i] = triangle[slot_of(i, j)];
   }
 }
 
 // Locked coordinates do not accelerate. Where the mass matrix is singular, `a` is NaN. `triangle` is scratch.
 template <class T>
 void forward_dynamics(const Tree& tree, State<T>& state, const T* q, const T* v, const T* tau,
-                      std::span<const LoadSite> sites, const T* loads, std::span<const int> locked,
-                      T* triangle, T* a) noexcept {
+                      std::span<const LoadSite> sites, const T* loads, std::span<const int> locked, T* triangle,
+                      T* a) noexcept {
   std::fill_n(a, tree.nv, T(0.0));
   inverse_dynamics(tree, state, q, v, a, tree.gravity, sites, loads, a);
   mass_triangle(tree, state, triangle);

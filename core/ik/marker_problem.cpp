@@ -11,8 +11,7 @@ namespace {
 double nearest_turn(double angle, double reference, const MarkerProblem::Coordinate& limits) {
   constexpr double kTurn = 2 * kPi;
   if (std::abs(angle - reference) <= kPi && limits.lower <= angle && angle <= limits.upper) return angle;
-  const double least = std::ceil((limits.lower - angle) / kTurn),
-               most = std::floor((limits.upper - angle) / kTurn);
+  const double least = std::ceil((limits.lower - angle) / kTurn), most = std::floor((limits.upper - angle) / kTurn);
   return least > most ? kNaN : angle + kTurn * max(least, min(most, std::round((reference - angle) / kTurn)));
 }
 
@@ -77,8 +76,7 @@ void MarkerProblem::choose_equivalent(std::span<double> q, std::span<const doubl
     double other[3], gain = 0;
     for (int n = 0; n < 3; ++n) {
       const int at = tree.position[index[n]];
-      other[n] =
-          nearest_turn(n == 1 ? 2 * gimbal.lock - q[at] : q[at] + kPi, reference[at], coordinates[index[n]]);
+      other[n] = nearest_turn(n == 1 ? 2 * gimbal.lock - q[at] : q[at] + kPi, reference[at], coordinates[index[n]]);
       gain += std::abs(q[at] - reference[at]) - std::abs(other[n] - reference[at]);
     }
     for (int n = 0; n < 3 && gain > 1e-9; ++n) q[tree.position[index[n]]] = other[n];

@@ -53,8 +53,7 @@ struct MarkerProblem {
   // Checks every index, and fills in what follows.
   void prepare();
 
-  std::vector<int>
-      level;  // For each axis, how many joints with coordinates lie above its own; -1 for the world.
+  std::vector<int> level;  // For each axis, how many joints with coordinates lie above its own; -1 for the world.
   int levels = 0;
   Pattern pattern;
 

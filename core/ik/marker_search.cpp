@@ -26,6 +26,28 @@ MarkerSearch::MarkerSearch(const MarkerProblem& problem, MarkerSolver<Pack>& sol
       no_force_(problem.closures.size(), Vec3<Pack>::zero()),
       observed_(tree_.nv) {}
 
+void MarkerSearch::approach() {
+  confine();
+  place_root(false);
+  solver_.descend(kRough);
+}
+
+// A spline knee bent by a whole turn more sits on the spline's extension, and may fit a little better there.
+// Long steps must not find such poses, so they stay within half a turn of the default.
+void MarkerSearch::confine() {
+  for (int i = 0; i < tree_.nv; ++i) {
+    const auto& coordinate = problem_.coordinates[i];
+    const int at = tree_.position[i];
+    if (at < 0 || !coordinate.is_angle || coordinate.periodic || coordinate.upper - coordinate.lower < 2 * kPi)
+      continue;
+    Pack &lower = solver_.system.lower[i], &upper = solver_.system.upper[i];
+    const Pack low = min(solver_.q[at], problem_.start[at] - kPi), high = max(solver_.q[at], problem_.start[at] + kPi);
+    lower = min(max(lower, low), upper), upper = max(min(upper, high), lower);
+  }
+}
+
+// Moves the whole model onto the markers as one rigid body. With `restart`, all lanes but the first turn at
+// random.
 void MarkerSearch::place_root(bool restart) {
   // Limbs are not yet in place, so their markers only settle what the root's own leave open.
   std::vector<Pack>& weights = solver_.system.weight;
@@ -34,8 +56,7 @@ void MarkerSearch::place_root(bool restart) {
     weights[m] *= std::ldexp(1.0, -6 * std::clamp(problem_.level[problem_.markers[m].point.axis], 0, 3));
   }
   if (restart) restart_from(0, true);
-  for (int i = 0; i < tree_.nv; ++i)
-    solver_.frozen[i] = problem_.level_of(i) > 0 || problem_.coordinates[i].is_angle;
+  for (int i = 0; i < tree_.nv; ++i) solver_.frozen[i] = problem_.level_of(i) > 0 || problem_.coordinates[i].is_angle;
   solver_.descend({.iterations = 2, .soft_loops = true});
   for (int i = 0; i < tree_.nv; ++i) solver_.frozen[i] = problem_.level_of(i) > 0;
   solver_.descend(kRough);
@@ -47,6 +68,7 @@ void MarkerSearch::search(const MarkerTrial& trial, std::size_t frame, std::span
   seed_ = 0;  // The same frame always gives the same answer.
   solver_.system.load(trial, [&](int) { return frame; });
   scatter(q);
+  confine();
   find_subtree_costs();
   for (int i = 0; i < tree_.nv; ++i)
     observed_[i] = any(solver_.system.sums[problem_.coordinates[i].owner].points.mass > 0.0);
@@ -112,8 +134,7 @@ void MarkerSearch::keep_best(int level, std::span<double> q) {
     const int count = tree_.position[i] >= 0                                              ? 1
                       : tree_.axes[problem_.coordinates[i].owner].motion == Motion::kFree ? 7
                                                                                           : 4;
-    for (int at = first; first >= 0 && at < std::min(first + count, tree_.nq); ++at)
-      q[at] = lane(solver_.q[at], best);
+    for (int at = first; first >= 0 && at < std::min(first + count, tree_.nq); ++at) q[at] = lane(solver_.q[at], best);
   }
 }
 

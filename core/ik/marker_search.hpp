@@ -15,14 +15,16 @@ class MarkerSearch {
  public:
   MarkerSearch(const MarkerProblem& problem, MarkerSolver<Pack>& solver);
 
-  // Moves the root of each lane of solver.q onto its loaded frame, as one rigid body. With `restart`, all
-  // lanes but the first turn to a random heading before that.
-  void place_root(bool restart);
+  // Takes each lane of solver.q, the pose of some other moment, to near the minimum of its loaded frame.
+  // Load the frames again afterwards.
+  void approach();
 
   // Replaces q, the first guess, with a pose from which a descent should reach the lowest minimum.
   void search(const MarkerTrial& trial, std::size_t frame, std::span<double> q);
 
  private:
+  void confine();
+  void place_root(bool restart);
   void scatter(std::span<const double> q);
   void restart_from(int level, bool root_only);
   void keep_best(int level, std::span<double> q);

@@ -53,8 +53,8 @@ class MarkerSolver {
       const T after = trial_cost + loop_merit([&](int c) { return system.loops[c].gap; });
       const T rounding = 2e-15 * sqrt(trial_cost) + 1e-14 * trial_cost + 1e-28;
       const Flag accept = running && (after <= before + rounding || rejections > kMostRejections);
-      damping = select(accept, select(rejections > 0.0, damping, damping * 0.1),
-                       min(max(damping * 8.0, T(1e-4)), T(1e8)));
+      damping =
+          select(accept, select(rejections > 0.0, damping, damping * 0.1), min(max(damping * 8.0, T(1e-4)), T(1e8)));
       rejections = select(accept, T(0.0), rejections + 1.0);
       cost = select(accept, trial_cost, cost);
       for (int i = 0; i < tree_.nq; ++i) q[i] = select(accept, trial_[i], q[i]);
@@ -131,8 +131,8 @@ class MarkerSolver {
     T merit(0.0);
     for (int c = 0; c < count_of(loops_); ++c) {
       const Vec3<T> miss = gap_of(c) - loops_[c].predicted;
-      merit += dot(loop_force_[c], gap_of(c)) +
-               0.5 * min(stiffness_, 1.0) * problem_.closures[c].share * dot(miss, miss);
+      merit +=
+          dot(loop_force_[c], gap_of(c)) + 0.5 * min(stiffness_, 1.0) * problem_.closures[c].share * dot(miss, miss);
     }
     return merit;
   }
@@ -161,9 +161,8 @@ class MarkerSolver {
     for (int i = 0; i < tree_.nv; ++i) {
       const Flag fixed = Flag(frozen[i] != 0) || system.upper[i] <= system.lower[i];
       const T slope = system.gradient()[i];
-      bounds_[i] = {
-          fixed || (room_below(i) < kAtBound && slope > 0.0) || (room_above(i) < kAtBound && slope < 0.0),
-          fixed, T(0.0)};
+      bounds_[i] = {fixed || (room_below(i) < kAtBound && slope > 0.0) || (room_above(i) < kAtBound && slope < 0.0),
+                    fixed, T(0.0)};
     }
     system.find_hessian(select(exact, T(1.0), T(0.0)));
     for (int pass = 0; pass < 8; ++pass) {
@@ -175,8 +174,7 @@ class MarkerSolver {
       solve();
       if (!any(wanted && revise_bounds())) break;
     }
-    for (int i = 0; i < tree_.nv; ++i)
-      proposal_[i] = select(bounds_[i].pinned, bounds_[i].offset, proposal_[i]);
+    for (int i = 0; i < tree_.nv; ++i) proposal_[i] = select(bounds_[i].pinned, bounds_[i].offset, proposal_[i]);
   }
 
   Flag factor(const T& damping) noexcept {
@@ -184,8 +182,8 @@ class MarkerSolver {
     for (int i = 0; i < tree_.nv; ++i) {
       // The floor leaves a direction that nothing observes where it is.
       T& diagonal = factors_[slot_of(i, i)];
-      diagonal = select(bounds_[i].pinned, T(kPinned),
-                        diagonal + abs(diagonal) * (damping + 1e-10) + damping * 1e-6 + 1e-13);
+      diagonal =
+          select(bounds_[i].pinned, T(kPinned), diagonal + abs(diagonal) * (damping + 1e-10) + damping * 1e-6 + 1e-13);
     }
     system.add_loops(factors_.data(), stiffness_);
     return problem_.pattern.factor(factors_.data());

@@ -103,8 +103,7 @@ class MarkerSystem {
     }
     for (int c = 0; c < count_of(loops); ++c) {
       Loop& loop = loops[c];
-      loop.a = place(problem_.closures[c].a), loop.b = place(problem_.closures[c].b),
-      loop.gap = loop.a - loop.b;
+      loop.a = place(problem_.closures[c].a), loop.b = place(problem_.closures[c].b), loop.gap = loop.a - loop.b;
     }
     return cost;
   }
@@ -112,8 +111,7 @@ class MarkerSystem {
   // Once after evaluate(): totals `sums` over subtrees, and finds the gradient of cost + loop_force . gap.
   void differentiate(const Vec3<T>* loop_force) noexcept {
     scale_twists(tree_, state_);
-    for (int c = 0; c < count_of(loops); ++c)
-      differentiate_loop(problem_.closures[c], loops[c], loop_force[c]);
+    for (int c = 0; c < count_of(loops); ++c) differentiate_loop(problem_.closures[c], loops[c], loop_force[c]);
     std::vector<T>& force = state_.graph.force;
     std::ranges::fill(force, T(0.0));
     for (int k = count_of(sums) - 1; k > 0; --k) {
@@ -184,18 +182,15 @@ class MarkerSystem {
   std::vector<T> hessian;
 
  private:
-  JW_INLINE Vec3<T> place(const Point& point) const noexcept {
-    return state_.pose[point.axis] * point.location;
-  }
+  JW_INLINE Vec3<T> place(const Point& point) const noexcept { return state_.pose[point.axis] * point.location; }
 
   void differentiate_loop(const MarkerProblem::Closure& closure, Loop& loop, const Vec3<T>& force) noexcept {
     for (int i : closure.coordinates) loop.slope[i] = Vec3<T>::zero();
     const auto pull = [&](int axis, const Vec3<T>& p, double sign) {
       sums[axis].add_force(force * sign, p);
       sums[axis].cost += 0.5 * dot(loop.gap, loop.gap);
-      for_terms_above(tree_, axis, [&](int t) {
-        loop.slope[tree_.terms[t].coordinate] += state_.term_twist[t].at(p) * sign;
-      });
+      for_terms_above(tree_, axis,
+                      [&](int t) { loop.slope[tree_.terms[t].coordinate] += state_.term_twist[t].at(p) * sign; });
     };
     pull(closure.a.axis, loop.a, 1.0);
     pull(closure.b.axis, loop.b, -1.0);
@@ -207,8 +202,7 @@ class MarkerSystem {
     for (int e = graph.first_entry(a); e < graph.first_entry(a + 1); ++e) {
       for (int f = graph.first_entry(b); f < graph.first_entry(b + 1); ++f) {
         const int i = graph.input_of(e), j = graph.input_of(f);
-        hessian[slot_of(i, j)] +=
-            scale * state_.graph.gradient[e] * state_.graph.gradient[f] * (i == j ? 1.0 : 0.5);
+        hessian[slot_of(i, j)] += scale * state_.graph.gradient[e] * state_.graph.gradient[f] * (i == j ? 1.0 : 0.5);
       }
     }
   }

@@ -9,18 +9,15 @@ namespace {
 
 using Index = std::size_t;
 
-constexpr Index kBlockFrames =
-    1024;  // At most; a block is the four stretches that one thread follows together.
-constexpr double kSamePose = 1e-4;  // rad or m
-constexpr double kJump = 0.5;       // rad or m between frames
-constexpr double kNearLock =
-    0.05;  // Sine of the angle to gimbal lock within which the outer angles are noise.
+constexpr Index kBlockFrames = 1024;  // At most; a block is the four stretches that one thread follows together.
+constexpr double kSamePose = 1e-4;    // rad or m
+constexpr double kJump = 0.5;         // rad or m between frames
+constexpr double kNearLock = 0.05;    // Sine of the angle to gimbal lock within which the outer angles are noise.
 
 class BlockFitter {
  public:
   // Touches the frames from `begin` to before `end`, and no others.
-  BlockFitter(const MarkerProblem& problem, const MarkerTrial& trial, const MarkerFit& fit, Index begin,
-              Index end)
+  BlockFitter(const MarkerProblem& problem, const MarkerTrial& trial, const MarkerFit& fit, Index begin, Index end)
       : problem_(problem),
         trial_(trial),
         fit_(fit),
@@ -86,15 +83,17 @@ class BlockFitter {
   // Every stretch starts from the anchor's pose, moved to where the subject then is. The first is the
   // longest.
   void follow(const std::array<Index, kLanes + 1>& seams, Index anchor) {
-    for (Index n = 0; n < seams[1] - seams[0]; ++n) {
+    const auto load = [&](Index n) {
       lanes_.system.load(trial_, [&](int l) { return std::min(seams[l] + n, seams[l + 1] - 1); });
-      if (n == 0) {
-        std::ranges::copy(single_.q, lanes_.q.begin());
-        search_.place_root(false);
-        const Mask at_anchor = gather<Pack>([&](int l) { return seams[l] == anchor ? 1.0 : 0.0; }) > 0.0;
-        for (Index i = 0; i < nq_; ++i) lanes_.q[i] = select(at_anchor, single_.q[i], lanes_.q[i]);
-      }
-      lanes_.descend({.near = n > 0});
+    };
+    load(0);
+    std::ranges::copy(single_.q, lanes_.q.begin());
+    search_.approach();
+    const Mask at_anchor = gather<Pack>([&](int l) { return seams[l] == anchor ? 1.0 : 0.0; }) > 0.0;
+    for (Index i = 0; i < nq_; ++i) lanes_.q[i] = select(at_anchor, single_.q[i], lanes_.q[i]);
+    for (Index n = 0; n < seams[1] - seams[0]; ++n) {
+      load(n);
+      lanes_.descend({});
       for (int l = 0; l < kLanes; ++l) {
         if (seams[l] + n < seams[l + 1]) store(lanes_, l, seams[l] + n);
       }
@@ -129,8 +128,7 @@ class BlockFitter {
       std::ranges::copy(row(t - direction), single_.q.begin());
       descend(t);
       const bool same = separation(single_.q, row(t)) < kSamePose;
-      const bool ties =
-          direction > 0 && !same && single_.converged && !is_better(fit_.cost[t], single_.cost, t);
+      const bool ties = direction > 0 && !same && single_.converged && !is_better(fit_.cost[t], single_.cost, t);
       if (!ties && !mends(t)) return;
       store(single_, 0, t);
     }
@@ -187,8 +185,8 @@ void make_continuous(const MarkerProblem& problem, Index frames, double* q) {
 
 // Loads frames begin .. end - 1 and their poses, four at a time, and calls visit(q, frame_of).
 template <class F>
-void for_packs(MarkerSystem<Pack>& system, const MarkerTrial& trial, const double* q, Index nq, Index begin,
-               Index end, F&& visit) {
+void for_packs(MarkerSystem<Pack>& system, const MarkerTrial& trial, const double* q, Index nq, Index begin, Index end,
+               F&& visit) {
   std::vector<Pack> poses(nq);
   for (Index t = begin; t < end; t += kLanes) {
     const auto frame_of = [&](int l) { return std::min(t + l, end - 1); };
@@ -200,12 +198,10 @@ void for_packs(MarkerSystem<Pack>& system, const MarkerTrial& trial, const doubl
 
 }  // namespace
 
-void fit_trial(const MarkerProblem& problem, const MarkerTrial& trial, const MarkerFit& fit,
-               const Workers& workers) {
+void fit_trial(const MarkerProblem& problem, const MarkerTrial& trial, const MarkerFit& fit, const Workers& workers) {
   const Index blocks = (trial.frames + kBlockFrames - 1) / kBlockFrames, markers = problem.markers.size();
   const auto edge = [&](Index block) { return trial.frames * block / blocks; };
-  workers.run(blocks,
-              [&](Index block) { BlockFitter(problem, trial, fit, edge(block), edge(block + 1)).fit(); });
+  workers.run(blocks, [&](Index block) { BlockFitter(problem, trial, fit, edge(block), edge(block + 1)).fit(); });
   if (blocks > 1) {
     BlockFitter whole(problem, trial, fit, 0, trial.frames);
     for (Index block = 1; block < blocks; ++block) whole.join(edge(block)), workers.poll();
@@ -213,13 +209,11 @@ void fit_trial(const MarkerProblem& problem, const MarkerTrial& trial, const Mar
   make_continuous(problem, trial.frames, fit.q);
   workers.run(blocks, [&](Index block) {
     MarkerSystem<Pack> system(problem);
-    for_packs(system, trial, fit.q, problem.tree.nq, edge(block), edge(block + 1),
-              [&](const Pack* q, auto frame_of) {
-                system.measure(q, [&](int m, const Pack& distance) {
-                  for (int l = 0; l < kLanes; ++l)
-                    fit.distance[frame_of(l) * markers + m] = lane(distance, l);
-                });
-              });
+    for_packs(system, trial, fit.q, problem.tree.nq, edge(block), edge(block + 1), [&](const Pack* q, auto frame_of) {
+      system.measure(q, [&](int m, const Pack& distance) {
+        for (int l = 0; l < kLanes; ++l) fit.distance[frame_of(l) * markers + m] = lane(distance, l);
+      });
+    });
   });
 }
 

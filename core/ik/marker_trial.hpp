@@ -20,8 +20,7 @@ struct MarkerFit {
   FitStatus* status;
 };
 
-void fit_trial(const MarkerProblem& problem, const MarkerTrial& trial, const MarkerFit& fit,
-               const Workers& workers);
+void fit_trial(const MarkerProblem& problem, const MarkerTrial& trial, const MarkerFit& fit, const Workers& workers);
 
 enum class Observation : std::uint8_t {
   kDetermined,

@@ -19,9 +19,7 @@ void integrate(const Tree& tree, const T* q, const T* step, T* result) noexcept 
       const Vec3<T> moved = to_matrix(rotation) * exp_translation(Six<T>::load(step + joint.v));
       (Vec3<T>::load(q + joint.q) + moved).store(result + joint.q);
     }
-    (rotation * exp_rotation(Vec3<T>::load(step + joint.v + skip)))
-        .normalized()
-        .store(result + joint.q + skip);
+    (rotation * exp_rotation(Vec3<T>::load(step + joint.v + skip))).normalized().store(result + joint.q + skip);
   }
 }
 

@@ -22,8 +22,7 @@ void frame_jacobian(const Tree& tree, State<T>& state, const T* q, const Frame& 
     const Tree::Term& term = tree.terms[t];
     Six<T> S = state.twist[term.axis] * state.graph.gradient[term.entry];
     if (reference != Reference::kSpatial) S.linear = S.at(X_WF.p);
-    if (reference == Reference::kBody)
-      S = {transpose_times(X_WF.R, S.linear), transpose_times(X_WF.R, S.angular)};
+    if (reference == Reference::kBody) S = {transpose_times(X_WF.R, S.linear), transpose_times(X_WF.R, S.angular)};
     T* const column = jacobian + term.coordinate;
     for (int i = 0; i < 3; ++i) column[i * tree.nv] += S.linear[i], column[(i + 3) * tree.nv] += S.angular[i];
   });

@@ -22,8 +22,7 @@ struct State {
   void resize(const Tree& tree) {
     graph.resize(tree.graph);
     pose.assign(tree.axes.size(), Pose<T>::identity());
-    for (auto* sixes : {&twist, &velocity, &acceleration, &wrench})
-      sixes->assign(tree.axes.size(), Six<T>::zero());
+    for (auto* sixes : {&twist, &velocity, &acceleration, &wrench}) sixes->assign(tree.axes.size(), Six<T>::zero());
     composite.resize(tree.axes.size());
     term_twist.resize(tree.terms.size());
     path.resize(tree.axes.size());
@@ -61,8 +60,7 @@ JW_INLINE void place_axis(const Tree& tree, State<T>& state, const T* q, int k) 
     X.R = X.R * to_matrix(Quaternion<T>::load(own));
   }
   const Vec3<T> direction = X.R.column(axis.component % 3);
-  state.twist[k] =
-      axis.component < 3 ? Six<T>{direction, Vec3<T>::zero()} : Six<T>{cross(X.p, direction), direction};
+  state.twist[k] = axis.component < 3 ? Six<T>{direction, Vec3<T>::zero()} : Six<T>{cross(X.p, direction), direction};
 }
 
 template <class T>
@@ -84,8 +82,7 @@ Pose<T> place_frame(const Tree& tree, State<T>& state, const T* q, const Frame& 
 // Spatial velocities and accelerations, after place_all. Gravity enters as an upward acceleration of the
 // world.
 template <class T>
-void move_all(const Tree& tree, State<T>& state, const T* v, const T* a,
-              const Vec3<double>& gravity) noexcept {
+void move_all(const Tree& tree, State<T>& state, const T* v, const T* a, const Vec3<double>& gravity) noexcept {
   for (int i = 0; i < tree.nv; ++i) state.graph.rate[i] = v[i], state.graph.acceleration[i] = a[i];
   state.graph.propagate_motion(tree.graph);
   state.acceleration[0].linear = {T(-gravity.x), T(-gravity.y), T(-gravity.z)};
@@ -94,9 +91,8 @@ void move_all(const Tree& tree, State<T>& state, const T* v, const T* a,
     const Six<T>&S = state.twist[k], &sweep = state.velocity[axis.carrier];
     const Six<T> own = S * state.graph.rate[axis.node];
     const Six<T> driven = state.acceleration[axis.parent] + S * state.graph.acceleration[axis.node];
-    state.acceleration[k] = {
-        add_cross(add_cross(driven.linear, sweep.angular, own.linear), sweep.linear, own.angular),
-        add_cross(driven.angular, sweep.angular, own.angular)};
+    state.acceleration[k] = {add_cross(add_cross(driven.linear, sweep.angular, own.linear), sweep.linear, own.angular),
+                             add_cross(driven.angular, sweep.angular, own.angular)};
     state.velocity[k] = state.velocity[axis.parent] + own;
   }
 }

@@ -97,8 +97,7 @@ struct GraphState {
       const int a = graph.node(n).a, b = graph.node(n).b;
       const auto& [partial, second] = local[n];
       rate[n] = partial[0] * rate[a] + partial[1] * rate[b];
-      acceleration[n] =
-          partial[0] * acceleration[a] + partial[1] * acceleration[b] + second * rate[a] * rate[b];
+      acceleration[n] = partial[0] * acceleration[a] + partial[1] * acceleration[b] + second * rate[a] * rate[b];
     }
   }
 
@@ -122,8 +121,7 @@ struct GraphState {
     int piece[kWidth<V>] = {};
     if (!node.breaks.empty()) {
       for (int i = 0; i < kWidth<V>; ++i) {
-        piece[i] =
-            static_cast<int>(std::ranges::upper_bound(node.breaks, lane(primal(x), i)) - node.breaks.begin());
+        piece[i] = static_cast<int>(std::ranges::upper_bound(node.breaks, lane(primal(x), i)) - node.breaks.begin());
       }
     }
     const T u = x + gather<V>([&](int i) { return -node.origins[piece[i]]; });

@@ -17,8 +17,7 @@ std::vector<int> classify_axes(Tree& tree) {
     require_index(first.node, tree.graph.size(), "node");
     require(first.motion != Motion::kNone, "an axis belongs to no joint");
     const int size = axes_in_joint(first.motion);
-    require(size == 1 || (k + size <= count_of(tree.axes) && first.node + size <= tree.nv),
-            "a joint lacks axes");
+    require(size == 1 || (k + size <= count_of(tree.axes) && first.node + size <= tree.nv), "a joint lacks axes");
     for (int i = 0; i < size; ++i, ++k) {
       Axis& axis = tree.axes[k];
       require(i == 0 || (axis.motion == Motion::kNone && axis.parent == k - 1 && axis.node == first.node + i),
@@ -73,8 +72,8 @@ void list_terms_and_pairs(Tree& tree) {
 
 }  // namespace
 
-Tree::Tree(Graph graph_, const std::vector<Axis>& moving, std::vector<Frame> frames_,
-           std::vector<Point> markers_, Vec3<double> gravity_)
+Tree::Tree(Graph graph_, const std::vector<Axis>& moving, std::vector<Frame> frames_, std::vector<Point> markers_,
+           Vec3<double> gravity_)
     : graph(std::move(graph_)), frames(std::move(frames_)), markers(std::move(markers_)), gravity(gravity_) {
   static std::atomic<std::uint64_t> trees_built = 0;
   identity = ++trees_built;

@@ -79,9 +79,8 @@ struct Tree {
   Vec3<double> gravity;
 
   int nq = 0, nv = 0;
-  std::vector<int> position;  // (nv,): each coordinate's index in q; -1 in a quaternion joint.
-  std::vector<int>
-      quaternion_start;  // (nv,): for the first coordinate of a quaternion joint, its index in q.
+  std::vector<int> position;          // (nv,): each coordinate's index in q; -1 in a quaternion joint.
+  std::vector<int> quaternion_start;  // (nv,): for the first coordinate of a quaternion joint, its index in q.
   std::vector<QuaternionJoint> quaternion_joints;
   std::vector<Term> terms;
   std::vector<Pair> pairs;

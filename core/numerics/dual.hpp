@@ -15,12 +15,8 @@ struct Dual {
   JW_INLINE Dual(double constant) : value(constant), slope(0.0) {}
   JW_INLINE Dual(const V& v, const D& d) : value(v), slope(d) {}
 
-  friend JW_INLINE Dual operator+(const Dual& a, const Dual& b) {
-    return {a.value + b.value, a.slope + b.slope};
-  }
-  friend JW_INLINE Dual operator-(const Dual& a, const Dual& b) {
-    return {a.value - b.value, a.slope - b.slope};
-  }
+  friend JW_INLINE Dual operator+(const Dual& a, const Dual& b) { return {a.value + b.value, a.slope + b.slope}; }
+  friend JW_INLINE Dual operator-(const Dual& a, const Dual& b) { return {a.value - b.value, a.slope - b.slope}; }
   friend JW_INLINE Dual operator-(const Dual& a) { return {-a.value, -a.slope}; }
   friend JW_INLINE Dual operator*(const Dual& a, const Dual& b) {
     return {a.value * b.value, a.slope * b.value + b.slope * a.value};

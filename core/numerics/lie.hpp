@@ -33,9 +33,8 @@ Mat3<T> to_matrix(const Quaternion<T>& q) noexcept {
   const T one(1.0), xx = s.x * q.v.x, yy = s.y * q.v.y, zz = s.z * q.v.z;
   const T xy = s.x * q.v.y, xz = s.x * q.v.z, yz = s.y * q.v.z;
   const Vec3<T> w = s * q.w;
-  return {{one - yy - zz, xy + w.z, xz - w.y},
-          {xy - w.z, one - xx - zz, yz + w.x},
-          {xz + w.y, yz - w.x, one - xx - yy}};
+  return {
+      {one - yy - zz, xy + w.z, xz - w.y}, {xy - w.z, one - xx - zz, yz + w.x}, {xz + w.y, yz - w.x, one - xx - yy}};
 }
 
 // Each row of the matrix 4 q q^T is a multiple of q; the one with the largest diagonal entry is the most

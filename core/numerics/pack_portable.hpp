@@ -35,9 +35,7 @@ JW_INLINE Pack abs(const Pack& a) { JW_EACH(Pack, std::abs(a.v[i])); }
 JW_INLINE Pack sqrt(const Pack& a) { JW_EACH(Pack, std::sqrt(a.v[i])); }
 JW_INLINE Pack min(const Pack& a, const Pack& b) { JW_EACH(Pack, a.v[i] < b.v[i] ? a.v[i] : b.v[i]); }
 JW_INLINE Pack max(const Pack& a, const Pack& b) { JW_EACH(Pack, a.v[i] > b.v[i] ? a.v[i] : b.v[i]); }
-JW_INLINE Pack select(const Mask& m, const Pack& a, const Pack& b) {
-  JW_EACH(Pack, (m.v >> i) & 1 ? a.v[i] : b.v[i]);
-}
+JW_INLINE Pack select(const Mask& m, const Pack& a, const Pack& b) { JW_EACH(Pack, (m.v >> i) & 1 ? a.v[i] : b.v[i]); }
 
 JW_INLINE Mask operator<(const Pack& a, const Pack& b) { JW_EACH(Mask, a.v[i] < b.v[i]); }
 JW_INLINE Mask operator<=(const Pack& a, const Pack& b) { JW_EACH(Mask, a.v[i] <= b.v[i]); }

@@ -31,9 +31,7 @@ class Pattern {
   }
 
   int size() const noexcept { return static_cast<int>(rows_.size()); }
-  std::span<const int> row(int k) const noexcept {
-    return rows_[k];
-  }  // Columns left of the diagonal, rising.
+  std::span<const int> row(int k) const noexcept { return rows_[k]; }  // Columns left of the diagonal, rising.
   std::span<const int> slots() const noexcept { return slots_; }
 
   // Leaves L below the diagonal and 1 / D on it. Returns the lanes whose matrix is positive definite.

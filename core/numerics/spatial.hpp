@@ -70,9 +70,7 @@ struct Mat3 {
     const T *a = m, *b = m + stride, *c = m + 2 * stride;
     return {{a[0], b[0], c[0]}, {a[1], b[1], c[1]}, {a[2], b[2], c[2]}};
   }
-  JW_INLINE void store(T* m, int stride) const {
-    x.store(m, stride), y.store(m + 1, stride), z.store(m + 2, stride);
-  }
+  JW_INLINE void store(T* m, int stride) const { x.store(m, stride), y.store(m + 1, stride), z.store(m + 2, stride); }
   JW_INLINE const Vec3<T>& column(int i) const { return i == 0 ? x : i == 1 ? y : z; }
   JW_INLINE T trace() const { return x.x + y.y + z.z; }
 };

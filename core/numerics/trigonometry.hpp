@@ -30,9 +30,8 @@ JW_INLINE SinCos<T> sincos_moderate(const T& x) {
   const T z = r * r, z2 = z * z, z4 = z2 * z2;
   const T odd = (-1. / 6 + z * (1. / 120)) + z2 * (-1. / 5040 + z * (1. / 362880)) +
                 z4 * ((-1. / 39916800 + z * (1. / 6227020800)) + z2 * (-1. / 1307674368000));
-  const T even =
-      (-1. / 2 + z * (1. / 24)) + z2 * (-1. / 720 + z * (1. / 40320)) +
-      z4 * ((-1. / 3628800 + z * (1. / 479001600)) + z2 * (-1. / 87178291200 + z * (1. / 20922789888000)));
+  const T even = (-1. / 2 + z * (1. / 24)) + z2 * (-1. / 720 + z * (1. / 40320)) +
+                 z4 * ((-1. / 3628800 + z * (1. / 479001600)) + z2 * (-1. / 87178291200 + z * (1. / 20922789888000)));
   const T sin_r = r + r * z * odd, cos_r = 1.0 + z * even;
   const T quadrant = k - 4.0 * nearest_integer(k * 0.25);  // -2 .. 2
   const T sin_k = quadrant * (2.0 - abs(quadrant)), cos_k = 1.0 - abs(quadrant);

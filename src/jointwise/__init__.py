@@ -9,12 +9,21 @@ from .base.errors import FileFormatError, InputError, JointwiseError, ModelError
 from .base.findings import Finding, JointwiseWarning, Severity
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
+from .biomech.moments import JointMoments, joint_moments
 from .dynamics.forward import forward_dynamics
-from .dynamics.inverse import DynamicsDerivatives, DynamicsTerms, inertial_regressor, inverse_dynamics, inverse_dynamics_derivatives, inverse_dynamics_terms, mass_matrix
+from .dynamics.inverse import (
+    DynamicsDerivatives,
+    DynamicsTerms,
+    inertial_regressor,
+    inverse_dynamics,
+    inverse_dynamics_derivatives,
+    inverse_dynamics_terms,
+    mass_matrix,
+)
 from .dynamics.loads import Load
 from .ik.marker_fit import CoordinateTask, FitStatus, MarkerFit
 from .ik.markers import fit_markers
-from .io.motion import coordinates_table, moments_table
+from .io.motion import coordinates_from_table, coordinates_table, moments_table
 from .io.reading import load_model, read_external_loads, read_markers, read_table
 from .io.storage import write_table
 from .io.trc import write_trc
@@ -24,3 +33,70 @@ from .model.model import Model
 from .numerics.filters import lowpass
 from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, so3_log
 from .numerics.splines import differentiate
+from .report.summary import Summary, Verdict
+from .workflows.analyze import Analysis, analyze
+from .workflows.run import SetupRun, run_setup
+
+__all__ = [
+    "Analysis",
+    "CoordinateTask",
+    "DynamicsDerivatives",
+    "DynamicsTerms",
+    "ExternalForce",
+    "ExternalLoads",
+    "FileFormatError",
+    "Finding",
+    "FitStatus",
+    "InputError",
+    "JointMoments",
+    "JointwiseError",
+    "JointwiseWarning",
+    "Load",
+    "MarkerData",
+    "MarkerFit",
+    "Model",
+    "ModelError",
+    "SetupRun",
+    "Severity",
+    "Summary",
+    "Table",
+    "UnsupportedError",
+    "Verdict",
+    "__version__",
+    "all_coordinates",
+    "analyze",
+    "center_of_mass",
+    "coordinates_from_table",
+    "coordinates_table",
+    "difference",
+    "differentiate",
+    "fit_markers",
+    "forward_dynamics",
+    "forward_kinematics",
+    "inertial_regressor",
+    "instruction_set",
+    "integrate",
+    "inverse_dynamics",
+    "inverse_dynamics_derivatives",
+    "inverse_dynamics_terms",
+    "jacobian",
+    "jacobian_derivative",
+    "joint_moments",
+    "load_model",
+    "lowpass",
+    "marker_positions",
+    "mass_matrix",
+    "moments_table",
+    "read_external_loads",
+    "read_markers",
+    "read_table",
+    "run_setup",
+    "se3_adjoint",
+    "se3_exp",
+    "se3_log",
+    "so3_adjoint",
+    "so3_exp",
+    "so3_log",
+    "write_table",
+    "write_trc",
+]

@@ -39,6 +39,11 @@ def as_time(value: ArrayLike) -> Floats:
     return time
 
 
+def any_along(flags: Flags, axis: int) -> Flags:
+    """`flags.any(axis)`, which NumPy's annotations cannot tell from a single flag."""
+    return np.asarray(flags.any(axis=axis))
+
+
 def read_only(array: NDArray[np.generic]) -> None:
     array.flags.writeable = False
 

@@ -17,12 +17,7 @@ class JointwiseError(Exception):
     """
 
     def __init__(
-        self,
-        cause: str,
-        remedy: str = "",
-        *,
-        path: str | PathLike[str] | None = None,
-        line: int | None = None,
+        self, cause: str, remedy: str = "", *, path: str | PathLike[str] | None = None, line: int | None = None
     ) -> None:
         super().__init__(cause, remedy)
         self.cause = cause

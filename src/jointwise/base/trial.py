@@ -44,9 +44,7 @@ class MarkerData:
         if not np.isfinite(positions).all():
             if np.isinf(positions).any():
                 frame, marker, _ = np.argwhere(np.isinf(positions))[0]
-                raise InputError(
-                    f"marker {names[marker]!r} is infinite at {time[frame]:g} s", "Use NaN to mark a gap."
-                )
+                raise InputError(f"marker {names[marker]!r} is infinite at {time[frame]:g} s", "Use NaN to mark a gap.")
             positions[np.isnan(positions).any(axis=2)] = np.nan
         vars(self).update(time=time, names=names, positions=positions, findings=tuple(findings))
         freeze(self)
@@ -60,6 +58,7 @@ class Table:
     names: tuple[str, ...]  # May repeat: old force files give both feet the same labels.
     values: Floats  # (n_frames, n_columns)
     in_degrees: bool | None  # Whether rotational coordinates are in degrees; None if not stated.
+    degrees_by_default: bool  # What OpenSim assumes of this file if it is not.
     findings: tuple[Finding, ...]  # What the reader guessed or repaired.
 
     def __init__(
@@ -69,14 +68,15 @@ class Table:
         values: ArrayLike,
         in_degrees: bool | None = None,
         findings: Iterable[Finding] = (),
+        *,
+        degrees_by_default: bool = False,
     ) -> None:
         time, names = as_time(time).copy(), _as_names(names, "column")
         values = as_floats(values, "values").copy()
         if values.shape != (len(time), len(names)):
             raise InputError(f"values has shape {values.shape}, where {(len(time), len(names))} is needed")
-        vars(self).update(
-            time=time, names=names, values=values, in_degrees=in_degrees, findings=tuple(findings)
-        )
+        vars(self).update(time=time, names=names, values=values, findings=tuple(findings))
+        vars(self).update(in_degrees=in_degrees, degrees_by_default=degrees_by_default)
         freeze(self)
 
     def __getitem__(self, name: str) -> Floats:

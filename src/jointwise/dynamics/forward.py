@@ -12,9 +12,7 @@ from ..model.model import Model
 from .loads import Load, pack_loads
 
 
-def forward_dynamics(
-    model: Model, q: ArrayLike, v: ArrayLike, tau: ArrayLike, loads: Iterable[Load] = ()
-) -> Floats:
+def forward_dynamics(model: Model, q: ArrayLike, v: ArrayLike, tau: ArrayLike, loads: Iterable[Load] = ()) -> Floats:
     """The accelerations, (..., nv), under the generalised forces tau, gravity and the given loads.
 
     Locked coordinates do not accelerate, and closed loops stay closed; q and v should already agree with both.
@@ -53,7 +51,7 @@ def _within_loops(model: Model, q: Floats, v: Floats, force: Floats, locked: lis
     rows = np.concatenate([closure_jacobian(model, q), locks], axis=1)
     drift = np.concatenate([closure_jacobian(model, q, v), 0 * locks], axis=1) @ v[..., None]
     inverse = np.linalg.pinv(rows, 1e-9)
-    forced, free = -inverse @ drift, np.eye(model.nv) - inverse @ rows  # `free` projects on the allowed motion.
+    forced, free = (-inverse @ drift, np.eye(model.nv) - inverse @ rows)  # `free` projects on the allowed motion.
     mass = model._tree.mass_matrix(q)
     scale = np.trace(mass, axis1=1, axis2=2)[:, None, None]
     system = free @ mass @ free + scale * (np.eye(model.nv) - free)
@@ -66,7 +64,7 @@ def _within_loops(model: Model, q: Floats, v: Floats, force: Floats, locked: lis
 def _no_inertia(model: Model, mass: Floats, free: Floats) -> InputError:
     """`free` holds the allowed motions in its columns."""
     if model._massless:
-        cause, remedy = f"these moving bodies have no mass: {listing(model._massless)}", "Give them mass and inertia."
+        cause, remedy = (f"these moving bodies have no mass: {listing(model._massless)}", "Give them mass and inertia.")
     else:
         motion = np.abs(free @ np.linalg.eigh(free.T @ mass @ free)[1][:, 0])
         names = [name for name, share in zip(model.velocity_names, motion, strict=True) if share > 0.1 * motion.max()]

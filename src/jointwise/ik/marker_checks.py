@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..base.arrays import Flags, Floats
+from ..base.arrays import Flags, Floats, any_along
 from ..base.errors import listing
 from ..base.findings import Finding, describe_frames, warn
 from ..kinematics.configuration import all_coordinates
@@ -26,12 +26,16 @@ def gimbal_locks(model: Model, q: Floats) -> dict[tuple[str, str, str], Flags]:
     return {gimbals[n].names: near[:, n] for n in np.flatnonzero(near.any(axis=0))}
 
 
-def review_fit(model: Model, fit: MarkerFit, gaps: Flags, locks: dict[tuple[str, str, str], Flags]) -> Iterator[Finding]:
+def review_fit(
+    model: Model, fit: MarkerFit, gaps: Flags, locks: dict[tuple[str, str, str], Flags]
+) -> Iterator[Finding]:
     yield from _failures(fit, gaps)
     yield from _marker_errors(fit)
     for index in np.flatnonzero(fit.at_limit.any(axis=0)):
         frames = describe_frames(fit.time, fit.at_limit[:, index])
-        yield warn("at_limit", f"{fit.coordinate_names[index]!r} rests on a limit in {frames}; the markers may ask for more.")
+        yield warn(
+            "at_limit", f"{fit.coordinate_names[index]!r} rests on a limit in {frames}; the markers may ask for more."
+        )
     yield from _followers_out_of_range(model, fit)
     for (first, middle, last), flags in locks.items():
         message = f"{middle!r} is near gimbal lock in {describe_frames(fit.time, flags)}"
@@ -40,14 +44,19 @@ def review_fit(model: Model, fit: MarkerFit, gaps: Flags, locks: dict[tuple[str,
     jumps = (np.abs(np.diff(fit.q, axis=0, prepend=fit.q[:1])) > JUMP)[:, angles]
     if jumps.any():
         names = listing(fit.coordinate_names[angles[n]] for n in np.flatnonzero(jumps.any(axis=0)))
-        frames = describe_frames(fit.time, jumps.any(axis=1))
-        yield warn("angle_jump", f"{names}: a jump of over {math.degrees(JUMP):.0f} degrees in {frames}. Check the markers there.")
+        frames = describe_frames(fit.time, any_along(jumps, 1))
+        yield warn(
+            "angle_jump",
+            f"{names}: a jump of over {math.degrees(JUMP):.0f} degrees in {frames}. Check the markers there.",
+        )
 
 
 def _failures(fit: MarkerFit, gaps: Flags) -> Iterator[Finding]:
     if fit.converged.all():
         return
-    open_names = listing((name for name, flag in zip(fit.coordinate_names, gaps.any(axis=0), strict=True) if flag), 40)
+    open_names = listing(
+        (name for name, flag in zip(fit.coordinate_names, any_along(gaps, 0), strict=True) if flag), 40
+    )
     for status, cause in (
         (FitStatus.TOO_FEW_MARKERS, f"too few markers are seen to fix {open_names}"),
         (FitStatus.LOOP_OPEN, "no pose within the limits and locks closes the model's loops"),
@@ -61,7 +70,12 @@ def _marker_errors(fit: MarkerFit) -> Iterator[Finding]:
     rms = float(np.nanmean(fit.rms))
     if rms > LARGE_RMS:
         message = f"The markers are {rms * 1000:.0f} mm RMS from the model's."
-        yield warn("large_marker_error", f"{message} Check the scaling, the labels, and that the model has the trial's up axis.", rms, "m")
+        yield warn(
+            "large_marker_error",
+            f"{message} Check the scaling, the labels, and that the model has the trial's up axis.",
+            rms,
+            "m",
+        )
     spans = np.fmax.reduce(fit.distance) - np.fmin.reduce(fit.distance)
     suspects = np.flatnonzero(spans > OUTLIER)
     if not suspects.size:
@@ -74,7 +88,10 @@ def _marker_errors(fit: MarkerFit) -> Iterator[Finding]:
     for index, flags in zip(suspects, stray.T, strict=True):
         if flags.any():
             worst, frames = float(fit.distance[flags, index].max()), describe_frames(fit.time, flags)
-            message = f"Marker {fit.marker_names[index]!r} is up to {worst * 1000:.0f} mm from the model in {frames}, far more than usual."
+            message = (
+                f"Marker {fit.marker_names[index]!r} is up to {worst * 1000:.0f} mm from the model in {frames}, far "
+                "more than usual."
+            )
             yield warn("marker_outlier", f"{message} It may have come off, or be swapped with another.", worst, "m")
 
 
@@ -84,4 +101,7 @@ def _followers_out_of_range(model: Model, fit: MarkerFit) -> Iterator[Finding]:
         if model._layout.followers.get(c.name, True) is None and c.upper - c.lower < math.inf:
             values = all_coordinates(model, fit.q)[:, index]
             if (outside := (values < c.lower - 1e-6) | (values > c.upper + 1e-6)).any():
-                yield warn("follower_out_of_range", f"The coupled {c.name!r} leaves its range in {describe_frames(fit.time, outside)}.")
+                yield warn(
+                    "follower_out_of_range",
+                    f"The coupled {c.name!r} leaves its range in {describe_frames(fit.time, outside)}.",
+                )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..base.arrays import Floats
+from ..base.arrays import Floats, any_along
 from ..base.errors import InputError, listing, suggestion
 from ..base.findings import Finding, info, warn
 from ..base.trial import MarkerData
@@ -36,7 +36,7 @@ def match_markers(model: Model, markers: MarkerData, weights: Mapping[str, float
             "Rename the markers of one to match the other, or use the model that belongs to this trial.",
         )
     wanted = dict.fromkeys(model.marker_names, 1.0) if weights is None else _checked(model, markers, weights)
-    seen = ~np.isnan(markers.positions[..., 0]).all(axis=0)
+    seen = any_along(~np.isnan(markers.positions[..., 0]), 0)
     names = tuple(n for n in model.marker_names if n in columns and wanted.get(n, 0) > 0 and seen[columns[n]])
     if not names:
         raise InputError(
@@ -44,13 +44,19 @@ def match_markers(model: Model, markers: MarkerData, weights: Mapping[str, float
             "Check the weights and the trial's gaps.",
         )
     if absent := [name for name, weight in wanted.items() if weight > 0 and name not in names]:
-        message = f"These markers are not used, as the model lacks them or the trial never shows them: {listing(absent, 60)}."
+        message = (
+            f"These markers are not used, as the model lacks them or the trial never shows them: {listing(absent, 60)}."
+        )
         findings.append((info if weights is None else warn)("markers_not_in_trial", message))
     if extra := [name for column, name in enumerate(markers.names) if column not in set(columns.values())]:
-        findings.append(info("markers_not_in_model", f"These markers of the trial are not in the model: {listing(extra, 60)}."))
+        findings.append(
+            info("markers_not_in_model", f"These markers of the trial are not in the model: {listing(extra, 60)}.")
+        )
     index = {name: n for n, name in enumerate(model.marker_names)}
     largest = max(wanted[name] for name in names)
-    matching = Matching(names, [index[n] for n in names], [columns[n] for n in names], [wanted[n] / largest for n in names], findings)
+    matching = Matching(
+        names, [index[n] for n in names], [columns[n] for n in names], [wanted[n] / largest for n in names], findings
+    )
     model._require_markers(matching.indices)
     _check_size(model, markers, matching)
     return matching
@@ -66,7 +72,9 @@ def _columns(model: Model, markers: MarkerData, findings: list[Finding]) -> dict
     folded = {name.casefold(): exact[name] for name in spare}
     loose = {name: folded[key] for name in open_names if counts[0][key := name.casefold()] == counts[1][key] == 1}
     if loose:
-        findings.append(info("marker_case", f"These markers are matched without regard to letter case: {listing(loose, 60)}."))
+        findings.append(
+            info("marker_case", f"These markers are matched without regard to letter case: {listing(loose, 60)}.")
+        )
     return columns | loose
 
 
@@ -76,7 +84,10 @@ def _checked(model: Model, markers: MarkerData, weights: Mapping[str, float]) ->
     known = {*model.marker_names, *markers.names}
     for name, weight in weights.items():
         if name not in known:
-            raise InputError(f"{name!r} has a weight, but is a marker of neither model nor trial", suggestion(name, model.marker_names))
+            raise InputError(
+                f"{name!r} has a weight, but is a marker of neither model nor trial",
+                suggestion(name, model.marker_names),
+            )
         if not isinstance(weight, numbers.Real) or not 0 <= float(weight) < math.inf:
             raise InputError(f"the weight of marker {name!r} is {weight!r}", "Give a finite number from 0.")
     return {name: float(weight) for name, weight in weights.items()}

@@ -73,15 +73,21 @@ class MarkerProblem:
         name, weight = task.coordinate, task.weight
         scalars = [n for n in model.all_coordinate_names if n in model._compiled.nodes]
         if name not in scalars:
-            raise InputError(f"a task names {name!r}, which is no single coordinate of the model", suggestion(name, scalars))
+            raise InputError(
+                f"a task names {name!r}, which is no single coordinate of the model", suggestion(name, scalars)
+            )
         if not isinstance(weight, numbers.Real) or not float(weight) >= 0:
             raise InputError(f"the weight of the task on {name!r} is {weight!r}", "Give a number from 0.")
         if weight == math.inf and name in model._layout.followers:
-            raise InputError(f"{name!r} follows other coordinates, and cannot be held", "Give its task a finite weight.")
+            raise InputError(
+                f"{name!r} follows other coordinates, and cannot be held", "Give its task a finite weight."
+            )
         default = all_coordinates(model, model.default_q)[model.all_coordinate_names.index(name)]
         target = as_floats(default if task.target is None else task.target, f"the target of {name!r}")
         if target.shape not in ((), (frames,)) or np.isinf(target).any():
-            raise InputError(f"the target of {name!r} is infinite or has shape {target.shape}", f"Give one number, or {frames}.")
+            raise InputError(
+                f"the target of {name!r} is infinite or has shape {target.shape}", f"Give one number, or {frames}."
+            )
         if weight > 0 and name not in model.locked_names:
             self._add_task(name, float(weight), target)
         return name

@@ -77,17 +77,24 @@ def solve_markers(
         for name in unobserved:
             problem.hold(name)
         solver = problem.build()
-        findings.append(warn("unobserved", f"No marker in use moves with {listing(unobserved, 40)}; each stays at its default."))
+        findings.append(
+            warn("unobserved", f"No marker in use moves with {listing(unobserved, 40)}; each stays at its default.")
+        )
     # Without the root in place nothing is; but a limb that is always short of markers should not void the rest.
     always_open = (at_best == _AMBIGUOUS) & np.array([n not in model._angles.root for n in names], dtype=bool)
     if always_open.any():
-        message = f"The markers in use cannot tell apart the motions of {listing(names[always_open], 40)}, so their values are arbitrary."
+        message = (
+            f"The markers in use cannot tell apart the motions of {listing(names[always_open], 40)}, so their "
+            "values are arbitrary."
+        )
         findings.append(warn("ambiguous", f"{message} Add a marker, lock a coordinate, or give one a task."))
 
     q, distance, cost, iterations, codes = solver.fit(markers.positions, problem.targets)
 
     seen = ~np.isnan(distance)
-    doubtful = ~seen.all(axis=1) | np.isnan(problem.targets).any(axis=1) | (~always_open & (at_best == _AMBIGUOUS)).any()
+    doubtful = (
+        ~seen.all(axis=1) | np.isnan(problem.targets).any(axis=1) | (~always_open & (at_best == _AMBIGUOUS)).any()
+    )
     left_open = np.zeros((len(q), model.nv), dtype=bool)
     for start in range(0, len(q), 20_000) if doubtful.any() else ():  # In pieces, since the rows are copied.
         rows = start + np.flatnonzero(doubtful[start : start + 20_000])
@@ -96,7 +103,9 @@ def solve_markers(
     codes[left_open.any(axis=1) | ~seen.any(axis=1)] = len(_STATUSES) - 1
     gaps = _for_positions(model, left_open)
 
-    lower, upper = np.array([problem.bounds.get(n, (-math.inf, math.inf)) for n in model.coordinate_names]).reshape(-1, 2).T
+    lower, upper = (
+        np.array([problem.bounds.get(n, (-math.inf, math.inf)) for n in model.coordinate_names]).reshape(-1, 2).T
+    )
     at_limit = ((q < lower + _ON_LIMIT) | (q > upper - _ON_LIMIT)) & (lower < upper) & ~gaps
     if blank_gaps:
         q[gaps] = np.nan

@@ -152,9 +152,7 @@ class TableFile:
         """Read the rest of the file. Memory is the result's size, and a chunk."""
         first = self.peek()
         if not first:
-            raise self.error(
-                "the file is truncated or has no data: no row follows the header", "Export it again."
-            )
+            raise self.error("the file is truncated or has no data: no row follows the header", "Export it again.")
         separator, mark = _row_separator(first, expected_width), ""
         numbers, lines, lengths = array("d"), array("q"), array("q")
         tail: list[str] = []
@@ -193,9 +191,7 @@ class TableFile:
         if "." in text.replace(".#", ""):
             return "."
         if "," in text:
-            self.findings.append(
-                info("decimal_comma", f"Commas in {self.path.name} are read as decimal marks.")
-            )
+            self.findings.append(info("decimal_comma", f"Commas in {self.path.name} are read as decimal marks."))
             return ","
         return ""
 
@@ -243,9 +239,7 @@ class TableFile:
     def check_time(self, time: Floats, lines: Indices) -> None:
         if not (usable := np.abs(time) < 1e15).all():
             raise self.error(
-                "the time is missing or out of range",
-                "Give every row its time in seconds.",
-                lines[np.argmin(usable)],
+                "the time is missing or out of range", "Give every row its time in seconds.", lines[np.argmin(usable)]
             )
         if not (rising := time[1:] > time[:-1]).all():
             at = int(np.argmin(rising)) + 1
@@ -306,9 +300,7 @@ def _last_number_is_cut(tail: list[list[str]], width: int, rows_lack: bool) -> b
     # The first two columns may be a frame number and a time, which have formats of their own.
     others = [cell for row in tail for cell in row[min(column, 2) :] if cell[-1:].isdigit()][:-1]
     places = {decimals(cell) for cell in others}
-    if len(places) == 1 and any(
-        cell.endswith("0") for cell in others
-    ):  # Only a fixed format pads with zeros.
+    if len(places) == 1 and any(cell.endswith("0") for cell in others):  # Only a fixed format pads with zeros.
         return decimals(last) < min(places)
     above = [decimals(cell) for row in tail[:-1] for cell in row[column : column + 1]]
     return rows_lack and decimals(last) < max(above, default=math.inf)

@@ -32,9 +32,7 @@ def read_external_loads(path: PathLike) -> ExternalLoads:
     forces = []
     for element in members(root):
         if not is_enabled(element):
-            findings.append(
-                info("force_disabled", f"{element} is disabled in {root.path.name}, and left out.")
-            )
+            findings.append(info("force_disabled", f"{element} is disabled in {root.path.name}, and left out."))
             continue
         if element.tag != "ExternalForce":
             raise element.error(f"{element} is not an <ExternalForce>", "Remove it, or rewrite it as one.")
@@ -56,13 +54,11 @@ def _force(document: Document, element: Element, table: Table, source: Path) -> 
     if not body:
         raise element.error(f"{element} names no body", "Give one in <applied_to_body>.")
     force, torque, point = (
-        _vectors(document, element, f"{kind}_identifier", table, source)
-        for kind in ("force", "torque", "point")
+        _vectors(document, element, f"{kind}_identifier", table, source) for kind in ("force", "torque", "point")
     )
     if force is None and torque is None:
         raise element.error(
-            f"{element} has neither a force nor a torque",
-            "Give a <force_identifier> or a <torque_identifier>.",
+            f"{element} has neither a force nor a torque", "Give a <force_identifier> or a <torque_identifier>."
         )
     force_frame = _frame_name(element, "force_expressed_in_body")
     point_frame = body if point is None else _frame_name(element, "point_expressed_in_body")
@@ -110,9 +106,7 @@ def _vectors(document: Document, element: Element, tag: str, table: Table, sourc
         )
     axes = "".join(label[-1] for label in labels).lower()
     if axes != "xyz" and set(axes) == set("xyz"):
-        message = (
-            f"{listing(labels)} of {source.name} are taken for x, y and z in that order, as OpenSim does."
-        )
+        message = f"{listing(labels)} of {source.name} are taken for x, y and z in that order, as OpenSim does."
         document.findings.append(warn("load_axis_order", message))
     vectors = table.values[:, columns]
     if (infinite := np.isinf(vectors)).any():  # As a centre of pressure is where it divides by no force.

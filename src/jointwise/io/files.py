@@ -63,6 +63,4 @@ def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     sources = list(inputs)
     for output in outputs:
         if output.exists() and any(output.samefile(source) for source in sources):
-            raise InputError(
-                "this input would be overwritten by an output", "Send the output elsewhere.", path=output
-            )
+            raise InputError("this input would be overwritten by an output", "Send the output elsewhere.", path=output)

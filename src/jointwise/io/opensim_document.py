@@ -53,8 +53,7 @@ class Document:
             while not is_unassigned(name):
                 if len(self.paths) > MAX_INCLUDES:
                     raise element.error(
-                        f"more than {MAX_INCLUDES} files are included",
-                        "Check for a file that includes itself.",
+                        f"more than {MAX_INCLUDES} files are included", "Check for a file that includes itself."
                     )
                 self.paths.append(self._locate(element, name))
                 included, _ = _unwrap(read_xml(self.paths[-1]))

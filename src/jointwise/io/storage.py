@@ -23,19 +23,10 @@ from .delimited import (
 )
 from .files import PathLike, as_path, atomic_writer
 
-_SETTING = re.compile(r"(nrows|datarows|ncolumns|datacolumns|indegrees|datatype)(?:\s*=\s*|\s+(?=\S+$))(.*)")
+_SETTING = re.compile(r"(nrows|datarows|ncolumns|datacolumns|indegrees|datatype|version)(?:\s*=\s*|\s+(?=\S+$))(.*)")
 _ANGLES = re.compile(r"angles are in (degrees|radians)")
 _TIME = re.compile(r"time(\s*[(\[]s(ec|econds)?[)\]])?", re.IGNORECASE)
-_FLAGS = {
-    "yes": True,
-    "y": True,
-    "true": True,
-    "1": True,
-    "no": False,
-    "n": False,
-    "false": False,
-    "0": False,
-}
+_FLAGS = {"yes": True, "y": True, "true": True, "1": True, "no": False, "n": False, "false": False, "0": False}
 
 
 @dataclass
@@ -44,6 +35,7 @@ class _Header:
     line: int = 0  # Where it stands.
     counts: dict[str, float | None] = field(default_factory=dict)  # Of "rows" and of "columns".
     in_degrees: bool | None = None
+    has_version: bool = False
 
 
 def read_table(path: PathLike) -> Table:
@@ -81,7 +73,9 @@ def read_table(path: PathLike) -> Table:
         findings.append(warn("repeated_rows", message, int(copies.sum())))
         time, values, lines = time[~copies], values[~copies], lines[~copies]
     file.check_time(time, lines)
-    return Table(time, labels[:clock] + labels[clock + 1 :], values, header.in_degrees, findings)
+    is_simm_motion = file.path.suffix.lower() == ".mot" and not header.has_version
+    del labels[clock]
+    return Table(time, labels, values, header.in_degrees, findings, degrees_by_default=is_simm_motion)
 
 
 def _read_header(file: TableFile) -> _Header:
@@ -94,9 +88,7 @@ def _read_header(file: TableFile) -> _Header:
             line = file.header_line("column labels")
             break
         if _TIME.fullmatch(cells[0]) and len(cells) > 1 and starts_with_number(file.peek()):
-            message = (
-                f"{file.path.name} has no 'endheader'; the row above the numbers is taken for the labels."
-            )
+            message = f"{file.path.name} has no 'endheader'; the row above the numbers is taken for the labels."
             file.findings.append(warn("header_end", message))
             break
         if angles := _ANGLES.search(text):
@@ -119,6 +111,8 @@ def _apply_setting(file: TableFile, header: _Header, key: str, value: str) -> No
         if value and value not in _FLAGS:
             raise file.error(f"inDegrees is {value[:40]!r}", "Write inDegrees=yes or inDegrees=no.")
         header.in_degrees = _FLAGS.get(value)
+    elif key == "version":
+        header.has_version = True
     elif key == "datatype":
         if value != "double":
             raise file.error(

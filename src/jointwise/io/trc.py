@@ -90,20 +90,14 @@ def _read_header(file: TableFile) -> _Header:
             spaced = SPACES in (separator_of(line), separator_of(values))
     names_line, separator = file.line, separator_of(line)
     rest = line[start.end() :]
-    names = (
-        [rest.strip()]
-        if separator == SPACES
-        else split_cells(rest.lstrip(" ").removeprefix(separator), separator)
-    )
+    names = [rest.strip()] if separator == SPACES else split_cells(rest.lstrip(" ").removeprefix(separator), separator)
     if absent := [key for key in _KEYS.split() if key.lower() not in settings]:
         file.findings.append(warn("header_keys", f"The header of {file.path.name} lacks {listing(absent)}."))
     notes = file.text_lines()
     if axes := next((at for at, text in notes.items() if _AXIS_ROW.match(text)), None):
         _check_axes(file, re.findall(r"\b([XYZ])(\d*)\b", notes.pop(axes).upper()), axes)
     file.report_skipped(notes)
-    return _Header(
-        settings, settings_line or names_line, names, names_line, separator, spaced or separator == SPACES
-    )
+    return _Header(settings, settings_line or names_line, names, names_line, separator, spaced or separator == SPACES)
 
 
 def _settings(key_row: str, value_row: str) -> dict[str, str]:
@@ -113,9 +107,7 @@ def _settings(key_row: str, value_row: str) -> dict[str, str]:
     # The cells do not line up. The unit is the one word, and the numbers are in the order of their keys.
     keys, values = " ".join(keys).split(), " ".join(values).split()
     numbers = [value for value in values if starts_with_number(value)]
-    settings = dict.fromkeys(keys, "") | dict(
-        zip((key for key in keys if key != "units"), numbers, strict=False)
-    )
+    settings = dict.fromkeys(keys, "") | dict(zip((key for key in keys if key != "units"), numbers, strict=False))
     if unit := next((value for value in values if not starts_with_number(value)), ""):
         settings["units"] = unit
     return settings
@@ -143,9 +135,7 @@ def _marker_names(file: TableFile, header: _Header, rows: Rows) -> list[str]:
         readings = [named]
     placed = header.names_separator != SPACES and not any(header.names[1::3] + header.names[2::3])
     stated = header.number("nummarkers")
-    fitting = [
-        names for names in readings if fewest <= len(names) and (len(names) <= most or len(names) == stated)
-    ]
+    fitting = [names for names in readings if fewest <= len(names) and (len(names) <= most or len(names) == stated)]
     if placed and not (len(named) == 1 and fitting) and rows.separator != SPACES:
         names = header.names[::3]  # Each stands over its own columns, so no count can shift them.
         names += [""] * (fewest - len(names))
@@ -163,9 +153,7 @@ def _marker_names(file: TableFile, header: _Header, rows: Rows) -> list[str]:
         raise file.error("the header names no markers", "List them after 'Time'.", header.names_line)
     if len(names) > max(most, fewest) and rows.separator != SPACES:
         absent = names[max(most, fewest) :]
-        message = (
-            f"No row of {file.path.name} reaches the columns of {listing(absent)}; they count as unseen."
-        )
+        message = f"No row of {file.path.name} reaches the columns of {listing(absent)}; they count as unseen."
         file.findings.append(warn("absent_markers", message, len(absent)))
     file.check_names(names)
     return _made_unique(file, names)
@@ -185,9 +173,7 @@ def _made_unique(file: TableFile, names: list[str]) -> list[str]:
         message = f"Markers without a name in {file.path.name} are called {listing(unnamed)}."
         file.findings.append(warn("unnamed_markers", message, len(unnamed)))
     if repeated := [new for new, name in unique.items() if name and new != name]:
-        message = (
-            f"Names repeat in {file.path.name}. The first keeps its name; the others are {listing(repeated)}."
-        )
+        message = f"Names repeat in {file.path.name}. The first keeps its name; the others are {listing(repeated)}."
         file.findings.append(warn("duplicate_markers", message, len(repeated)))
     return list(unique)
 
@@ -207,9 +193,7 @@ def _check_markers(file: TableFile, rows: Rows, names: list[str], positions: Flo
         counts, infinite = seen[..., 0] + seen[..., 1] + seen[..., 2], np.isinf(positions[chunk])
         if infinite.any():
             at, marker, _ = np.argwhere(infinite)[0]
-            raise file.error(
-                f"marker {names[marker]!r} is infinite", "Use NaN to mark a gap.", rows.lines[chunk][at]
-            )
+            raise file.error(f"marker {names[marker]!r} is infinite", "Use NaN to mark a gap.", rows.lines[chunk][at])
         if (counts % 3).any():
             at, marker = np.argwhere(counts % 3)[0]
             cause = f"marker {names[marker]!r} has {counts[at, marker]} of its 3 coordinates"
@@ -268,9 +252,7 @@ def _cloud_size(positions: Floats) -> float | None:
 
 def _unit(file: TableFile, header: _Header, positions: Floats) -> str:
     label, size = header.settings.get("units", ""), _cloud_size(positions)
-    unit = (
-        re.sub(r"met(er|re)s?", "m", label.lower().strip("()[].")).replace("milli", "m").replace("centi", "c")
-    )
+    unit = re.sub(r"met(er|re)s?", "m", label.lower().strip("()[].")).replace("milli", "m").replace("centi", "c")
     remedy = "Write mm, cm or m under Units."
     if not unit:
         clear = [unit for unit, (low, high) in _CLEAR_SIZES.items() if size and low <= size <= high]

@@ -153,7 +153,9 @@ def _depth_first(links: list[str], joints: list[Joint], path: Path) -> list[Join
         below[joint.parent].append(joint)
     roots = [link for link in links if link not in carrier]
     if len(roots) > 1:
-        raise ModelError(f"no joints connect the links {listing(roots)}", "Join them, or remove all but one.", path=path)
+        raise ModelError(
+            f"no joints connect the links {listing(roots)}", "Join them, or remove all but one.", path=path
+        )
     ordered: list[Joint] = []
     pending = [joint for root in roots for joint in below[root]]
     while pending:

@@ -69,12 +69,7 @@ class Element:
         return text in ("true", "1") if text else default
 
     def numbers(
-        self,
-        tag: str,
-        count: int | None = None,
-        default: tuple[float, ...] | None = None,
-        *,
-        finite: bool = True,
+        self, tag: str, count: int | None = None, default: tuple[float, ...] | None = None, *, finite: bool = True
     ) -> tuple[float, ...]:
         """The numbers in a child. Without a default they must be there; infinity needs `finite=False`."""
         if default is not None and not self.text(tag):
@@ -85,9 +80,7 @@ class Element:
     def number(self, tag: str, default: float | None = None, *, finite: bool = True) -> float:
         return self.numbers(tag, 1, None if default is None else (default,), finite=finite)[0]
 
-    def parse_numbers(
-        self, text: str, what: str, count: int | None, *, finite: bool = True
-    ) -> tuple[float, ...]:
+    def parse_numbers(self, text: str, what: str, count: int | None, *, finite: bool = True) -> tuple[float, ...]:
         """Read `text`, which belongs to this element and is called `what` in an error."""
         words = text.strip("~()[] ").split()
         try:
@@ -144,10 +137,7 @@ def read_xml(path: Path) -> Element:
         if not body:
             raise FileFormatError("the file is empty", "Save or copy it again.", path=path) from None
         if len(open_elements) > 1 and error.lineno >= body.rstrip().count("\n") + 1:
-            cause, remedy = (
-                f"the file is truncated: it ends inside {open_elements[-1]}",
-                "Save or copy it again.",
-            )
+            cause, remedy = (f"the file is truncated: it ends inside {open_elements[-1]}", "Save or copy it again.")
         else:
             cause = f"this is not well-formed XML ({expat.ErrorString(error.code)})"
             remedy = "Mend the line, and save the file as UTF-8."

@@ -5,7 +5,7 @@ Up to version 30000 parts name their bodies. From 40000 on they name frames, by 
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ...base.arrays import Floats
 from ...base.errors import suggestion
@@ -22,10 +22,10 @@ class NotImplementedHere(Exception):
     """The element is valid, but jointwise lacks it. The argument is a phrase that names it."""
 
 
-def offset(owner: Element, location: str, orientation: str) -> Floats:
-    """A pose from two properties; the orientation is body-fixed X-Y-Z angles."""
-    pose = translation(owner.numbers(location, 3, ORIGIN))
-    for axis, angle in zip((X, Y, Z), owner.numbers(orientation, 3, ORIGIN), strict=True):
+def _pose(numbers: Sequence[float]) -> Floats:
+    """From a location and body-fixed X-Y-Z angles."""
+    pose = translation(numbers[:3])
+    for axis, angle in zip((X, Y, Z), numbers[3:], strict=True):
         pose = pose @ rotation(axis, angle) if angle else pose
     return pose
 
@@ -34,6 +34,7 @@ class Components:
     def __init__(self, model: Element) -> None:
         self.path: dict[Element, str] = {}  # In the file's order.
         self.owner: dict[Element, Element] = {}
+        self.rounding = 0.0  # The most that old_offset has changed a number.
         self._at: dict[str, Element] = {}
         self._frames: dict[str, list[Element]] = defaultdict(list)
         self._placed: dict[Element, Frame] = {}
@@ -47,7 +48,7 @@ class Components:
             elif child.tag == "ground":
                 parts, folder = child.children, base
             else:
-                parts, folder = child.children if child.tag in _LISTS else [child] * (child.tag == "Ground"), base
+                parts, folder = (child.children if child.tag in _LISTS else [child] * (child.tag == "Ground"), base)
             for part in parts:
                 path = self.path[part] = posixpath.join(folder, part.name)
                 self.owner[part], self._at[path] = owner, part
@@ -63,7 +64,11 @@ class Components:
 
     def named_frames(self) -> Iterator[Frame]:
         """The offset frames that have a name to themselves, and the ground."""
-        yield from (Frame(name, WORLD) for name in sorted(self._ground_names) if name not in self._frames or is_ground(self._frames[name][0]))
+        yield from (
+            Frame(name, WORLD)
+            for name in sorted(self._ground_names)
+            if name not in self._frames or is_ground(self._frames[name][0])
+        )
         for name, (element, *others) in self._frames.items():
             if name and not others and element.tag == "PhysicalOffsetFrame" and name not in self._ground_names:
                 try:
@@ -91,6 +96,13 @@ class Components:
             target = candidates[0]
         return self._place(target, depth)
 
+    def old_offset(self, owner: Element, location: str, orientation: str) -> Floats:
+        """A pose in the old layout. OpenSim keeps six digits of each number when it converts one to a frame."""
+        stated = owner.numbers(location, 3, ORIGIN) + owner.numbers(orientation, 3, ORIGIN)
+        kept = [float(f"{number:.6g}") for number in stated]
+        self.rounding = max(self.rounding, *(abs(a - b) for a, b in zip(stated, kept, strict=True)))
+        return _pose(kept)
+
     def _place(self, element: Element, depth: int) -> Frame:
         if element.tag in ("Body", "Ground"):
             return Frame("", WORLD if is_ground(element) else element.name)
@@ -100,7 +112,8 @@ class Components:
             raise element.error(f"{element} is offset from itself, in a cycle", "Attach it to a body.")
         if element not in self._placed:
             base = self.attachment(element, "parent", "parent", depth + 1)
-            self._placed[element] = Frame("", base.body, base.pose @ offset(element, "translation", "orientation"))
+            pose = _pose(element.numbers("translation", 3, ORIGIN) + element.numbers("orientation", 3, ORIGIN))
+            self._placed[element] = Frame("", base.body, base.pose @ pose)
         return self._placed[element]
 
 

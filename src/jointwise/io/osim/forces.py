@@ -24,7 +24,9 @@ def read_forces(model: Element, components: Components, kinds: Mapping[str, Kind
     forces = []
     for element in components.path:
         if element in listed or any(word in element.tag for word in _FORCE_TAGS):
-            role = Role.MUSCLE if "Muscle" in element.tag else Role.ACTUATOR if "Actuator" in element.tag else Role.PASSIVE
+            role = (
+                Role.MUSCLE if "Muscle" in element.tag else Role.ACTUATOR if "Actuator" in element.tag else Role.PASSIVE
+            )
             own_groups = frozenset(name for name, names in membership.items() if element.name in names)
             forces.append(Force(element.name, element.tag, role, is_enabled(element), own_groups, _law(element, kinds)))
     return tuple(forces)

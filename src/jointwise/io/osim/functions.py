@@ -36,7 +36,9 @@ def read_function(function: Element, arguments: Sequence[Expression]) -> Express
     if not arguments:
         raise function.error(f"{function} is a function of no coordinate", "Name one, or make it a Constant.")
     if function.tag == "LinearFunction":
-        *slopes, intercept = function.numbers("coefficients", len(arguments) + 1, (1.0, 0.0) if len(arguments) == 1 else None)
+        *slopes, intercept = function.numbers(
+            "coefficients", len(arguments) + 1, (1.0, 0.0) if len(arguments) == 1 else None
+        )
         offsets = [intercept] + [0.0] * (len(slopes) - 1)
         return total([scaled(x, slope, shift) for x, slope, shift in zip(arguments, slopes, offsets, strict=True)])
     if function.tag == "MultivariatePolynomialFunction":
@@ -55,7 +57,7 @@ def _univariate(function: Element, x: Expression) -> Expression:
         angle = scaled(x, function.number("omega", 1.0), function.number("phase", 0.0))
         return scaled(Sine(angle), function.number("amplitude", 1.0), function.number("offset", 0.0))
     if function.tag == "StepFunction":
-        start, end = function.number("transition_start_time", 0.99), function.number("transition_end_time", 1.01)
+        start, end = (function.number("transition_start_time", 0.99), function.number("transition_end_time", 1.01))
         if not start < end:
             raise function.error(f"{function} ends before it starts")
         before, after = function.number("start_value", 0.0), function.number("end_value", 1.0)

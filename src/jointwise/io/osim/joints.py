@@ -9,7 +9,7 @@ from ...model.expressions import TIME, Expression, Product, Sine, Variable, cosi
 from ...numerics.transforms import Vector, X, Y, Z, unit
 from ..opensim_document import members
 from ..xml import Element
-from .components import Components, NotImplementedHere, is_ground, offset
+from .components import Components, NotImplementedHere, is_ground
 from .functions import find_function, read_function
 
 _TURNS = [(True, X, 0), (True, Y, 1), (True, Z, 2)]
@@ -65,8 +65,8 @@ def _ends(joint: Element, components: Components) -> tuple[Frame, Frame]:
     if owner.tag != "Body":
         raise joint.error(f"{joint} names a <parent_body>, but is not inside its child body")
     return (
-        Frame("", parent.body, offset(joint, "location_in_parent", "orientation_in_parent")),
-        Frame("", WORLD if is_ground(owner) else owner.name, offset(joint, "location", "orientation")),
+        Frame("", parent.body, components.old_offset(joint, "location_in_parent", "orientation_in_parent")),
+        Frame("", WORLD if is_ground(owner) else owner.name, components.old_offset(joint, "location", "orientation")),
     )
 
 
@@ -97,7 +97,11 @@ def _motion(joint: Element, names: list[str]) -> tuple[list[Axis], dict[str, Kin
     """The joint's axes, and the kind of each of its coordinates, in their order."""
     if joint.tag == "CustomJoint":
         return _custom(joint, names)
-    count = len(_PLAIN[joint.tag]) if joint.tag in _PLAIN else {"EllipsoidJoint": 3, "ScapulothoracicJoint": 4}.get(joint.tag)
+    count = (
+        len(_PLAIN[joint.tag])
+        if joint.tag in _PLAIN
+        else {"EllipsoidJoint": 3, "ScapulothoracicJoint": 4}.get(joint.tag)
+    )
     if count is None:
         raise NotImplementedHere(joint.tag)
     names = names or [f"{joint.name}_coord_{n}" for n in range(count)]
@@ -116,7 +120,7 @@ def _motion(joint: Element, names: list[str]) -> tuple[list[Axis], dict[str, Kin
 def _ellipsoid(radii: Vector, q: Sequence[Expression]) -> list[Axis]:
     """A ball joint whose origin lies at the radii times the components of the turned z axis."""
     tilt = cosine(q[1])
-    z = (Sine(q[1]), Product(scaled(Sine(q[0]), -1.0), tilt), Product(cosine(q[0]), tilt))
+    z: tuple[Expression, ...] = (Sine(q[1]), Product(scaled(Sine(q[0]), -1.0), tilt), Product(cosine(q[0]), tilt))
     slides = [Axis(False, along, scaled(part, r)) for along, part, r in zip((X, Y, Z), z, radii, strict=True)]
     return slides + [Axis(turns, direction, q[n]) for turns, direction, n in _TURNS]
 
@@ -146,19 +150,24 @@ def _custom(joint: Element, stated: list[str]) -> tuple[list[Axis], dict[str, Ki
         raise joint.error(f"the axes of {joint} are not named rotation1-3 and translation1-3, once each")
     axes: list[Axis] = []
     kinds: dict[str, Kind] = {}
-    for slot in filter(by_slot.__contains__, slots):
-        element, turns = by_slot[slot], slot.startswith("rotation")
+    for slot in slots:
+        element, turns = (
+            by_slot.get(slot) or Element("TransformAxis", {}, joint.path, joint.line),
+            slot.startswith("rotation"),
+        )
         names, function = element.text("coordinates").split(), find_function(element, "function")
-        if function is None:
-            if names:
-                raise element.error(f"{element} of {joint} names a coordinate but no function", "Give it one.")
-            continue
-        value = read_function(function, [Variable(name) for name in names])
+        if names and not function:
+            raise element.error(f"{element} of {joint} names a coordinate but no function", "Give it one.")
+        value = read_function(function, [Variable(name) for name in names]) if function else 0.0
         direction = unit(element.numbers("axis", 3, (X, Y, Z)[int(slot[-1]) - 1]))
         if direction is None:
             raise element.error(f"{element} of {joint} has a zero axis", "Give its direction.")
         axes.append(Axis(turns, direction, value))
-        is_pure = function.tag == "LinearFunction" and abs(function.numbers("coefficients", None, (1.0,))[0]) == 1
+        is_pure = (
+            function
+            and function.tag == "LinearFunction"
+            and abs(function.numbers("coefficients", None, (1.0,))[0]) == 1
+        )
         for name in names:
             own = Kind.ROTATIONAL if turns else Kind.TRANSLATIONAL
             kinds[name] = own if is_pure else kinds.get(name, Kind.COUPLED)

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...base.findings import info
 from ...model.description import WORLD, Body, Closure, Description, Frame, Joint, Marker, Unsupported
 from ...model.expressions import Expression, Variable, polynomial, scaled
 from ...numerics.transforms import ORIGIN, apply, translation
 from ..opensim_document import Document, is_enabled
 from ..xml import Element
-from .components import Components, NotImplementedHere, is_ground, offset
+from .components import Components, NotImplementedHere, is_ground
 from .forces import read_forces
 from .functions import find_function, read_function
 from .joints import read_joint, read_prescription
@@ -38,7 +39,9 @@ def read_osim(document: Document) -> Description:
 
     couplings: dict[str, Expression] = {}
     closures = []
-    for element in filter(is_enabled, dict.fromkeys([*components.in_set("ConstraintSet"), *components.with_suffix("Constraint")])):
+    for element in filter(
+        is_enabled, dict.fromkeys([*components.in_set("ConstraintSet"), *components.with_suffix("Constraint")])
+    ):
         try:
             if element.tag == "CoordinateCouplerConstraint":
                 _add_coupling(element, couplings)
@@ -56,6 +59,10 @@ def read_osim(document: Document) -> Description:
         location = apply(frame.pose, element.numbers("location", 3, ORIGIN))
         markers.append(Marker(element.name, frame.body, tuple(location.tolist())))
 
+    findings = list(document.findings)
+    if components.rounding:
+        message = "As in OpenSim 4, the joint offsets of this older file are rounded to six digits."
+        findings.append(info("offsets_rounded", message, components.rounding))
     controllers = [str(e) for e in components.with_suffix("Controller") if is_enabled(e) and e.flag("enabled", True)]
     return Description(
         name=model.name or model.path.stem,
@@ -68,7 +75,7 @@ def read_osim(document: Document) -> Description:
         closures=tuple(closures),
         forces=read_forces(model, components, {c.name: c.kind for joint in joints for c in joint.coordinates}),
         unsupported=Unsupported(lacking_joints, lacking_markers, tuple(lacking_constraints), tuple(controllers)),
-        findings=tuple(document.findings),
+        findings=tuple(findings),
         paths=tuple(document.paths),
     )
 
@@ -77,7 +84,9 @@ def _body(element: Element) -> Body:
     if element.find("inertia"):
         xx, yy, zz, xy, xz, yz = element.numbers("inertia", 6, (0.0,) * 6)
     else:
-        xx, yy, zz, xy, xz, yz = (element.number(f"inertia_{part}", 0.0) for part in ("xx", "yy", "zz", "xy", "xz", "yz"))
+        xx, yy, zz, xy, xz, yz = (
+            element.number(f"inertia_{part}", 0.0) for part in ("xx", "yy", "zz", "xy", "xz", "yz")
+        )
     mass = element.number("mass")
     # OpenSim drops the inertia of a body without mass.
     inertia = np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]]) * (mass != 0)
@@ -114,6 +123,10 @@ def _closure(element: Element, components: Components) -> Closure:
     for n in (1, 2):
         base = components.attachment(element, f"frame{n}" if is_weld else f"body_{n}", f"body_{n}")
         location = f"location_body_{n}"
-        pose = offset(element, location, f"orientation_body_{n}") if is_weld else translation(element.numbers(location, 3, ORIGIN))
+        pose = (
+            components.old_offset(element, location, f"orientation_body_{n}")
+            if is_weld
+            else translation(element.numbers(location, 3, ORIGIN))
+        )
         ends.append(Frame("", base.body, base.pose @ pose))
     return Closure(element.name, ends[0], ends[1], is_weld)

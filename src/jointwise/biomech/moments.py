@@ -1,0 +1,169 @@
+"""From a fitted motion and measured loads to net joint moments."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..base.arrays import Flags, Floats, any_along, as_floats, as_time, freeze
+from ..base.errors import InputError, listing
+from ..base.findings import Finding, describe_frames, info, warn
+from ..base.trial import ExternalForce
+from ..dynamics.inverse import inverse_dynamics
+from ..dynamics.loads import Load
+from ..kinematics.closures import closure_jacobian
+from ..kinematics.poses import forward_kinematics
+from ..model.model import Model
+from ..numerics.filters import lowpass
+from ..numerics.resampling import bridge_gaps
+from ..numerics.splines import differentiate, sample_times
+from .measured_loads import check_load, smooth_load
+
+DEFAULT_CUTOFF = 6.0  # Hz
+DEFAULT_THRESHOLD = 20.0  # N
+FEWEST_FRAMES = 10  # That the filter can work on.
+LONGEST_BRIDGE = 0.1  # s
+_NEAR_GROUND = 0.2  # m above the lowest body
+
+
+@dataclass(frozen=True, eq=False)
+class JointMoments:
+    """Net generalised forces over a trial. NaN marks what cannot be known. The arrays are read-only."""
+
+    time: Floats  # (n_frames,), s: the stamps that were given
+    q: Floats  # (n_frames, nq): filtered
+    v: Floats  # (n_frames, nv)
+    a: Floats  # (n_frames, nv)
+    tau: Floats  # (n_frames, nv), N m or N. At a free root these are residuals, and should be zero.
+    loads: tuple[Load, ...]  # As applied: filtered, in the world, with torques about its origin.
+    findings: tuple[Finding, ...]
+
+    def __post_init__(self) -> None:
+        freeze(self)
+
+
+def joint_moments(
+    model: Model,
+    time: ArrayLike,
+    q: ArrayLike,
+    forces: Iterable[ExternalForce] = (),
+    *,
+    cutoff: float = DEFAULT_CUTOFF,
+    force_threshold: float = DEFAULT_THRESHOLD,
+    assume_no_contact: bool = False,
+) -> JointMoments:
+    """Filter and differentiate a motion, and find the net joint moments that it needs under measured loads.
+
+    Motion and loads pass through the same zero-phase filter. Loads on coupled coordinates go to their leaders.
+    Closed loops carry whatever makes the sum of the squared joint moments least.
+
+    Args:
+        model: A model without quaternion joints.
+        time: (n_frames,), s.
+        q: (n_frames, nq), as from `fit_markers`; NaN marks a gap.
+        forces: From `read_external_loads(path).forces`. They must cover `time`.
+        cutoff: Hz.
+        force_threshold: N. Below it, a sample with a NaN or far-off point counts as unloaded.
+        assume_no_contact: Without forces, the moments of a free body's lowest limbs are NaN, since the ground
+            probably pushes on them. This says that it does not.
+    """
+    time, forces = as_time(time), list(forces)
+    for force in forces:
+        check_load(model, force, time[0], time[-1])
+    return solve_moments(
+        model, time, as_floats(q, "q", (model.nq,)), forces, cutoff, force_threshold, assume_no_contact
+    )
+
+
+def solve_moments(
+    model: Model,
+    time: Floats,
+    q: Floats,
+    forces: list[ExternalForce],
+    cutoff: float,
+    threshold: float,
+    no_contact: bool,
+) -> JointMoments:
+    """`joint_moments`, for forces that `check_load` has passed."""
+    if model.nq != model.nv or q.shape != (len(time), model.nq):
+        raise InputError(
+            f"q has shape {q.shape}, where {(len(time), model.nv)} of a model without quaternions is needed"
+        )
+    if len(time) < FEWEST_FRAMES:
+        unknown = np.full(q.shape, np.nan)
+        message = f"The trial has {len(time)} frames, and the filter needs {FEWEST_FRAMES}; there are no moments."
+        return JointMoments(time.copy(), unknown, unknown, unknown, unknown, (), (warn("too_short", message),))
+    model._require_constraints("resolving loop forces")
+    clock, gaps = sample_times(time), np.isnan(q)
+    smooth = lowpass(time, bridge_gaps(clock, q, LONGEST_BRIDGE), cutoff)
+    v, a = differentiate(time, smooth)
+    findings = _edge_findings(time, gaps, np.isnan(smooth), cutoff)
+    loads = []
+    for force in forces:
+        load, remarks = smooth_load(model, force, clock, smooth, cutoff, threshold)
+        loads.append(load)
+        findings += remarks
+    smooth[gaps] = v[gaps] = a[gaps] = np.nan  # The bridges only keep the filter's ends away from good frames.
+
+    tau = inverse_dynamics(model, smooth, v, a, loads)
+    if model._description.closures:
+        _relieve_by_loops(model, smooth, tau)
+        names = listing(closure.name for closure in model._description.closures)
+        message = f"The motion does not fix the forces in the closed loops ({names})"
+        findings.append(
+            info("loop_forces", f"{message}; they are chosen to make the sum of the squared joint moments least.")
+        )
+    if model._angles.root and not forces and not no_contact:
+        supporting = _supporting(model, smooth)
+        tau[:, supporting] = np.nan
+        names = listing((name for name, flag in zip(model.velocity_names, supporting, strict=True) if flag), 40)
+        message = (
+            f"No forces are given, and the ground may push on the lowest limbs, so these have no moments: {names}."
+        )
+        findings.append(warn("no_forces", f"{message} Give the forces, or set assume_no_contact."))
+    return JointMoments(time.copy(), smooth, v, a, tau, tuple(loads), tuple(findings))
+
+
+def _edge_findings(time: Floats, gaps: Flags, lost: Flags, cutoff: float) -> list[Finding]:
+    reach = 0.5 / cutoff
+    message = (
+        f"Within {reach:.2g} s of the ends of the data, the filter lacks one side, and accelerations come out too "
+        "small."
+    )
+    findings = [info("filter_ends", message, reach, "s")]
+    if (missing := any_along(gaps | lost, 1)).any():
+        message = f"The pose is incomplete in {describe_frames(time, missing)}; the moments that depend on it are NaN."
+        ends = f" Beside a gap of over {LONGEST_BRIDGE:g} s they are as doubtful as at the ends." if lost.any() else ""
+        findings.append(warn("moment_gap", message + ends))
+    return findings
+
+
+def _relieve_by_loops(model: Model, q: Floats, tau: Floats) -> None:
+    """Subtract A^T lambda, with the lambda that leaves the least at the coordinates that are not locked."""
+    free = [index for index, name in enumerate(model.velocity_names) if name not in model.locked_names]
+    for start in range(0, len(q), 10_000):
+        piece = tau[start : start + 10_000]
+        rows = closure_jacobian(model, q[start : start + 10_000]).swapaxes(1, 2)
+        known = np.isfinite(piece).all(axis=1)
+        piece[np.ix_(~known, np.flatnonzero((rows != 0).any(axis=(0, 2))))] = np.nan
+        # Filtering opens a loop by a hair, which must not pass for one more direction that it can push in.
+        forces = np.linalg.pinv(rows[known][:, free], 1e-4) @ piece[known][:, free, None]
+        piece[known] -= (rows[known] @ forces)[..., 0]
+
+
+def _supporting(model: Model, q: Floats) -> Flags:
+    """The coordinates between the world and any body that is ever among the lowest."""
+    if not model.gravity.any():
+        return np.zeros(model.nv, dtype=bool)
+    up, sampled = -model.gravity / np.linalg.norm(model.gravity), q[:: max(len(q) // 5000, 1)]
+    moving = [joint.child for joint in model._joints if model._compiled.places[joint.child][0]]
+    heights = np.array([forward_kinematics(model, sampled, body)[:, :3, 3] @ up for body in moving])
+    low = (heights < np.fmin.reduce(heights) + _NEAR_GROUND).any(axis=1)
+    bodies = {body for body, flag in zip(moving, low, strict=True) if flag}
+    names = set(model._angles.root)
+    for joint in reversed(model._joints):
+        if joint.child in bodies:
+            bodies.add(joint.parent)
+            names.update(joint.velocity_names)
+    return np.array([name in names for name in model.velocity_names])

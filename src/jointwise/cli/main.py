@@ -1,0 +1,131 @@
+"""The `jointwise` command.
+
+Exit status: 0, the job was done; 1, it cannot be done; 2, bad input; 3, a fault of jointwise.
+"""
+
+import math
+import sys
+import traceback
+import warnings
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..base.engine import instruction_set
+from ..base.errors import JointwiseError
+from ..base.findings import JointwiseWarning
+from ..base.version import __version__
+from ..demo.gait import run_gait_demo
+from ..io.models import read_model
+from ..report.summary import Verdict
+from ..workflows.analyze import analyze
+from ..workflows.run import run_setup
+from .printing import console, print_analysis, print_error, print_findings, print_model
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class Demo(StrEnum):
+    GAIT = "gait"
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        console().print(f"jointwise {__version__} ({instruction_set()})")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Inverse kinematics and inverse dynamics of robots and of people."""
+
+
+@app.command("analyze")
+def _analyze(
+    model: Annotated[Path, typer.Argument(help="A scaled OpenSim model with markers (.osim).")],
+    trial: Annotated[Path, typer.Argument(help="Marker trajectories (.trc).")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    forces: Annotated[Path | None, typer.Option(metavar="FILE", help="OpenSim's external-loads XML.")] = None,
+    start: Annotated[float | None, typer.Option(metavar="S", help="The first time to report.")] = None,
+    end: Annotated[float | None, typer.Option(metavar="S", help="The last time to report.")] = None,
+    cutoff: Annotated[
+        float | None, typer.Option(metavar="HZ", help="Of the filter for motion and forces; 6 by default.")
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Settings: TOML, or an earlier summary.json.")
+    ] = None,
+) -> None:
+    """From markers and ground forces to joint angles and net joint moments."""
+    with console(stderr=True).status("Analysing"):
+        analysis = analyze(model, trial, out=out, forces=forces, start=start, end=end, cutoff=cutoff, config=config)
+    print_analysis(analysis, out)
+    raise typer.Exit(int(analysis.summary.verdict is Verdict.FAIL))
+
+
+@app.command("run")
+def _run(
+    setup: Annotated[Path, typer.Argument(help="An inverse kinematics or inverse dynamics setup (.xml).")],
+) -> None:
+    """Run an OpenSim setup file, as opensim-cmd run-tool would."""
+    with console(stderr=True).status("Running"):
+        result = run_setup(setup)
+    print_findings(result.findings)
+    for path in result.outputs:
+        console().print(f"Wrote {path}")
+
+
+@app.command("info")
+def _info(
+    model: Annotated[Path, typer.Argument(help="An .osim or .urdf file.")],
+    floating: Annotated[bool, typer.Option("--floating", help="Give a URDF's root a free joint.")] = False,
+) -> None:
+    """Show a model's coordinates, frames and markers, and what is not supported."""
+    print_model(read_model(model, floating))
+
+
+@app.command("demo")
+def _demo(
+    name: Annotated[Demo, typer.Argument(help="Which demo.")] = Demo.GAIT,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for inputs and results.")] = Path("demo-results"),
+) -> None:
+    """Analyse a synthetic walk, and compare the result with its known truth."""
+    demo, screen = run_gait_demo(out), console()
+    settings = demo.analysis.summary.settings
+    screen.print(f"Wrote a synthetic walk in {demo.files.model.parent}, and ran:")
+    screen.print(
+        f"  jointwise analyze {demo.files.model} {demo.files.markers} --forces {demo.files.forces} "
+        f"--start {settings['start']:g} --end {settings['end']:g} --cutoff {settings['cutoff']:g} --out {out}"
+    )
+    print_analysis(demo.analysis, out)
+    screen.print(
+        f"From the known truth, RMS: angles {math.degrees(demo.angle_error):.2f} degrees, moments "
+        f"{demo.moment_error:.2f} N m."
+    )
+    screen.print(f"Open {out / 'report.html'} in a browser.")
+
+
+def main() -> None:
+    warnings.simplefilter("ignore", JointwiseWarning)  # Each is printed as a finding.
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="jointwise")
+    except JointwiseError as error:
+        print_error(str(error))
+        sys.exit(2)
+    except Exception:
+        traceback.print_exc()
+        print_error("this is a fault of jointwise, not of your input. Please report it, with the lines above.")
+        sys.exit(3)

@@ -1,0 +1,1 @@
+"""Examples that need no files: synthetic data, with its truth known."""

@@ -1,0 +1,93 @@
+"""`jointwise demo gait`: writes a synthetic trial as a laboratory would have it, and analyses it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..base.trial import Table
+from ..io.files import atomic_writer
+from ..io.models import read_model
+from ..io.motion import coordinates_table, moments_table
+from ..io.storage import write_table
+from ..io.trc import write_trc
+from ..workflows.analyze import Analysis, analyze
+from .lower_body import lower_body_osim
+from .walk import PERIOD, Truth, Walk
+
+MARKER_RATE, FORCE_RATE, NOISE, CUTOFF = 100, 1000, 0.001, 8.0  # Hz, Hz, m, Hz
+START, END = 0.0, 3 * PERIOD  # Of the analysis; the files run a little longer at each end.
+
+_FORCE = """\
+      <ExternalForce name="{side}">
+        <applied_to_body>foot_{side}</applied_to_body>
+        <force_identifier>{side}_force_v</force_identifier>
+        <point_identifier>{side}_force_p</point_identifier>
+        <torque_identifier>{side}_torque_</torque_identifier>
+      </ExternalForce>
+"""
+_LOADS = f"""\
+<?xml version="1.0" encoding="UTF-8" ?>
+<OpenSimDocument Version="40000">
+  <ExternalLoads name="synthetic_forces">
+    <objects>
+{_FORCE.format(side="r")}{_FORCE.format(side="l")}    </objects>
+    <datafile>synthetic_forces.mot</datafile>
+  </ExternalLoads>
+</OpenSimDocument>
+"""
+
+
+@dataclass(frozen=True)
+class DemoFiles:
+    model: Path
+    markers: Path
+    forces: Path
+
+
+@dataclass(frozen=True, eq=False)
+class GaitDemo:
+    files: DemoFiles
+    analysis: Analysis
+    angle_error: float  # rad, RMS over the joints, from the truth
+    moment_error: float  # N m
+
+
+def write_gait_trial(folder: Path) -> tuple[DemoFiles, Walk]:
+    """Write the model, markers and forces, and the true angles and moments."""
+    files = DemoFiles(folder / "lower_body.osim", folder / "synthetic_walk.trc", folder / "synthetic_forces.xml")
+    for path, text in ((files.model, lower_body_osim()), (files.forces, _LOADS)):
+        with atomic_writer(path) as stream:
+            stream.write(text)
+    model = read_model(files.model)
+    walk = Walk(model)
+    time, force_time = (
+        np.arange(round((START - 0.4) * rate), round((END + 0.4) * rate) + 1) / rate
+        for rate in (MARKER_RATE, FORCE_RATE)
+    )
+    write_trc(files.markers, walk.markers(time, NOISE))
+    write_table(folder / "synthetic_forces.mot", _force_table(force_time, walk.at(force_time)))
+    truth = walk.at(time)
+    write_table(folder / "true_coordinates.mot", coordinates_table(model, time, truth.q))
+    write_table(folder / "true_moments.sto", moments_table(model, time, truth.tau))
+    return files, walk
+
+
+def _force_table(time: np.ndarray, truth: Truth) -> Table:
+    labels = [f"{side}_{part}{axis}" for side in "rl" for part in ("force_v", "force_p", "torque_") for axis in "xyz"]
+    return Table(
+        time,
+        labels,
+        np.hstack([np.asarray(part) for load in truth.loads for part in (load.force, load.point, load.torque)]),
+        False,
+    )
+
+
+def run_gait_demo(out: Path) -> GaitDemo:
+    files, walk = write_gait_trial(out / "inputs")
+    analysis = analyze(files.model, files.markers, out=out, forces=files.forces, start=START, end=END, cutoff=CUTOFF)
+    truth, model = walk.at(analysis.fit.time), analysis.model
+    joints = [name not in model._angles.root for name in model.coordinate_names]
+    errors = (analysis.fit.q - truth.q, analysis.moments.tau - truth.tau)
+    angle_error, moment_error = (float(np.sqrt(np.mean(error[:, joints] ** 2))) for error in errors)
+    return GaitDemo(files, analysis, angle_error, moment_error)

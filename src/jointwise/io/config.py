@@ -1,0 +1,37 @@
+"""Settings files: TOML, or the summary.json of an earlier run."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from ..base.errors import FileFormatError
+from .files import MAX_DOCUMENT_BYTES, open_text
+
+SUMMARY_FORMAT = 1
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    with open_text(path, MAX_DOCUMENT_BYTES) as stream:
+        text = stream.read()
+    is_summary = path.suffix.lower() == ".json"
+    try:
+        content = json.loads(text) if is_summary else tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise FileFormatError(
+            f"this is not valid {'JSON' if is_summary else 'TOML'}: {error}", "Mend that line.", path=path
+        ) from None
+    if not is_summary:
+        return content
+    if not isinstance(content, dict) or not isinstance(content.get("settings"), dict):
+        raise FileFormatError(
+            "the file has no settings", "Give a TOML file, or the summary.json of an earlier run.", path=path
+        )
+    if content.get("format_version") != SUMMARY_FORMAT:
+        raise FileFormatError(
+            f"the summary has format {content.get('format_version')!r}, and this jointwise reads format "
+            f"{SUMMARY_FORMAT}",
+            "Upgrade jointwise.",
+            path=path,
+        )
+    return content["settings"]

@@ -1,0 +1,30 @@
+"""Runs an OpenSim setup file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..base.findings import Finding
+from ..io.files import PathLike, as_path, protect_inputs
+from ..io.opensim_setup import KinematicsSetup, read_setup
+from ..io.storage import write_table
+from .opensim_id import run_dynamics
+from .opensim_ik import run_kinematics
+
+
+@dataclass(frozen=True)
+class SetupRun:
+    outputs: tuple[Path, ...]  # The files written, the main result first.
+    findings: tuple[Finding, ...]  # Among them, each OpenSim convention that changed the answer.
+
+
+def run_setup(path: PathLike) -> SetupRun:
+    """Do what `opensim-cmd run-tool` does for an inverse kinematics or inverse dynamics setup.
+
+    OpenSim's conventions are followed, quirks included. `analyze` gives the physically consistent result.
+    """
+    setup = read_setup(as_path(path))
+    tables, findings, inputs = run_kinematics(setup) if isinstance(setup, KinematicsSetup) else run_dynamics(setup)
+    protect_inputs(tables, [*setup.paths, *inputs])
+    for output, (title, table) in tables.items():
+        write_table(output, table, title)
+    return SetupRun(tuple(tables), (*setup.findings, *findings))
