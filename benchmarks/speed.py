@@ -1,5 +1,6 @@
 """Speed beside OpenSim and Pinocchio, as a Markdown table. Needs the `peers` extra and ../shared/data."""
 
+import os
 import subprocess
 import sys
 import time
@@ -127,7 +128,11 @@ def start_up():
         f"opensim.Model({path!r}).initSystem()",
         f"import jointwise; jointwise.load_model({path!r})",
     )
-    jobs = [lambda script=script: subprocess.run([sys.executable, "-c", script], check=True) for script in scripts]
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+    jobs = [
+        lambda script=script: subprocess.run([sys.executable, "-c", script], check=True, env=environment)
+        for script in scripts
+    ]
     report("Start Python, import, and load Rajagopal", "OpenSim", *best_times(*jobs, repeats=5))
 
 

@@ -2,9 +2,13 @@ import importlib
 import importlib.metadata
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+import jointwise as jw
+from jointwise.demo.gait import write_gait_trial
 
 settings.register_profile(
     "seeded",
@@ -61,3 +65,10 @@ def example_robots():
     except importlib.metadata.PackageNotFoundError:
         unavailable("example-robot-data is not installed; `make test EXTRAS=test,peers` adds it")
     return Path(package.locate_file("cmeel.prefix/share/example-robot-data/robots"))
+
+
+@pytest.fixture(scope="session")
+def gait(tmp_path_factory):
+    """The demo's synthetic trial: its files, its model, and the walk that knows the truth."""
+    files, walk = write_gait_trial(tmp_path_factory.mktemp("gait"))
+    return SimpleNamespace(files=files, model=jw.load_model(files.model), walk=walk)

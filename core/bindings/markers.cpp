@@ -7,20 +7,20 @@ namespace {
 // Each row lists the fields of the struct of the same name in MarkerProblem.
 using MarkerRows = std::vector<std::tuple<int, int, double>>;  // A marker of the tree stands for the point.
 using TaskRows = std::vector<std::tuple<int, double>>;
-using ClosureRows = std::vector<std::tuple<PointRow, PointRow, double>>;
+using ClosureRows = std::vector<std::tuple<PointRow, PointRow>>;
 using CoordinateRows = std::vector<std::tuple<double, double, int, bool, bool>>;
 using GimbalRows = std::vector<std::tuple<int, int, int, double>>;
 
 void build(MarkerProblem* self, const Tree& tree, const MarkerRows& markers, const TaskRows& tasks,
-           const ClosureRows& closures, double closure_weight, const CoordinateRows& coordinates,
-           const GimbalRows& gimbals, const std::vector<double>& start) {
-  MarkerProblem problem{tree, {}, {}, {}, closure_weight, {}, {}, start, {}, 0, {}};
+           const ClosureRows& closures, const CoordinateRows& coordinates, const GimbalRows& gimbals,
+           const std::vector<double>& start) {
+  MarkerProblem problem{tree, {}, {}, {}, {}, {}, start, {}, 0, {}};
   for (const auto& [marker, column, weight] : markers) {
     require_index(marker, tree.markers.size(), "marker");
     problem.markers.push_back({tree.markers[marker], column, weight});
   }
   for (const auto& [node, weight] : tasks) problem.tasks.push_back({node, weight});
-  for (const auto& [a, b, share] : closures) problem.closures.push_back({to_point(a), to_point(b), share, {}});
+  for (const auto& [a, b] : closures) problem.closures.push_back({to_point(a), to_point(b), {}});
   for (const auto& [lower, upper, owner, is_angle, periodic] : coordinates) {
     problem.coordinates.push_back({lower, upper, owner, is_angle, periodic});
   }

@@ -26,7 +26,6 @@ struct MarkerProblem {
   // Two points that must coincide. A weld is several.
   struct Closure {
     Point a, b;
-    double share;                  // Of the closure weight.
     std::vector<int> coordinates;  // Those that move either point; filled in by prepare().
   };
   struct Coordinate {
@@ -45,7 +44,6 @@ struct MarkerProblem {
   std::vector<Marker> markers;
   std::vector<Task> tasks;
   std::vector<Closure> closures;
-  double closure_weight;  // Infinite closes loops exactly.
   std::vector<Coordinate> coordinates;
   std::vector<Gimbal> gimbals;
   std::vector<double> start;  // (nq,): the model's default pose.

@@ -3,7 +3,8 @@
 namespace jw {
 namespace {
 
-constexpr Descent kRough{.iterations = 14, .tolerance = 3e-2, .near = false, .soft_loops = true};
+constexpr Descent kRough{.iterations = 14, .tolerance = 3e-2, .near = false, .bound_passes = 2, .soft_loops = true};
+constexpr int kMostRounds = 6;
 constexpr int kDeepestRestart = 5;  // Bounds the work on long chains, such as a spine.
 
 // The first lane holds the pose so far, and wins a tie.
@@ -69,6 +70,12 @@ void MarkerSearch::search(const MarkerTrial& trial, std::size_t frame, std::span
   solver_.system.load(trial, [&](int) { return frame; });
   scatter(q);
   confine();
+  // Limits that allow a whole turn rule out no pose, but would stop a descent where the two ends meet.
+  for (int i = 0; i < tree_.nv; ++i) {
+    const auto& coordinate = problem_.coordinates[i];
+    if (!coordinate.periodic || coordinate.upper - coordinate.lower < 2 * kPi - 1e-6) continue;
+    solver_.system.lower[i] = -kInfinity, solver_.system.upper[i] = kInfinity;
+  }
   find_subtree_costs();
   for (int i = 0; i < tree_.nv; ++i)
     observed_[i] = any(solver_.system.sums[problem_.coordinates[i].owner].points.mass > 0.0);
@@ -77,17 +84,22 @@ void MarkerSearch::search(const MarkerTrial& trial, std::size_t frame, std::span
     on_root += problem_.level[problem_.markers[m].point.axis] == 0 && any(solver_.system.weight[m] > 0.0);
   }
 
-  place_root(true);
-  const int best = best_lane(solver_.cost);
-  for (int i = 0; i < tree_.nq; ++i) q[i] = lane(solver_.q[i], best);
+  // A limit on the root's angles can catch it on the way round.
+  for (int round = 0; round < kMostRounds && (round == 0 || root_is_at_limit(q)); ++round) {
+    scatter(q);
+    place_root(true);
+    const int best = best_lane(solver_.cost);
+    for (int i = 0; i < tree_.nq; ++i) q[i] = lane(solver_.q[i], best);
+  }
 
-  const auto restart = [&](int level, int rounds) {
-    for (int round = 0; round < rounds; ++round) {
+  // Goes on until so many rounds in a row have found nothing better.
+  const auto restart = [&](int level, int quiet_rounds) {
+    for (int round = 0, quiet = 0; round < kMostRounds && quiet < quiet_rounds; ++round) {
       scatter(q);
       restart_from(level, false);
       for (int i = 0; i < tree_.nv; ++i) solver_.frozen[i] = problem_.level_of(i) < level;
       solver_.descend(kRough);
-      keep_best(level, q);
+      quiet = keep_best(level, q) ? 0 : quiet + 1;
     }
     std::ranges::fill(solver_.frozen, 0);
   };
@@ -96,8 +108,23 @@ void MarkerSearch::search(const MarkerTrial& trial, std::size_t frame, std::span
   for (int sweep = 0; sweep < (on_root >= 3 ? 1 : 3); ++sweep) {
     if (on_root < 3) restart(0, 3);
     for (int level = 1; level < std::min(problem_.levels, kDeepestRestart + 1); ++level)
-      restart(level, level <= 2 ? 2 : 1);
+      restart(level, std::max(4 - level, 1));
   }
+  scatter(q);
+  solver_.descend({.iterations = 30, .tolerance = 1e-3, .soft_loops = true});
+  for (int i = 0; i < tree_.nq; ++i) q[i] = lane(solver_.q[i], 0);
+  problem_.choose_equivalent(q, problem_.start);
+}
+
+bool MarkerSearch::root_is_at_limit(std::span<const double> q) const {
+  for (int i = 0; i < tree_.nv; ++i) {
+    const auto& coordinate = problem_.coordinates[i];
+    if (problem_.level_of(i) > 0 || !coordinate.is_angle || tree_.position[i] < 0) continue;
+    const double value = q[tree_.position[i]];
+    if (coordinate.lower < coordinate.upper && min(value - coordinate.lower, coordinate.upper - value) < 0.1)
+      return true;
+  }
+  return false;
 }
 
 void MarkerSearch::scatter(std::span<const double> q) { std::ranges::copy(q, solver_.q.begin()); }
@@ -121,14 +148,18 @@ void MarkerSearch::restart_from(int level, bool root_only) {
   integrate(tree_, solver_.q.data(), step_.data(), solver_.q.data());
 }
 
-// Each subtree that starts at `level` takes its coordinates from the lane in which it fits best.
-void MarkerSearch::keep_best(int level, std::span<double> q) {
+// Each subtree that starts at `level` takes its coordinates from the lane in which it fits best. Returns
+// whether a restart clearly won anywhere.
+bool MarkerSearch::keep_best(int level, std::span<double> q) {
+  bool improved = false;
   find_subtree_costs();
   for (int i = 0; i < tree_.nv; ++i) {
     if (problem_.level_of(i) < level) continue;
     int head = problem_.coordinates[i].owner;
     while (problem_.level[tree_.axes[head].parent] >= level) head = tree_.axes[head].parent;
-    const int best = best_lane(solver_.system.sums[head].cost);
+    const Pack& cost = solver_.system.sums[head].cost;
+    const int best = best_lane(cost);
+    improved = improved || lane(cost, best) < 0.9 * lane(cost, 0) - 1e-8;
     // A quaternion joint's first coordinate stands for all of its positions.
     const int first = std::max(tree_.position[i], tree_.quaternion_start[i]);
     const int count = tree_.position[i] >= 0                                              ? 1
@@ -136,6 +167,7 @@ void MarkerSearch::keep_best(int level, std::span<double> q) {
                                                                                           : 4;
     for (int at = first; first >= 0 && at < std::min(first + count, tree_.nq); ++at) q[at] = lane(solver_.q[at], best);
   }
+  return improved;
 }
 
 void MarkerSearch::find_subtree_costs() {

@@ -27,7 +27,8 @@ class MarkerSearch {
   void place_root(bool restart);
   void scatter(std::span<const double> q);
   void restart_from(int level, bool root_only);
-  void keep_best(int level, std::span<double> q);
+  bool root_is_at_limit(std::span<const double> q) const;
+  bool keep_best(int level, std::span<double> q);
   void find_subtree_costs();
   double random();
 

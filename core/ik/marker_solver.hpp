@@ -9,8 +9,9 @@ namespace jw {
 
 struct Descent {
   int iterations = 200;
-  double tolerance = 1e-7;  // On a step, which is then still taken: the error left is about its square.
+  double tolerance = 3e-6;  // On a step, which is then still taken: Newton leaves about its square.
   bool near = true;         // The start is close to the minimum, so begin with the true Hessian.
+  int bound_passes = 8;     // How often a step may be solved again as coordinates meet or leave their limits.
   bool soft_loops = false;  // For rough searches, in which frozen joints may hold a loop open.
 };
 
@@ -34,8 +35,8 @@ class MarkerSolver {
         loop_force_(problem.closures.size()) {}
 
   void descend(const Descent& options) noexcept {
-    const bool hard = problem_.closure_weight == kInfinity && !options.soft_loops;
-    stiffness_ = hard ? kHardStiffness : options.soft_loops ? 1.0 : problem_.closure_weight;
+    const bool hard = !options.soft_loops;
+    stiffness_ = hard ? kHardStiffness : 1.0;
     memory_ = hard ? 1.0 : 0.0;
     std::ranges::fill(loop_force_, Vec3<T>::zero());
     std::ranges::fill(loops_, LoopState{Vec3<T>::zero(), Vec3<T>::zero()});
@@ -44,7 +45,7 @@ class MarkerSolver {
     trial_ = q;
 
     Flag running(true);
-    T damping(options.near ? 0.0 : 1e-3), rejections(0.0), last_size(options.near ? 0.0 : 1.0);
+    T damping(options.near ? 0.0 : 1e-3), rejections(0.0), last_gap(kInfinity), last_size(options.near ? 0.0 : 1.0);
     converged = Flag(false), iterations = T(0.0), cost = T(kInfinity);
     for (int iteration = 0; iteration < options.iterations && any(running); ++iteration) {
       iterations += select(running, T(1.0), T(0.0));
@@ -64,21 +65,26 @@ class MarkerSolver {
       Flag done(false);
       if (any(accept)) {
         system.differentiate(loop_force_.data());
-        propose(accept, last_size < kNewtonWithin, damping);
+        const Flag exact = propose(accept, last_size < kNewtonWithin, damping, options.bound_passes);
         const T gap = update_loops(accept);
-        T size(0.0), turn(kLongestTurn), gain(0.0);
+        T size(0.0), turn(kLongestTurn), gain(0.0), change(0.0);
         for (int i = 0; i < tree_.nv; ++i) {
           size = max(size, abs(proposal_[i]));
-          gain += abs(system.gradient()[i] * proposal_[i]);
+          const T own = system.gradient()[i] * proposal_[i];
+          gain += abs(own), change += own;
           if (problem_.coordinates[i].is_angle) turn = max(turn, abs(proposal_[i]));
         }
         const T shorten = kLongestTurn / turn;
         for (int i = 0; i < tree_.nv; ++i) step_[i] = select(accept, proposal_[i] * shorten, step_[i]);
         last_size = select(accept, size, last_size);
-        // Damping hides how far the minimum is. Along a flat valley the step need not shrink, but the gain
-        // does.
-        const T tolerance = select(damping > 1e-3, T(options.tolerance * 1e-2), T(options.tolerance));
+        // Damping, or Gauss-Newton's matrix, hides how far the minimum is. Along a flat valley the step need not
+        // shrink, but the gain does.
+        const Flag quadratic = (exact && damping < 1e-6) || Flag(options.soft_loops);
+        const T tolerance = options.tolerance * select(quadratic, T(1.0), select(damping > 1e-3, T(3e-4), T(3e-2)));
         done = accept && gain < kInfinity && (size < tolerance || (gain < 1e-2 * rounding && size < 1e-4));
+        done = done && (gap < kClosed || last_gap < 2.0 * gap || Flag(!hard));  // Closed, or no longer closing.
+        last_gap = select(accept, gap, last_gap);
+        if (loops_.empty()) cost = select(done, max(cost + 0.5 * change, T(0.0)), cost);  // After that last step.
         converged = converged || (done && (gap < kClosed || Flag(!hard)));
       }
       take_step(trial_);
@@ -88,12 +94,12 @@ class MarkerSolver {
     loop_gap = T(0.0);
     for (int c = 0; c < count_of(loops_); ++c) {
       const T squared = dot(loops_[c].gap, loops_[c].gap);
-      cost += 0.5 * (hard ? 1e3 : stiffness_) * problem_.closures[c].share * squared;
+      cost += 0.5 * (hard ? 1e3 : 1.0) * squared;
       if (hard) loop_gap = max(loop_gap, sqrt(squared));
     }
   }
 
-  static constexpr double kClosed = 1e-6;  // m, before the last step.
+  static constexpr double kClosed = 1e-8;  // m, before the last step.
 
   MarkerSystem<T> system;
   std::vector<T> q;          // The start, and then the solution.
@@ -131,18 +137,15 @@ class MarkerSolver {
     T merit(0.0);
     for (int c = 0; c < count_of(loops_); ++c) {
       const Vec3<T> miss = gap_of(c) - loops_[c].predicted;
-      merit +=
-          dot(loop_force_[c], gap_of(c)) + 0.5 * min(stiffness_, 1.0) * problem_.closures[c].share * dot(miss, miss);
+      merit += dot(loop_force_[c], gap_of(c)) + 0.5 * dot(miss, miss);
     }
     return merit;
   }
 
   // The force in a loop if its gap were `gap`. An exact loop adds to its force; a soft one is a spring.
-  Vec3<T> force_at(int c, const Vec3<T>& gap) const noexcept {
-    return loop_force_[c] * memory_ + gap * (stiffness_ * problem_.closures[c].share);
-  }
+  Vec3<T> force_at(int c, const Vec3<T>& gap) const noexcept { return loop_force_[c] * memory_ + gap * stiffness_; }
 
-  // Returns the widest gap.
+  // Returns the widest gap. One that the step would leave counts far more, since the last step is not checked.
   T update_loops(const Flag& accept) noexcept {
     T widest(0.0);
     for (int c = 0; c < count_of(loops_); ++c) {
@@ -151,13 +154,14 @@ class MarkerSolver {
       for (int i : problem_.closures[c].coordinates) predicted += loop.slope[i] * proposal_[i];
       loop_force_[c] = select(accept, force_at(c, predicted), loop_force_[c]);
       loops_[c] = {select(accept, loop.gap, loops_[c].gap), select(accept, predicted, loops_[c].predicted)};
-      widest = max(widest, sqrt(dot(loop.gap, loop.gap)));
+      widest = max(widest, sqrt(dot(loop.gap, loop.gap) + 1e8 * dot(predicted, predicted)));
     }
     return widest;
   }
 
-  // Minimises the quadratic model within the limits, in the lanes that are `wanted`.
-  void propose(const Flag& wanted, Flag exact, const T& damping) noexcept {
+  // Minimises the quadratic model within the limits, in the lanes that are `wanted`. Returns those in which the
+  // true Hessian served.
+  Flag propose(const Flag& wanted, Flag exact, const T& damping, int passes) noexcept {
     for (int i = 0; i < tree_.nv; ++i) {
       const Flag fixed = Flag(frozen[i] != 0) || system.upper[i] <= system.lower[i];
       const T slope = system.gradient()[i];
@@ -165,7 +169,7 @@ class MarkerSolver {
                     fixed, T(0.0)};
     }
     system.find_hessian(select(exact, T(1.0), T(0.0)));
-    for (int pass = 0; pass < 8; ++pass) {
+    for (int pass = 0; pass < passes; ++pass) {
       if (const Flag positive = factor(damping); any(wanted && exact && !positive)) {
         exact = exact && positive;
         system.find_hessian(select(exact, T(1.0), T(0.0)));
@@ -175,6 +179,7 @@ class MarkerSolver {
       if (!any(wanted && revise_bounds())) break;
     }
     for (int i = 0; i < tree_.nv; ++i) proposal_[i] = select(bounds_[i].pinned, bounds_[i].offset, proposal_[i]);
+    return exact;
   }
 
   Flag factor(const T& damping) noexcept {
@@ -204,6 +209,7 @@ class MarkerSolver {
     Flag changed(false);
     for (int i = 0; i < tree_.nv; ++i) {
       Bound& bound = bounds_[i];
+      if (frozen[i]) continue;
       const T step = proposal_[i], below = room_below(i), above = room_above(i);
       const Flag crosses = !bound.pinned && (step < -below || step > above);
       const Flag leaves = bound.pinned && !bound.for_good && select(below < kAtBound, step, -step) > 0.0;

@@ -154,7 +154,7 @@ class MarkerSystem {
     for (int c = 0; c < count_of(loops); ++c) {
       const auto& closure = problem_.closures[c];
       for (int i : closure.coordinates) {
-        const Vec3<T> scaled = loops[c].slope[i] * (stiffness * closure.share);
+        const Vec3<T> scaled = loops[c].slope[i] * stiffness;
         for (int j : closure.coordinates) {
           if (j <= i) matrix[slot_of(i, j)] += dot(scaled, loops[c].slope[j]);
         }

@@ -86,6 +86,7 @@ class BlockFitter {
     const auto load = [&](Index n) {
       lanes_.system.load(trial_, [&](int l) { return std::min(seams[l] + n, seams[l + 1] - 1); });
     };
+    std::vector<Pack> previous(nq_, 0.0);
     load(0);
     std::ranges::copy(single_.q, lanes_.q.begin());
     search_.approach();
@@ -93,6 +94,12 @@ class BlockFitter {
     for (Index i = 0; i < nq_; ++i) lanes_.q[i] = select(at_anchor, single_.q[i], lanes_.q[i]);
     for (Index n = 0; n < seams[1] - seams[0]; ++n) {
       load(n);
+      // Start from most of the last frame's change; all of it would double the noise.
+      for (Index i = 0; i < nq_; ++i) {
+        const Pack change = lanes_.q[i] - previous[i];
+        previous[i] = lanes_.q[i];
+        if (n > 1) lanes_.q[i] += select(abs(change) < 0.3, 0.9 * change, 0.0);
+      }
       lanes_.descend({});
       for (int l = 0; l < kLanes; ++l) {
         if (seams[l] + n < seams[l + 1]) store(lanes_, l, seams[l] + n);
@@ -102,11 +109,14 @@ class BlockFitter {
 
   // The largest change of a coordinate between two poses, however their angles are written.
   double separation(std::span<const double> a, std::span<const double> b) {
+    const auto largest_change = [&] {
+      double largest = 0;
+      for (Index i = 0; i < nq_; ++i) largest = max(largest, std::abs(pose_[i] - b[i]));
+      return largest;
+    };
     std::ranges::copy(a, pose_.begin());
-    problem_.choose_equivalent(pose_, b);
-    double largest = 0;
-    for (Index i = 0; i < nq_; ++i) largest = max(largest, std::abs(pose_[i] - b[i]));
-    return largest;
+    if (largest_change() > kJump) problem_.choose_equivalent(pose_, b);
+    return largest_change();
   }
 
   // Whether `cost` is enough below `other` to justify a jump. Where markers are missing, a limb often has a
@@ -141,7 +151,7 @@ class BlockFitter {
   }
 
   void search_again(Index t) {
-    if (fit_.cost[t] < 1e-18 && fit_.status[t] == FitStatus::kConverged) return;  // Nothing can be better.
+    if (fit_.cost[t] < 1e-16 && fit_.status[t] == FitStatus::kConverged) return;  // Nothing can be better.
     std::ranges::copy(row(t), single_.q.begin());
     search_.search(trial_, t, single_.q);
     descend(t);

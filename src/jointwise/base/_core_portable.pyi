@@ -77,8 +77,7 @@ class MarkerProblem:
         tree: Tree,
         markers: Sequence[tuple[int, int, float]],  # marker, column, weight
         tasks: Sequence[tuple[int, float]],  # node, weight
-        closures: Sequence[tuple[_Point, _Point, float]],  # two points, share of the weight
-        closure_weight: float,
+        closures: Sequence[tuple[_Point, _Point]],
         coordinates: Sequence[tuple[float, float, int, bool, bool]],  # bounds, owner, is angle, periodic
         gimbals: Sequence[tuple[int, int, int, float]],
         start: _Numbers,

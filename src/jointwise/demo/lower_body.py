@@ -131,7 +131,7 @@ def lower_body_osim() -> str:
                     socket_parent_frame=f"/bodyset/{body}",
                     location=(x, y, sign * z),
                 )
-    writer.body("torso", 0.678 - 0.142, (0.02, 0.28, 0), (0.21, 0.12, 0.2))  # With head and arms.
+    writer.body("torso", 0.678 - 0.142, (-0.01, 0.28, 0), (0.21, 0.12, 0.2))  # With head and arms.
     back = {"lumbar_extension": (Z, (-90, 45)), "lumbar_bending": (X, (-45, 45)), "lumbar_rotation": (Y, (-60, 60))}
     writer.joint("back", "/bodyset/pelvis", "torso", (-0.03, 0.1, 0), {**back})
     indent(writer.document)

@@ -1,7 +1,7 @@
 """A synthetic walk of the lower-body model, with ground forces that match it exactly.
 
 The feet roll over heel and ball along drawn paths, and the legs are fitted to them. The pelvis is then moved until
-the centre of pressure stays under the feet. Each coordinate is kept as a short Fourier series, so its derivatives
+the centre of pressure stays under the feet. Each coordinate is kept as a Fourier series, so its derivatives
 are exact; and the ground forces are whatever that motion needs, so the true residuals are zero.
 """
 
@@ -20,9 +20,9 @@ from ..model.model import Model
 from ..numerics.lie import so3_exp
 from .lower_body import ANKLE_HEIGHT, BALL, HEEL
 
-PERIOD, STRIDE, STANCE = 1.1, 1.25, 0.62  # s, m, share of the cycle
+PERIOD, STRIDE, STANCE = 1.1, 1.3, 0.62  # s, m, share of the cycle
 _SIDES = (("r", 0.0, 0.08), ("l", 0.5, -0.08))  # With the phase of heel strike, and the foot's z.
-_SAMPLES, _HARMONICS = 64, 6
+_SAMPLES, _HARMONICS = 64, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Walk:
             "pelvis_list": -0.05 * np.sin(once + 0.5),
             "pelvis_rotation": 0.09 * np.cos(once),
             "pelvis_tx": STRIDE * phase - 0.24,
-            "pelvis_ty": 0.902 - 0.017 * np.cos(twice - 0.6),
+            "pelvis_ty": 0.904 - 0.018 * np.cos(twice - 0.2),
             "pelvis_tz": 0.02 * np.sin(once - 0.3),
             "lumbar_extension": 0.02 - 0.012 * np.sin(twice),
             "lumbar_bending": 0.06 * np.sin(once + 0.5),
@@ -56,14 +56,19 @@ class Walk:
         drift = np.array([STRIDE * (name == "pelvis_tx") for name in model.coordinate_names])
         self._speed = drift / PERIOD
         # Shifting an inverted pendulum by x moves its centre of pressure by x - x'' h / g.
-        response = 1 + (2 * np.pi / PERIOD * np.arange(_SAMPLES // 2 + 1)) ** 2 * 1.0 / 9.81
+        response = 1 + (2 * np.pi / PERIOD * np.arange(_HARMONICS + 1)) ** 2 * 1.0 / 9.81
+        taper = np.exp(
+            -((np.arange(_HARMONICS + 1)[:, None] / 5) ** 3) * [name not in trunk for name in model.coordinate_names]
+        )
         for _ in range(8):
             tasks = [CoordinateTask(name, target, np.inf) for name, target in trunk.items()]
             q = fit_markers(model, feet, tasks=tasks).q - np.outer(phase, drift)
-            self._series = np.fft.rfft(q, axis=0)[: _HARMONICS + 1] / _SAMPLES
+            self._series = np.fft.rfft(q, axis=0)[: _HARMONICS + 1] / _SAMPLES * taper
             error = self._pressure(feet.time, *self._motion(feet.time))[2]
             for name, axis in (("pelvis_tx", 0), ("pelvis_tz", 2)):
-                trunk[name] = trunk[name] - np.fft.irfft(np.fft.rfft(error[:, axis]) / response)
+                trunk[name] = trunk[name] - np.fft.irfft(
+                    np.fft.rfft(error[:, axis])[: _HARMONICS + 1] / response, _SAMPLES
+                )
 
     def at(self, time: Floats) -> Truth:
         q, v, a = self._motion(time)
@@ -115,7 +120,7 @@ def _share(phase: Floats) -> Floats:
 
 
 def _pressure_path(phase: Floats, strike: float, z: float) -> Floats:
-    along = HEEL + 0.02 + (BALL - HEEL) * _ease((phase % 1 + 0.04) / 0.58)
+    along = HEEL + 0.02 + (BALL - HEEL) * _ease((phase % 1 + 0.1) / 0.6)
     return np.column_stack([(np.floor(phase) + strike) * STRIDE + along, 0 * phase, 0 * phase + z])
 
 
@@ -124,11 +129,11 @@ def _foot_markers(model: Model, phase: Floats) -> MarkerData:
 
     # In stance the foot pivots about its heel, and then about its ball.
     knots = np.array([0.0, 0.06, 0.13, 0.22, 0.32, 0.42, 0.5, 0.56, STANCE])
-    pitch = np.radians([16.0, 6, 0, 0, -1, -7, -19, -34, -52])
+    pitch = np.radians([16.0, 7, 1, 0, -1, -4, -13, -30, -52])
     pivot = np.where(pitch > 0, HEEL, BALL)
     x = pivot * (1 - np.cos(pitch)) - ANKLE_HEIGHT * np.sin(pitch)
     y = ANKLE_HEIGHT * np.cos(pitch) - pivot * np.sin(pitch)
-    swing = [(0.72, 0.42, 0.215, -0.95), (0.82, 0.79, 0.135, -0.35), (0.92, 1.12, 0.098, 0.16)]
+    swing = [(0.72, 0.42, 0.225, -0.95), (0.82, 0.8, 0.145, -0.4), (0.92, 1.15, 0.105, 0.15)]
     keys = np.vstack([np.column_stack([knots, x, y, pitch]), swing])
     keys[:, 1] -= STRIDE * keys[:, 0]
     path = CubicSpline(np.append(keys[:, 0], 1), np.vstack([keys[:, 1:], keys[0, 1:]]), bc_type="periodic")

@@ -67,7 +67,7 @@ def _failures(fit: MarkerFit, gaps: Flags) -> Iterator[Finding]:
 
 
 def _marker_errors(fit: MarkerFit) -> Iterator[Finding]:
-    rms = float(np.nanmean(fit.rms))
+    rms = float(fit.rms[~np.isnan(fit.rms)].mean())
     if rms > LARGE_RMS:
         message = f"The markers are {rms * 1000:.0f} mm RMS from the model's."
         yield warn(

@@ -48,7 +48,8 @@ def match_markers(model: Model, markers: MarkerData, weights: Mapping[str, float
             f"These markers are not used, as the model lacks them or the trial never shows them: {listing(absent, 60)}."
         )
         findings.append((info if weights is None else warn)("markers_not_in_trial", message))
-    if extra := [name for column, name in enumerate(markers.names) if column not in set(columns.values())]:
+    matched = set(columns.values())
+    if extra := [name for column, name in enumerate(markers.names) if column not in matched]:
         findings.append(
             info("markers_not_in_model", f"These markers of the trial are not in the model: {listing(extra, 60)}.")
         )
@@ -88,7 +89,7 @@ def _checked(model: Model, markers: MarkerData, weights: Mapping[str, float]) ->
                 f"{name!r} has a weight, but is a marker of neither model nor trial",
                 suggestion(name, model.marker_names),
             )
-        if not isinstance(weight, numbers.Real) or not 0 <= float(weight) < math.inf:
+        if not isinstance(weight, float | numbers.Real) or not 0 <= float(weight) < math.inf:
             raise InputError(f"the weight of marker {name!r} is {weight!r}", "Give a finite number from 0.")
     return {name: float(weight) for name, weight in weights.items()}
 
@@ -105,18 +106,18 @@ def _check_size(model: Model, markers: MarkerData, matching: Matching) -> None:
         return
     ratio = measured / expected
     units = {"millimetres": 1000, "centimetres": 100, "inches": 39.37, "decimetres": 10}
-    likely = [name for name, factor in units.items() if 0.55 < ratio / factor < 1.5]
+    likely = sorted(
+        (name for name in units if 0.5 < ratio / units[name] < 2), key=lambda name: abs(math.log(ratio / units[name]))
+    )
     remedy = "Check the unit of the positions, and that the model belongs to this trial."
     if likely:
         remedy = f"The positions are probably in {likely[0]}; they must be in metres, or their file must say so."
-    elif 0.55e-3 < ratio < 1.5e-3:
+    elif 0.5e-3 < ratio < 2e-3:
         remedy = "The positions were probably in metres already, and were read as millimetres."
     raise InputError(f"the measured markers are {ratio:.3g} times as far apart as the model's", remedy)
 
 
 def _size(points: Floats) -> float:
-    """The typical distance between two points, which one stray point does not change."""
-    offsets = points[:100, None] - points[:100]
-    with np.errstate(over="ignore"):
-        squares = np.sort(np.einsum("ijk,ijk->ij", offsets, offsets), axis=None)[len(offsets) :]
-    return math.sqrt(squares[len(squares) // 2]) if len(squares) else 0.0
+    """The median distance from the middle, which a few stray points do not change."""
+    middle = np.sort(points, axis=0)[len(points) // 2].tolist()
+    return sorted(math.dist(point, middle) for point in points.tolist())[len(points) // 2]

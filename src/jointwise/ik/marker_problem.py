@@ -16,47 +16,36 @@ from ..model.model import Model
 from .marker_fit import CoordinateTask
 from .marker_matching import Matching
 
-# A weld is six pairs of points at this distance along the axes, with a sixth of the weight each. Their squared
-# gaps then add up to the squared distance plus the squared angle, as in OpenSim's penalty.
-_WELD_POINTS = math.sqrt(1.5) * np.vstack([np.eye(3), -np.eye(3)])
+# A weld is three pairs of points.
+_WELD_POINTS = np.array([(0.0, 0.0, 0.0), (0.3, 0.0, 0.0), (0.0, 0.3, 0.0)])
 
 
 class MarkerProblem:
-    """With a finite `constraint_weight`, locks and loops are penalties, and so are an unreduced model's couplings."""
-
     def __init__(
-        self,
-        model: Model,
-        time: Floats,
-        matching: Matching,
-        tasks: Iterable[CoordinateTask],
-        free_heading: bool,
-        constraint_weight: float,
+        self, model: Model, time: Floats, matching: Matching, tasks: Iterable[CoordinateTask], free_heading: bool
     ) -> None:
         self.findings: list[Finding] = []
-        self._model, self._matching, self._constraint_weight = model, matching, constraint_weight
+        self._model, self._matching = model, matching
         self._tasks: list[tuple[int, float]] = []
         self._targets: list[Floats] = []
         self._pulled: set[str] = set()  # Coordinates for which a whole turn changes the cost.
+        self._defaults = all_coordinates(model, model.default_q)
         self.bounds = dict.fromkeys(model.velocity_names, (-math.inf, math.inf))
-        tasked = {self._add_user_task(task, len(time)) for task in tasks}
+        for task in tasks:
+            self._add_user_task(task, len(time))
         for c in model._layout.positions:
             if c.name not in self.bounds:
                 continue
             self.bounds[c.name] = (c.lower, c.upper)
-            if c.locked and (constraint_weight == math.inf or c.name in tasked):
+            if c.locked:
                 self.hold(c.name)
-            elif c.locked or c.prescribed:
-                target = evaluate(c.prescribed, time) if c.prescribed and not c.locked else np.array(c.default)
-                self._add_task(c.name, constraint_weight, target)
+            elif c.prescribed:
+                self._add_task(c.name, math.inf, evaluate(c.prescribed, time))
             elif free_heading and c.name in model._angles.headings and c.upper - c.lower < math.inf:
                 self.bounds[c.name] = (-math.inf, math.inf)
                 limits = f"{math.degrees(c.lower):.4g} to {math.degrees(c.upper):.4g} degrees"
                 message = f"The heading {c.name!r} is freed from its range of {limits}, so the subject may turn round."
                 self.findings.append(info("heading_freed", message))
-        for node in model._compiled.coupling_errors if constraint_weight < math.inf else ():
-            self._tasks.append((node, constraint_weight))
-            self._targets.append(np.array(0.0))
         # (1, tasks), or (frames, tasks) if any target moves.
         self.targets = np.column_stack(np.broadcast_arrays(*self._targets)) if self._targets else np.empty((1, 0))
 
@@ -66,13 +55,13 @@ class MarkerProblem:
         value = float(self._model.default_q[names.index(name)]) if name in names else 0.0
         self.bounds[name] = (value, value)
 
-    def _add_user_task(self, task: CoordinateTask, frames: int) -> str:
+    def _add_user_task(self, task: CoordinateTask, frames: int) -> None:
         model = self._model
         if not isinstance(task, CoordinateTask):
             raise InputError(f"tasks holds a {type(task).__name__}", "Pass a list of jointwise.CoordinateTask.")
         name, weight = task.coordinate, task.weight
-        scalars = [n for n in model.all_coordinate_names if n in model._compiled.nodes]
-        if name not in scalars:
+        if name not in model.all_coordinate_names or name not in model._compiled.nodes:
+            scalars = [n for n in model.all_coordinate_names if n in model._compiled.nodes]
             raise InputError(
                 f"a task names {name!r}, which is no single coordinate of the model", suggestion(name, scalars)
             )
@@ -82,7 +71,7 @@ class MarkerProblem:
             raise InputError(
                 f"{name!r} follows other coordinates, and cannot be held", "Give its task a finite weight."
             )
-        default = all_coordinates(model, model.default_q)[model.all_coordinate_names.index(name)]
+        default = self._defaults[model.all_coordinate_names.index(name)]
         target = as_floats(default if task.target is None else task.target, f"the target of {name!r}")
         if target.shape not in ((), (frames,)) or np.isinf(target).any():
             raise InputError(
@@ -90,7 +79,6 @@ class MarkerProblem:
             )
         if weight > 0 and name not in model.locked_names:
             self._add_task(name, float(weight), target)
-        return name
 
     def _add_task(self, name: str, weight: float, target: Floats) -> None:
         self._tasks.append((self._model._compiled.nodes[name], weight))
@@ -104,14 +92,13 @@ class MarkerProblem:
         closures = []
         for closure in model._description.closures:
             points = _WELD_POINTS if closure.is_weld else np.zeros((1, 3))
-            closures += [(compiled.point(closure.a, p), compiled.point(closure.b, p), 1 / len(points)) for p in points]
+            closures += [(compiled.point(closure.a, p), compiled.point(closure.b, p)) for p in points]
         nodes = compiled.nodes
         return core.MarkerProblem(
             model._tree,
             list(zip(matching.indices, matching.columns, matching.weights, strict=True)),
             self._tasks,
             closures,
-            self._constraint_weight,
             [(*self.bounds[n], compiled.owners[n], n in angles.turning, n in periodic) for n in model.velocity_names],
             [
                 (nodes[g.names[0]], nodes[g.names[1]], nodes[g.names[2]], g.lock)

@@ -58,7 +58,6 @@ def solve_markers(
     tasks: Iterable[CoordinateTask],
     *,
     free_heading: bool,
-    constraint_weight: float = math.inf,
     blank_gaps: bool = True,
 ) -> MarkerFit:
     """`fit_markers`, with the further choices that OpenSim's conventions need."""
@@ -67,7 +66,7 @@ def solve_markers(
     model._require_constraints("fitting markers")
     matching = match_markers(model, markers, weights)
     tasks = tasks if isinstance(tasks, Iterable) else [tasks]
-    problem = MarkerProblem(model, markers.time, matching, tasks, free_heading, constraint_weight)
+    problem = MarkerProblem(model, markers.time, matching, tasks, free_heading)
     solver = problem.build()
     findings = matching.findings + problem.findings
 

@@ -14,7 +14,7 @@ from ..base.engine import core
 from ..numerics.transforms import Z, apply, invert, rotation, translation, z_along
 from .coordinates import Layout
 from .description import WORLD, Axis, Body, Description, Frame, Joint
-from .expressions import GraphBuilder, Sum, Variable, scaled, variables
+from .expressions import GraphBuilder, Variable, scaled, variables
 
 Place = tuple[int, Floats]  # An axis, and a pose in its frame.
 
@@ -24,7 +24,6 @@ class Compiled:
     graph: core.Graph
     tree: core.Tree
     nodes: dict[str, int]  # The graph's node for each coordinate, dependent ones too.
-    coupling_errors: list[int]  # Where couplings do not hold: nodes for dependent - f(independent).
     owners: dict[str, int]  # The first axis of each coordinate's joint.
     places: dict[str, Place]  # By body.
     frames: list[Frame]  # The tree's: the bodies, the named frames, then the two of each closure.
@@ -40,8 +39,6 @@ def compile_model(description: Description, joints: list[Joint], layout: Layout)
     builder = GraphBuilder(layout.velocities)
     for name in layout.followers:
         builder.named[name] = builder.node(description.couplings[name])
-    loose = {} if description.couplings_hold else description.couplings
-    errors = [builder.node(Sum(Variable(name), scaled(target, -1.0))) for name, target in loose.items()]
 
     axes: list[tuple[int, core.Motion, int, Floats]] = []
     places: dict[str, Place] = {WORLD: (0, translation())}
@@ -65,7 +62,7 @@ def compile_model(description: Description, joints: list[Joint], layout: Layout)
         description.gravity,
     )
     mass, *center = _lump(carried[0])[:4]
-    return Compiled(graph, tree, builder.named, errors, owners, places, frames, mass * np.array(center))
+    return Compiled(graph, tree, builder.named, owners, places, frames, mass * np.array(center))
 
 
 def _add_joint(

@@ -28,7 +28,7 @@ def lay_out(description: Description) -> Layout:
                 "Put the lower limit first.",
             )
     followers: dict[str, Affine | None] = {}
-    for name in couplings_in_order(description) if description.couplings_hold else []:
+    for name in couplings_in_order(description):
         followers[name] = as_affine(description.couplings[name], followers)
 
     findings: list[Finding] = []

@@ -165,7 +165,6 @@ class Description:
     frames: tuple[Frame, ...] = ()  # Beyond the bodies' own.
     markers: tuple[Marker, ...] = ()
     couplings: Mapping[str, Expression] = field(default_factory=dict)  # By dependent coordinate.
-    couplings_hold: bool = True  # If not, the dependent coordinates are in q.
     closures: tuple[Closure, ...] = ()
     forces: tuple[Force, ...] = ()
     unsupported: Unsupported = Unsupported()

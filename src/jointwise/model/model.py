@@ -97,7 +97,7 @@ class Model:
         """The same tree without its couplings: its q is this model's `all_coordinate_names`."""
         if not self._layout.followers:
             return self
-        return Model(replace(self._description, couplings_hold=False))
+        return Model(replace(self._description, couplings={}))
 
     def __setattr__(self, name: str, value: object) -> None:
         if not name.startswith("_"):

@@ -28,12 +28,11 @@ def run_kinematics(setup: KinematicsSetup) -> tuple[dict[Path, tuple[str, Table]
     trial = _crop(setup, trial, findings)
     constrained = model.locked_names or model._layout.followers or model._description.closures
     if setup.constraint_weight < math.inf and constrained:
-        model = model.unreduced
         message = (
-            f"The constraint weight is {setup.constraint_weight:g}, so couplings, loops and locks without a task "
-            "are penalties, and do not hold exactly."
+            f"The constraint weight of {setup.constraint_weight:g} has no effect: as in OpenSim 4.6, locks, "
+            "couplings and loops hold exactly."
         )
-        findings.append(info("soft_constraints", message))
+        findings.append(info("constraint_weight_unused", message))
 
     common = [name for name in model.marker_names if name in trial.names]
     weights = (
@@ -56,15 +55,7 @@ def run_kinematics(setup: KinematicsSetup) -> tuple[dict[Path, tuple[str, Table]
     with blaming(setup.paths[0]):
         tasks = _tasks(setup, model, trial.time, findings)
     with blaming(setup.markers):
-        fit = solve_markers(
-            model,
-            trial,
-            weights or None,
-            tasks,
-            free_heading=False,
-            constraint_weight=setup.constraint_weight,
-            blank_gaps=False,
-        )
+        fit = solve_markers(model, trial, weights or None, tasks, free_heading=False, blank_gaps=False)
     findings += fit.findings
     if not fit.converged.all():
         findings.append(
