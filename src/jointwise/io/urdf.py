@@ -10,7 +10,7 @@ from ..base.arrays import Floats
 from ..base.errors import ModelError, listing, suggestion
 from ..base.findings import Finding, info, warn
 from ..model.description import WORLD, Axis, Body, Coordinate, Description, Joint, Kind
-from ..model.expressions import Expression, Variable, scaled
+from ..model.expressions import Expression, Variable, scaled, variables
 from ..model.topology import cycle_error
 from ..numerics.transforms import ORIGIN, Vector, X, Y, Z, rotation, translation, unit, z_along
 from .xml import Element
@@ -38,6 +38,12 @@ def read_urdf(robot: Element, floating: bool) -> Description:
             couplings[joint.name] = scaled(leader, _number(mimic, "multiplier", 1.0), _number(mimic, "offset", 0.0))
         elif mimic:
             findings.append(info("mimic_ignored", f"The <mimic> of {joint.type} joint {joint.name!r} is ignored."))
+    for name, law in list(couplings.items()):
+        (followed,) = variables(law)
+        if followed not in joints or len(joints[followed].coordinates) != 1:
+            del couplings[name]
+            message = f"Joint {name!r} mimics {followed!r}, which is no joint with one axis; it is left independent."
+            findings.append(warn("mimic_without_leader", message))
     ordered = _depth_first(list(names), list(joints.values()), robot.path)
     root = ordered[0].parent if ordered else bodies[0].name
     if floating and any(joint.parent == root and joint.quaternion_speeds == 6 for joint in ordered):

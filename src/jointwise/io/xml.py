@@ -9,6 +9,7 @@ from ..base.errors import FileFormatError
 from .files import MAX_DOCUMENT_BYTES, open_text
 
 MAX_DEPTH = 100
+MAX_MAGNITUDE = 1e30  # Beyond any physical quantity, and products of ten such numbers do not overflow.
 
 
 class Element:
@@ -82,7 +83,7 @@ class Element:
 
     def parse_numbers(self, text: str, what: str, count: int | None, *, finite: bool = True) -> tuple[float, ...]:
         """Read `text`, which belongs to this element and is called `what` in an error."""
-        words = text.strip("~()[] ").split()
+        words = text.strip("~()[] ").replace("_", "?").split()  # Python would read 1_0 as ten.
         try:
             values = tuple(float(word.removesuffix(",")) for word in words)
         except ValueError:
@@ -94,6 +95,8 @@ class Element:
             raise self.error(f"{what} has {len(values)} numbers, where {count} are needed")
         if any(math.isnan(value) or (finite and math.isinf(value)) for value in values):
             raise self.error(f"{what} holds NaN or infinity ({text[:60]!r})", "Give it a finite value.")
+        if finite and max(map(abs, values), default=0) > MAX_MAGNITUDE:
+            raise self.error(f"{what} is too large ({text[:60]!r})", f"Keep numbers within {MAX_MAGNITUDE:g}.")
         return values
 
 

@@ -34,7 +34,7 @@ class Components:
     def __init__(self, model: Element) -> None:
         self.path: dict[Element, str] = {}  # In the file's order.
         self.owner: dict[Element, Element] = {}
-        self.rounding = 0.0  # The most that old_offset has changed a number.
+        self.rounding = 0.0  # The most that `rounded` has changed a number.
         self._at: dict[str, Element] = {}
         self._frames: dict[str, list[Element]] = defaultdict(list)
         self._placed: dict[Element, Frame] = {}
@@ -83,7 +83,9 @@ class Components:
         if link is None or not link.content:
             raise element.error(f"{element} is attached to nothing", f"Give it a <socket_{socket}> or <{old_name}>.")
         name = posixpath.basename(link.content)
-        target = self._at.get(posixpath.normpath(posixpath.join(self.path[element], link.content)))
+        path = posixpath.normpath(posixpath.join(self.path[element], link.content))
+        own = element.find("frames")  # These come first: two joints of one name have the same paths.
+        target = next((f for f in (own.children if own else ()) if self.path.get(f) == path), self._at.get(path))
         if target is None:
             candidates = self._frames.get(name, [])
             if not candidates and name in self._ground_names:
@@ -97,11 +99,14 @@ class Components:
         return self._place(target, depth)
 
     def old_offset(self, owner: Element, location: str, orientation: str) -> Floats:
-        """A pose in the old layout. OpenSim keeps six digits of each number when it converts one to a frame."""
-        stated = owner.numbers(location, 3, ORIGIN) + owner.numbers(orientation, 3, ORIGIN)
+        """A pose in the old layout."""
+        return _pose(self.rounded(owner.numbers(location, 3, ORIGIN) + owner.numbers(orientation, 3, ORIGIN)))
+
+    def rounded(self, stated: Sequence[float]) -> list[float]:
+        """OpenSim keeps six digits of the numbers that it converts from the old layout."""
         kept = [float(f"{number:.6g}") for number in stated]
         self.rounding = max(self.rounding, *(abs(a - b) for a, b in zip(stated, kept, strict=True)))
-        return _pose(kept)
+        return kept
 
     def _place(self, element: Element, depth: int) -> Frame:
         if element.tag in ("Body", "Ground"):

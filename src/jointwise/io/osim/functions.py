@@ -73,7 +73,11 @@ def _univariate(function: Element, x: Expression) -> Expression:
         half_order = function.number("half_order")
         if half_order not in (1, 2, 3, 4):
             raise function.error(f"{function} has the half_order {half_order:g}", "Use 1, 2, 3 or 4.")
-        return Polynomial(x, *natural_pieces(*_knots(function, 2 * int(half_order)), int(half_order)))
+        knots, values = _knots(function, 2 * int(half_order))
+        try:
+            return Polynomial(x, *natural_pieces(knots, values, int(half_order)))
+        except ValueError:  # SciPy found the system singular, or overflowed.
+            raise function.error(f"the knots of {function} are too close together", "Remove near repeats.") from None
     raise NotImplementedHere(f"a smoothing {function.tag}" if function.tag == "GCVSpline" else function.tag)
 
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...base.errors import suggestion
 from ...model.description import WORLD, Axis, Coordinate, Frame, Joint, Kind
 from ...model.expressions import TIME, Expression, Product, Sine, Variable, cosine, polynomial, scaled
 from ...numerics.transforms import Vector, X, Y, Z, unit
@@ -171,6 +172,10 @@ def _custom(joint: Element, stated: list[str]) -> tuple[list[Axis], dict[str, Ki
         for name in names:
             own = Kind.ROTATIONAL if turns else Kind.TRANSLATIONAL
             kinds[name] = own if is_pure else kinds.get(name, Kind.COUPLED)
-    kinds.update({name: Kind.COUPLED for name in stated if name not in kinds})
+    idle = [name for name in stated if name not in kinds]
+    if idle and (unknown := [name for name in kinds if name not in stated]):
+        cause = f"an axis of {joint} follows {unknown[0]!r}, which is not among its coordinates"
+        raise joint.error(cause, suggestion(unknown[0], idle))
+    kinds.update(dict.fromkeys(idle, Kind.COUPLED))
     # The translations are along the parent's axes, so they act first.
     return sorted(axes, key=lambda axis: axis.turns), kinds

@@ -59,15 +59,16 @@ def read_osim(document: Document) -> Description:
         location = apply(frame.pose, element.numbers("location", 3, ORIGIN))
         markers.append(Marker(element.name, frame.body, tuple(location.tolist())))
 
+    bodies = tuple(_body(e, components) for e in components.path if e.tag == "Body" and not is_ground(e))
     findings = list(document.findings)
     if components.rounding:
-        message = "As in OpenSim 4, the joint offsets of this older file are rounded to six digits."
+        message = "As in OpenSim 4, the joint offsets and inertias of this older file are rounded to six digits."
         findings.append(info("offsets_rounded", message, components.rounding))
     controllers = [str(e) for e in components.with_suffix("Controller") if is_enabled(e) and e.flag("enabled", True)]
     return Description(
         name=model.name or model.path.stem,
         gravity=model.numbers("gravity", 3, GRAVITY),
-        bodies=tuple(_body(e) for e in components.path if e.tag == "Body" and not is_ground(e)),
+        bodies=bodies,
         joints=tuple(joints),
         frames=tuple(components.named_frames()),
         markers=tuple(markers),
@@ -80,12 +81,12 @@ def read_osim(document: Document) -> Description:
     )
 
 
-def _body(element: Element) -> Body:
+def _body(element: Element, components: Components) -> Body:
     if element.find("inertia"):
         xx, yy, zz, xy, xz, yz = element.numbers("inertia", 6, (0.0,) * 6)
     else:
-        xx, yy, zz, xy, xz, yz = (
-            element.number(f"inertia_{part}", 0.0) for part in ("xx", "yy", "zz", "xy", "xz", "yz")
+        xx, yy, zz, xy, xz, yz = components.rounded(
+            [element.number(f"inertia_{part}", 0.0) for part in ("xx", "yy", "zz", "xy", "xz", "yz")]
         )
     mass = element.number("mass")
     # OpenSim drops the inertia of a body without mass.
