@@ -68,6 +68,11 @@ def marker_fit(case):
         own / len(trial.time),
     )
 
+    stream = jw.MarkerStream(model, trial.names, setup.weights, tasks=tasks)
+    sequence = [*trial.positions, *trial.positions[::-1]]
+    (own,) = best_times(lambda: [stream.step(frame) for frame in sequence])
+    report("The same, streamed", "OpenSim", peer, own / len(sequence))
+
     there_and_back = np.tile(
         np.concatenate([trial.positions, trial.positions[::-1]]), (20_000 // len(trial.time) // 2, 1, 1)
     )

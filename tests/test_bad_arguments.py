@@ -33,9 +33,6 @@ OF_Q = [
         )
     ),
 ]
-NONE = pytest.param(
-    None, marks=pytest.mark.xfail(raises=TypeError, strict=True, reason="the bindings refuse None first")
-)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +42,7 @@ def model(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "value",
-    [NONE, "abc", 1.0, [], [1, 2], [[1], [1, 2]], ["1"] * 9, [None] * 9, [1j] * 9, {}, np.ones((9, 1))],
+    [None, "abc", 1.0, [], [1, 2], [[1], [1, 2]], ["1"] * 9, [None] * 9, [1j] * 9, {}, np.ones((9, 1))],
     ids=repr,
 )
 def test_what_is_no_vector_of_the_model_is_refused(model, value):

@@ -3,6 +3,7 @@
 from xml.etree import ElementTree
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 import jointwise as jw
 from jointwise.demo.lower_body import lower_body_osim
@@ -43,3 +44,21 @@ def codes(result):
 
 def message(result, code):
     return " ".join(finding.message for finding in result.findings if finding.code == code)
+
+
+def corrupted(trial, seed):
+    """5% of the samples: half in pairs that are swapped, and half spiked by 5 to 50 cm."""
+    rng, positions = np.random.default_rng(seed), trial.positions.copy()
+    frames, markers, _ = positions.shape
+    for _ in range(round(0.0125 * frames * markers)):
+        frame, (a, b) = rng.integers(frames), rng.choice(markers, 2, replace=False)
+        positions[frame, [a, b]] = positions[frame, [b, a]]
+    spiked = rng.random((frames, markers)) < 0.025
+    directions = Rotation.random(int(spiked.sum()), rng).apply([1, 0, 0])
+    positions[spiked] += directions * rng.uniform(0.05, 0.5, (len(directions), 1))
+    return jw.MarkerData(trial.time, trial.names, positions)
+
+
+def angle_rms(model, a, b):
+    angles = [name in model._angles.turning for name in model.coordinate_names]
+    return np.degrees(np.sqrt(np.mean((a - b)[:, angles] ** 2)))

@@ -19,6 +19,10 @@ inline const Frame& frame_at(const Tree& tree, int index) {
   return tree.frames[index];
 }
 
+// Lets None through to Array, whose error says what was expected.
+inline constexpr auto kArray = nb::arg().none();
+inline constexpr auto kOther = nb::arg();
+
 void bind_lie(nb::module_& module);
 nb::class_<Tree> bind_model(nb::module_& module);
 void bind_kinematics(nb::class_<Tree>& tree);

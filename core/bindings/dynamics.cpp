@@ -105,12 +105,12 @@ nb::object forward(const Tree& tree, nb::handle q, nb::handle v, nb::handle tau,
 }  // namespace
 
 void bind_dynamics(nb::class_<Tree>& tree) {
-  tree.def("inverse_dynamics", inverse)
-      .def("inverse_dynamics_loaded", inverse_loaded)
-      .def("inverse_dynamics_derivatives", inverse_derivatives)
-      .def("inertial_regressor", regressor)
-      .def("mass_matrix", mass)
-      .def("forward_dynamics", forward);
+  tree.def("inverse_dynamics", inverse, kArray, kArray, kArray)
+      .def("inverse_dynamics_loaded", inverse_loaded, kArray, kArray, kArray, kOther, kOther, kOther)
+      .def("inverse_dynamics_derivatives", inverse_derivatives, kArray, kArray, kArray, kOther, kOther)
+      .def("inertial_regressor", regressor, kArray, kArray, kArray, kOther)
+      .def("mass_matrix", mass, kArray)
+      .def("forward_dynamics", forward, kArray, kArray, kArray, kOther, kOther, kOther);
 }
 
 }  // namespace jw

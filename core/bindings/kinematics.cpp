@@ -80,13 +80,13 @@ nb::object difference_samples(const Tree& tree, nb::handle from, nb::handle to) 
 }  // namespace
 
 void bind_kinematics(nb::class_<Tree>& tree) {
-  tree.def("pose", pose)
-      .def("jacobian", jacobian)
-      .def("jacobian_derivative", jacobian_derivative)
-      .def("marker_positions", marker_positions)
-      .def("mass_moment", mass_moment)
-      .def("integrate", integrate_samples)
-      .def("difference", difference_samples);
+  tree.def("pose", pose, kArray, kOther)
+      .def("jacobian", jacobian, kArray, kOther, kOther)
+      .def("jacobian_derivative", jacobian_derivative, kArray, kArray, kOther, kOther)
+      .def("marker_positions", marker_positions, kArray)
+      .def("mass_moment", mass_moment, kArray)
+      .def("integrate", integrate_samples, kArray, kArray)
+      .def("difference", difference_samples, kArray, kArray);
 }
 
 }  // namespace jw

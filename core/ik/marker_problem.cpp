@@ -53,14 +53,27 @@ void MarkerProblem::prepare() {
     }
     couple(inputs);
   }
-  for (Closure& closure : closures) {
+  const auto couple_all_that_move = [&](const std::vector<int>& axes) {
     std::set<int> moving;
-    for (int axis : {closure.a.axis, closure.b.axis}) {
+    for (int axis : axes) {
       require_index(axis, tree.axes.size(), "axis");
       for_terms_above(tree, axis, [&](int t) { moving.insert(tree.terms[t].coordinate); });
     }
-    closure.coordinates.assign(moving.begin(), moving.end());
     couple(moving);
+    return std::vector<int>(moving.begin(), moving.end());
+  };
+  for (Closure& closure : closures) closure.coordinates = couple_all_that_move({closure.a.axis, closure.b.axis});
+  for (Cluster& cluster : clusters) {
+    const std::size_t size = 3 * cluster.markers.size();
+    require(size <= 3000 && cluster.covariance.size() == size * size, "a covariance does not match its markers");
+    std::vector<int> axes;
+    for (int m : cluster.markers) {
+      require_index(m, markers.size(), "marker");
+      markers[m].is_clustered = true;
+      axes.push_back(markers[m].point.axis);
+    }
+    cluster.coordinates = couple_all_that_move(axes);
+    cluster.pattern = Pattern(static_cast<int>(size), std::vector<char>(triangle_size(static_cast<int>(size)), 1));
   }
   pattern = Pattern(tree.nv, std::move(nonzero));
 }

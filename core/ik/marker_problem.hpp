@@ -2,13 +2,15 @@
 //
 //   sum_i w_i |p_i(q) - y_i|^2 / (2 sum_i w_i)  +  sum_j c_j (node_j(q) - target_j)^2 / 2
 //
-// over the markers seen in that frame, within bounds on q, and with every loop closed.
+// over the markers seen in that frame, within bounds on q, and with every loop closed. Other estimators
+// replace the square with a robust loss, or the weights with covariances.
 #pragma once
 
 #include <cstddef>
 #include <span>
 #include <vector>
 
+#include "ik/robust_loss.hpp"
 #include "model/tree.hpp"
 
 namespace jw {
@@ -18,10 +20,20 @@ struct MarkerProblem {
     Point point;
     int column;  // In the trial's positions.
     double weight;
+    bool is_direction;          // A unit vector, such as a sensor's axis, in place of a point.
+    bool is_clustered = false;  // Then its weight only stands in for the covariance in rough searches.
+  };
+  struct Cluster {
+    std::vector<int> markers;
+    std::vector<double> covariance;  // (3 markers, 3 markers)
+    // Filled in by prepare():
+    std::vector<int> coordinates;
+    Pattern pattern;
   };
   struct Task {
     int node;
     double weight;  // Infinite holds a coordinate at its target.
+    double slack;   // It costs nothing within this distance of the target: a soft limit.
   };
   // Two points that must coincide. A weld is several.
   struct Closure {
@@ -30,9 +42,10 @@ struct MarkerProblem {
   };
   struct Coordinate {
     double lower, upper;
-    int owner;      // The first axis of its joint.
-    bool is_angle;  // Restarts vary it, and its steps are limited.
-    bool periodic;  // A whole turn of it changes nothing.
+    int owner;        // The first axis of its joint.
+    bool is_angle;    // Restarts vary it, and its steps are limited.
+    bool periodic;    // A whole turn of it changes nothing.
+    bool is_heading;  // It turns the whole model about the vertical.
   };
   // Euler angles: (first + pi, 2 lock - middle, last + pi) is the same rotation.
   struct Gimbal {
@@ -40,8 +53,14 @@ struct MarkerProblem {
     double lock;
   };
 
+  explicit MarkerProblem(const Tree& model) : tree(model) {}
+
   const Tree& tree;
   std::vector<Marker> markers;
+  std::vector<Cluster> clusters;
+  bool normalizes = true;  // Whether the points' weights are divided by their sum in each frame.
+  Loss loss = Loss::kSquared;
+  double loss_scale = 1;  // m
   std::vector<Task> tasks;
   std::vector<Closure> closures;
   std::vector<Coordinate> coordinates;

@@ -3,7 +3,7 @@
 namespace jw {
 namespace {
 
-constexpr Descent kRough{.iterations = 14, .tolerance = 3e-2, .near = false, .bound_passes = 2, .soft_loops = true};
+constexpr Descent kRough{.iterations = 14, .tolerance = 3e-2, .near = false, .bound_passes = 2, .rough = true};
 constexpr int kMostRounds = 6;
 constexpr int kDeepestRestart = 5;  // Bounds the work on long chains, such as a spine.
 
@@ -58,7 +58,7 @@ void MarkerSearch::place_root(bool restart) {
   }
   if (restart) restart_from(0, true);
   for (int i = 0; i < tree_.nv; ++i) solver_.frozen[i] = problem_.level_of(i) > 0 || problem_.coordinates[i].is_angle;
-  solver_.descend({.iterations = 2, .soft_loops = true});
+  solver_.descend({.iterations = 2, .rough = true});
   for (int i = 0; i < tree_.nv; ++i) solver_.frozen[i] = problem_.level_of(i) > 0;
   solver_.descend(kRough);
   std::ranges::fill(solver_.frozen, 0);
@@ -68,6 +68,14 @@ void MarkerSearch::place_root(bool restart) {
 void MarkerSearch::search(const MarkerTrial& trial, std::size_t frame, std::span<double> q) {
   seed_ = 0;  // The same frame always gives the same answer.
   solver_.system.load(trial, [&](int) { return frame; });
+  // A target that lies whole turns away would never be reached by descent.
+  for (int j = 0; j < count_of(problem_.tasks); ++j) {
+    const auto& task = problem_.tasks[j];
+    if (task.node < tree_.nv && tree_.position[task.node] >= 0 && task.slack == 0 &&
+        any(solver_.system.task_weight[j] > 0.0)) {
+      q[tree_.position[task.node]] = lane(solver_.system.target[j], 0);
+    }
+  }
   scatter(q);
   confine();
   // Limits that allow a whole turn rule out no pose, but would stop a descent where the two ends meet.
@@ -77,8 +85,10 @@ void MarkerSearch::search(const MarkerTrial& trial, std::size_t frame, std::span
     solver_.system.lower[i] = -kInfinity, solver_.system.upper[i] = kInfinity;
   }
   find_subtree_costs();
-  for (int i = 0; i < tree_.nv; ++i)
-    observed_[i] = any(solver_.system.sums[problem_.coordinates[i].owner].points.mass > 0.0);
+  for (int i = 0; i < tree_.nv; ++i) {
+    const auto& points = solver_.system.sums[problem_.coordinates[i].owner].points;
+    observed_[i] = any(points.mass + points.inertia.xx + points.inertia.yy > 0.0);
+  }
   int on_root = 0;
   for (int m = 0; m < count_of(weights_); ++m) {
     on_root += problem_.level[problem_.markers[m].point.axis] == 0 && any(solver_.system.weight[m] > 0.0);
@@ -111,7 +121,7 @@ void MarkerSearch::search(const MarkerTrial& trial, std::size_t frame, std::span
       restart(level, std::max(4 - level, 1));
   }
   scatter(q);
-  solver_.descend({.iterations = 30, .tolerance = 1e-3, .soft_loops = true});
+  solver_.descend({.iterations = 30, .tolerance = 1e-3, .rough = true});
   for (int i = 0; i < tree_.nq; ++i) q[i] = lane(solver_.q[i], 0);
   problem_.choose_equivalent(q, problem_.start);
 }
@@ -171,6 +181,7 @@ bool MarkerSearch::keep_best(int level, std::span<double> q) {
 }
 
 void MarkerSearch::find_subtree_costs() {
+  solver_.system.rough = true;
   solver_.system.evaluate(solver_.q.data());
   solver_.system.differentiate(no_force_.data());
 }

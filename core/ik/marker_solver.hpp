@@ -12,7 +12,7 @@ struct Descent {
   double tolerance = 3e-6;  // On a step, which is then still taken: Newton leaves about its square.
   bool near = true;         // The start is close to the minimum, so begin with the true Hessian.
   int bound_passes = 8;     // How often a step may be solved again as coordinates meet or leave their limits.
-  bool soft_loops = false;  // For rough searches, in which frozen joints may hold a loop open.
+  bool rough = false;  // For searches: see MarkerSystem. Loops are soft too, since frozen joints may hold one open.
 };
 
 template <class T>
@@ -35,7 +35,8 @@ class MarkerSolver {
         loop_force_(problem.closures.size()) {}
 
   void descend(const Descent& options) noexcept {
-    const bool hard = !options.soft_loops;
+    const bool hard = !options.rough;
+    system.rough = options.rough;
     stiffness_ = hard ? kHardStiffness : 1.0;
     memory_ = hard ? 1.0 : 0.0;
     std::ranges::fill(loop_force_, Vec3<T>::zero());
@@ -79,7 +80,7 @@ class MarkerSolver {
         last_size = select(accept, size, last_size);
         // Damping, or Gauss-Newton's matrix, hides how far the minimum is. Along a flat valley the step need not
         // shrink, but the gain does.
-        const Flag quadratic = (exact && damping < 1e-6) || Flag(options.soft_loops);
+        const Flag quadratic = (exact && damping < 1e-6) || Flag(options.rough);
         const T tolerance = options.tolerance * select(quadratic, T(1.0), select(damping > 1e-3, T(3e-4), T(3e-2)));
         done = accept && gain < kInfinity && (size < tolerance || (gain < 1e-2 * rounding && size < 1e-4));
         done = done && (gap < kClosed || last_gap < 2.0 * gap || Flag(!hard));  // Closed, or no longer closing.

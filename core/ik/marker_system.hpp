@@ -5,7 +5,7 @@
 #pragma once
 
 #include "dynamics/mass.hpp"
-#include "ik/marker_problem.hpp"
+#include "ik/marker_cluster.hpp"
 
 namespace jw {
 
@@ -35,11 +35,19 @@ class MarkerSystem {
         task_weight(problem.tasks.size()),
         lower(problem.tree.nv),
         upper(problem.tree.nv),
+        loss(problem.loss),
         sums(problem.tree.axes.size()),
         loops(problem.closures.size()),
         hessian(triangle_size(problem.tree.nv), T(0.0)),
         problem_(problem),
-        tree_(problem.tree) {
+        tree_(problem.tree),
+        placed_(measured.size()),
+        error_(measured.size()),
+        damped_(measured.size()),
+        clusters_(problem.clusters.begin(), problem.clusters.end()),
+        task_stiffness_(target.size()),
+        task_error_(target.size()),
+        slopes_(problem.tree.terms.size()) {
     state_.resize(tree_);
     for (Loop& loop : loops) loop.slope.resize(tree_.nv);
   }
@@ -50,7 +58,6 @@ class MarkerSystem {
   void load(const MarkerTrial& trial, F&& frame_of) noexcept {
     T total(0.0);
     Vec3<T> middle = Vec3<T>::zero();
-    seen = T(0.0);
     for (int m = 0; m < count_of(measured); ++m) {
       const auto read = [&](int i) {
         return gather<T>([&](int l) { return trial.position(frame_of(l), problem_.markers[m].column)[i]; });
@@ -59,12 +66,16 @@ class MarkerSystem {
       const auto visible = dot(y, y) < kInfinity;
       measured[m] = select(visible, y, Vec3<T>::zero());
       weight[m] = select(visible, T(problem_.markers[m].weight), T(0.0));
-      seen += select(visible, T(1.0), T(0.0));
-      total += weight[m], middle += measured[m] * weight[m];
+      if (!problem_.markers[m].is_direction) total += weight[m], middle += measured[m] * weight[m];
     }
     const T scale = 1.0 / max(total, T(1e-300));
     middle = middle * scale;
-    for (int m = 0; m < count_of(measured); ++m) measured[m] = measured[m] - middle, weight[m] *= scale;
+    for (int m = 0; m < count_of(measured); ++m) {
+      if (problem_.markers[m].is_direction) continue;
+      measured[m] = measured[m] - middle;
+      if (problem_.normalizes) weight[m] *= scale;
+    }
+    for (auto& cluster : clusters_) cluster.load(weight);
     state_.pose[0].p = -middle;
 
     for (int i = 0; i < tree_.nv; ++i)
@@ -86,18 +97,39 @@ class MarkerSystem {
   T evaluate(const T* q) noexcept {
     place_all(tree_, state_, q);
     std::ranges::fill(sums, Sums{Composite<T>::zero(), Vec3<T>::zero(), Mat3<T>::zero(), T(0.0)});
+    const Loss used = rough && loss == Loss::kCauchy ? Loss::kHuber : loss;
     T cost(0.0);
     for (int m = 0; m < count_of(measured); ++m) {
-      const Vec3<T> p = place(problem_.markers[m].point), error = p - measured[m], force = error * weight[m];
-      const T own = 0.5 * dot(force, error);
-      Sums& sum = sums[problem_.markers[m].point.axis];
-      sum.points += Composite<T>::of_point(weight[m], p);
-      sum.add_force(force, p);
+      const auto& marker = problem_.markers[m];
+      const Vec3<T> p = placed_[m] = place(marker), error = error_[m] = p - measured[m];
+      if (marker.is_clustered && !rough) continue;
+      damped_[m] = apply_loss(marker.is_direction ? Loss::kSquared : used, problem_.loss_scale, dot(error, error));
+      const T stiffness = weight[m] * damped_[m].weight, own = 0.5 * weight[m] * damped_[m].value;
+      const Vec3<T> force = error * stiffness;
+      Sums& sum = sums[marker.point.axis];
+      if (marker
+              .is_direction) {  // It only turns: it has inertia and takes a couple, but has no mass and takes no force.
+        sum.points.inertia += Symmetric3<T>::of_point(p * stiffness, p);
+        sum.lever += Mat3<T>{force * p.x, force * p.y, force * p.z};
+      } else {
+        sum.points += Composite<T>::of_point(stiffness, p);
+        sum.add_force(force, p);
+      }
       sum.cost += own, cost += own;
+    }
+    for (int c = 0; c < count_of(clusters_) && !rough; ++c) {
+      cost += clusters_[c].evaluate(error_, used, problem_.loss_scale);
+      for (int n = 0; const int m : problem_.clusters[c].markers) {
+        sums[problem_.markers[m].point.axis].add_force(clusters_[c].force(n++), placed_[m]);
+        damped_[m] = {T(0.0), clusters_[c].damped.weight, T(0.0)};
+      }
     }
     for (int j = 0; j < count_of(target); ++j) {
       const int node = problem_.tasks[j].node;
-      const T error = state_.graph.value[node] - target[j], own = 0.5 * task_weight[j] * error * error;
+      const T slack(problem_.tasks[j].slack), offset = state_.graph.value[node] - target[j];
+      const T error = task_error_[j] = offset - min(slack, max(-slack, offset)),
+              own = 0.5 * task_weight[j] * error * error;
+      task_stiffness_[j] = select(abs(offset) < slack, T(0.0), task_weight[j]);
       sums[problem_.coordinates[tree_.graph.input_of(tree_.graph.first_entry(node))].owner].cost += own;
       cost += own;
     }
@@ -122,10 +154,7 @@ class MarkerSystem {
       Sums& above = sums[tree_.axes[k].parent];
       above.points += sum.points, above.force += sum.force, above.lever += C, above.cost += sum.cost;
     }
-    for (int j = 0; j < count_of(target); ++j) {
-      const int node = problem_.tasks[j].node;
-      force[node] += task_weight[j] * (state_.graph.value[node] - target[j]);
-    }
+    for (int j = 0; j < count_of(target); ++j) force[problem_.tasks[j].node] += task_weight[j] * task_error_[j];
     state_.graph.reduce_forces(tree_.graph);
   }
 
@@ -146,7 +175,13 @@ class MarkerSystem {
       add_outer(tree_.graph.node(n).a, tree_.graph.node(n).b, exact * graph.force[n] * graph.local[n].second);
     }
     for (int j = 0; j < count_of(target); ++j)
-      add_outer(problem_.tasks[j].node, problem_.tasks[j].node, task_weight[j]);
+      add_outer(problem_.tasks[j].node, problem_.tasks[j].node, task_stiffness_[j]);
+    for (int m = 0; m < count_of(measured) && loss != Loss::kSquared; ++m) {
+      if (const T bend = exact * weight[m] * damped_[m].bend; any(bend < 0.0)) add_along_error(m, bend);
+    }
+    for (int c = 0; c < count_of(clusters_) && !rough; ++c) {
+      clusters_[c].add_hessian(problem_, state_, placed_, exact, hessian.data());
+    }
   }
 
   // Adds stiffness * A^T A, where A is the derivative of the loops' gaps.
@@ -162,20 +197,16 @@ class MarkerSystem {
     }
   }
 
-  // Calls visit(m, distance) for each marker, with NaN where it is unseen.
-  template <class F>
-  void measure(const T* q, F&& visit) noexcept {
-    place_all(tree_, state_, q);
-    for (int m = 0; m < count_of(measured); ++m) {
-      const Vec3<T> error = place(problem_.markers[m].point) - measured[m];
-      visit(m, select(weight[m] > 0.0, sqrt(dot(error, error)), T(kNaN)));
-    }
-  }
+  // After evaluate(): a marker's distance, and the share of its weight that the loss leaves it. NaN if it is unseen.
+  T distance(int m) const noexcept { return select(weight[m] > 0.0, sqrt(dot(error_[m], error_[m])), T(kNaN)); }
+  T kept_weight(int m) const noexcept { return select(weight[m] > 0.0, damped_[m].weight, T(kNaN)); }
 
   // The loaded frames.
   std::vector<Vec3<T>> measured;
   std::vector<T> weight, target, task_weight, lower, upper;
-  T seen;  // How many markers.
+  // For searches: plain weights in place of covariances, and Huber's loss, which is convex, in place of Cauchy's.
+  bool rough = false;
+  Loss loss;
   // Results.
   std::vector<Sums> sums;
   std::vector<Loop> loops;
@@ -183,6 +214,24 @@ class MarkerSystem {
 
  private:
   JW_INLINE Vec3<T> place(const Point& point) const noexcept { return state_.pose[point.axis] * point.location; }
+
+  JW_INLINE Vec3<T> place(const MarkerProblem::Marker& marker) const noexcept {
+    return marker.is_direction ? state_.pose[marker.point.axis].R * marker.point.location : place(marker.point);
+  }
+
+  // Adds scale * (J^T e) (J^T e)^T for one marker.
+  void add_along_error(int m, const T& scale) noexcept {
+    const Six<T> pull{error_[m], cross(placed_[m], error_[m])};
+    int count = 0;
+    for_terms_above(tree_, problem_.markers[m].point.axis, [&](int t) {
+      const int i = tree_.terms[t].coordinate;
+      const T slope = dot(state_.term_twist[t], pull), scaled = scale * slope;
+      for (const auto& [j, other] : std::span(slopes_).first(count))
+        hessian[slot_of(i, j)] += scaled * other * (i == j ? 2.0 : 1.0);
+      hessian[slot_of(i, i)] += scaled * slope;
+      slopes_[count++] = {i, slope};
+    });
+  }
 
   void differentiate_loop(const MarkerProblem::Closure& closure, Loop& loop, const Vec3<T>& force) noexcept {
     for (int i : closure.coordinates) loop.slope[i] = Vec3<T>::zero();
@@ -210,6 +259,11 @@ class MarkerSystem {
   const MarkerProblem& problem_;
   const Tree& tree_;
   State<T> state_;
+  std::vector<Vec3<T>> placed_, error_;
+  std::vector<Damped<T>> damped_;
+  std::vector<ClusterState<T>> clusters_;
+  std::vector<T> task_stiffness_, task_error_;
+  std::vector<std::pair<int, T>> slopes_;
 };
 
 }  // namespace jw

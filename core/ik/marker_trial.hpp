@@ -14,21 +14,11 @@ enum class FitStatus : std::uint8_t { kConverged, kNotConverged, kLoopOpen };
 // One row a frame.
 struct MarkerFit {
   double* q;
-  double* distance;  // For each of the problem's markers.
   double* cost;
   std::int32_t* iterations;
   FitStatus* status;
 };
 
 void fit_trial(const MarkerProblem& problem, const MarkerTrial& trial, const MarkerFit& fit, const Workers& workers);
-
-enum class Observation : std::uint8_t {
-  kDetermined,
-  kAmbiguous,   // It can change along with others while no marker moves.
-  kUnobserved,  // It moves no marker.
-};
-
-// How well the markers that each frame shows fix each coordinate near q. Writes (frames, nv).
-void observe(const MarkerProblem& problem, const MarkerTrial& trial, const double* q, Observation* result);
 
 }  // namespace jw

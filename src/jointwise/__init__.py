@@ -7,6 +7,7 @@ leading axes are batch axes. The names below are the public interface; the modul
 from .base.engine import instruction_set
 from .base.errors import FileFormatError, InputError, JointwiseError, ModelError, UnsupportedError
 from .base.findings import Finding, JointwiseWarning, Severity
+from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
 from .biomech.moments import JointMoments, joint_moments
@@ -21,9 +22,13 @@ from .dynamics.inverse import (
     mass_matrix,
 )
 from .dynamics.loads import Load
+from .ik.estimator import Estimator
 from .ik.marker_fit import CoordinateTask, FitStatus, MarkerFit
 from .ik.markers import fit_markers
+from .ik.orientations import calibrate_orientations
+from .ik.stream import MarkerStream, StreamedPose
 from .io.motion import coordinates_from_table, coordinates_table, moments_table
+from .io.orientations import read_orientations
 from .io.reading import load_model, read_external_loads, read_markers, read_table
 from .io.storage import write_table
 from .io.trc import write_trc
@@ -42,6 +47,7 @@ __all__ = [
     "CoordinateTask",
     "DynamicsDerivatives",
     "DynamicsTerms",
+    "Estimator",
     "ExternalForce",
     "ExternalLoads",
     "FileFormatError",
@@ -54,17 +60,22 @@ __all__ = [
     "Load",
     "MarkerData",
     "MarkerFit",
+    "MarkerStream",
     "Model",
     "ModelError",
+    "OrientationData",
     "SetupRun",
     "Severity",
+    "StreamedPose",
     "Summary",
     "Table",
+    "Tracking",
     "UnsupportedError",
     "Verdict",
     "__version__",
     "all_coordinates",
     "analyze",
+    "calibrate_orientations",
     "center_of_mass",
     "coordinates_from_table",
     "coordinates_table",
@@ -89,6 +100,7 @@ __all__ = [
     "moments_table",
     "read_external_loads",
     "read_markers",
+    "read_orientations",
     "read_table",
     "run_setup",
     "se3_adjoint",

@@ -71,20 +71,38 @@ class Tree:
         self, q: ArrayLike, v: ArrayLike, tau: ArrayLike, sites: _Sites, loads: Floats, locked: Sequence[int], /
     ) -> Floats: ...
 
+class Loss(Enum):
+    SQUARED = 0
+    HUBER = 1
+    CAUCHY = 2
+
 class MarkerProblem:
     def __init__(
         self,
         tree: Tree,
-        markers: Sequence[tuple[int, int, float]],  # marker, column, weight
-        tasks: Sequence[tuple[int, float]],  # node, weight
+        markers: Sequence[tuple[_Point, int, float, bool]],  # point, column, weight, is a direction
+        clusters: Sequence[tuple[Sequence[int], _Numbers]],  # markers, covariance
+        normalizes: bool,
+        loss: Loss,
+        loss_scale: float,
+        tasks: Sequence[tuple[int, float, float]],  # node, weight, slack
         closures: Sequence[tuple[_Point, _Point]],
-        coordinates: Sequence[tuple[float, float, int, bool, bool]],  # bounds, owner, is angle, periodic
+        coordinates: Sequence[tuple[float, float, int, bool, bool, bool]],  # bounds, owner, angle, periodic, heading
         gimbals: Sequence[tuple[int, int, int, float]],
         start: _Numbers,
         /,
     ) -> None: ...
-    def fit(
-        self, positions: Floats, targets: Floats, /
-    ) -> tuple[Floats, Floats, Floats, NDArray[np.int32], NDArray[np.uint8]]:
-        """q, distances, cost, iterations, status."""
+    def fit(self, positions: Floats, targets: Floats, /) -> tuple[Floats, Floats, NDArray[np.int32], NDArray[np.uint8]]:
+        """q, cost, iterations, status."""
+    def measure(self, positions: Floats, targets: Floats, q: Floats, /) -> tuple[Floats, Floats | None]:
+        """Distances, and the weights that a robust loss leaves."""
     def observe(self, positions: Floats, targets: Floats, q: Floats, /) -> NDArray[np.uint8]: ...
+    def expand(
+        self, positions: Floats, targets: Floats, q: Floats, loop_force: Floats, stiffness: float, exact: bool, /
+    ) -> tuple[Floats, Floats, Floats, Floats]:
+        """Cost, the closures' gaps, gradient, and the Hessian's lower triangle."""
+
+class MarkerStream:
+    def __init__(self, problem: MarkerProblem, /) -> None: ...
+    def step(self, positions: Floats, targets: Floats, /) -> tuple[Floats, Floats, Floats, int, int]:
+        """q, distances, kept weights, iterations, status."""

@@ -13,7 +13,7 @@ from .errors import InputError, listing, suggestion
 from .findings import Finding
 
 
-def _as_names(names: Iterable[str], kind: str) -> tuple[str, ...]:
+def as_names(names: Iterable[str], kind: str) -> tuple[str, ...]:
     listed = tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else None
     if listed is None or not all(isinstance(name, str) for name in listed):
         raise InputError(f"the {kind} names are not a list of strings")
@@ -32,7 +32,7 @@ class MarkerData:
     def __init__(
         self, time: ArrayLike, names: Iterable[str], positions: ArrayLike, findings: Iterable[Finding] = ()
     ) -> None:
-        time, names = as_time(time).copy(), _as_names(names, "marker")
+        time, names = as_time(time).copy(), as_names(names, "marker")
         positions = np.array(as_floats(positions, "positions"), order="C")
         if positions.shape != (len(time), len(names), 3):
             raise InputError(
@@ -71,7 +71,7 @@ class Table:
         *,
         degrees_by_default: bool = False,
     ) -> None:
-        time, names = as_time(time).copy(), _as_names(names, "column")
+        time, names = as_time(time).copy(), as_names(names, "column")
         values = as_floats(values, "values").copy()
         if values.shape != (len(time), len(names)):
             raise InputError(f"values has shape {values.shape}, where {(len(time), len(names))} is needed")

@@ -52,7 +52,7 @@ def print_model(model: Model) -> None:
     screen.print(Text(model.name, "bold"))
     counts = {"bodies": model.body_names, "markers": model.marker_names, "muscles": model.muscle_names}
     screen.print(
-        f"nq {model.nq}, nv {model.nv}; " + ", ".join(f"{len(names)} {kind}" for kind, names in counts.items())
+        f"nq {model.nq}, nv {model.nv}; " + ", ".join(f"{kind} {len(names)}" for kind, names in counts.items())
     )
     screen.print(f"mass {model.total_mass:.6g} kg; gravity {' '.join(f'{g:g}' for g in model.gravity)} m/s^2\n")
 

@@ -30,12 +30,17 @@ def review_fit(
     model: Model, fit: MarkerFit, gaps: Flags, locks: dict[tuple[str, str, str], Flags]
 ) -> Iterator[Finding]:
     yield from _failures(fit, gaps)
-    yield from _marker_errors(fit)
+    if (bridged := fit.status == FitStatus.BRIDGED).any():
+        message = f"In {describe_frames(fit.time, bridged)} too few markers are seen, and the whole-trial fit fills in."
+        yield warn("bridged", message, int(bridged.sum()), "frames")
+    if not np.isnan(fit.rms).all():
+        yield from _marker_errors(fit)
+    if fit.estimator.loss != "squared":
+        yield from _down_weighted(fit)
+    state = "is past a soft limit" if fit.estimator.limit_sigma else "rests on a limit"
     for index in np.flatnonzero(fit.at_limit.any(axis=0)):
         frames = describe_frames(fit.time, fit.at_limit[:, index])
-        yield warn(
-            "at_limit", f"{fit.coordinate_names[index]!r} rests on a limit in {frames}; the markers may ask for more."
-        )
+        yield warn("at_limit", f"{fit.coordinate_names[index]!r} {state} in {frames}; the markers may ask for more.")
     yield from _followers_out_of_range(model, fit)
     for (first, middle, last), flags in locks.items():
         message = f"{middle!r} is near gimbal lock in {describe_frames(fit.time, flags)}"
@@ -93,6 +98,24 @@ def _marker_errors(fit: MarkerFit) -> Iterator[Finding]:
                 "more than usual."
             )
             yield warn("marker_outlier", f"{message} It may have come off, or be swapped with another.", worst, "m")
+
+
+def _down_weighted(fit: MarkerFit) -> Iterator[Finding]:
+    """What the robust loss has set aside, so that it hides nothing."""
+    lowered = fit.kept_weight < 0.5
+    counts = lowered.sum(axis=0)
+    if counts.any():
+        names = (
+            f"{fit.marker_names[n]} in {describe_frames(fit.time, lowered[:, n])}"
+            for n in np.argsort(-counts)
+            if counts[n]
+        )
+        yield warn(
+            "down_weighted",
+            f"The robust loss more than halved the weight of {listing(names)}.",
+            int(counts.sum()),
+            "samples",
+        )
 
 
 def _followers_out_of_range(model: Model, fit: MarkerFit) -> Iterator[Finding]:

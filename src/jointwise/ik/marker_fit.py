@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..base.arrays import Flags, Floats, freeze
 from ..base.findings import Finding
+from .estimator import Estimator
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,10 @@ class FitStatus(StrEnum):
     NOT_CONVERGED = "not_converged"
     LOOP_OPEN = "loop_open"  # No pose within the limits closes the model's loops.
     TOO_FEW_MARKERS = "too_few_markers"  # The markers seen leave some coordinates open.
+    BRIDGED = "bridged"  # So they do, but the whole-trial fit has filled them in from the frames around.
+
+
+STATUSES = np.array(list(FitStatus), dtype=object)  # The core's codes index it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,16 +45,19 @@ class MarkerFit:
     time: Floats  # (n_frames,), s
     q: Floats  # (n_frames, nq), rad or m; NaN for a coordinate that a gap leaves open
     rms: Floats  # (n_frames,), m, unweighted, over the markers in use that are seen; NaN if there is none
-    converged: Flags  # (n_frames,)
+    converged: Flags  # (n_frames,): the status is converged or bridged
     status: NDArray[np.object_]  # (n_frames,), FitStatus
     iterations: NDArray[np.int32]  # (n_frames,), of the descent that gave the pose
     cost: Floats  # (n_frames,), m^2: the quantity that was minimised
     coordinate_names: tuple[str, ...]
     marker_names: tuple[str, ...]  # Those in use.
     distance: Floats  # (n_frames, len(marker_names)), m, model to measured; NaN if unseen
-    at_limit: Flags  # (n_frames, nq): the coordinate rests on a limit
+    kept_weight: Floats  # Like `distance`: the share of its weight that a robust loss leaves a marker
+    orientation_error: Floats  # (n_frames, n_sensors), rad, if orientations were given
+    at_limit: Flags  # (n_frames, nq): the coordinate rests on a limit, or is past a soft one
     determined: Flags  # (n_frames, nq): markers, tasks or constraints fix the coordinate
     near_gimbal_lock: Flags  # (n_frames,): some joint is within 5 degrees of it
+    estimator: Estimator
     findings: tuple[Finding, ...]
 
     def __post_init__(self) -> None:

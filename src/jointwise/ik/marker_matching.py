@@ -59,7 +59,6 @@ def match_markers(model: Model, markers: MarkerData, weights: Mapping[str, float
         names, [index[n] for n in names], [columns[n] for n in names], [wanted[n] / largest for n in names], findings
     )
     model._require_markers(matching.indices)
-    _check_size(model, markers, matching)
     return matching
 
 
@@ -94,16 +93,18 @@ def _checked(model: Model, markers: MarkerData, weights: Mapping[str, float]) ->
     return {name: float(weight) for name, weight in weights.items()}
 
 
-def _check_size(model: Model, markers: MarkerData, matching: Matching) -> None:
-    """No pose makes a body several times larger or smaller; a wrong unit does."""
+def check_size(model: Model, markers: MarkerData, matching: Matching) -> bool:
+    """No pose makes a body several times larger or smaller; a wrong unit does. False if too little is seen to tell."""
     seen = ~np.isnan(markers.positions[:, :, 0])[:, matching.columns]
     counts = seen.sum(axis=1)
     fullest = np.flatnonzero(counts == counts.max())
     frame = fullest[len(fullest) // 2]
+    if counts[frame] < 3:
+        return False
     expected = _size(model._tree.marker_positions(model.default_q)[matching.indices][seen[frame]])
     measured = _size(markers.positions[frame, matching.columns][seen[frame]])
-    if counts[frame] < 3 or not expected > 1e-3 or 1 / 8 < measured / expected < 8:
-        return
+    if not expected > 1e-3 or 1 / 8 < measured / expected < 8:
+        return True
     ratio = measured / expected
     units = {"millimetres": 1000, "centimetres": 100, "inches": 39.37, "decimetres": 10}
     likely = sorted(

@@ -27,6 +27,7 @@ class Compiled:
     owners: dict[str, int]  # The first axis of each coordinate's joint.
     places: dict[str, Place]  # By body.
     frames: list[Frame]  # The tree's: the bodies, the named frames, then the two of each closure.
+    markers: list[tuple[int, list[float]]]  # Each as an axis, and a point in its frame.
     fixed_moment: Floats  # Mass times mass centre of what is fixed to the world.
 
     def point(self, frame: Frame, location: Floats) -> tuple[int, list[float]]:
@@ -53,16 +54,17 @@ def compile_model(description: Description, joints: list[Joint], layout: Layout)
         carried[axis].append((body, pose))
     frames = [Frame(body.name, body.name) for body in description.bodies] + list(description.frames)
     frames += [frame for closure in description.closures for frame in (closure.a, closure.b)]
+    markers = [(places[m.body][0], apply(places[m.body][1], m.location).tolist()) for m in description.markers]
     graph = builder.build()
     tree = core.Tree(
         graph,
         [(*axis[:3], axis[3].ravel().tolist(), _lump(carried[k])) for k, axis in enumerate(axes, start=1)],
         [(places[f.body][0], (places[f.body][1] @ f.pose).ravel().tolist()) for f in frames],
-        [(places[m.body][0], apply(places[m.body][1], m.location).tolist()) for m in description.markers],
+        markers,
         description.gravity,
     )
     mass, *center = _lump(carried[0])[:4]
-    return Compiled(graph, tree, builder.named, owners, places, frames, mass * np.array(center))
+    return Compiled(graph, tree, builder.named, owners, places, frames, markers, mass * np.array(center))
 
 
 def _add_joint(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..base.arrays import Floats
+from ..base.arrays import Floats, Indices
 from ..base.findings import runs
 
 
@@ -39,3 +39,14 @@ def bridge_gaps(time: Floats, values: Floats, longest: float) -> Floats:
             curve = np.polynomial.Polynomial.fit(time[near], signal[near], min(3, len(near) - 1))
             bridged[start:stop, column] = curve(time[start:stop])
     return bridged
+
+
+def neighbours(time: Floats, at: Floats) -> tuple[Indices, Indices, Floats]:
+    """For each of `at`, the samples on its two sides, and its share of the way between them: NaN outside `time`.
+
+    Within a microsecond of a sample both sides are that sample, so that a gap beside it does not spread.
+    """
+    before = np.clip(np.searchsorted(time, at + 1e-6) - 1, 0, len(time) - 1)
+    after = np.clip(np.searchsorted(time, at - 1e-6), before, len(time) - 1)
+    share = (at - time[before]) / np.where(after > before, time[after] - time[before], np.inf)
+    return before, after, np.where((at < time[0] - 1e-6) | (at > time[-1] + 1e-6), np.nan, share)
