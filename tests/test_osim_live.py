@@ -313,7 +313,9 @@ def test_m16_impossible_inertia_is_used_as_given(peer, old):
 
 
 @layouts
-def test_m16_defaults_and_includes(peer, tmp_path, old):
+def test_m16_defaults_and_includes(peer, opensim, request, tmp_path, old):
+    pristine = opensim.Coordinate()  # OpenSim keeps a file's defaults for the rest of the process.
+    request.addfinalizer(lambda: opensim.OpenSimObject.registerType(pristine))
     text = osim(*chain(2), old=old, extra=tag("defaults", None, tag("Coordinate", "default", default_value=0.25)))
     start, end = text.index("<MarkerSet"), text.index("</MarkerSet>") + len("</MarkerSet>")
     (tmp_path / "markers.xml").write_text(text.splitlines()[0] + text[start:end] + "</OpenSimDocument>")
