@@ -258,3 +258,49 @@ def test_m21_a_stream_keeps_nothing_and_survives_bad_frames(gait):
 def test_bad_estimators_are_named(gait, settings, cause):
     with pytest.raises(jw.InputError, match=cause):
         jw.fit_markers(gait.model, gait.walk.markers(TIME[:3], noise=0), estimator=jw.Estimator(**settings))
+
+
+def test_loose_priors_do_not_hide_a_gap(gait):
+    positions = gait.walk.markers(TIME, noise=0.001).positions.copy()
+    positions[40:100] = np.nan
+    estimator = jw.Estimator(priors=dict.fromkeys(gait.model.coordinate_names, (None, 10.0)))
+    fit = jw.fit_markers(gait.model, as_trial(gait.model, positions), estimator=estimator)
+    assert_array_equal(np.flatnonzero(~fit.converged), np.r_[40:100])
+    assert np.isnan(fit.q[40:100]).all()
+
+
+def test_a_twisted_sensor_and_missing_samples_are_named(gait):
+    exact = sensors(gait, TIME[np.abs(TIME - 0.6) > 0.2])
+    rotations = exact.rotations.copy()
+    rotations[:, exact.frames.index("tibia_r")] @= Rotation.from_rotvec([0, 1.2, 0]).as_matrix()
+    twisted = jw.OrientationData(exact.time, exact.frames, rotations)
+    fit = jw.fit_markers(gait.model, gait.walk.markers(TIME, noise=0), orientations=twisted)
+    assert "'tibia_r'" in message(fit, "orientation_error")
+    assert np.isnan(fit.orientation_error[45:75]).all()
+    with pytest.raises(jw.InputError, match="not rigid"):
+        jw.fit_markers(gait.model, None, orientations=jw.OrientationData(exact.time, exact.frames, -exact.rotations))
+
+
+def test_an_ambiguous_limb_spoils_neither_the_whole_trial_fit_nor_passes_for_known(shared):
+    folder = shared / "opensim/rajagopal_walk"
+    model, trial = jw.load_model(folder / "subject_walk_scaled.osim"), jw.read_markers(folder / "markers_walk.trc")
+    weights = {name: 1 for name in trial.names if name not in ("R.Forearm", "R.Biceps", "R.Elbow")}
+    fit = jw.fit_markers(model, trial, weights, estimator=jw.Estimator(acceleration_sigma=150))
+    assert fit.converged.all()
+    assert "arm_flex_r" in fit.ambiguous_names
+    result = jw.analyze(
+        folder / "subject_walk_scaled.osim",
+        folder / "markers_walk.trc",
+        config={"weights": weights, "assume_no_contact": True},
+    )
+    assert np.isnan(result.moments.tau[:, model.coordinate_names.index("arm_flex_r")]).all()
+
+
+def test_a_gap_that_barely_fixes_a_joint_is_named(shared):
+    folder = shared / "opensim/gait2354_walk"
+    model, trial = jw.load_model(folder / "expected/model_scaled.osim"), jw.read_markers(folder / "subject01_walk1.trc")
+    positions = trial.positions.copy()
+    positions[120:135, [name.startswith(("R.Toe", "R.Mid")) for name in trial.names]] = np.nan
+    assert "subtalar_angle_r" in message(
+        jw.fit_markers(model, jw.MarkerData(trial.time, trial.names, positions)), "weakly_observed"
+    )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from walkers import codes, coupler, edited_model, pinned_foot
+from walkers import codes, coupler, edited_model, message, pinned_foot
 
 import jointwise as jw
 
@@ -116,3 +116,47 @@ def test_couplings_and_loops_preserve_the_power(gait, forces, tmp_path):
     pin = jw.jacobian(model, result.q, "foot_r")[:, :3]
     assert_allclose(pin @ result.tau[..., None], 0, atol=1e-9)  # No pin force could make the moments smaller.
     assert "loop_forces" in codes(result)
+
+
+def test_exchanged_feet_are_named(gait, forces):
+    right, left = forces
+    assert not [finding for finding in moments(gait, forces).findings if finding.severity == "warn"]
+    exchanged = moments(gait, [replace(right, body="foot_l"), replace(left, body="foot_r")])
+    assert [finding.code for finding in exchanged.findings].count("force_on_wrong_body") == 2
+
+
+def test_misplaced_centres_of_pressure_show_in_the_residual_moment(gait, forces):
+    result = moments(gait, [replace(load, point=load.point + np.array([0.3, 0, 0])) for load in forces])
+    assert "residual moment" in message(result, "large_residual")
+
+
+def test_missing_rows_are_gaps(gait, forces):
+    right, left = forces
+    kept = np.abs(right.time - 1.4) > 0.15
+    cut = replace(right, **{part: getattr(right, part)[kept] for part in ("time", "force", "torque", "point")})
+    result = moments(gait, [cut, left])
+    assert np.isnan(result.tau[np.abs(TIME - 1.4) < 0.145, 0]).all()
+    assert np.isfinite(result.tau[np.abs(TIME - 1.4) > 0.165]).all()
+    time = TIME[np.abs(TIME - 1.4) > 0.255]
+    parted = jw.joint_moments(gait.model, time, gait.walk.at(time).q, forces)
+    first = jw.joint_moments(gait.model, time[time < 1.4], gait.walk.at(time[time < 1.4]).q, forces)
+    assert_allclose(parted.a[time < 1.4], first.a, atol=1e-6)
+    assert "1.14-1.66 s" in message(parted, "time_gap")
+
+
+def test_m9_a_blanked_stance_is_no_swing(gait, forces):
+    blanked = [replace(load, force=np.where(load.force[:, 1:2] > 40, np.nan, load.force)) for load in forces]
+    assert np.isnan(moments(gait, blanked).tau[55, gait.model.coordinate_names.index("knee_flexion_r")])
+
+
+def test_power_mass_and_pandas(gait, forces):
+    result = moments(gait, forces, cutoff=45)
+    frame, truth = result.to_pandas(), gait.walk.at(TIME)
+    knee = gait.model.coordinate_names.index("knee_flexion_r")
+    assert_array_equal(frame.index, TIME)
+    assert_allclose(frame["power", "knee_flexion_r"][INNER], (truth.tau * truth.v)[INNER, knee], atol=0.5)
+    assert_allclose(frame["tau_per_mass", "knee_flexion_r"][INNER], truth.tau[INNER, knee] / 72, atol=0.5 / 72)
+    trial = gait.walk.markers(TIME, noise=0)
+    assert_array_equal(trial.to_pandas()["RHEE"], trial.positions[:, trial.names.index("RHEE")])
+    assert_allclose(jw.fit_markers(gait.model, trial).to_pandas()["knee_flexion_r"], truth.q[:, knee], atol=1e-8)
+    assert list(jw.Table([0], ["a", "a"], [[1, 2]]).to_pandas().loc[0, "a"]) == [1, 2]

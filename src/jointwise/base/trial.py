@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays import Floats, as_floats, as_time, freeze
 from .errors import InputError, listing, suggestion
+from .export import data_frame
 from .findings import Finding
 
 
@@ -49,6 +51,13 @@ class MarkerData:
         vars(self).update(time=time, names=names, positions=positions, findings=tuple(findings))
         freeze(self)
 
+    def to_pandas(self) -> Any:
+        """A DataFrame over time, with a column for each (marker, axis)."""
+        columns = {
+            (name, axis): self.positions[:, n, k] for n, name in enumerate(self.names) for k, axis in enumerate("xyz")
+        }
+        return data_frame("time", self.time, columns)
+
 
 @dataclass(frozen=True, eq=False, init=False)
 class Table:
@@ -79,6 +88,10 @@ class Table:
         vars(self).update(in_degrees=in_degrees, degrees_by_default=degrees_by_default)
         freeze(self)
 
+    def to_pandas(self) -> Any:
+        """A DataFrame over time."""
+        return data_frame("time", self.time, dict(enumerate(self.values.T))).set_axis(list(self.names), axis="columns")
+
     def __getitem__(self, name: str) -> Floats:
         """The column of that name, (n_frames,)."""
         if name not in self.names:
@@ -100,6 +113,17 @@ class ExternalForce:
     point: Floats  # (n, 3), m, in `point_frame`
     force_frame: str | None = None  # None is the world.
     point_frame: str | None = None
+
+    def __post_init__(self) -> None:
+        vars(self)["time"] = as_time(self.time).view()
+        for part in ("force", "torque", "point"):
+            values = vars(self)[part] = as_floats(getattr(self, part), f"the {part} of {self.name!r}").view()
+            if values.shape != (len(self.time), 3) or np.isinf(values).any():
+                raise InputError(
+                    f"the {part} of {self.name!r} is infinite, or has shape {values.shape} where "
+                    f"{(len(self.time), 3)} is needed"
+                )
+        freeze(self)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,35 +9,16 @@ from dataclasses import replace
 import numpy as np
 
 from ..base.arrays import Floats, any_along
-from ..base.errors import InputError, suggestion
 from ..base.findings import Finding, describe_frames, info, runs, warn
 from ..base.trial import ExternalForce
 from ..dynamics.loads import Load
 from ..kinematics.poses import forward_kinematics
 from ..model.model import Model
 from ..numerics.filters import lowpass
-from ..numerics.resampling import interpolate
+from ..numerics.resampling import interpolate, mark_holes
 from ..numerics.splines import sample_times
 from ..numerics.transforms import apply, rotate
-
-FAR = 1.0  # m; a load's point is rarely farther from the origin of its body.
-
-
-def check_load(model: Model, load: ExternalForce, start: float, end: float) -> None:
-    """Refuse a load on a body that the model lacks, or one that does not cover the motion from `start` to `end`."""
-    for frame in filter(None, (load.body, load.force_frame, load.point_frame)):
-        if frame not in model.frame_names:
-            raise InputError(
-                f"the force {load.name!r} names the body {frame!r}, which the model lacks",
-                suggestion(frame, model.frame_names),
-            )
-    slack = 1e-3 + float(np.ptp(load.time)) / max(len(load.time) - 1, 1)  # One sample, and rounded stamps.
-    if load.time[0] > start + slack or load.time[-1] < end - slack:
-        raise InputError(
-            f"the forces do not cover the motion: {load.name!r} runs from {load.time[0]:g} to {load.time[-1]:g} s, "
-            f"and the motion from {start:g} to {end:g} s",
-            "Narrow the time range, or check that both files belong to one trial and share a clock.",
-        )
+from .load_checks import FAR, check_units, review_body
 
 
 def without_swing_gaps(load: ExternalForce, threshold: float) -> tuple[ExternalForce, list[Finding]]:
@@ -45,8 +26,9 @@ def without_swing_gaps(load: ExternalForce, threshold: float) -> tuple[ExternalF
     size = np.linalg.norm(load.force, axis=1)
     idle = size < threshold
     for start, stop in runs(np.isnan(size)):  # Exporters blank the force too, from when it has faded until it returns.
-        beside = np.concatenate([size[:start][-1:], size[stop:][:1]])
-        idle[start:stop] = len(beside) > 0 and (beside < 3 * threshold).all()
+        sides = [side for side in (size[:start][::-1][:5], size[stop:][:5]) if len(side)]
+        fading = [side[0] < threshold or side[0] < min(3 * threshold, side[-1]) for side in sides]
+        idle[start:stop] = bool(fading) and all(fading)
     blank = idle & np.isnan(np.hstack([load.force, load.point, load.torque])).any(axis=1)
     if not blank.any():
         return load, []
@@ -83,6 +65,10 @@ def smooth_load(
     during = (time >= clock[0]) & (time <= clock[-1])
     check_units(load, Load(load.body, force[during], torque[during], point[during]), origin[during], threshold)
 
+    loaded = np.flatnonzero(during & (size > 5 * threshold) & ~np.isnan(reach))
+    loaded = loaded[:: len(loaded) // 200 + 1]
+    findings += review_body(model, load, interpolate(clock, q, time[loaded]), point[loaded])
+
     wrench = np.hstack([force, torque + np.cross(point, force)])
     stray = (reach > FAR) & (size < threshold) & (size > 0)
     wrench[stray] = 0
@@ -102,6 +88,9 @@ def smooth_load(
                 "m",
             )
         )
+    if len(time) > 1 and (step := float(np.median(np.diff(time)))) > 0.05 and np.ptp(force, axis=0).any():
+        findings.append(warn("force_rate", f"The force {load.name!r} has a sample only every {step:g} s.", step, "s"))
+    time, wrench, _ = mark_holes(time, wrench)
     if (unknown := any_along(np.isnan(wrench), 1)).any():
         wrench[unknown] = np.nan
         findings.append(
@@ -115,28 +104,3 @@ def smooth_load(
         wrench = lowpass(time, wrench, cutoff)
     wrench = interpolate(time, wrench, clock)
     return Load(load.body, wrench[:, :3], wrench[:, 3:], np.zeros(3)), findings
-
-
-def check_units(load: ExternalForce, in_world: Load, origin: Floats, threshold: float) -> None:
-    """Force files state no units, and plates often give mm and N mm. `origin` is that of the load's body."""
-    force, torque, point = (np.asarray(part, dtype=float) for part in (in_world.force, in_world.torque, in_world.point))
-    loaded = (np.linalg.norm(force, axis=1) > threshold) & np.isfinite(np.hstack([torque, point, origin])).all(axis=1)
-    if not loaded.any():
-        return
-
-    def typical(vectors: Floats) -> float:
-        return float(np.median(np.linalg.norm(vectors[loaded], axis=1)))
-
-    if (reach := typical(point - origin)) > 10 * FAR:
-        raise InputError(
-            f"the force {load.name!r} acts {reach:.0f} m from its body {load.body!r}",
-            'Its points are probably in millimetres: convert them, or for `analyze` set point_unit = "mm".'
-            if typical(point / 1000 - origin) < 2 * FAR
-            else "Check the unit of its points, and that forces and markers share their origin.",
-        )
-    # A free moment is about 0.005 m times the force, and one about a plate's origin at most 0.5 m times.
-    if (lever := typical(torque) / typical(force)) > 0.8 * FAR:
-        raise InputError(
-            f"the torque of {load.name!r} is typically {lever:.3g} m times its force",
-            'It is probably in N mm: convert it, or for `analyze` set torque_unit = "Nmm".',
-        )

@@ -2,28 +2,31 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.arrays import Flags, Floats, any_along, as_floats, as_time, freeze
 from ..base.errors import InputError, listing
+from ..base.export import data_frame
 from ..base.findings import Finding, describe_frames, info, warn
-from ..base.trial import ExternalForce
+from ..base.trial import ExternalForce, ExternalLoads
 from ..dynamics.inverse import inverse_dynamics
 from ..dynamics.loads import Load
 from ..kinematics.closures import closure_jacobian
 from ..kinematics.poses import forward_kinematics
-from ..model.model import Model
+from ..model.model import Model, require_model
 from ..numerics.filters import lowpass
-from ..numerics.resampling import bridge_gaps
+from ..numerics.resampling import LONGEST_BRIDGE, bridge_gaps, mark_holes
 from ..numerics.splines import differentiate, sample_times
-from .measured_loads import check_load, smooth_load
+from .load_checks import check_load
+from .measured_loads import smooth_load
+from .residuals import review_residuals
 
 DEFAULT_CUTOFF = 6.0  # Hz
 DEFAULT_THRESHOLD = 20.0  # N
 FEWEST_FRAMES = 10  # That the filter can work on.
-LONGEST_BRIDGE = 0.1  # s
 _NEAR_GROUND = 0.2  # m above the lowest body
 
 
@@ -32,6 +35,8 @@ class JointMoments:
     """Net generalised forces over a trial. NaN marks what cannot be known. The arrays are read-only."""
 
     time: Floats  # (n_frames,), s: the stamps that were given
+    names: tuple[str, ...]  # Of the coordinates.
+    mass: float  # kg, of the model
     q: Floats  # (n_frames, nq): filtered
     v: Floats  # (n_frames, nv)
     a: Floats  # (n_frames, nv)
@@ -42,12 +47,32 @@ class JointMoments:
     def __post_init__(self) -> None:
         freeze(self)
 
+    @property
+    def tau_per_mass(self) -> Floats:
+        """(n_frames, nv), N m/kg or N/kg."""
+        return self.tau / (self.mass or np.nan)
+
+    @property
+    def power(self) -> Floats:
+        """(n_frames, nv), W: positive where the joint does work on the body."""
+        return self.tau * self.v
+
+    def to_pandas(self) -> Any:
+        """A DataFrame over time, with a column for each (quantity, coordinate), in SI units and radians."""
+        quantities = ("q", "v", "a", "tau", "tau_per_mass", "power")
+        columns = {
+            (kind, name): own
+            for kind in quantities
+            for name, own in zip(self.names, getattr(self, kind).T, strict=True)
+        }
+        return data_frame("time", self.time, columns)
+
 
 def joint_moments(
     model: Model,
     time: ArrayLike,
     q: ArrayLike,
-    forces: Iterable[ExternalForce] = (),
+    forces: ExternalLoads | Iterable[ExternalForce] = (),
     *,
     cutoff: float = DEFAULT_CUTOFF,
     force_threshold: float = DEFAULT_THRESHOLD,
@@ -62,13 +87,17 @@ def joint_moments(
         model: A model without quaternion joints.
         time: (n_frames,), s.
         q: (n_frames, nq), as from `fit_markers`; NaN marks a gap.
-        forces: From `read_external_loads(path).forces`. They must cover `time`.
+        forces: As from `read_external_loads`. They must cover `time`.
         cutoff: Hz.
         force_threshold: N. Below it, a sample with a NaN or far-off point counts as unloaded.
         assume_no_contact: Without forces, the moments of a free body's lowest limbs are NaN, since the ground
             probably pushes on them. This says that it does not.
     """
-    time, forces = as_time(time), list(forces)
+    require_model(model)
+    time, forces = as_time(time), forces.forces if isinstance(forces, ExternalLoads) else forces
+    forces = list(forces) if isinstance(forces, Iterable) else [forces]
+    if not isinstance(force_threshold, int | float) or not force_threshold >= 0:
+        raise InputError(f"force_threshold is {force_threshold!r}", "Give a number from 0.")
     for force in forces:
         check_load(model, force, time[0], time[-1])
     return solve_moments(
@@ -93,12 +122,31 @@ def solve_moments(
     if len(time) < FEWEST_FRAMES:
         unknown = np.full(q.shape, np.nan)
         message = f"The trial has {len(time)} frames, and the filter needs {FEWEST_FRAMES}; there are no moments."
-        return JointMoments(time.copy(), unknown, unknown, unknown, unknown, (), (warn("too_short", message),))
+        return JointMoments(
+            time.copy(),
+            model.velocity_names,
+            model.total_mass,
+            unknown,
+            unknown,
+            unknown,
+            unknown,
+            (),
+            (warn("too_short", message),),
+        )
     model._require_constraints("resolving loop forces")
     clock, gaps = sample_times(time), np.isnan(q)
-    smooth = lowpass(time, bridge_gaps(clock, q, LONGEST_BRIDGE), cutoff)
-    v, a = differentiate(time, smooth)
+    marked, smooth, given = mark_holes(time, q)
+    smooth = lowpass(marked, bridge_gaps(clock if given.all() else marked, smooth), cutoff)
+    smooth, v, a = (values[given] for values in (smooth, *differentiate(marked, smooth)))
     findings = _edge_findings(time, gaps, np.isnan(smooth), cutoff)
+    if not given.all():
+        spans = (f"{start:g}-{end:g} s" for start, end in marked[~given].round(4).reshape(-1, 2))
+        findings.append(
+            warn(
+                "time_gap",
+                f"The trial has no rows in {listing(spans, 4)}. The parts are filtered apart, each with its own ends.",
+            )
+        )
     loads = []
     for force in forces:
         load, remarks = smooth_load(model, force, clock, smooth, cutoff, threshold)
@@ -122,7 +170,11 @@ def solve_moments(
             f"No forces are given, and the ground may push on the lowest limbs, so these have no moments: {names}."
         )
         findings.append(warn("no_forces", f"{message} Give the forces, or set assume_no_contact."))
-    return JointMoments(time.copy(), smooth, v, a, tau, tuple(loads), tuple(findings))
+    inner = np.minimum(time - time[0], time[-1] - time) > 0.5 / cutoff  # The ends have their own finding.
+    findings += review_residuals(model, time[inner], tau[inner])
+    return JointMoments(
+        time.copy(), model.velocity_names, model.total_mass, smooth, v, a, tau, tuple(loads), tuple(findings)
+    )
 
 
 def _edge_findings(time: Floats, gaps: Flags, lost: Flags, cutoff: float) -> list[Finding]:

@@ -2,28 +2,54 @@
 
 import numpy as np
 
-from ..base.arrays import Floats
+from ..base.arrays import Flags, Floats
 from ..base.findings import Finding, describe_frames, warn
 from ..model.model import Model
 
-LARGE = 0.25  # Of body weight; filtered walking with sound data stays well below it.
+# Of body weight, and of body weight times a metre. Filtered walking with sound data stays well below both.
+LARGE = {"force": 0.25, "moment": 0.15}
 
 
-def review_residuals(model: Model, time: Floats, tau: Floats) -> tuple[dict[str, float], list[Finding]]:
-    """The residuals' sizes, by name, and a finding where they discredit the moments."""
+def _sizes(model: Model, tau: Floats) -> dict[str, Floats]:
     angles = model._angles
-    metrics, findings = {}, []
-    for kind, names in (("force", angles.root - angles.turning), ("moment", angles.root & angles.turning)):
-        size = np.linalg.norm(tau[:, [n for n, name in enumerate(model.velocity_names) if name in names]], axis=1)
-        if not names or np.isnan(size).all():
-            continue
+    groups = {"force": angles.root - angles.turning, "moment": angles.root & angles.turning}
+    sizes = {
+        kind: np.linalg.norm(tau[:, [name in names for name in model.velocity_names]], axis=1)
+        for kind, names in groups.items()
+        if names
+    }
+    return {kind: size for kind, size in sizes.items() if not np.isnan(size).all()}
+
+
+def residual_metrics(model: Model, tau: Floats) -> dict[str, float]:
+    metrics = {}
+    for kind, size in _sizes(model, tau).items():
         metrics[f"residual_{kind}_rms"] = float(np.sqrt(np.nanmean(size**2)))
-        peak = metrics[f"residual_{kind}_peak"] = float(np.nanmax(size))
-        weight = model.total_mass * float(np.linalg.norm(model.gravity))
-        if kind == "force" and weight and (large := size > LARGE * weight).any():
+        metrics[f"residual_{kind}_peak"] = float(np.nanmax(size))
+    return metrics
+
+
+def large_residuals(model: Model, tau: Floats) -> dict[str, Flags]:
+    """For force and moment, the frames in which the residual discredits the joint moments."""
+    weight = model.total_mass * float(np.linalg.norm(model.gravity)) or np.inf
+    return {kind: size > LARGE[kind] * weight for kind, size in _sizes(model, tau).items()}
+
+
+def review_residuals(model: Model, time: Floats, tau: Floats) -> list[Finding]:
+    wording = {
+        "force": ("body weight", "N", "a foot is off the plates"),
+        "moment": ("body weight times a metre", "N m", "the centres of pressure are misplaced or in another unit"),
+    }
+    findings, named = [], np.zeros(len(time), dtype=bool)
+    for kind, flags in large_residuals(model, tau).items():
+        large, named = flags & ~named, flags | named
+        if large.any():
+            scale, unit, cause = wording[kind]
             message = (
-                f"The measured forces miss what the motion needs by over {LARGE:.0%} of body weight in "
-                f"{describe_frames(time, large)}, as when a foot is off the plates. Do not use the moments there."
+                f"The residual {kind} is over {LARGE[kind]:.0%} of {scale} in {describe_frames(time, large)}, as "
+                f"when {cause}. Do not use the moments there."
             )
-            findings.append(warn("large_residual", message, peak, "N"))
-    return metrics, findings
+            findings.append(
+                warn("large_residual", message, residual_metrics(model, tau)[f"residual_{kind}_peak"], unit)
+            )
+    return findings

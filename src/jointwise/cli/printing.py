@@ -43,6 +43,8 @@ def print_analysis(analysis: Analysis, out: Path) -> None:
     )
     if "residual_force_rms" in metrics:
         line += f"; residual force {metrics['residual_force_rms']:.1f} N RMS"
+    if "residual_moment_rms" in metrics:
+        line += f", moment {metrics['residual_moment_rms']:.1f} N m RMS"
     screen.print(Text.assemble("Verdict: ", (summary.verdict, _STYLES[summary.verdict]), f". {line}."))
     screen.print(f"Wrote {listing(OUTPUTS)} in {out}")
 

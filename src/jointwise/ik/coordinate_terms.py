@@ -49,6 +49,7 @@ class CoordinateTerms:
             self._add_task(task)
         for name, (mean, sigma) in estimator.priors.items():
             self._add_task(CoordinateTask(name, mean, unit / sigma**2))
+        before_tracking = len(self.rows)
         if tracking:
             table, weight = tracking.table, unit / require_positive(tracking.sigma, "the sigma of the tracking") ** 2
             before, after, share = neighbours(table.time, time)
@@ -58,6 +59,7 @@ class CoordinateTerms:
                 )
             for name, column in zip(table.names, table.values.T, strict=True):
                 self._add_task(CoordinateTask(name, column[before] + share * (column[after] - column[before]), weight))
+        self.tracked = slice(before_tracking, len(self.rows))
         for coordinate in model._layout.positions:
             if coordinate.name in self.bounds:
                 self._add_own(coordinate, time, free_heading, estimator.limit_sigma and unit / estimator.limit_sigma**2)

@@ -37,6 +37,7 @@ def review_fit(
         yield from _marker_errors(fit)
     if fit.estimator.loss != "squared":
         yield from _down_weighted(fit)
+    yield from _orientation_errors(fit)
     state = "is past a soft limit" if fit.estimator.limit_sigma else "rests on a limit"
     for index in np.flatnonzero(fit.at_limit.any(axis=0)):
         frames = describe_frames(fit.time, fit.at_limit[:, index])
@@ -98,6 +99,26 @@ def _marker_errors(fit: MarkerFit) -> Iterator[Finding]:
                 "more than usual."
             )
             yield warn("marker_outlier", f"{message} It may have come off, or be swapped with another.", worst, "m")
+
+
+def _orientation_errors(fit: MarkerFit) -> Iterator[Finding]:
+    for name, errors in zip(fit.sensor_names, fit.orientation_error.T, strict=True):
+        if (unknown := np.isnan(errors)).any():
+            yield warn(
+                "orientation_gap", f"The orientation of {name!r} is unknown in {describe_frames(fit.time, unknown)}."
+            )
+        if (far := errors > 5 * fit.estimator.orientation_sigma).any():
+            worst = float(errors[far].max())
+            message = (
+                f"The sensor on {name!r} is up to {math.degrees(worst):.0f} degrees from the model in "
+                f"{describe_frames(fit.time, far)}."
+            )
+            yield warn(
+                "orientation_error",
+                f"{message} Check its mount, and that its world axes are the model's.",
+                worst,
+                "rad",
+            )
 
 
 def _down_weighted(fit: MarkerFit) -> Iterator[Finding]:

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..base.arrays import Flags, Floats, freeze
+from ..base.export import data_frame
 from ..base.findings import Finding
 from .estimator import Estimator
 
@@ -53,12 +55,19 @@ class MarkerFit:
     marker_names: tuple[str, ...]  # Those in use.
     distance: Floats  # (n_frames, len(marker_names)), m, model to measured; NaN if unseen
     kept_weight: Floats  # Like `distance`: the share of its weight that a robust loss leaves a marker
+    sensor_names: tuple[str, ...]  # The frames whose orientations were given.
     orientation_error: Floats  # (n_frames, n_sensors), rad, if orientations were given
     at_limit: Flags  # (n_frames, nq): the coordinate rests on a limit, or is past a soft one
     determined: Flags  # (n_frames, nq): markers, tasks or constraints fix the coordinate
+    ambiguous_names: tuple[str, ...]  # Coordinates that the markers in use never fix: their values are arbitrary.
     near_gimbal_lock: Flags  # (n_frames,): some joint is within 5 degrees of it
     estimator: Estimator
     findings: tuple[Finding, ...]
 
     def __post_init__(self) -> None:
         freeze(self)
+
+    def to_pandas(self) -> Any:
+        """A DataFrame over time: a column for each coordinate, in rad or m, then rms, status and iterations."""
+        quality = {"fit_rms": self.rms, "fit_status": self.status.astype(str), "fit_iterations": self.iterations}
+        return data_frame("time", self.time, {**dict(zip(self.coordinate_names, self.q.T, strict=True)), **quality})

@@ -99,11 +99,12 @@ def check_size(model: Model, markers: MarkerData, matching: Matching) -> bool:
     counts = seen.sum(axis=1)
     fullest = np.flatnonzero(counts == counts.max())
     frame = fullest[len(fullest) // 2]
-    if counts[frame] < 3:
+    if counts[frame] < 2:
         return False
     expected = _size(model._tree.marker_positions(model.default_q)[matching.indices][seen[frame]])
     measured = _size(markers.positions[frame, matching.columns][seen[frame]])
-    if not expected > 1e-3 or 1 / 8 < measured / expected < 8:
+    slack = 8 if counts[frame] > 2 else 30
+    if not expected > 1e-3 or not measured or 1 / slack < measured / expected < slack:
         return True
     ratio = measured / expected
     units = {"millimetres": 1000, "centimetres": 100, "inches": 39.37, "decimetres": 10}

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.arrays import Flags, Floats
+from ..base.arrays import Flags, Floats, Indices
 from ..base.engine import core
 from ..base.errors import InputError, listing
 from ..base.findings import Finding, info, warn
@@ -21,6 +21,12 @@ from .orientations import sensor_axes
 
 _WELD_POINTS = np.array([(0.0, 0.0, 0.0), (0.3, 0.0, 0.0), (0.0, 0.3, 0.0)])  # A weld is three pairs of points.
 _DETERMINED, _AMBIGUOUS, _UNOBSERVED = range(3)  # As the core's `observe` has them.
+_TIGHT = math.radians(5)  # A prior or task with a smaller sigma fixes its coordinate.
+
+
+def at_rows(targets: Floats, rows: Indices | slice) -> Floats:
+    """The targets of some frames. Where none moves, one row serves all."""
+    return targets[rows] if len(targets) > 1 else targets
 
 
 class MarkerProblem:
@@ -41,7 +47,7 @@ class MarkerProblem:
         model._require_constraints("fitting markers")
         if not isinstance(estimator, Estimator | None):
             raise InputError(f"the estimator is a {type(estimator).__name__}", "Pass a jointwise.Estimator.")
-        self.model, self.estimator = model, estimator or Estimator()
+        self.model, self.matching, self.estimator = model, matching, estimator or Estimator()
         self._weighting = weigh_markers(model, matching, self.estimator)
         self.unit = self._weighting.unit
         self.terms = CoordinateTerms(model, time, tasks, free_heading, self.estimator, tracking, self.unit)
@@ -119,6 +125,16 @@ class MarkerProblem:
         # Without the root in place nothing is; but a limb that is always short of markers should not void the rest.
         ambiguous, is_root = at_best == _AMBIGUOUS, np.array([name in model._angles.root for name in names], dtype=bool)
         self.never_complete, self._always_open = bool((ambiguous & is_root).any()), ambiguous & ~is_root
+        self.ambiguous = self._for_positions(self._always_open)
+        # A loose prior keeps a coordinate in bounds, but does not stand in for markers that drop out.
+        self._loose = np.array([weight < self.unit / _TIGHT**2 for _, weight, _ in self.terms.rows], dtype=bool)
+        self._loose[self.terms.tracked] = False
+        self._not_watched = self._always_open
+        if self._loose.any():
+            without = self.solver.observe(
+                np.zeros((len(poses), columns, 3)), np.where(self._loose, np.nan, targets), poses
+            )
+            self._not_watched = self._always_open | ((without.min(axis=0) != _DETERMINED) & (at_best == _DETERMINED))
         self.undetermined = self._for_positions(at_best != _DETERMINED)
         if self._always_open.any():
             message = (
@@ -133,8 +149,8 @@ class MarkerProblem:
         left_open = np.zeros((len(q), self.model.nv), dtype=bool)
         for start in range(0, len(doubtful), 20_000):  # In pieces, since the rows are copied.
             rows = doubtful[start : start + 20_000]
-            observed = self.solver.observe(positions[rows], targets[rows] if len(targets) > 1 else targets, q[rows])
-            left_open[rows] = (observed != _DETERMINED) & ~self._always_open
+            firm = np.where(self._loose, np.nan, at_rows(targets, rows))
+            left_open[rows] = (self.solver.observe(positions[rows], firm, q[rows]) != _DETERMINED) & ~self._not_watched
         return self._for_positions(left_open)
 
     def limits(self) -> tuple[Floats, Floats]:

@@ -8,11 +8,12 @@ import numpy as np
 from ..base.errors import InputError
 from ..base.references import OrientationData, Tracking
 from ..base.trial import MarkerData
-from ..model.model import Model
+from ..model.model import Model, require_model
 from .estimator import Estimator
 from .marker_checks import gimbal_locks, review_fit
 from .marker_fit import STATUSES, CoordinateTask, FitStatus, MarkerFit
 from .marker_matching import Matching, check_size, match_markers
+from .marker_precision import weak_findings
 from .marker_problem import MarkerProblem
 from .orientations import angle_between, rotations_at
 from .whole_trial import fit_whole_trial
@@ -74,6 +75,7 @@ def solve_markers(
     blank_gaps: bool = True,
 ) -> MarkerFit:
     """`fit_markers`; or, without `blank_gaps`, with OpenSim's way of leaving numbers in the gaps."""
+    require_model(model)
     for value, kind in ((markers, MarkerData), (orientations, OrientationData), (tracking, Tracking)):
         if not isinstance(value, kind | None):
             raise InputError(f"a {type(value).__name__} is given where a jointwise.{kind.__name__} is needed")
@@ -104,6 +106,7 @@ def solve_markers(
         status[converged & gaps.any(axis=1)] = FitStatus.BRIDGED
     status[still_open.any(axis=1)] = FitStatus.TOO_FEW_MARKERS
 
+    weak = weak_findings(problem, time, positions, q, distance, gaps)
     lower, upper = problem.limits()
     at_limit = ((q < lower) | (q > upper)) & ~still_open
     if blank_gaps:
@@ -124,11 +127,15 @@ def solve_markers(
         marker_names=matching.names,
         distance=distance[:, :count],
         kept_weight=np.broadcast_to(1.0, seen.shape) if kept is None else kept[:, :count],
+        sensor_names=orientations.frames if orientations else (),
         orientation_error=angle_between(distance[:, count:]),
         at_limit=at_limit,
         determined=~(gaps | problem.undetermined),
+        ambiguous_names=tuple(
+            name for name, flag in zip(model.coordinate_names, problem.ambiguous, strict=True) if flag
+        ),
         near_gimbal_lock=np.any([np.zeros(len(q), dtype=bool), *locks.values()], axis=0),
         estimator=problem.estimator,
         findings=(),
     )
-    return replace(fit, findings=(*problem.findings, *review_fit(model, fit, still_open, locks)))
+    return replace(fit, findings=(*problem.findings, *weak, *review_fit(model, fit, still_open, locks)))

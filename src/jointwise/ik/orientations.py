@@ -27,7 +27,8 @@ def _frame_axes(model: Model, q: Floats, orientations: OrientationData) -> Float
 
 def rotations_at(orientations: OrientationData, time: Floats) -> Floats:
     """(n_frames, n_sensors, 3, 3), turning steadily between samples; NaN outside them."""
-    so3_log(orientations.mounts)  # Refuses what is no rotation.
+    for matrices in (orientations.mounts, orientations.rotations):
+        so3_log(matrices)  # Refuses what is no rotation.
     before, after, share = neighbours(orientations.time, time)
     start, end = orientations.rotations[before], orientations.rotations[after]
     rotations = start @ so3_exp(so3_log(start.swapaxes(-1, -2) @ end) * share[:, None, None])

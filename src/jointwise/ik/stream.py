@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from ..base.arrays import Flags, Floats, as_floats
 from ..base.engine import core
 from ..base.errors import InputError
-from ..base.trial import MarkerData
+from ..base.trial import MarkerData, as_names
 from ..model.expressions import evaluate
-from ..model.model import Model
+from ..model.model import Model, require_model
 from .estimator import Estimator
 from .marker_fit import STATUSES, CoordinateTask, FitStatus
 from .marker_matching import check_size, match_markers
@@ -59,7 +59,8 @@ class MarkerStream:
         free_heading: bool = True,
         estimator: Estimator | None = None,
     ) -> None:
-        self._names = names = tuple(names)
+        require_model(model)
+        self._names = names = as_names(names, "marker")
         self._matching = match_markers(model, MarkerData([0.0], names, np.zeros((1, len(names), 3))), weights)
         self._problem = MarkerProblem(model, np.zeros(1), len(names), self._matching, tasks, free_heading, estimator)
         if self._problem.estimator.acceleration_sigma:

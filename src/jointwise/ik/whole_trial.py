@@ -6,11 +6,11 @@ meet in a term, so Newton's matrix is banded, and time and memory are linear in 
 
 import numpy as np
 
-from ..base.arrays import Flags, Floats
+from ..base.arrays import Flags, Floats, any_along
 from ..base.errors import InputError
 from ..base.findings import runs
 from ..numerics.splines import sample_times
-from .marker_problem import MarkerProblem
+from .marker_problem import MarkerProblem, at_rows
 
 _WINDOW_ENTRIES = 2**24  # Of the banded matrix. A longer trial is fitted in overlapping windows.
 _LOOP_STIFFNESS = 100.0
@@ -46,11 +46,11 @@ def fit_whole_trial(
     cost, converged = np.empty(len(q)), np.empty(len(q), dtype=bool)
     for start in range(0, len(q), length):
         rows = slice(max(start - overlap, 0), start + length + overlap)
-        targets = problem.terms.targets[rows] if len(problem.terms.targets) > 1 else problem.terms.targets
-        window = _Window(problem, clock[rows], positions[rows], targets, weight)
-        solution, own_cost, converged[start : start + length] = window.solve(q[rows])
+        window = _Window(problem, clock[rows], positions[rows], at_rows(problem.terms.targets, rows), weight)
+        solution, own_cost, settled = window.solve(q[rows], ~problem.ambiguous)
         kept = slice(start - rows.start, start - rows.start + length)
-        q[start : start + length], cost[start : start + length] = solution[kept], own_cost[kept]
+        for whole, part in ((q, solution), (cost, own_cost), (converged, settled)):
+            whole[start : start + length] = part[kept]
     return cost, converged, still_open
 
 
@@ -76,7 +76,9 @@ class _Window:
         self._difference = diags_array(rows, offsets=[0, 1, 2], shape=(len(clock) - 2, len(clock))).tocsr()
         self._prior = (self._difference.T @ self._difference).tocsr()
 
-    def solve(self, q: Floats) -> tuple[Floats, Floats, bool]:
+    def solve(self, q: Floats, watched: Flags) -> tuple[Floats, Floats, Flags]:
+        """The poses, their own costs, and the frames in which the `watched` coordinates have settled."""
+        moves = np.full(len(q), np.inf)
         q = np.clip(q, self._lower, self._upper)
         damping, exact, has_moved = 0.0, False, True
         total, cost, gap, gradient, hessian = self._expand(q, exact)
@@ -86,24 +88,25 @@ class _Window:
                 damping, exact = damping if exact else max(10 * damping, 1e-6), False
                 total, cost, gap, gradient, hessian = self._expand(q, exact)
                 continue
-            size = np.abs(np.clip(q + step, self._lower, self._upper) - q).max()
+            moves = np.abs(np.clip(q + step, self._lower, self._upper) - q).max(axis=1, where=watched, initial=0)
+            size, longest = moves.max(), max(1.0, np.abs(step).max())
             settled = size < 1e-7 and (damping < 1e-3 or size < 1e-10)
             if settled and np.abs(gap).max(initial=0) < 1e-8:
-                return q, cost, True
+                break
             if gap.size and (size < 1e-10 or (has_moved and size < np.abs(gap).max())):
                 has_moved = False
                 self._loop_force += _LOOP_STIFFNESS * gap
                 total, cost, gap, gradient, hessian = self._expand(q, exact)
                 continue
             for share in (1.0, 0.3, 0.05):
-                trial = np.clip(q + share * min(1, 1 / size) * step, self._lower, self._upper)
+                trial = np.clip(q + share / longest * step, self._lower, self._upper)
                 expansion = self._expand(trial, size < 0.1)
                 if expansion[0] <= total + 1e-13 * abs(total):
                     q, exact, (total, cost, gap, gradient, hessian) = trial, size < 0.1, expansion
                     has_moved = True
                     break
             damping = damping / 10 if share == 1 else max(10 * damping, 1e-4)
-        return q, cost, False
+        return q, cost, (moves < 1e-4) & ~any_along(np.abs(gap).reshape(len(q), -1) > 1e-6, 1)
 
     def _expand(self, q: Floats, exact: bool) -> tuple[float, Floats, Floats, Floats, Floats]:
         cost, gap, gradient, hessian = self._solver.expand(

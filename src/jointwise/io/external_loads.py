@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..base.arrays import Floats, freeze
+from ..base.arrays import Floats
 from ..base.errors import listing, suggestion
 from ..base.findings import info, warn
 from ..base.trial import ExternalForce, ExternalLoads, Table
@@ -62,8 +62,13 @@ def _force(document: Document, element: Element, table: Table, source: Path) -> 
         )
     force_frame = _frame_name(element, "force_expressed_in_body")
     point_frame = body if point is None else _frame_name(element, "point_expressed_in_body")
+    if point is None and force is not None:
+        message = (
+            f"{element} has no <point_identifier>, so it acts at the origin of {body!r}, not at a centre of pressure."
+        )
+        document.findings.append(warn("force_without_point", message))
     zeros = np.zeros((len(table.time), 3))
-    result = ExternalForce(
+    return ExternalForce(
         name=element.name or body,
         body=body,
         time=table.time,
@@ -73,8 +78,6 @@ def _force(document: Document, element: Element, table: Table, source: Path) -> 
         force_frame=None if force_frame.lower() in ("", "ground") else force_frame,
         point_frame=None if point_frame.lower() in ("", "ground") else point_frame,
     )
-    freeze(result)
-    return result
 
 
 def _frame_name(element: Element, tag: str) -> str:

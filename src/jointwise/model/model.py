@@ -154,3 +154,8 @@ class Model:
         self._require_bodies("dynamics")
         message = f"These moving bodies have no mass, so their joints show no load: {listing(self._massless)}."
         warnings.warn(message, JointwiseWarning, stacklevel=3)
+
+
+def require_model(model: object) -> None:
+    if not isinstance(model, Model):
+        raise InputError(f"the model is a {type(model).__name__}", "Pass what jointwise.load_model returns.")

@@ -10,9 +10,9 @@ import numpy as np
 from ..base.errors import InputError, ModelError
 from ..base.findings import Finding, Severity
 from ..base.trial import ExternalForce, MarkerData
-from ..biomech.measured_loads import check_load
+from ..biomech.load_checks import check_load
 from ..biomech.moments import JointMoments, solve_moments
-from ..biomech.residuals import review_residuals
+from ..biomech.residuals import residual_metrics
 from ..ik.marker_fit import CoordinateTask, MarkerFit
 from ..ik.markers import fit_markers
 from ..io.external_loads import read_external_loads
@@ -89,13 +89,14 @@ def analyze(
     del markers  # The largest array of a long trial.
     with blaming(Path(settings.forces) if settings.forces else None):
         q = np.where(np.isnan(fit.q).any(axis=1, keepdims=True) | fit.converged[:, None], fit.q, np.nan)
+        q[:, [name in fit.ambiguous_names for name in fit.coordinate_names]] = np.nan
         moments = solve_moments(
             skeleton, fit.time, q, measured, settings.cutoff, settings.force_threshold, settings.assume_no_contact
         )
     fit, moments = _cropped(fit, rows), _cropped(moments, rows)
 
-    metrics, remarks = review_residuals(skeleton, moments.time, moments.tau)
-    findings += [*fit.findings, *moments.findings, *remarks]
+    metrics = residual_metrics(skeleton, moments.tau)
+    findings += [*fit.findings, *moments.findings]
     if not fit.converged.any() and not np.isfinite(moments.tau).any():
         findings.append(Finding("no_valid_frame", Severity.FAIL, "No frame could be fitted."))
     used = replace(

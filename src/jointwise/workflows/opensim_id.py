@@ -9,7 +9,8 @@ from ..base.arrays import Floats
 from ..base.errors import InputError, listing
 from ..base.findings import Finding, info, warn
 from ..base.trial import Table
-from ..biomech.measured_loads import check_load, check_units, without_swing_gaps
+from ..biomech.load_checks import check_load, check_units
+from ..biomech.measured_loads import without_swing_gaps
 from ..biomech.moments import DEFAULT_THRESHOLD
 from ..biomech.opensim_dynamics import opensim_inverse_dynamics, with_spurious_accelerations
 from ..biomech.opensim_loads import acting_laws, passive_forces, splined_load

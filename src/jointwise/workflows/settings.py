@@ -25,7 +25,10 @@ def _number(lowest: float = -math.inf, *, above: bool = False) -> Check:
         is_number = isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
         if not is_number or value < lowest or (above and value == lowest):
             raise _refuse(
-                name, value, "a number" + (f" {'above' if above else 'from'} {lowest:g}" if lowest > -math.inf else "")
+                name,
+                value,
+                ("an unquoted number" if isinstance(value, str) else "a number")
+                + (f" {'above' if above else 'from'} {lowest:g}" if lowest > -math.inf else ""),
             )
         return float(value)
 
