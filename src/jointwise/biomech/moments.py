@@ -1,6 +1,6 @@
 """From a fitted motion and measured loads to net joint moments."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,19 +15,19 @@ from ..base.trial import ExternalForce, ExternalLoads
 from ..dynamics.inverse import inverse_dynamics
 from ..dynamics.loads import Load
 from ..kinematics.closures import closure_jacobian
-from ..kinematics.poses import forward_kinematics
 from ..model.model import Model, require_model
 from ..numerics.filters import lowpass
 from ..numerics.resampling import LONGEST_BRIDGE, bridge_gaps, mark_holes
 from ..numerics.splines import differentiate, sample_times
+from .feet import Foot, find_feet
 from .load_checks import check_load
 from .measured_loads import smooth_load
-from .residuals import review_residuals
+from .residuals import large_residuals, review_residuals
+from .validity import Reasons, Validity, all_valid, foot_findings, judge_foot, loaded_frames, mark
 
 DEFAULT_CUTOFF = 6.0  # Hz
 DEFAULT_THRESHOLD = 20.0  # N
 FEWEST_FRAMES = 10  # That the filter can work on.
-_NEAR_GROUND = 0.2  # m above the lowest body
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +41,17 @@ class JointMoments:
     v: Floats  # (n_frames, nv)
     a: Floats  # (n_frames, nv)
     tau: Floats  # (n_frames, nv), N m or N. At a free root these are residuals, and should be zero.
+    validity: Reasons  # (n_frames,), Validity: why not all of a frame's moments are to be used
     loads: tuple[Load, ...]  # As applied: filtered, in the world, with torques about its origin.
     findings: tuple[Finding, ...]
 
     def __post_init__(self) -> None:
         freeze(self)
+
+    @property
+    def valid(self) -> Flags:
+        """(n_frames,). In other frames a limb that is not NaN is still sound, unless the residual is large."""
+        return self.validity == Validity.VALID
 
     @property
     def tau_per_mass(self) -> Floats:
@@ -65,7 +71,7 @@ class JointMoments:
             for kind in quantities
             for name, own in zip(self.names, getattr(self, kind).T, strict=True)
         }
-        return data_frame("time", self.time, columns)
+        return data_frame("time", self.time, {**columns, ("validity", ""): self.validity.astype(str)})
 
 
 def joint_moments(
@@ -90,8 +96,8 @@ def joint_moments(
         forces: As from `read_external_loads`. They must cover `time`.
         cutoff: Hz.
         force_threshold: N. Below it, a sample with a NaN or far-off point counts as unloaded.
-        assume_no_contact: Without forces, the moments of a free body's lowest limbs are NaN, since the ground
-            probably pushes on them. This says that it does not.
+        assume_no_contact: A leg's moments are NaN while its foot seems to be on the ground without a measured
+            force. This says that nothing but `forces` touches the subject.
     """
     require_model(model)
     time, forces = as_time(time), forces.forces if isinstance(forces, ExternalLoads) else forces
@@ -101,7 +107,7 @@ def joint_moments(
     for force in forces:
         check_load(model, force, time[0], time[-1])
     return solve_moments(
-        model, time, as_floats(q, "q", (model.nq,)), forces, cutoff, force_threshold, assume_no_contact
+        model, time, as_floats(q, "q", (model.nq,)), forces or None, cutoff, force_threshold, assume_no_contact
     )
 
 
@@ -109,12 +115,14 @@ def solve_moments(
     model: Model,
     time: Floats,
     q: Floats,
-    forces: list[ExternalForce],
+    forces: list[ExternalForce] | None,
     cutoff: float,
     threshold: float,
     no_contact: bool,
+    feet: list[Foot] | None = None,
+    doubts: Mapping[str, Reasons] | None = None,
 ) -> JointMoments:
-    """`joint_moments`, for forces that `check_load` has passed."""
+    """`joint_moments`, for forces that `check_load` has passed; None if the trial has none. `doubts` are by foot."""
     if model.nq != model.nv or q.shape != (len(time), model.nq):
         raise InputError(
             f"q has shape {q.shape}, where {(len(time), model.nv)} of a model without quaternions is needed"
@@ -130,6 +138,7 @@ def solve_moments(
             unknown,
             unknown,
             unknown,
+            np.array([Validity.POSE_GAP] * len(time), dtype=object),
             (),
             (warn("too_short", message),),
         )
@@ -148,7 +157,7 @@ def solve_moments(
             )
         )
     loads = []
-    for force in forces:
+    for force in forces or ():
         load, remarks = smooth_load(model, force, clock, smooth, cutoff, threshold)
         loads.append(load)
         findings += remarks
@@ -162,18 +171,23 @@ def solve_moments(
         findings.append(
             info("loop_forces", f"{message}; they are chosen to make the sum of the squared joint moments least.")
         )
-    if model._angles.root and not forces and not no_contact:
-        supporting = _supporting(model, smooth)
-        tau[:, supporting] = np.nan
-        names = listing((name for name, flag in zip(model.velocity_names, supporting, strict=True) if flag), 40)
-        message = (
-            f"No forces are given, and the ground may push on the lowest limbs, so these have no moments: {names}."
+
+    incomplete, unknown = any_along(np.isnan(a), 1), any_along(np.isnan(tau), 1)
+    feet = [] if no_contact else find_feet(model, clock, q) if feet is None else feet
+    if model._angles.root and forces is None and not feet and not no_contact:
+        tau[:, [name in model._angles.root for name in model.velocity_names]] = np.nan
+        findings.append(
+            info("root_supported", "With no forces and no feet, the root is taken to be held, and has no residuals.")
         )
-        findings.append(warn("no_forces", f"{message} Give the forces, or set assume_no_contact."))
+    reasons, remarks = _judge_frames(model, time, tau, feet, forces, threshold, doubts or {})
+    mark(reasons, incomplete, Validity.POSE_GAP)
+    mark(reasons, unknown, Validity.FORCE_GAP)
     inner = np.minimum(time - time[0], time[-1] - time) > 0.5 / cutoff  # The ends have their own finding.
-    findings += review_residuals(model, time[inner], tau[inner])
+    for large in large_residuals(model, tau).values():
+        mark(reasons, large & inner, Validity.LARGE_RESIDUAL)
+    findings += remarks + review_residuals(model, time[inner], tau[inner])
     return JointMoments(
-        time.copy(), model.velocity_names, model.total_mass, smooth, v, a, tau, tuple(loads), tuple(findings)
+        time.copy(), model.velocity_names, model.total_mass, smooth, v, a, tau, reasons, tuple(loads), tuple(findings)
     )
 
 
@@ -204,18 +218,30 @@ def _relieve_by_loops(model: Model, q: Floats, tau: Floats) -> None:
         piece[known] -= (rows[known] @ forces)[..., 0]
 
 
-def _supporting(model: Model, q: Floats) -> Flags:
-    """The coordinates between the world and any body that is ever among the lowest."""
-    if not model.gravity.any():
-        return np.zeros(model.nv, dtype=bool)
-    up, sampled = -model.gravity / np.linalg.norm(model.gravity), q[:: max(len(q) // 5000, 1)]
-    moving = [joint.child for joint in model._joints if model._compiled.places[joint.child][0]]
-    heights = np.array([forward_kinematics(model, sampled, body)[:, :3, 3] @ up for body in moving])
-    low = (heights < np.fmin.reduce(heights) + _NEAR_GROUND).any(axis=1)
-    bodies = {body for body, flag in zip(moving, low, strict=True) if flag}
-    names = set(model._angles.root)
-    for joint in reversed(model._joints):
-        if joint.child in bodies:
-            bodies.add(joint.parent)
-            names.update(joint.velocity_names)
-    return np.array([name in names for name in model.velocity_names])
+def _judge_frames(
+    model: Model,
+    time: Floats,
+    tau: Floats,
+    feet: list[Foot],
+    forces: list[ExternalForce] | None,
+    threshold: float,
+    doubts: Mapping[str, Reasons],
+) -> tuple[Reasons, list[Finding]]:
+    """Blank the moments of each leg, and the residuals, wherever not all that acts on its foot is measured."""
+    reasons, findings = all_valid(len(time)), []
+    unsupported = large_residuals(model, tau).get("force", np.zeros(len(time), dtype=bool))
+    per_foot = []
+    for foot in feet:
+        per_foot.append(doubts.get(foot.body, reasons).copy())
+        loaded = None if forces is None else loaded_frames(model, foot, forces, time, threshold)
+        judge_foot(foot, time, loaded, unsupported, per_foot[-1])
+    if forces is None:  # If no foot is seen to carry the weight, any may.
+        unexplained = unsupported & np.all([own == Validity.VALID for own in per_foot], axis=0)
+        for own in per_foot:
+            mark(own, unexplained, Validity.NO_FORCE_DATA)
+    for foot, own in zip(feet, per_foot, strict=True):
+        void = own != Validity.VALID
+        tau[np.ix_(void, [name in foot.leg | model._angles.root for name in model.velocity_names])] = np.nan
+        reasons = np.where(reasons == Validity.VALID, own, reasons)
+        findings += foot_findings(foot, time, own)
+    return reasons, findings

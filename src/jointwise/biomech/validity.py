@@ -1,0 +1,102 @@
+"""In which frames all that acts on each foot is measured."""
+
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..base.arrays import Flags, Floats
+from ..base.findings import Finding, describe_frames, warn
+from ..base.trial import ExternalForce
+from ..model.model import Model
+from .feet import Foot, episodes, widened
+from .measured_loads import without_swing_gaps
+
+Reasons = NDArray[np.object_]
+MARGIN = 0.07  # s; a foot takes load a little before it is seen to stop, and keeps some a little after it lifts.
+_OVERHANG = 0.1  # s; stance that lasts this much longer than its force is partly off the plates.
+
+
+class Validity(StrEnum):
+    """Why a frame's moments are not all to be used."""
+
+    VALID = "valid"
+    NO_FORCE_DATA = "no_force_data"  # A foot is on the ground, and the trial has no forces.
+    OFF_PLATES = "off_plates"  # A foot is on the ground, and no plate measures it.
+    PARTLY_ON_PLATE = "partly_on_plate"
+    TWO_FEET_ON_PLATE = "two_feet_on_plate"
+    FORCE_GAP = "force_gap"
+    POSE_GAP = "pose_gap"
+    LARGE_RESIDUAL = "large_residual"  # The moments are given, but the forces do not explain the motion.
+
+
+def all_valid(frames: int) -> Reasons:
+    return np.array([Validity.VALID] * frames, dtype=object)
+
+
+def mark(reasons: Reasons, where: Flags | slice, reason: Validity) -> None:
+    """The first reason that a frame is given stays."""
+    chosen = np.zeros(len(reasons), dtype=bool)
+    chosen[where] = True
+    reasons[chosen & (reasons == Validity.VALID)] = reason
+
+
+def measured_contact(
+    model: Model, foot: Foot, forces: list[ExternalForce], threshold: float
+) -> list[tuple[Floats, Flags]]:
+    """For each force on the foot, its times, and where it is above the threshold or unknown."""
+    own = [load for load in forces if model._compiled.frames[model._frame(load.body)].body in foot.bodies]
+    return [
+        (load.time, ~(np.linalg.norm(without_swing_gaps(load, threshold)[0].force, axis=1) <= threshold))
+        for load in own
+    ]
+
+
+def loaded_frames(model: Model, foot: Foot, forces: list[ExternalForce], time: Floats, threshold: float) -> Flags:
+    loaded = np.zeros(len(time), dtype=bool)
+    for own_time, flags in measured_contact(model, foot, forces, threshold):
+        loaded |= np.interp(time, own_time, flags) > 0
+    return loaded
+
+
+def judge_foot(foot: Foot, time: Floats, loaded: Flags | None, unsupported: Flags, reasons: Reasons) -> None:
+    """Add to a foot's `reasons`.
+
+    `loaded` flags the frames with a measured force on it, and is None for a trial without forces. `unsupported`
+    flags those in which much of the weight is unaccounted for, as when a foot rests on a stair.
+    """
+    if loaded is None:
+        for start, stop in episodes(time, foot.still):
+            mark(reasons, widened(time, start, stop, MARGIN), Validity.NO_FORCE_DATA)
+        return
+    for start, stop in episodes(time, foot.grounded | (foot.still & unsupported & ~loaded)):
+        measured = time[start:stop][loaded[start:stop]]
+        if not len(measured):
+            mark(reasons, widened(time, start, stop, MARGIN), Validity.OFF_PLATES)
+            continue
+        # A foot that rests without load is no fault, so here the residual has to agree.
+        for first, last in episodes(time[start:stop], ~loaded[start:stop], _OVERHANG):
+            if (
+                time[start + last - 1] - time[start + first] >= _OVERHANG
+                and unsupported[start + first : start + last].any()
+            ):
+                mark(reasons, widened(time, start, stop, MARGIN), Validity.PARTLY_ON_PLATE)
+
+
+def foot_findings(foot: Foot, time: Floats, reasons: Reasons) -> list[Finding]:
+    causes = {
+        Validity.NO_FORCE_DATA: "may be on the ground, with no forces given,",
+        Validity.OFF_PLATES: "is on the ground without a measured force",
+        Validity.PARTLY_ON_PLATE: "is only partly on the plates",
+        Validity.TWO_FEET_ON_PLATE: "shares a plate with another foot",
+    }
+    return [
+        warn(
+            reason.value,
+            f"{foot.body!r} {cause} in {describe_frames(time, flags)}; its leg has no moments there.",
+            int(flags.sum()),
+            "frames",
+        )
+        for reason, cause in causes.items()
+        if (flags := reasons == reason).any()
+    ]
