@@ -28,6 +28,7 @@ from .io.reading import load_model, read_external_loads, read_markers, read_tabl
 from .io.storage import write_table
 from .io.trc import write_trc
 from .kinematics.configuration import all_coordinates, difference, integrate
+from .kinematics.path_lengths import muscle_lengths
 from .kinematics.poses import center_of_mass, forward_kinematics, jacobian, jacobian_derivative, marker_positions
 from .model.model import Model
 from .numerics.filters import lowpass
@@ -36,6 +37,7 @@ from .numerics.splines import differentiate
 from .report.summary import Summary, Verdict
 from .workflows.analyze import Analysis, analyze
 from .workflows.run import SetupRun, run_setup
+from .workflows.scale import ScaledModel, scale_model
 
 __all__ = [
     "Analysis",
@@ -56,6 +58,7 @@ __all__ = [
     "MarkerFit",
     "Model",
     "ModelError",
+    "ScaledModel",
     "SetupRun",
     "Severity",
     "Summary",
@@ -87,10 +90,12 @@ __all__ = [
     "marker_positions",
     "mass_matrix",
     "moments_table",
+    "muscle_lengths",
     "read_external_loads",
     "read_markers",
     "read_table",
     "run_setup",
+    "scale_model",
     "se3_adjoint",
     "se3_exp",
     "se3_log",

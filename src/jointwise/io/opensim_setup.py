@@ -55,15 +55,18 @@ class DynamicsSetup(Setup):
 
 
 def read_setup(path: Path) -> KinematicsSetup | DynamicsSetup:
-    document = read_document(path)
+    return as_setup(read_document(path))
+
+
+def as_setup(document: Document) -> KinematicsSetup | DynamicsSetup:
     tool = document.root
     if tool.tag == "InverseKinematicsTool":
         return _kinematics(document)
     if tool.tag == "InverseDynamicsTool":
         return _dynamics(document)
-    remedy = "Give a setup of the InverseKinematicsTool or the InverseDynamicsTool."
+    remedy = "Give a setup of the ScaleTool, the InverseKinematicsTool or the InverseDynamicsTool."
     if tool.tag.endswith("Tool"):
-        raise UnsupportedError(f"OpenSim's {tool.tag} is not supported", remedy, path=path, line=tool.line)
+        raise UnsupportedError(f"OpenSim's {tool.tag} is not supported", remedy, path=tool.path, line=tool.line)
     raise tool.error(f"the file describes a <{tool.tag}>, not a tool", remedy)
 
 
@@ -88,10 +91,8 @@ def _weight(element: Element, tag: str, default: float, *, finite: bool = True) 
     return weight
 
 
-def _kinematics(document: Document) -> KinematicsSetup:
-    tool = document.root
-    name, model, start, end, results = _common(document, _IK_END)
-    markers, coordinates = document.require_file(tool, "marker_file"), document.file(tool, "coordinate_file")
+def read_tasks(tool: Element, coordinates: Path | None) -> tuple[dict[str, float], list[CoordinateGoal]]:
+    """The applied tasks of an <IKTaskSet>: marker weights, and coordinate goals."""
     weights, goals = {}, []
     for task in members(tool.find("IKTaskSet")):
         if not task.flag("apply", True):
@@ -107,6 +108,14 @@ def _kinematics(document: Document) -> KinematicsSetup:
             goals.append(CoordinateGoal(task.name, _weight(task, "weight", 0.0), source, task.number("value", 0.0)))
         else:
             raise task.error(f"{task} is no kind of task", suggestion(task.tag, ("IKMarkerTask", "IKCoordinateTask")))
+    return weights, goals
+
+
+def _kinematics(document: Document) -> KinematicsSetup:
+    tool = document.root
+    name, model, start, end, results = _common(document, _IK_END)
+    markers, coordinates = document.require_file(tool, "marker_file"), document.file(tool, "coordinate_file")
+    weights, goals = read_tasks(tool, coordinates)
     findings, output = list(document.findings), tool.text("output_motion_file")
     if is_unassigned(output):
         findings.append(

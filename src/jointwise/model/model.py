@@ -15,6 +15,7 @@ from .checks import blocked_bodies, inertia_findings, massless_bodies, unsupport
 from .compiler import compile_model, point_inertia
 from .coordinates import lay_out
 from .description import Description, Role
+from .force_paths import ForcePath
 from .topology import check_names, joints_from_world
 
 
@@ -119,6 +120,10 @@ class Model:
     @cached_property
     def _angles(self) -> Angles:
         return find_angles(self._description, self._joints, self._layout)
+
+    @cached_property
+    def _muscle_paths(self) -> tuple[ForcePath, ...]:
+        return self._description.read_muscle_paths()
 
     def _frame(self, name: str) -> int:
         try:

@@ -1,6 +1,7 @@
 """OpenSim's inverse kinematics tool, by its own conventions."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from ..ik.marker_fit import CoordinateTask, MarkerFit
 from ..ik.markers import solve_markers
 from ..io.models import read_model
 from ..io.motion import coordinate_columns, coordinates_table
-from ..io.opensim_setup import KinematicsSetup
+from ..io.opensim_setup import CoordinateGoal, KinematicsSetup
 from ..io.storage import read_table
 from ..io.trc import read_trc
 from ..model.model import Model
@@ -53,7 +54,7 @@ def run_kinematics(setup: KinematicsSetup) -> tuple[dict[Path, tuple[str, Table]
             )
         )
     with blaming(setup.paths[0]):
-        tasks = _tasks(setup, model, trial.time, findings)
+        tasks = coordinate_tasks(setup.goals, setup.coordinates, model, trial.time, findings)
     with blaming(setup.markers):
         fit = solve_markers(model, trial, weights or None, tasks, free_heading=False, blank_gaps=False)
     findings += fit.findings
@@ -103,16 +104,16 @@ def _crop(setup: KinematicsSetup, trial: MarkerData, findings: list[Finding]) ->
     return MarkerData(time[first : last + 1], trial.names, trial.positions[first : last + 1])
 
 
-def _tasks(setup: KinematicsSetup, model: Model, time: Floats, findings: list[Finding]) -> list[CoordinateTask]:
+def coordinate_tasks(goals: Sequence[CoordinateGoal], file: Path | None, model: Model, time: Floats, findings: list[Finding]) -> list[CoordinateTask]:
     coordinates = {c.name: c for c in model._layout.everything}
     columns: dict[str, Floats] = {}
-    if setup.coordinates and any(goal.value_type == "from_file" for goal in setup.goals):
-        table = read_table(setup.coordinates)
-        with blaming(setup.coordinates):
+    if file and any(goal.value_type == "from_file" for goal in goals):
+        table = read_table(file)
+        with blaming(file):
             columns, remarks = coordinate_columns(model, table)
         findings += [*table.findings, *remarks]
     tasks = []
-    for goal in setup.goals:
+    for goal in goals:
         if goal.name not in coordinates:
             raise InputError(
                 f"a task names the coordinate {goal.name!r}, which the model lacks", suggestion(goal.name, coordinates)
@@ -131,7 +132,7 @@ def _tasks(setup: KinematicsSetup, model: Model, time: Floats, findings: list[Fi
         elif goal.value_type == "from_file":
             if goal.name not in columns or table.time[0] > time[0] + 1e-3 or table.time[-1] < time[-1] - 1e-3:
                 raise InputError(
-                    f"the file does not cover {goal.name!r} from {time[0]:g} to {time[-1]:g} s", path=setup.coordinates
+                    f"the file does not cover {goal.name!r} from {time[0]:g} to {time[-1]:g} s", path=file
                 )
             target = quintic_spline(table.time, columns[goal.name])(time)
         if coordinate.locked or not coordinate.yields_to_constraints:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from ..base.findings import Finding
 from ..io.files import PathLike, as_path, protect_inputs
-from ..io.opensim_setup import KinematicsSetup, read_setup
+from ..io.opensim_document import read_document
+from ..io.opensim_setup import KinematicsSetup, as_setup
 from ..io.storage import write_table
 from .opensim_id import run_dynamics
 from .opensim_ik import run_kinematics
@@ -18,11 +19,16 @@ class SetupRun:
 
 
 def run_setup(path: PathLike) -> SetupRun:
-    """Do what `opensim-cmd run-tool` does for an inverse kinematics or inverse dynamics setup.
+    """Do what `opensim-cmd run-tool` does for a scaling, inverse kinematics or inverse dynamics setup.
 
     OpenSim's conventions are followed, quirks included. `analyze` gives the physically consistent result.
     """
-    setup = read_setup(as_path(path))
+    document = read_document(as_path(path))
+    if document.root.tag == "ScaleTool":
+        from .opensim_scale import run_scaling
+
+        return SetupRun(*run_scaling(document))
+    setup = as_setup(document)
     tables, findings, inputs = run_kinematics(setup) if isinstance(setup, KinematicsSetup) else run_dynamics(setup)
     protect_inputs(tables, [*setup.paths, *inputs])
     for output, (title, table) in tables.items():

@@ -1,6 +1,7 @@
 """Reads a whole model."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ...numerics.transforms import ORIGIN, apply, translation
 from ..opensim_document import Document, is_enabled
 from ..xml import Element
 from .components import Components, NotImplementedHere, is_ground
+from .force_paths import read_muscle_paths
 from .forces import read_forces
 from .functions import find_function, read_function
 from .joints import read_joint, read_prescription
@@ -75,6 +77,7 @@ def read_osim(document: Document) -> Description:
         couplings=couplings,
         closures=tuple(closures),
         forces=read_forces(model, components, {c.name: c.kind for joint in joints for c in joint.coordinates}),
+        read_muscle_paths=partial(read_muscle_paths, model),
         unsupported=Unsupported(lacking_joints, lacking_markers, tuple(lacking_constraints), tuple(controllers)),
         findings=tuple(findings),
         paths=tuple(document.paths),

@@ -1,0 +1,68 @@
+"""What a user should know about an automatic scaling, and when its static trial will not do."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..base.errors import InputError, listing
+from ..base.findings import Finding, info, warn
+from ..base.trial import MarkerData
+from ..ik.marker_checks import LARGE_RMS
+from ..ik.markers import solve_markers
+from ..model.model import Model
+from .scale_fit import ShapeFit
+from .scale_frames import Sample
+
+LARGE_MOVE = 0.06  # m
+UNUSUAL_PROPORTION = 1.35  # Between a factor and the median of all.
+
+
+def check_static(model: Model, sample: Sample) -> None:
+    """The static trial has to place the model, and to show half of the markers that the fit uses."""
+    seen, used = ~np.isnan(sample.positions[0, :, 0]), sample.weights > 0
+    shown = [name for name, flag in zip(sample.names, seen & used, strict=True) if flag]
+    is_enough = len(shown) >= 3 and 2 * len(shown) >= used.sum()
+    if is_enough:
+        pose = MarkerData([0.0], sample.names, sample.positions[:1])
+        fit = solve_markers(model, pose, dict.fromkeys(shown, 1.0), (), free_heading=True)
+        root = model._angles.root - set(model.locked_names)
+        is_enough = all(fit.determined[0, model.coordinate_names.index(name)] for name in root)
+    if not is_enough:
+        present = {name for name, flag in zip(sample.names, seen, strict=True) if flag}
+        raise InputError(
+            f"the static trial has too few markers to scale the model: of those in use it shows {listing(shown)}, "
+            f"and it lacks {listing((name for name in model.marker_names if name not in present), 40)}",
+            "Check its labels and gaps, or scale without it.",
+        )
+
+
+def review_shape(model: Model, sample: Sample, fit: ShapeFit) -> Iterator[Finding]:
+    names, used = np.array(sample.names), sample.weights > 0
+    rms = float(np.sqrt(np.nanmean(fit.errors[:, used] ** 2)))
+    message = f"The scaled model fits {used.sum()} markers in {len(fit.q)} frames to {rms * 1000:.1f} mm RMS."
+    if rms > LARGE_RMS / 2:
+        yield warn("scaling_error", f"{message} Check the labels, and that the model has the trial's up axis.", rms, "m")
+    else:
+        yield info("scaling_error", message, rms, "m")
+    if not fit.converged:
+        yield warn("scaling_not_converged", "The scaling did not settle. Check the markers with the largest errors.")
+    if len(fit.q) == sample.has_static:
+        yield info("static_only", "Without motion, joint centres rest on where the markers were put on the subject.")
+    if not sample.has_static:
+        yield info("no_static_trial", "Without a static trial, the zero of each angle rests on the model's markers.")
+    if fit.dropped.any():
+        counts = (f"{n} ({count})" for n, count in zip(names, fit.dropped.sum(axis=0), strict=True) if count)
+        message = f"Samples far from the model are left out of the scaling, of its {len(fit.q)} frames: {listing(counts)}."
+        yield warn("scaling_strays", message, int(fit.dropped.sum()), "samples")
+    moves = {name: float(np.linalg.norm(offset)) for name, offset in fit.offsets.items()}
+    if far := [f"{name} ({move * 1000:.0f} mm)" for name, move in moves.items() if move > LARGE_MOVE]:
+        message = f"These markers were moved a long way: {listing(far)}. That is usual for clusters, not for landmarks."
+        yield warn("large_marker_move", message, max(moves.values()), "m")
+    size = np.median(list(fit.factors.values()))
+    if odd := [n for n, f in fit.factors.items() if np.abs(np.log(f / size)).max() > np.log(UNUSUAL_PROPORTION)]:
+        message = f"The factors of {listing(odd)} differ by over a third from the others. Check their markers."
+        yield warn("unusual_proportions", message)
+    marked = {marker.body for marker in model._description.markers if marker.name in names[used]}
+    if bare := [name for name in model.body_names if name not in marked]:
+        message = f"No marker in use is on {listing(bare, 40)}; the size of each comes from its neighbours."
+        yield info("bodies_without_markers", message)

@@ -1,0 +1,117 @@
+"""From a generic OpenSim model and a subject's markers to that subject's model."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..base.arrays import Floats
+from ..base.errors import InputError, ModelError
+from ..base.findings import Finding, info, warn
+from ..base.trial import MarkerData
+from ..biomech.scale_checks import check_static, review_shape
+from ..biomech.scale_fit import ShapeFit, fit_shape
+from ..biomech.scale_frames import sample_frames
+from ..biomech.subject_mass import check_mass, mass_at_same_density
+from ..io.files import PathLike, as_path, atomic_writer, protect_inputs
+from ..io.osim.draft import Draft, read_osim_draft
+from ..io.osim.scaling import scale_draft, scale_lengths
+from ..model.model import Model
+from ..model.stretching import stretched_inertia
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledModel:
+    """A subject's model. Read `findings` before using it."""
+
+    model: Model
+    text: str  # The same model as an .osim file, with everything that the original had.
+    factors: dict[str, Floats]  # By body: (3,), along its x, y and z.
+    marker_moves: dict[str, Floats]  # By marker: (3,), m, in its body's axes, beyond what scaling moved it.
+    marker_errors: dict[str, float]  # By marker: m, RMS over the frames of the fit.
+    findings: tuple[Finding, ...]  # Of the scaling; `model.findings` are those of the model.
+    paths: tuple[Path, ...]  # The files that were read.
+
+    def write(self, path: PathLike) -> None:
+        """Write the .osim file, whole or not at all, and never over a file that it was made from."""
+        protect_inputs([as_path(path)], filter(Path.exists, self.paths))
+        with atomic_writer(as_path(path)) as stream:
+            stream.write(self.text)
+
+
+def scale_model(
+    model: PathLike,
+    static: MarkerData | None = None,
+    motions: MarkerData | Iterable[MarkerData] = (),
+    *,
+    mass: float | None = None,
+    marker_set: PathLike | None = None,
+    weights: Mapping[str, float] | None = None,
+) -> ScaledModel:
+    """Fit a model's segment sizes and marker positions to a subject. Without trials, only set mass and markers.
+
+    Args:
+        model: The generic .osim file.
+        static: The subject standing still, roughly in the model's default pose. All trials are in the model's axes.
+        motions: Trials with the markers in the same places. They locate the joint centres.
+        mass: kg; met exactly, and shared out as in the model. By default it follows the fitted volume.
+        marker_set: An OpenSim marker-set file; its markers are added, or replace the model's of the same name.
+        weights: As in `fit_markers`. Markers without one do not affect the fit, and are placed afterwards.
+
+    Raises:
+        InputError: The trials lack the markers that are needed, or the mass is impossible.
+    """
+    trials = list(motions) if isinstance(motions, Iterable) else [motions]
+    for trial in trials if static is None else [static, *trials]:
+        if not isinstance(trial, MarkerData):
+            raise InputError(f"a trial is a {type(trial).__name__}", "Pass jointwise.MarkerData, as from read_markers.")
+    if isinstance(model, Model):
+        raise InputError("scaling needs the model's file, not a loaded Model", "Pass the path of the .osim file.")
+    draft = read_osim_draft(as_path(model))
+    draft = draft if marker_set is None else draft.with_marker_set(as_path(marker_set))
+    generic = draft.model()
+    factors = {name: np.ones(3) for name in generic.body_names}
+    moves: dict[str, Floats] = {}
+    errors: dict[str, float] = {}
+    findings: list[Finding] = []
+    if is_fitted := static is not None or bool(trials):
+        fit, errors = _fit(draft, generic, static, trials, weights, findings)
+        factors, moves = fit.factors, fit.offsets
+
+    expected = mass_at_same_density(generic, factors)
+    if mass is not None:
+        findings += check_mass(mass, expected)
+    elif is_fitted and expected:
+        mass = expected
+        message = f"No mass is given, so it is estimated from the subject's size as {mass:.1f} kg. Moments depend on it."
+        findings.append(warn("mass_estimated", message, mass, "kg"))
+    if mass is not None and not is_fitted:
+        message = f"All masses and inertias are scaled from a total of {expected:.4g} kg to {mass:g} kg; no length is."
+        findings.append(info("mass_set", message, mass, "kg"))
+    draft = scale_draft(draft, factors, mass, inertia_rule=stretched_inertia).with_markers_moved(moves)
+    return ScaledModel(draft.model(), draft.text(), factors, moves, errors, (*draft.findings, *findings), draft.paths)
+
+
+def _fit(
+    draft: Draft,
+    generic: Model,
+    static: MarkerData | None,
+    motions: list[MarkerData],
+    weights: Mapping[str, float] | None,
+    findings: list[Finding],
+) -> tuple[ShapeFit, dict[str, float]]:
+    if not generic.marker_names:
+        raise ModelError("the model has no markers to scale it by", "Give a marker set.", path=draft.paths[0])
+    generic._require_bodies("scaling")
+    sample, skeleton = sample_frames(generic, static, motions, weights), draft.skeleton()
+    if sample.has_static:
+        check_static(generic, sample)
+
+    def reshape(factors: Mapping[str, Floats], offsets: Mapping[str, Floats]) -> Model:
+        return scale_lengths(skeleton, factors).with_markers_moved(offsets).model()
+
+    fit = fit_shape(generic, reshape, sample, draft.fixed_markers())
+    findings += [*sample.findings, *review_shape(generic, sample, fit)]
+    columns = zip(sample.names, fit.errors.T, strict=True)
+    return fit, {name: float(np.sqrt(np.nanmean(e**2))) for name, e in columns if not np.isnan(e).all()}
