@@ -26,6 +26,7 @@ benchmarks:
 	$(MAKE) install EXTRAS=test,peers
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/subject_scaling.py
 
 install: $(INSTALLED)
 

@@ -41,7 +41,9 @@ def review_shape(model: Model, sample: Sample, fit: ShapeFit) -> Iterator[Findin
     rms = float(np.sqrt(np.nanmean(fit.errors[:, used] ** 2)))
     message = f"The scaled model fits {used.sum()} markers in {len(fit.q)} frames to {rms * 1000:.1f} mm RMS."
     if rms > LARGE_RMS / 2:
-        yield warn("scaling_error", f"{message} Check the labels, and that the model has the trial's up axis.", rms, "m")
+        yield warn(
+            "scaling_error", f"{message} Check the labels, and that the model has the trial's up axis.", rms, "m"
+        )
     else:
         yield info("scaling_error", message, rms, "m")
     if not fit.converged:
@@ -52,7 +54,9 @@ def review_shape(model: Model, sample: Sample, fit: ShapeFit) -> Iterator[Findin
         yield info("no_static_trial", "Without a static trial, the zero of each angle rests on the model's markers.")
     if fit.dropped.any():
         counts = (f"{n} ({count})" for n, count in zip(names, fit.dropped.sum(axis=0), strict=True) if count)
-        message = f"Samples far from the model are left out of the scaling, of its {len(fit.q)} frames: {listing(counts)}."
+        message = (
+            f"Samples far from the model are left out of the scaling, of its {len(fit.q)} frames: {listing(counts)}."
+        )
         yield warn("scaling_strays", message, int(fit.dropped.sum()), "samples")
     moves = {name: float(np.linalg.norm(offset)) for name, offset in fit.offsets.items()}
     if far := [f"{name} ({move * 1000:.0f} mm)" for name, move in moves.items() if move > LARGE_MOVE]:

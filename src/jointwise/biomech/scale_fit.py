@@ -29,15 +29,18 @@ from .scale_priors import prior_rows
 # The model with these factors by body, and these offsets by marker, in its body's axes.
 Reshape = Callable[[Mapping[str, Floats], Mapping[str, Floats]], Model]
 
-OFFSET, FIXED_OFFSET = 0.012, 0.006  # m, along each axis. The prior has heavy tails, so it caps nothing.
+OFFSET, FIXED_OFFSET = 0.015, 0.0075  # m, along each axis. The prior has heavy tails, so it caps nothing.
 STATIC_ANGLE = np.radians(5)  # A joint in the static pose, from its default.
-# Skin moves with the pose, so errors do not average out over frames: all motion counts as this many frames.
-MOTION_COUNT, STATIC_COUNT = 12.0, 3.0
-_TAILS = 4.0  # Degrees of freedom of the offsets' Student distribution.
+# Skin moves with the pose, so errors do not average out over frames: all motion counts as one frame. With more,
+# joint centres start to follow the skin: on a real walk the pelvis grew by 40%.
+MOTION_COUNT, STATIC_COUNT = 1.0, 0.5
+_TAILS = 20.0  # Degrees of freedom of the offsets' Student distribution.
 _NOISE = (0.001, 0.02)  # m, along each axis: the range of its estimate.
-_STRAY = 0.04  # m; a sample is dropped beyond this, and beyond _STRAY_RATIO times the median error.
+_STRAY = 0.04  # m; a sample is dropped beyond this, and beyond _STRAY_RATIO times the median error, of all and of its marker.
 _STRAY_RATIO = 5.0
-_LOST = 0.2  # m; a marker that would have to move this far is taken to be mislabelled.
+_FEW, _STILL_NOISE = 5, 0.005  # With so few frames the noise cannot be estimated, and is taken as this (m).
+_LOST = 0.25  # m; a marker that would have to move this far is taken to be mislabelled.
+_OPEN_ROUNDS = 10  # After these, the noise is held and dropped samples stay dropped, so that the search settles.
 _ROUNDS, _SETTLED = 30, 1e-4  # It ends when no marker's modelled position changes by more (m).
 
 
@@ -57,8 +60,7 @@ def fit_shape(model: Model, reshape: Reshape, sample: Sample, fixed: Collection[
     shape = problem.start()
     for round_ in range(_ROUNDS):
         state = problem.pose(shape)
-        changed = problem.review(state, round_)
-        if changed:
+        if changed := problem.review(state, round_):
             state = problem.pose(shape)
         step, movement = problem.step(state)
         shape = shape + step
@@ -96,14 +98,14 @@ class _Problem:
         self._indices = [model.marker_names.index(name) for name in self._names]
         self._weights, self._measured = sample.weights[used], sample.positions[:, used]
         frames = len(self._measured)
-        self._counts = np.full(frames, min(MOTION_COUNT / max(frames - sample.has_static, 1), 1.0))
+        self._counts = np.full(frames, MOTION_COUNT / max(frames - sample.has_static, 1))
         self._counts[: int(sample.has_static)] = STATIC_COUNT
         self._spreads = np.array([FIXED_OFFSET if name in fixed else OFFSET for name in self._names])
         self._proportions = prior_rows(model, {model._description.markers[n].body for n in self._indices})
         self._factor_count = 3 * len(model.body_names)
         free = model._angles.turning - model._angles.root - set(model.locked_names)
         self._posed = [n for n, name in enumerate(model.coordinate_names) if name in free and sample.has_static]
-        self._noise = _NOISE[1]
+        self._noise = _STILL_NOISE
         self.dropped = np.zeros(self._measured.shape[:2], dtype=bool)
 
     def split(self, shape: Floats) -> tuple[dict[str, Floats], dict[str, Floats]]:
@@ -115,7 +117,9 @@ class _Problem:
         modelled = self._generic._tree.marker_positions(self._generic.default_q)[self._indices]
         a, b = np.triu_indices(len(modelled), 1)
         lengths = np.linalg.norm(modelled[a] - modelled[b], axis=1)
-        ratios = np.linalg.norm(self._measured[:, a] - self._measured[:, b], axis=2) / np.where(lengths > 0, lengths, np.nan)
+        ratios = np.linalg.norm(self._measured[:, a] - self._measured[:, b], axis=2) / np.where(
+            lengths > 0, lengths, np.nan
+        )
         size = np.nanmedian(ratios) if (ratios > 0).any() else 1.0
         return np.concatenate([np.full(self._factor_count, size), np.zeros(3 * len(modelled))])
 
@@ -135,21 +139,31 @@ class _Problem:
         held = [model.coordinate_names[n] in model.locked_names for n in root]
         usable = (fit.determined[:, root] | held).all(axis=1) & (fit.status != FitStatus.LOOP_OPEN)
         if not usable.any():
-            raise InputError(f"no frame shows enough markers to place the model; the trials have {listing(self._names)}")
+            raise InputError(
+                f"no frame shows enough markers to place the model; the trials have {listing(self._names)}"
+            )
         return _State(shape, model, fit, errors, usable)
 
     def review(self, state: _State, round_: int) -> bool:
         """Estimate the noise, and drop stray samples. Says whether that changed which are dropped."""
-        distances = np.linalg.norm(state.errors, axis=2)
-        distances[~state.usable] = np.nan
+        offsets, distances = self.split(state.shape)[1], np.full(self.dropped.shape, np.nan)
+        for column, name in enumerate(self._names):
+            gaps = misplacement(state.model, state.fit.q, name, self._measured[:, column])[state.usable]
+            if not np.isnan(gaps).all():  # What a marker's errors have in common is misplacement, if it is in reach.
+                common = np.nanmedian(gaps, axis=0)
+                is_lost = np.linalg.norm(offsets[name] + common) > _LOST
+                distances[state.usable, column] = np.linalg.norm(
+                    gaps + offsets[name] if is_lost else gaps - common, axis=1
+                )
         median = float(np.nanmedian(distances))
-        if round_ < 10:  # Then it is held, so that the search settles.
-            self._noise = float(np.clip(median / 1.3, *_NOISE))
-        limit = max(_STRAY, _STRAY_RATIO * median) if round_ else _LOST
+        if round_ < _OPEN_ROUNDS:
+            self._noise = float(np.clip(median / 1.3, *_NOISE)) if len(distances) > _FEW else _STILL_NOISE
+        usual = [np.median(near) if len(near := column[column < _LOST]) > _FEW else 0.0 for column in distances.T]
+        limit = np.maximum(_STRAY, _STRAY_RATIO * np.maximum(usual, median))
         # A stray marker drags its neighbours along, so each round drops only the worst of a frame.
         pulls = np.where(self.dropped | ~(distances > limit), 0.0, np.nan_to_num(distances))
         worst = (pulls > 0) & (pulls >= 0.7 * pulls.max(axis=1, keepdims=True))
-        dropped = worst | (self.dropped & ~(distances < limit * (round_ < 10)))
+        dropped = worst | (self.dropped & ~(distances < limit * (round_ < _OPEN_ROUNDS)))
         changed, self.dropped = bool((dropped != self.dropped).any()), dropped
         return changed
 

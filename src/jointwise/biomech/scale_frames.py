@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..base.arrays import Floats
+from ..base.arrays import Floats, any_along
 from ..base.errors import InputError, listing
 from ..base.findings import Finding, info, warn
 from ..base.trial import MarkerData
@@ -39,7 +39,7 @@ def sample_frames(
     if motions:
         blocks.append(_spread([_by_model(model, trial, max(_CANDIDATES // len(motions), 1)) for trial in motions]))
     positions = np.concatenate(blocks)
-    seen = ~np.isnan(positions[..., 0]).all(axis=0)
+    seen = any_along(~np.isnan(positions[..., 0]), 0)
     if not seen.all():
         names = listing(np.array(model.marker_names)[~seen], 60)
         findings.append(info("markers_not_placed", f"No trial shows these markers, so they are only scaled: {names}."))
@@ -48,7 +48,12 @@ def sample_frames(
     padded = np.pad(positions, ((0, 0), (0, len(extra)), (0, 0)), constant_values=np.nan)
     matching = match_markers(model, MarkerData(np.arange(len(padded)), [*model.marker_names, *extra], padded), weights)
     by_marker = np.zeros(len(seen))
-    by_marker[matching.indices] = np.array(matching.weights) / np.median(matching.weights)
+    # Tracking weights span orders of magnitude; in full, they would let the priors overrule the lighter markers.
+    by_marker[matching.indices] = np.sqrt(matching.weights)
+    by_marker /= by_marker[matching.indices].mean()
+    if static is not None and motions:  # Landmarks that come off after the static trial have no tracking weight.
+        landmarks = seen & ~any_along(~np.isnan(positions[1:, :, 0]), 0)
+        by_marker[landmarks & [name not in (weights or ()) for name in model.marker_names]] = 1.0
     shown = tuple(name for name, flag in zip(model.marker_names, seen, strict=True) if flag)
     return Sample(shown, by_marker[seen], positions[:, seen], static is not None, tuple(findings))
 

@@ -25,7 +25,9 @@ def marker_jacobians(
     def stretching(body: str, axes: Floats, vector: Floats) -> Floats:
         block = np.zeros((len(q), 3, count))
         if body != WORLD:
-            block[..., 3 * index[body] : 3 * index[body] + 3] = axes[:, :3, :3] * (vector / factors[index[body]])[..., None, :]
+            block[..., 3 * index[body] : 3 * index[body] + 3] = (
+                axes[:, :3, :3] * (vector / factors[index[body]])[..., None, :]
+            )
         return block
 
     origins = {WORLD: np.zeros((len(q), 3, count))}

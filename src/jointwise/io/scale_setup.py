@@ -64,10 +64,16 @@ def read_scale_setup(document: Document) -> ScaleSetup:
     tool = document.root
     maker, mass = tool.require("GenericModelMaker"), tool.number("mass", -1.0)
     model, marker_set = document.require_file(maker, "model_file"), document.file(maker, "marker_set_file")
-    scaling, placing = (e if (e := tool.find(tag)) and e.flag("apply", True) else None for tag in ("ModelScaler", "MarkerPlacer"))
-    scaler, placer = scaling and _scaler(document, scaling), placing and _placer(document, placing)
+    scaling, placing = (
+        e if (e := tool.find(tag)) and e.flag("apply", True) else None for tag in ("ModelScaler", "MarkerPlacer")
+    )
+    scaler = _scaler(document, scaling) if scaling else None
+    placer = _placer(document, placing) if placing else None
     findings = list(document.findings)
-    if any(step and (_output(step, "output_joint_file") or _output(step, "output_muscle_file")) for step in (scaling, placing)):
+    if any(
+        step and (_output(step, "output_joint_file") or _output(step, "output_muscle_file"))
+        for step in (scaling, placing)
+    ):
         findings.append(warn("simm_files_not_written", "As in OpenSim 4, SIMM joint and muscle files are not written."))
     stated_mass = None if mass in (-1, 0) else mass  # OpenSim's ways of saying "unknown".
     return ScaleSetup(tool.name, stated_mass, model, marker_set, scaler, placer, tuple(document.paths), tuple(findings))
@@ -88,7 +94,9 @@ def _scaler(document: Document, step: Element) -> Scaler:
     order = tuple(step.text("scaling_order").split())
     for word in order:
         if word not in (MEASURED, MANUAL):
-            raise step.require("scaling_order").error(f"{word!r} is no way to scale", suggestion(word, (MEASURED, MANUAL)))
+            raise step.require("scaling_order").error(
+                f"{word!r} is no way to scale", suggestion(word, (MEASURED, MANUAL))
+            )
     measurements = tuple(_measurement(e) for e in members(step.find("MeasurementSet")) if e.flag("apply", True))
     manual = {
         scale.text("segment"): scale.numbers("scales", 3, (1.0, 1.0, 1.0))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..base.arrays import Floats, as_floats
 from ..base.errors import listing
-from ..base.findings import Finding, announce, warn
+from ..base.findings import Finding, announce, info, warn
 from ..model.description import WORLD
 from ..model.expressions import evaluate
 from ..model.force_paths import ForcePath, Glide, PathPoint, Shape, Wrap
@@ -47,13 +47,27 @@ def muscle_lengths(model: Model, q: ArrayLike) -> Floats:
 
 
 def approximations(paths: Sequence[ForcePath]) -> list[Finding]:
-    surfaces = {wrap.surface.name: wrap.surface for path in paths for wrap in path.wraps}
-    names = [n for n, s in surfaces.items() if s.shape is Shape.TORUS or (s.shape is Shape.SPHERE and s.side)]
-    message = (
-        f"Paths over {listing(names)} may differ from OpenSim's: a torus is wrapped as a tangent cylinder, and a "
-        "sphere with a quadrant along the great circle on that side."
-    )
-    return [warn("wrap_approximate", message)] if names else []
+    """Where these lengths are known to part from OpenSim's in some poses."""
+    findings, wraps = [], [wrap for path in paths for wrap in path.wraps]
+    if names := dict.fromkeys(wrap.surface.name for wrap in wraps if _is_ambiguous(wrap)):
+        message = (
+            f"Paths over {listing(names)} may in some poses go round another side than in OpenSim. That holds for a "
+            "torus, a sphere with a quadrant, and an ellipsoid by the axial method."
+        )
+        findings.append(warn("wrap_approximate", message))
+    if names := dict.fromkeys(wrap.surface.name for path in paths if len(path.wraps) > 1 for wrap in path.wraps):
+        message = (
+            f"Where a path touches two surfaces at once ({listing(names)}), OpenSim 4.6 reports a length that is some "
+            "millimetres from that of its own path. Here it is the length of the path."
+        )
+        findings.append(info("several_wraps", message))
+    return findings
+
+
+def _is_ambiguous(wrap: Wrap) -> bool:
+    if wrap.surface.shape is Shape.ELLIPSOID:
+        return wrap.method == "axial"
+    return wrap.surface.shape is Shape.TORUS or (wrap.surface.shape is Shape.SPHERE and wrap.surface.side is not None)
 
 
 def path_lengths(model: Model, paths: Sequence[ForcePath], q: ArrayLike) -> Floats:
@@ -61,7 +75,7 @@ def path_lengths(model: Model, paths: Sequence[ForcePath], q: ArrayLike) -> Floa
     q = as_floats(q, "q", (model.nq,))
     rows = q.reshape(math.prod(q.shape[:-1]), model.nq)
     values = dict(zip(model.all_coordinate_names, all_coordinates(model, rows).T, strict=True))
-    bodies = {p.body for path in paths for p in path.points} | {w.surface.body for path in paths for w in path.wraps}
+    bodies = {body for path in paths for body in path.bodies}
     poses = {body: forward_kinematics(model, rows, body) for body in bodies - {WORLD}}
     poses[WORLD] = np.broadcast_to(np.eye(4), (len(rows), 4, 4))
     lengths = np.full((len(rows), len(paths)), np.nan)
@@ -117,7 +131,10 @@ def _with_wrap(vertices: list[_Vertex], wrap: Wrap, pose: Floats, alone: bool) -
             continue
         a, b = ((vertex.position - pose[:3, 3]) @ pose[:3, :3] for vertex in vertices[n : n + 2])
         if contact := wrap_stretch(wrap, a, b, alone):
-            tangents = _Vertex(apply(pose, contact.start), wrap), _Vertex(apply(pose, contact.end), wrap, contact.length)
+            tangents = (
+                _Vertex(apply(pose, contact.start), wrap),
+                _Vertex(apply(pose, contact.end), wrap, contact.length),
+            )
             wrapped = [*vertices[: n + 1], *tangents, *vertices[n + 1 :]]
             if contact.pierces:
                 return wrapped

@@ -53,8 +53,8 @@ def _chord(a: Floats, b: Floats) -> tuple[float, float] | None:
     step = b - a
     if not step @ step > 0:
         return None
-    middle = -(a @ step) / (step @ step)
-    half = math.sqrt(max(middle**2 - (a @ a - 1) / (step @ step), 0.0))
+    middle = float(-(a @ step) / (step @ step))
+    half = math.sqrt(max(middle**2 - float((a @ a - 1) / (step @ step)), 0.0))
     return (middle - half, middle + half) if 0 < middle - half < middle + half < 1 else None
 
 
@@ -115,13 +115,12 @@ def _cylinder(a: Floats, b: Floats, radius: float, length: float, side: Side, al
     before, after = (math.sqrt(distance**2 - radius**2) for distance in reach)
     slope = step[2] / (before + radius * abs(sweep) + after)
     first[2], last[2] = a[2] + slope * before, b[2] - slope * after
-    if alone and PLANAR:
+    if alone:
         first[2], last[2] = _plane_heights(a, b, first, last, radius, sense != tighter)
     if min(abs(first[2]), abs(last[2])) > length / 2:
         return None
     return Contact(first, last, math.hypot(radius * sweep, last[2] - first[2]), pierces)
 
-PLANAR = True
 
 def _plane_heights(a: Floats, b: Floats, first: Floats, last: Floats, radius: float, far: bool) -> tuple[float, float]:
     """OpenSim puts a lone cylinder's tangent points in the plane through a, b and an apex between them."""

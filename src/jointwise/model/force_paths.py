@@ -56,3 +56,7 @@ class ForcePath:
     points: tuple[PathPoint, ...]  # Empty if the path itself is of an unsupported kind.
     wraps: tuple[Wrap, ...] = ()
     lacking: tuple[str, ...] = ()  # Phrases that name what the file has and this leaves out.
+
+    @property
+    def bodies(self) -> set[str]:
+        return {point.body for point in self.points} | {wrap.surface.body for wrap in self.wraps}

@@ -7,8 +7,8 @@ from ..base.arrays import Floats
 
 def stretched_inertia(inertia: Floats, factors: Floats) -> Floats:
     """Exact: each particle moves to factors * position, so the second moments are multiplied by pairs of factors."""
-    moments = (np.trace(inertia) / 2 * np.eye(3) - inertia) * np.outer(factors, factors)
-    return np.trace(moments) * np.eye(3) - moments
+    gain = (np.trace(inertia) / 2 * np.eye(3) - inertia) * (np.outer(factors, factors) - 1)
+    return inertia + np.trace(gain) * np.eye(3) - gain
 
 
 def cylinder_inertia(inertia: Floats, factors: Floats) -> Floats:

@@ -104,7 +104,9 @@ def _crop(setup: KinematicsSetup, trial: MarkerData, findings: list[Finding]) ->
     return MarkerData(time[first : last + 1], trial.names, trial.positions[first : last + 1])
 
 
-def coordinate_tasks(goals: Sequence[CoordinateGoal], file: Path | None, model: Model, time: Floats, findings: list[Finding]) -> list[CoordinateTask]:
+def coordinate_tasks(
+    goals: Sequence[CoordinateGoal], file: Path | None, model: Model, time: Floats, findings: list[Finding]
+) -> list[CoordinateTask]:
     coordinates = {c.name: c for c in model._layout.everything}
     columns: dict[str, Floats] = {}
     if file and any(goal.value_type == "from_file" for goal in goals):
@@ -131,9 +133,7 @@ def coordinate_tasks(goals: Sequence[CoordinateGoal], file: Path | None, model: 
                 )
         elif goal.value_type == "from_file":
             if goal.name not in columns or table.time[0] > time[0] + 1e-3 or table.time[-1] < time[-1] - 1e-3:
-                raise InputError(
-                    f"the file does not cover {goal.name!r} from {time[0]:g} to {time[-1]:g} s", path=file
-                )
+                raise InputError(f"the file does not cover {goal.name!r} from {time[0]:g} to {time[-1]:g} s", path=file)
             target = quintic_spline(table.time, columns[goal.name])(time)
         if coordinate.locked or not coordinate.yields_to_constraints:
             tasks.append(CoordinateTask(goal.name, target, goal.weight))

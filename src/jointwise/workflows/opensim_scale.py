@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ..base.arrays import Floats
-from ..base.errors import InputError, listing, suggestion
+from ..base.errors import InputError, listing
 from ..base.findings import Finding, info, warn
 from ..base.trial import MarkerData, Table
 from ..biomech.marker_placement import misplacement
@@ -40,7 +40,9 @@ def run_scaling(document: Document) -> tuple[tuple[Path, ...], tuple[Finding, ..
     with blaming(setup.paths[0]):
         if scaler:
             factors = _factors(scaler, generic, findings)
-            draft = scale_draft(draft, factors, setup.mass, preserve_mass_distribution=scaler.preserve_mass_distribution)
+            draft = scale_draft(
+                draft, factors, setup.mass, preserve_mass_distribution=scaler.preserve_mass_distribution
+            )
             if setup.mass is not None:
                 findings += check_mass(setup.mass, mass_at_same_density(generic, factors))
             results += [(scaler.output_factors, scale_set_text(factors)), (scaler.output_model, draft.text())]
@@ -92,8 +94,8 @@ def _factors(scaler: Scaler, model: Model, findings: list[Finding]) -> dict[str,
                 factors[body][axis] = factor
             else:
                 unknown.append(body)
-    for body in dict.fromkeys(unknown):
-        message = f"The setup scales {body!r}, which is no body of the model. {suggestion(body, factors)}"
+    if unknown:
+        message = f"The setup scales {listing(dict.fromkeys(unknown))}, but the model has only {listing(factors, 40)}."
         findings.append(warn("scale_without_body", message))
     if not scaler.order:
         findings.append(warn("no_scaling_order", "The <scaling_order> is empty, so as in OpenSim no length is scaled."))
@@ -135,11 +137,17 @@ def _measure(
     return stated
 
 
+def _mean(positions: Floats) -> Floats:
+    seen = np.sum(~np.isnan(positions), axis=0)
+    return np.nansum(positions, axis=0) / np.where(seen, seen, np.nan)
+
+
 def _place_markers(placer: Placer, draft: Draft, findings: list[Finding]) -> tuple[Draft, Table]:
     """Fit one pose to the mean of the static trial, and move each marker that is not fixed to its mean position."""
     trial = _stretch(placer.markers, placer.time_range, findings)
-    seen = np.sum(~np.isnan(trial.positions), axis=0)
-    mean = np.nansum(trial.positions, axis=0) / np.where(seen, seen, np.nan)
+    # OpenSim fits the pose to the frames inside the range, and places markers by those that span it.
+    inside = (trial.time >= placer.time_range[0]) & (trial.time <= placer.time_range[1])
+    mean, target = _mean(trial.positions), _mean(trial.positions[inside] if inside.any() else trial.positions)
     travel = (np.fmax.reduce(trial.positions) - np.fmin.reduce(trial.positions)).max(axis=1)
     if placer.max_movement > 0 and (restless := np.flatnonzero(travel > placer.max_movement)).size:
         names = listing(trial.names[n] for n in restless)
@@ -149,7 +157,9 @@ def _place_markers(placer: Placer, draft: Draft, findings: list[Finding]) -> tup
     with blaming(placer.markers):
         match_markers(model, trial, None)
     if unused := [name for name in model.marker_names if name not in trial.names]:
-        message = f"As in OpenSim, markers that the static trial lacks are removed from the model: {listing(unused, 60)}."
+        message = (
+            f"As in OpenSim, markers that the static trial lacks are removed from the model: {listing(unused, 60)}."
+        )
         findings.append(warn("markers_removed", message))
         draft = draft.without_markers(unused)
         model = draft.model()
@@ -157,12 +167,16 @@ def _place_markers(placer: Placer, draft: Draft, findings: list[Finding]) -> tup
     tasks = coordinate_tasks(placer.goals, placer.coordinates, model, time, findings)
     weights = {name: placer.weights[name] for name in model.marker_names if name in placer.weights}
     with blaming(placer.markers):
-        static = MarkerData(time, trial.names, mean[None])
+        static = MarkerData(time, trial.names, target[None])
         fit = solve_markers(model, static, weights if placer.weights else None, tasks, free_heading=False)
         if open_names := [n for n, value in zip(model.coordinate_names, fit.q[0], strict=True) if np.isnan(value)]:
             raise InputError(f"the static trial has too few markers to fix {listing(open_names)}", "Fill its gaps.")
     findings += fit.findings
-    findings.append(info("static_error", f"The static pose fits to {fit.rms[0] * 1000:.1f} mm RMS.", fit.rms[0], "m"))
+    message = (
+        f"The static pose fits to {fit.rms[0] * 1000:.1f} mm RMS. It is solved to convergence; OpenSim stops sooner, "
+        "so it may place markers of low weight some millimetres away."
+    )
+    findings.append(info("static_error", message, float(fit.rms[0]), "m"))
 
     fixed = draft.fixed_markers()
     moves = {
@@ -171,7 +185,9 @@ def _place_markers(placer: Placer, draft: Draft, findings: list[Finding]) -> tup
         if name in model.marker_names and name not in fixed and not np.isnan(position[0])
     }
     joints = {c.name: joint.name for joint in model._description.joints for c in joint.coordinates}
-    labels = [f"/jointset/{joints[name]}/{name}/{part}" for name in model.all_coordinate_names for part in ("value", "speed")]
+    labels = [
+        f"/jointset/{joints[name]}/{name}/{part}" for name in model.all_coordinate_names for part in ("value", "speed")
+    ]
     states = np.zeros((1, len(labels)))
     states[:, ::2] = all_coordinates(model, fit.q)
     return draft.with_markers_moved(moves), Table(time, labels, states, False)

@@ -84,7 +84,9 @@ def scale_model(
         findings += check_mass(mass, expected)
     elif is_fitted and expected:
         mass = expected
-        message = f"No mass is given, so it is estimated from the subject's size as {mass:.1f} kg. Moments depend on it."
+        message = (
+            f"No mass is given, so it is estimated from the subject's size as {mass:.1f} kg. Moments depend on it."
+        )
         findings.append(warn("mass_estimated", message, mass, "kg"))
     if mass is not None and not is_fitted:
         message = f"All masses and inertias are scaled from a total of {expected:.4g} kg to {mass:g} kg; no length is."

@@ -114,7 +114,12 @@ def read_osim_draft(path: Path) -> Draft:
     for node in map(as_node, _unwrap(top)[0].walk()):
         while not is_unassigned(node.attributes.get("file", "").strip()):
             content = as_node(_unwrap(read_draft(next(included)))[0])
-            node.children, node.inner, node.path, node.line = content.children, content.inner, content.path, content.line
+            node.children, node.inner, node.path, node.line = (
+                content.children,
+                content.inner,
+                content.path,
+                content.line,
+            )
             del node.attributes["file"]
             node.attributes.update(content.attributes | node.attributes)
     _inherit_defaults(top)

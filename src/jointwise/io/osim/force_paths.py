@@ -54,7 +54,9 @@ class PathReader:
     def read(self, force: Element) -> ForcePath:
         try:
             if force.tag in TWO_POINTS:
-                return ForcePath(tuple(self._fixed(force, socket, socket, tag) for socket, tag in TWO_POINTS[force.tag]))
+                return ForcePath(
+                    tuple(self._fixed(force, socket, socket, tag) for socket, tag in TWO_POINTS[force.tag])
+                )
             path = next((e for e in force.walk() if e.tag.endswith("Path")), force)
             if path is not force and path.tag != "GeometryPath":
                 raise NotImplementedHere(str(path))

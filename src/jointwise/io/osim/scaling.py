@@ -21,10 +21,8 @@ from .parts import Parts
 from .stretch import Stretch
 
 GROUND = "ground"  # The world's name among the factors.
-_REST_LENGTHS = (
-    *("optimal_fiber_length", "tendon_slack_length", "default_fiber_length"),
-    *("resting_length", "slack_length", "rest_length", "constant_distance"),
-)
+_REST_LENGTHS = ("resting_length", "slack_length", "rest_length", "constant_distance")
+_MUSCLE_LENGTHS = {"optimal_fiber_length": (0.1,), "tendon_slack_length": (0.2,)}  # With OpenSim's defaults.
 _INERTIA = {"xx": (0, 0), "yy": (1, 1), "zz": (2, 2), "xy": (0, 1), "xz": (0, 2), "yz": (1, 2)}
 
 
@@ -95,17 +93,17 @@ def _scale_rest_lengths(draft: Draft, before: Model, scaled: Draft, stretch: Str
     lengths = []
     for version, model in ((draft, before), (scaled, scaled.model())):
         parts = Parts(version.root)
-        owners = [element for element in parts.path if element.find(*_REST_LENGTHS) and _has_path(element)]
+        owners = [e for e in parts.path if (e.find(*_REST_LENGTHS) or "Muscle" in e.tag) and _has_path(e)]
         paths = [
-            replace(path, points=(), wraps=())
-            if model._blocked.keys() & {part.body for part in (*path.points, *(w.surface for w in path.wraps))}
-            else path
+            replace(path, points=(), wraps=()) if model._blocked.keys() & path.bodies else path
             for path in map(PathReader(parts).read, owners)
         ]
         lengths.append(path_lengths(model, paths, model.default_q))
     for owner, old, new in zip(owners, *lengths, strict=True):
-        for tag in _REST_LENGTHS if old > 0 and new > 0 else ():
-            stretch.multiply(owner, tag, 1.0 if tag.startswith("default") else new / old)
+        stretch.handled.update(owner.find_all("default_fiber_length"))  # Only a first guess for a simulation.
+        defaults = _MUSCLE_LENGTHS if "Muscle" in owner.tag else dict.fromkeys(_REST_LENGTHS, ())
+        for tag in defaults if old > 0 and new > 0 else ():
+            stretch.multiply(owner, tag, new / old, defaults[tag])
     findings = approximations(paths)
     if lacking := [phrase for path in paths for phrase in path.lacking]:
         message = f"Not supported, and so left out of the path lengths that rescale rest lengths: {listing(lacking)}."

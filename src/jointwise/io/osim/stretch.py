@@ -127,14 +127,18 @@ class Stretch:
         if joint.tag in _RADII:
             self.multiply(joint, _RADII[joint.tag], factors)
         if joint.tag == "ScapulothoracicJoint":
-            self.handled.update(joint.find_all("scapula_winging_axis_origin"))
+            child = self._of(joint, "child_frame", "") if not joint.find("parent_body") else self._of_carrier(joint)
+            self.multiply(joint, "scapula_winging_axis_origin", child[:2])
         for axis in (axis for transform in joint.find_all("SpatialTransform") for axis in transform.children):
             function = find_function(axis, "function")
             if function and axis.name in ("translation1", "translation2", "translation3"):
-                is_coordinate = function.tag == "LinearFunction" and function.numbers("coefficients", None, (1, 0)) == (1, 0)
+                is_coordinate = function.tag == "LinearFunction" and function.numbers("coefficients", None, (1, 0)) == (
+                    1,
+                    0,
+                )
                 direction = np.abs(axis.numbers("axis", 3, (X, Y, Z)[int(axis.name[-1]) - 1]))
                 if not is_coordinate:
-                    _multiply_function(function, direction @ factors)
+                    _multiply_function(function, float(direction @ factors))
 
     def _surface(self, surface: Element, factors: Floats) -> None:
         x, y, z = np.linalg.norm(surface_pose(surface)[:3, :3].T * factors, axis=1)
