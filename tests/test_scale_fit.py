@@ -77,7 +77,7 @@ def test_the_walk_fits_better_than_in_opensim_with_a_plausible_body(case):
     gaps = np.degrees(
         np.sqrt(np.mean((fit.q - jw.coordinates_from_table(case.result.model, case.angles)) ** 2, axis=0))
     )
-    assert gaps.max() < 8  # About what placing the markers again changes.
+    assert gaps.max() < 8  # Degrees RMS. The stored angles carry a 21 mm marker error of their own.
     factors = case.result.factors
     assert_allclose(factors["femur_r"], factors["femur_l"], rtol=0.02)
     assert_allclose(factors["toes_r"], factors["calcn_r"].mean(), rtol=0.02)

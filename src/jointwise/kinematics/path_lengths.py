@@ -55,6 +55,9 @@ def approximations(paths: Sequence[ForcePath]) -> list[Finding]:
             "torus, a sphere with a quadrant, and an ellipsoid by the axial method."
         )
         findings.append(warn("wrap_approximate", message))
+    if names := dict.fromkeys(w.surface.name for w in wraps if w.surface.shape is Shape.ELLIPSOID and w.surface.side):
+        message = f"A path that meets the closed half of {listing(names)} may, rarely, go round it unlike OpenSim's."
+        findings.append(info("wrap_approximate", message))
     if names := dict.fromkeys(wrap.surface.name for path in paths if len(path.wraps) > 1 for wrap in path.wraps):
         message = (
             f"Where a path touches two surfaces at once ({listing(names)}), OpenSim 4.6 reports a length that is some "

@@ -7,16 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from ..base.arrays import Floats
-from ..base.errors import InputError, ModelError
+from ..base.errors import InputError
 from ..base.findings import Finding, info, warn
 from ..base.trial import MarkerData
-from ..biomech.scale_checks import check_static, review_shape
-from ..biomech.scale_fit import ShapeFit, fit_shape
-from ..biomech.scale_frames import sample_frames
 from ..biomech.subject_mass import check_mass, mass_at_same_density
 from ..io.files import PathLike, as_path, atomic_writer, protect_inputs
-from ..io.osim.draft import Draft, read_osim_draft
-from ..io.osim.scaling import scale_draft, scale_lengths
 from ..model.model import Model
 from ..model.stretching import stretched_inertia
 
@@ -62,6 +57,10 @@ def scale_model(
     Raises:
         InputError: The trials lack the markers that are needed, or the mass is impossible.
     """
+    from ..io.osim.draft import read_osim_draft  # Here, so that importing jointwise stays quick.
+    from ..io.osim.scaling import scale_draft
+    from .scale_fitting import fit_subject
+
     trials = list(motions) if isinstance(motions, Iterable) else [motions]
     for trial in trials if static is None else [static, *trials]:
         if not isinstance(trial, MarkerData):
@@ -76,7 +75,7 @@ def scale_model(
     errors: dict[str, float] = {}
     findings: list[Finding] = []
     if is_fitted := static is not None or bool(trials):
-        fit, errors = _fit(draft, generic, static, trials, weights, findings)
+        fit, errors = fit_subject(draft, generic, static, trials, weights, findings)
         factors, moves = fit.factors, fit.offsets
 
     expected = mass_at_same_density(generic, factors)
@@ -93,27 +92,3 @@ def scale_model(
         findings.append(info("mass_set", message, mass, "kg"))
     draft = scale_draft(draft, factors, mass, inertia_rule=stretched_inertia).with_markers_moved(moves)
     return ScaledModel(draft.model(), draft.text(), factors, moves, errors, (*draft.findings, *findings), draft.paths)
-
-
-def _fit(
-    draft: Draft,
-    generic: Model,
-    static: MarkerData | None,
-    motions: list[MarkerData],
-    weights: Mapping[str, float] | None,
-    findings: list[Finding],
-) -> tuple[ShapeFit, dict[str, float]]:
-    if not generic.marker_names:
-        raise ModelError("the model has no markers to scale it by", "Give a marker set.", path=draft.paths[0])
-    generic._require_bodies("scaling")
-    sample, skeleton = sample_frames(generic, static, motions, weights), draft.skeleton()
-    if sample.has_static:
-        check_static(generic, sample)
-
-    def reshape(factors: Mapping[str, Floats], offsets: Mapping[str, Floats]) -> Model:
-        return scale_lengths(skeleton, factors).with_markers_moved(offsets).model()
-
-    fit = fit_shape(generic, reshape, sample, draft.fixed_markers())
-    findings += [*sample.findings, *review_shape(generic, sample, fit)]
-    columns = zip(sample.names, fit.errors.T, strict=True)
-    return fit, {name: float(np.sqrt(np.nanmean(e**2))) for name, e in columns if not np.isnan(e).all()}
