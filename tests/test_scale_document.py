@@ -93,9 +93,11 @@ def test_an_unchanged_model_is_written_as_it_was(shared, name):
     assert plain(jw.scale_model(path).text) == plain(path.read_text(encoding="utf-8"))
 
 
-def test_defaults_includes_comments_and_unknown_elements(tmp_path, opensim):
+def test_defaults_includes_comments_and_unknown_elements(tmp_path, opensim, request):
+    pristine = opensim.Thelen2003Muscle()  # OpenSim keeps a file's defaults for the rest of the process.
+    request.addfinalizer(lambda: opensim.OpenSimObject.registerType(pristine))
     defaults = (
-        "<defaults><Thelen2003Muscle name='default'><tendon_slack_length>0.2</tendon_slack_length>"
+        "<defaults><Thelen2003Muscle name='default'><tendon_slack_length>0.17</tendon_slack_length>"
         "</Thelen2003Muscle></defaults>"
     )
     (tmp_path / "markers.xml").write_text(
@@ -117,7 +119,7 @@ def test_defaults_includes_comments_and_unknown_elements(tmp_path, opensim):
     (tmp_path / "elsewhere/scaled.osim").write_text(text.replace(unknown, ""), encoding="utf-8")
     peer = opensim.Model(str(tmp_path / "elsewhere/scaled.osim"))
     peer.initSystem()
-    assert peer.getMuscles().get(0).getTendonSlackLength() == pytest.approx(0.4)
+    assert peer.getMuscles().get(0).getTendonSlackLength() == pytest.approx(0.34)
     assert_allclose(peer.getMarkerSet().get("tip").get_location().to_numpy(), 2)
 
 

@@ -60,7 +60,7 @@ def test_m15_mass_is_met_and_errors_are_given_by_marker(case, opensim, tmp_path)
     peer = opensim.Model(str(tmp_path / "subject.osim"))
     assert peer.getTotalMass(peer.initSystem()) == pytest.approx(case.mass, rel=1e-13)
     generic = case.draft.model()
-    before, (x, y, z) = generic._description.bodies[0], result.factors["pelvis"]
+    before, (_, y, z) = generic._description.bodies[0], result.factors["pelvis"]
     xx, yy, zz = np.diag(before.inertia) * case.mass / generic.total_mass
     expected = ((xx + zz - yy) * y**2 + (xx + yy - zz) * z**2) / 2
     assert peer.getBodySet().get("pelvis").get_inertia().get(0) == pytest.approx(expected, rel=1e-5)

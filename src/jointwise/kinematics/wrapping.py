@@ -71,7 +71,7 @@ def _ring(angle: float) -> Floats:
 
 
 def _section(a: Floats, b: Floats, radii: Floats, via: Floats) -> Contact | None:
-    """Over an ellipsoid, in the plane through a, b and `via`, on the side of `via`. Divided by the radii, it is a circle."""
+    """Over an ellipsoid, in the plane through a, b and `via`, on its side. Divided by the radii, that is a circle."""
     a, b, via = a / radii, b / radii, via / radii
     x = (b - a) / np.linalg.norm(b - a)
     y = via - a - (via - a) @ x * x
