@@ -27,6 +27,7 @@ benchmarks:
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/robustness.py
+	$(BIN)/python benchmarks/subject_scaling.py
 
 install: $(INSTALLED)
 
