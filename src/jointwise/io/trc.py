@@ -1,12 +1,12 @@
-"""TRC files: marker trajectories as text."""
+"""TRC files: marker trajectories as text. Other marker tables share its checks of names, gaps and time."""
 
 import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..base.arrays import Floats
-from ..base.errors import InputError, listing
+from ..base.arrays import Floats, Indices
+from ..base.errors import FileFormatError, InputError, listing
 from ..base.findings import info, warn
 from ..base.trial import MarkerData
 from ..numerics.splines import clock_at_rate, sample_times, stamp_resolution
@@ -24,16 +24,12 @@ from .delimited import (
     starts_with_number,
 )
 from .files import PathLike, as_path, atomic_writer
+from .marker_units import length_unit
 
 _KEYS = "DataRate CameraRate NumFrames NumMarkers Units OrigDataRate OrigDataStartFrame OrigNumFrames"
 _KEY_ROW = re.compile(r"\W*(datarate|camerarate|numframes|nummarkers|units)\W+[a-z]{5}", re.IGNORECASE)
 _NAME_ROW = re.compile(r'\s*"?frame ?#?"?[\s,;|]+"?time( ?[(\[]s[)\]])?"?(?=[\s,;|]|$)', re.IGNORECASE)
 _AXIS_ROW = re.compile(r"\W*[xyz]\d*\W+[xyz]\d*\b", re.IGNORECASE)
-_PER_METRE = {"mm": 1000.0, "cm": 100.0, "m": 1.0}
-# Widths of a marker cloud, m. Outside the first range its unit is false, and outside the second doubtful.
-_POSSIBLE_SIZE, _USUAL_SIZE = (0.005, 15.0), (0.03, 5.0)
-# Sizes, in the file's own numbers, that only one unit explains. 170 is a person in cm or a hand in mm.
-_CLEAR_SIZES = {"m": (0.05, 4.0), "mm": (300.0, 4000.0)}
 
 
 @dataclass(frozen=True)
@@ -73,10 +69,10 @@ def read_trc(path: PathLike) -> MarkerData:
         values = np.pad(values, ((0, 0), (0, width - values.shape[1])), constant_values=np.nan)
         rows = Rows(**{**vars(rows), "values": values})  # Frees the narrower array.
     positions = values[:, 2:].reshape(len(values), len(names), 3)
-    _check_markers(file, rows, names, positions)
-    _blank_zeros(file, names, positions)
-    time = _time(file, header, rows)
-    positions /= _PER_METRE[_unit(file, header, positions)]
+    check_markers(file, rows, names, positions, np.arange(2, width).reshape(-1, 3))
+    blank_zeros(file, names, positions)
+    time = checked_time(file, values[:, 0], values[:, 1], header.number("datarate"), rows.lines)
+    to_metres(file, header.settings.get("units"), positions, header.settings_line)
     return MarkerData(time, names, positions, file.findings)
 
 
@@ -156,10 +152,10 @@ def _marker_names(file: TableFile, header: _Header, rows: Rows) -> list[str]:
         message = f"No row of {file.path.name} reaches the columns of {listing(absent)}; they count as unseen."
         file.findings.append(warn("absent_markers", message, len(absent)))
     file.check_names(names)
-    return _made_unique(file, names)
+    return made_unique(file, names)
 
 
-def _made_unique(file: TableFile, names: list[str]) -> list[str]:
+def made_unique(file: TableFile, names: list[str]) -> list[str]:
     taken, unique = set(names), dict[str, str]()
     for number, name in enumerate(names, 1):
         new = name
@@ -178,9 +174,9 @@ def _made_unique(file: TableFile, names: list[str]) -> list[str]:
     return list(unique)
 
 
-def _check_markers(file: TableFile, rows: Rows, names: list[str], positions: Floats) -> None:
-    """Refuse the signs of shifted columns."""
-    width = 2 + 3 * len(names)
+def check_markers(file: TableFile, rows: Rows, names: list[str], positions: Floats, columns: Indices) -> None:
+    """Refuse the signs of shifted columns. `columns`, (n_markers, 3), is where the positions stand in a row."""
+    width = int(columns.max()) + 1
     if rows.separator == SPACES and (short := rows.lengths < width).any():
         at = int(np.argmax(short))
         raise file.error(
@@ -200,14 +196,14 @@ def _check_markers(file: TableFile, rows: Rows, names: list[str], positions: Flo
             line = rows.lines[chunk][at]
             if (
                 line == rows.lines[-1]
-                and not any(rows.tail[-1][3 * marker + 4 :])
+                and not any(rows.tail[-1][columns[marker].max() :])
                 and (rows.lengths[-1] < width or not rows.ends_in_newline)
             ):
                 raise file.truncated(f"in its last row, {cause}", line)
             raise file.error(cause, "Fill in all three, or leave all three empty to mark a gap.", line)
 
 
-def _blank_zeros(file: TableFile, names: list[str], positions: Floats) -> None:
+def blank_zeros(file: TableFile, names: list[str], positions: Floats) -> None:
     zero = (positions[..., 0] == 0) & (positions[..., 1] == 0) & (positions[..., 2] == 0)
     if count := int(np.count_nonzero(zero)):
         np.copyto(positions, np.nan, where=zero[..., None])
@@ -216,10 +212,10 @@ def _blank_zeros(file: TableFile, names: list[str], positions: Floats) -> None:
         file.findings.append(info("zero_markers", message, count))
 
 
-def _time(file: TableFile, header: _Header, rows: Rows) -> Floats:
-    frames, time, rate = rows.values[:, 0], rows.values[:, 1], header.number("datarate")
-    if rate is None or not 1e-9 < rate < 1e9 or not (np.abs(rows.values[:, :2]) < 1e15).all():
-        file.check_time(time, rows.lines)
+def checked_time(file: TableFile, frames: Floats, time: Floats, rate: float | None, lines: Indices) -> Floats:
+    """The file's times, compared with its stated rate, and rebuilt from that if rounding made them repeat."""
+    if rate is None or not 1e-9 < rate < 1e9 or not (np.abs([frames, time]) < 1e15).all():
+        file.check_time(time, lines)
         return time
     steps, ticks = np.diff(time), frames - frames[0]
     counted = len(time) > 1 and bool((np.diff(frames) > 0).all())
@@ -231,7 +227,7 @@ def _time(file: TableFile, header: _Header, rows: Rows) -> Floats:
             message = f"Rounding makes times in {file.path.name} repeat; they are rebuilt at {rate:g} Hz."
             file.findings.append(warn("time_rebuilt", message, rate, "Hz"))
             time = clock
-    file.check_time(time, rows.lines)
+    file.check_time(time, lines)
     span = time[-1] - time[0]
     # Frame numbers may have been kept or renewed when frames were left out, so either count may explain it.
     expected = np.array([ticks[-1], len(time) - 1]) / rate
@@ -242,39 +238,14 @@ def _time(file: TableFile, header: _Header, rows: Rows) -> Floats:
     return time
 
 
-def _cloud_size(positions: Floats) -> float | None:
-    """The longest side of the box around the markers, in a typical frame that shows two or more."""
-    sample = positions[:: max(len(positions) // 500, 1)] / 2  # Halved, so that no difference overflows.
-    sides = (np.fmax.reduce(sample, axis=1) - np.fmin.reduce(sample, axis=1)).max(axis=1)
-    sides = np.sort(sides[sides > 0])
-    return 2 * float(sides[len(sides) // 2]) if sides.size else None
-
-
-def _unit(file: TableFile, header: _Header, positions: Floats) -> str:
-    label, size = header.settings.get("units", ""), _cloud_size(positions)
-    unit = re.sub(r"met(er|re)s?", "m", label.lower().strip("()[].")).replace("milli", "m").replace("centi", "c")
-    remedy = "Write mm, cm or m under Units."
-    if not unit:
-        clear = [unit for unit, (low, high) in _CLEAR_SIZES.items() if size and low <= size <= high]
-        if not clear:
-            evidence = f"a marker cloud {size:.4g} across" if size else "a single marker"
-            cause = f"the file states no unit, and {evidence} does not settle it"
-            raise file.error(cause, remedy, header.settings_line)
-        message = f"{file.path.name} states no unit. Its markers span {size:.4g}, so {clear[0]} is assumed."
-        file.findings.append(warn("unit_inferred", message, size, clear[0]))
-        return clear[0]
-    if unit not in _PER_METRE:
-        raise file.error(f"the unit {label[:40]!r} is not known", remedy, header.settings_line)
-    if size is None or _USUAL_SIZE[0] <= (metres := size / _PER_METRE[unit]) <= _USUAL_SIZE[1]:
-        return unit
-    cause = f"with the stated unit, {unit}, the markers span {metres:,.4g} m"
-    likely = [other for other, per_metre in _PER_METRE.items() if 0.25 <= size / per_metre < 2.5]
-    likely = likely or [other for other, per_metre in _PER_METRE.items() if 0.03 <= size / per_metre <= 5]
-    advice = f"The unit is probably {likely[0]}: write that under Units." if likely else "Check the unit."
-    if not _POSSIBLE_SIZE[0] <= metres <= _POSSIBLE_SIZE[1]:
-        raise file.error(cause, advice, header.settings_line)
-    file.findings.append(warn("unit_doubtful", f"In {file.path.name}, {cause}. {advice}", metres, "m"))
-    return unit
+def to_metres(file: TableFile, label: str | None, positions: Floats, line: int, where: str = "under Units") -> None:
+    """Convert in place. `line` is where the unit stands, or should."""
+    try:
+        metres, findings = length_unit(label, positions, file.path, where)
+    except FileFormatError as error:
+        raise file.error(error.cause, error.remedy, line) from None
+    file.findings.extend(findings)
+    positions /= 1 / metres  # 1000 is exact, and 0.001 is not.
 
 
 def write_trc(path: PathLike, markers: MarkerData) -> None:
