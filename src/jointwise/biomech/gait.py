@@ -1,6 +1,8 @@
 """Gait events, and curves over the gait cycle."""
 
-from collections.abc import Iterable
+import re
+from bisect import bisect
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,18 +13,27 @@ from ..base.arrays import Flags, Floats, as_floats, as_time, freeze
 from ..base.errors import InputError
 from ..base.recording import Event
 from ..numerics.resampling import neighbours
+from ..base.trial import ExternalForce
+from ..model.model import Model
 from .feet import Foot, episodes
+from .moments import JointMoments
+from .validity import measured_contact
 
 _NEAR = 0.15  # s; a measured or marked event this near to one seen in the motion is the same event.
-_WORDS = {"strike": ("strike", "contact", "hs", "on"), "off": ("off", "to")}
+_Kind = Literal["strike", "off"]
+_Source = Literal["force", "file", "motion"]
+_LABELS: dict[_Kind, re.Pattern[str]] = {  # Such as "Foot Strike", "RHS" or "LTO".
+    "strike": re.compile(r"strike|contact|\b[lr]?(hs|on|ic)\b", re.IGNORECASE),
+    "off": re.compile(r"\b[lr]?(to|off)\b|(toe|foot)off", re.IGNORECASE),
+}
 
 
 @dataclass(frozen=True)
 class GaitEvent:
     time: float  # s
     foot: str  # Its body.
-    kind: Literal["strike", "off"]
-    source: Literal["force", "file", "motion"]  # The best that there is, in that order.
+    kind: _Kind
+    source: _Source  # The best that there is, in that order.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,45 +46,76 @@ class CycleCurves:
     count: NDArray[np.intp]  # Of the cycles that have a value.
 
 
-def gait_events(
-    foot: Foot, time: Floats, contacts: Iterable[tuple[float, float]], marked: Iterable[Event]
+@dataclass(frozen=True, eq=False)
+class Gait:
+    events: tuple[GaitEvent, ...]  # In order of time.
+    strides: dict[str, Floats]  # By foot: (n_cycles, 2), s, from strike to strike
+    # By (quantity, coordinate), where the quantity is "angle" (rad or m), "moment_per_kg" or "power_per_kg".
+    curves: dict[tuple[str, str], CycleCurves]
+    foot_of: dict[str, str]  # Whose cycles each coordinate's curves follow: its own leg's, or else the first foot's.
+    leg_names: frozenset[str]  # The coordinates of the legs.
+
+
+def describe_gait(
+    model: Model, feet: list[Foot], q: Floats, moments: JointMoments, forces: list[ExternalForce], threshold: float, marked: Sequence[Event], start: float, end: float
+) -> Gait:
+    """The events from `start` to `end`, and the curves over the whole cycles among them."""
+    time, events = moments.time, []
+    for foot in feet:
+        contacts = [span for own in measured_contact(model, foot, forces, threshold) for span in _spans(*own)]
+        events += [event for event in _events(foot, time, contacts, marked) if start <= event.time <= end]
+    spans = {foot.body: _strides(events, foot.body) for foot in feet}
+    walking = [foot for foot in feet if len(spans[foot.body])]
+    foot_of = {name: foot.body for foot in reversed(feet) for name in foot.leg}
+    foot_of = {name: foot_of.get(name, walking[0].body) for name in moments.names} if walking else {}
+    quantities = {"angle": q, "moment_per_kg": moments.tau_per_mass, "power_per_kg": moments.power / (moments.mass or np.nan)}
+    curves = {
+        (kind, name): cycle_curves(time, values[:, n], spans[foot_of[name]])
+        for kind, values in quantities.items()
+        for n, name in enumerate(moments.names)
+        if name in foot_of and len(spans[foot_of[name]]) and (kind == "angle" or name not in model._angles.root)
+    }
+    return Gait(tuple(sorted(events, key=lambda event: event.time)), spans, curves, foot_of, frozenset().union(*(foot.leg for foot in feet)))
+
+
+def _events(
+    foot: Foot, time: Floats, contacts: Sequence[tuple[float, float]], marked: Sequence[Event]
 ) -> list[GaitEvent]:
     """Each stance that the motion shows, timed by the measured `contacts` or else by the file's events."""
-    known: dict[str, list[tuple[Literal["force", "file"], float]]] = {"strike": [], "off": []}
-    for start, end in contacts:
-        known["strike"].append(("force", start))
-        known["off"].append(("force", end))
-    for event in marked:
-        words = event.label.lower().replace("_", " ").split()
-        for kind, keys in _WORDS.items():  # Such as "Foot Strike", "RHS" or "LTO".
-            if any(word in keys or (word[:1] in "lr" and word[1:] in keys) for word in words):
-                known[kind].append(("file", event.time))
+    known: dict[tuple[_Kind, _Source], list[float]] = {
+        ("strike", "force"): sorted(start for start, _ in contacts),
+        ("off", "force"): sorted(end for _, end in contacts),
+    }
+    for kind, pattern in _LABELS.items():
+        known[kind, "file"] = sorted(event.time for event in marked if pattern.search(event.label.replace("_", " ")))
     events, seen = [], np.isfinite(foot.ends.sum(axis=(1, 2)))
     for start, stop in episodes(time, foot.grounded, 0.1):
-        edges: tuple[tuple[Literal["strike", "off"], int, int], ...] = (
+        edges: tuple[tuple[_Kind, int, int], ...] = (
             ("strike", start, start - 1),
             ("off", stop - 1, stop),
         )
         for kind, inside, outside in edges:
             if 0 <= outside < len(time) and seen[outside]:
-                near = [
-                    (source != "force", abs(at - time[inside]), at, source)
-                    for source, at in known[kind]
-                    if abs(at - time[inside]) < _NEAR
-                ]
-                events.append(
-                    GaitEvent(min(near)[2], foot.body, kind, min(near)[3])
-                    if near
-                    else GaitEvent(float(time[inside]), foot.body, kind, "motion")
-                )
+                events.append(_timed(foot.body, kind, float(time[inside]), known))
     return events
 
 
-def loaded_spans(time: Floats, loaded: Flags) -> list[tuple[float, float]]:
+def _timed(foot: str, kind: _Kind, seen: float, known: dict[tuple[_Kind, _Source], list[float]]) -> GaitEvent:
+    sources: tuple[_Source, ...] = ("force", "file")
+    for source in sources:
+        times = known[kind, source]
+        at = bisect(times, seen)
+        nearest = min(times[max(at - 1, 0) : at + 1], key=lambda moment: abs(moment - seen), default=np.inf)
+        if abs(nearest - seen) < _NEAR:
+            return GaitEvent(nearest, foot, kind, source)
+    return GaitEvent(seen, foot, kind, "motion")
+
+
+def _spans(time: Floats, loaded: Flags) -> list[tuple[float, float]]:
     return [(float(time[start]), float(time[stop - 1])) for start, stop in episodes(time, loaded, 0.03)]
 
 
-def strides(events: Iterable[GaitEvent], foot: str) -> Floats:
+def _strides(events: Iterable[GaitEvent], foot: str) -> Floats:
     """(n, 2): from each strike of a foot to its next, without those a third longer or shorter than is typical."""
     strikes = np.array([event.time for event in events if event.foot == foot and event.kind == "strike"])
     spans, lengths = np.column_stack([strikes[:-1], strikes[1:]]), np.diff(strikes)

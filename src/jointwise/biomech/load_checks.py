@@ -25,10 +25,14 @@ def check_load(model: Model, load: ExternalForce, start: float, end: float) -> N
                 f"the force {load.name!r} names the body {frame!r}, which the model lacks",
                 suggestion(frame, model.frame_names),
             )
-    slack = 1e-3 + float(np.ptp(load.time)) / max(len(load.time) - 1, 1)  # One sample, and rounded stamps.
-    if load.time[0] > start + slack or load.time[-1] < end - slack:
+    check_coverage(repr(load.name), load.time, start, end)
+
+
+def check_coverage(name: str, time: Floats, start: float, end: float) -> None:
+    slack = 1e-3 + min(float(np.ptp(time)) / max(len(time) - 1, 1), 0.05)  # One sample, and rounded stamps.
+    if time[0] > start + slack or time[-1] < end - slack:
         raise InputError(
-            f"the forces do not cover the motion: {load.name!r} runs from {load.time[0]:g} to {load.time[-1]:g} s, "
+            f"the forces do not cover the motion: {name} runs from {time[0]:g} to {time[-1]:g} s, "
             f"and the motion from {start:g} to {end:g} s",
             "Narrow the time range, or check that both files belong to one trial and share a clock.",
         )

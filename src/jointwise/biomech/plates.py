@@ -260,7 +260,8 @@ def _contact_findings(contacts: list[Contact]) -> list[Finding]:
             f"plate {c.plate} from {c.start:.2f} to {c.end:.2f} s" + f" on {c.body}" * bool(c.body) for c in chosen
         )
 
-    findings = [info("contacts", f"Contacts: {named(c for c in contacts if c.body)}.", len(contacts), "contacts")]
+    assigned = [contact for contact in contacts if contact.body]
+    findings = [info("contacts", f"Contacts: {named(assigned)}.", len(assigned), "contacts")] if assigned else []
     if lost := [c for c in contacts if not c.body and not c.is_set]:
         message = f"No foot is near the force on {named(lost)}, so it is left out."
         findings.append(

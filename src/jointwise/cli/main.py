@@ -53,29 +53,35 @@ def _options(
 
 @app.command("analyze")
 def _analyze(
-    model: Annotated[Path, typer.Argument(help="A scaled OpenSim model with markers (.osim).")],
-    trial: Annotated[Path, typer.Argument(help="Marker trajectories (.trc).")],
+    model: Annotated[Path, typer.Argument(help="An OpenSim model: scaled, or generic with --static.")],
+    trial: Annotated[Path, typer.Argument(help="The trial: C3D, TRC or CSV.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
-    forces: Annotated[Path | None, typer.Option(metavar="FILE", help="OpenSim's external-loads XML.")] = None,
+    forces: Annotated[Path | None, typer.Option(metavar="FILE", help="External-loads XML or a .mot table; by default the C3D's plates.")] = None,
+    static: Annotated[Path | None, typer.Option(metavar="FILE", help="A standing trial, to scale the model.")] = None,
+    markers: Annotated[Path | None, typer.Option(metavar="FILE.xml", help="A marker set for the model.")] = None,
+    mass: Annotated[float | None, typer.Option(metavar="KG", help="The subject's mass.")] = None,
     start: Annotated[float | None, typer.Option(metavar="S", help="The first time to report.")] = None,
     end: Annotated[float | None, typer.Option(metavar="S", help="The last time to report.")] = None,
     cutoff: Annotated[
         float | None, typer.Option(metavar="HZ", help="Of the filter for motion and forces; 6 by default.")
     ] = None,
+    up: Annotated[str | None, typer.Option(metavar="AXIS", help="The laboratory's, such as z; found by default.")] = None,
+    subject: Annotated[str | None, typer.Option(metavar="NAME", help="Which, if a file has several.")] = None,
+    robust: Annotated[bool | None, typer.Option(help="Withstand swapped and spiked markers.")] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Settings: TOML, or an earlier summary.json.")
     ] = None,
 ) -> None:
     """From markers and ground forces to joint angles and net joint moments."""
     with console(stderr=True).status("Analysing"):
-        analysis = analyze(model, trial, out=out, forces=forces, start=start, end=end, cutoff=cutoff, config=config)
+        analysis = analyze(model, trial, out=out, forces=forces, static=static, markers=markers, mass=mass, start=start, end=end, cutoff=cutoff, up=up, subject=subject, robust=robust, config=config)
     print_analysis(analysis, out)
     raise typer.Exit(int(analysis.summary.verdict is Verdict.FAIL))
 
 
 @app.command("run")
 def _run(
-    setup: Annotated[Path, typer.Argument(help="An inverse kinematics or inverse dynamics setup (.xml).")],
+    setup: Annotated[Path, typer.Argument(help="A scale, inverse kinematics or inverse dynamics setup.")],
 ) -> None:
     """Run an OpenSim setup file, as opensim-cmd run-tool would."""
     with console(stderr=True).status("Running"):

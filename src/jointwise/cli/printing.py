@@ -11,7 +11,7 @@ from rich.text import Text
 from ..base.errors import listing
 from ..base.findings import Finding
 from ..model.model import Model
-from ..workflows.analyze import OUTPUTS, Analysis
+from ..workflows.analyze import Analysis
 
 _STYLES = {"info": "dim", "warn": "yellow", "fail": "bold red", "pass": "green", "error": "bold red"}
 
@@ -38,7 +38,7 @@ def print_analysis(analysis: Analysis, out: Path) -> None:
     metrics = summary.metrics
     print_findings(summary.findings)
     line = (
-        f"{metrics['frames_converged']} of {metrics['frames']} frames solved; marker error "
+        f"{metrics['frames_converged']} of {metrics['frames']} frames solved, {metrics['frames_valid']} with all moments valid; marker error "
         f"{metrics['marker_rms'] * 1000:.1f} mm RMS"
     )
     if "residual_force_rms" in metrics:
@@ -46,7 +46,8 @@ def print_analysis(analysis: Analysis, out: Path) -> None:
     if "residual_moment_rms" in metrics:
         line += f", moment {metrics['residual_moment_rms']:.1f} N m RMS"
     screen.print(Text.assemble("Verdict: ", (summary.verdict, _STYLES[summary.verdict]), f". {line}."))
-    screen.print(f"Wrote {listing(OUTPUTS)} in {out}")
+    model = "model.osim, " * bool(analysis.scaled)
+    screen.print(f"Wrote report.html, summary.json, {model}coordinates.mot, moments.sto and CSV tables in {out}")
 
 
 def print_model(model: Model) -> None:

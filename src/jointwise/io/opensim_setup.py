@@ -10,6 +10,11 @@ from .opensim_document import Document, is_unassigned, members, read_document, r
 from .xml import Element
 
 _VALUE_TYPES = ("default_value", "manual_value", "from_file")
+_SHARED = ("model_file", "time_range", "results_directory", "input_directory")
+_PROPERTIES = {
+    "InverseKinematicsTool": ("IKTaskSet", "marker_file", "coordinate_file", "constraint_weight", "accuracy", "output_motion_file", "report_errors", "report_marker_locations"),
+    "InverseDynamicsTool": ("coordinates_file", "external_loads_file", "forces_to_exclude", "lowpass_cutoff_frequency_for_coordinates", "output_gen_force_file", "joints_to_report_body_forces", "output_body_forces_file"),
+}
 _IK_END = 2.0  # s; where OpenSim 4.6 stops when a setup gives no time range.
 
 
@@ -60,6 +65,10 @@ def read_setup(path: Path) -> KinematicsSetup | DynamicsSetup:
 
 def as_setup(document: Document) -> KinematicsSetup | DynamicsSetup:
     tool = document.root
+    for child in tool.children if tool.tag in _PROPERTIES else ():
+        if child.tag not in (known := (*_SHARED, *_PROPERTIES[tool.tag])):
+            message = f"{child.path.name}:{child.line}: <{child.tag}> is no setting of this tool, and is ignored."
+            document.findings.append(warn("unknown_setting", f"{message} {suggestion(child.tag, known)}"))
     if tool.tag == "InverseKinematicsTool":
         return _kinematics(document)
     if tool.tag == "InverseDynamicsTool":
@@ -154,6 +163,8 @@ def _dynamics(document: Document) -> DynamicsSetup:
                 "are written.",
             )
         )
+    if (cutoff := tool.number("lowpass_cutoff_frequency_for_coordinates", -1.0)) == 0:
+        raise tool.require("lowpass_cutoff_frequency_for_coordinates").error("the cut-off is 0", "Write -1 for no filter.")
     output = tool.text("output_gen_force_file", "inverse_dynamics.sto").replace("\\", "/")
     return DynamicsSetup(
         name=name,
@@ -165,7 +176,7 @@ def _dynamics(document: Document) -> DynamicsSetup:
         findings=tuple(findings),
         coordinates=coordinates,
         loads=loads,
-        cutoff=tool.number("lowpass_cutoff_frequency_for_coordinates", -1.0),
+        cutoff=cutoff,
         excluded=tuple(tool.text("forces_to_exclude").split()),
         output=results / (output if output.endswith(".sto") else f"{output}.sto"),
     )

@@ -6,7 +6,8 @@ from ..model.model import Model
 from . import external_loads, storage
 from .files import PathLike
 from .models import read_model
-from .trc import read_trc
+from .recordings import read_any_recording, require_markers
+from ..base.recording import Recording
 
 
 def load_model(path: PathLike, floating: bool = False) -> Model:
@@ -25,9 +26,21 @@ def load_model(path: PathLike, floating: bool = False) -> Model:
     return model
 
 
-def read_markers(path: PathLike) -> MarkerData:
-    """Read a TRC file into metres. Blank cells, NaN and ``0 0 0`` all become NaN."""
-    markers = read_trc(path)
+def read_recording(path: PathLike, subject: str | None = None) -> Recording:
+    """Read all that a C3D file holds: markers, force plates, events, analog channels. Also takes TRC and CSV.
+
+    Args:
+        path: The file. Its data stays in the laboratory's axes, and on its own clock.
+        subject: Where labels have several prefixes, as in ``Subj01:LHEE``, the one to keep.
+    """
+    recording = read_any_recording(path, subject)
+    announce(recording.findings)
+    return recording
+
+
+def read_markers(path: PathLike, subject: str | None = None) -> MarkerData:
+    """Read the markers of a TRC, C3D or CSV file into metres, with NaN in the gaps. See `read_recording`."""
+    markers = require_markers(read_any_recording(path, subject), path)
     announce(markers.findings)
     return markers
 

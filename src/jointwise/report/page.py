@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Floats
+from ..base.findings import runs
 from ..io.files import atomic_writer
 from .summary import Summary
 
@@ -24,6 +25,8 @@ class Chart:
     unit: str
     traces: list[dict[str, Any]]  # As Plotly takes them.
     wide: bool = False
+    x_unit: str = "s"
+    shaded: Sequence[tuple[float, float]] = ()  # Spans of x in which the curves are not all to be used.
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Section:
     title: str
     text: str
     charts: list[Chart]
+    table: Sequence[Sequence[str]] = ()  # Its first row is the header.
 
 
 def line_chart(title: str, unit: str, time: Floats, curves: Mapping[str, Floats], *, wide: bool = False) -> Chart:
@@ -42,6 +46,19 @@ def line_chart(title: str, unit: str, time: Floats, curves: Mapping[str, Floats]
             {"name": html.escape(name, False), "x": _plain(time[kept], 10), "y": _plain(values[kept], 5), **style}
         )
     return Chart(title, unit, traces, wide)
+
+
+def band_chart(title: str, unit: str, curves: Mapping[str, tuple[Floats, Floats]]) -> Chart:
+    """Over the gait cycle: each mean, in a band of one spread on each side."""
+    percent = np.arange(101.0)
+    means = line_chart(title, unit, percent, {name: mean for name, (mean, _) in curves.items()})
+    bands = []
+    for (mean, spread), line in zip(curves.values(), means.traces, strict=True):
+        for start, stop in runs(~np.isnan(spread)):
+            x, low, high = (values[start:stop] for values in (percent, mean - spread, mean + spread))
+            outline = {"x": [*x.tolist(), *x[::-1].tolist()], "y": _plain(np.append(low, high[::-1]), 5)}
+            bands.append({**outline, "mode": "none", "fill": "toself", "fillcolor": line["line"]["color"], "opacity": 0.2, "showlegend": False, "hoverinfo": "skip"})
+    return Chart(title, unit, [*means.traces, *bands], x_unit="%")
 
 
 def bar_chart(title: str, unit: str, bars: Mapping[str, float]) -> Chart:
@@ -73,7 +90,7 @@ def write_page(path: Path, title: str, facts: Mapping[str, str], sections: list[
     )
     template = environment.from_string((files(__package__) / "page.html").read_text(encoding="utf-8"))
     plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
-    sections = [section for section in sections if section.charts]
+    sections = [section for section in sections if section.charts or section.table[1:]]
     with atomic_writer(path) as stream:
         stream.writelines(
             template.generate(title=title, facts=facts, sections=sections, summary=summary, plotly=plotly)

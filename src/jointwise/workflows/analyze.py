@@ -1,4 +1,4 @@
-"""The main job: from a scaled model, markers and ground forces to joint angles and net joint moments."""
+"""The main job: from a model, markers and ground forces to joint angles and net joint moments."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
@@ -7,36 +7,43 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..base.errors import InputError, ModelError
+from ..base.export import data_frame
 from ..base.findings import Finding, Severity
-from ..base.trial import ExternalForce, MarkerData
-from ..biomech.load_checks import check_load
+from ..biomech.feet import find_feet
+from ..biomech.gait import Gait, describe_gait
 from ..biomech.moments import JointMoments, solve_moments
+from ..biomech.plates import Contact, assign_plates
 from ..biomech.residuals import residual_metrics
 from ..ik.marker_fit import CoordinateTask, MarkerFit
 from ..ik.markers import fit_markers
-from ..io.external_loads import read_external_loads
 from ..io.files import PathLike, as_path, protect_inputs
-from ..io.models import read_model
-from ..io.motion import coordinates_table, moments_table
-from ..io.storage import write_table
-from ..io.trc import read_trc
 from ..model.model import Model
+from ..numerics.splines import sample_times
 from ..report.analysis import write_analysis_report
 from ..report.summary import Summary, summarize, write_summary
+from ..report.tables import TABLES, write_tables
 from .context import blaming
+from .scale import ScaledModel, scale_model
 from .settings import Settings, gather_settings
+from .trial_inputs import TrialInputs, read_inputs
 
-OUTPUTS = ("coordinates.mot", "moments.sto", "report.html", "summary.json")
 _Result = TypeVar("_Result", MarkerFit, JointMoments)
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    model: Model
+    model: Model  # The subject's.
+    scaled: ScaledModel | None  # If the model was changed: scaled, or given markers or a mass.
     fit: MarkerFit
     moments: JointMoments
+    contacts: tuple[Contact, ...]  # If they had to be assigned to feet.
+    gait: Gait
     summary: Summary  # What summary.json holds: the verdict, all findings, metrics and settings.
+
+    def to_pandas(self) -> Any:
+        """As `JointMoments.to_pandas`, with the fit's unfiltered coordinates and its quality under "fit"."""
+        fitted = {("fit", name): column for name, column in self.fit.to_pandas().items()}
+        return data_frame("time", self.fit.time, {**self.moments.to_pandas(), **fitted})
 
 
 def analyze(
@@ -45,122 +52,91 @@ def analyze(
     *,
     out: PathLike | None = None,
     forces: PathLike | None = None,
+    static: PathLike | None = None,
+    markers: PathLike | None = None,
+    mass: float | None = None,
     start: float | None = None,
     end: float | None = None,
     cutoff: float | None = None,
+    up: str | None = None,
+    subject: str | None = None,
+    robust: bool | None = None,
     config: PathLike | Mapping[str, Any] | None = None,
 ) -> Analysis:
     """Do what `jointwise analyze` does.
 
     Args:
-        model: A scaled .osim file with markers.
-        trial: A TRC file.
-        out: The folder for coordinates.mot, moments.sto, summary.json and report.html. None writes nothing.
-        forces: An external-loads XML file.
+        model: An .osim file: already scaled, or generic if `static` is given.
+        trial: A C3D, TRC or CSV file.
+        out: The folder for the results. None writes nothing.
+        forces: An external-loads XML, a force table or a C3D file; by default the trial's own plates.
+        static: A standing trial. The model is then scaled on it and on `trial`.
+        markers: An OpenSim marker-set file, for a model that has none.
+        mass: kg, of the subject.
         start: s; the trial's own by default.
         end: s.
         cutoff: Hz, of the filter for motion and forces; 6 by default.
+        up: The laboratory's up axis, such as "z" or "-y"; by default found from the data.
+        subject: Which of several subjects in a file, by the prefix of its labels.
+        robust: Fit with `Estimator.robust()`, for trials with swapped or spiked markers.
         config: A TOML file, an earlier summary.json, or a mapping of settings. The arguments above override it.
     """
-    settings, inputs = gather_settings(config, {"forces": forces, "start": start, "end": end, "cutoff": cutoff})
-    trial_path = as_path(trial)
-    skeleton = read_model(model)
-    if not skeleton.marker_names:
-        raise ModelError(
-            "the model has no markers, so there is no marker in common with the trial",
-            "Use the scaled model, with its markers placed.",
-            path=as_path(model),
-        )
-    markers = read_trc(trial_path)
-    findings = [*skeleton.findings, *markers.findings]
-    inputs = [*skeleton._description.paths, trial_path, *inputs]
-    with blaming(trial_path):
-        markers, rows = _window(markers, settings)
-    first, last = markers.time[rows][[0, -1]].tolist()
-    measured = _forces(skeleton, settings, first, last, findings, inputs)
-    outputs = [] if out is None else [as_path(out) / name for name in OUTPUTS]
-    protect_inputs(outputs, inputs)
+    files = {"forces": forces, "static": static, "markers": markers}
+    choices = {"mass": mass, "start": start, "end": end, "cutoff": cutoff, "up": up, "subject": subject, "robust": robust}
+    settings, config_path = gather_settings(config, files | choices)
+    model_path, trial_path, folder = as_path(model), as_path(trial), None if out is None else as_path(out)
+    inputs = read_inputs(model_path, trial_path, settings)
+    inputs.paths += filter(None, [config_path])
+    scales = bool(settings.static) if settings.scale is None else settings.scale
+    changes_model = scales or settings.markers or settings.mass is not None
+    if folder:
+        names = [*TABLES, "report.html", "summary.json", *["model.osim"] * bool(changes_model)]
+        protect_inputs((folder / name for name in names), inputs.paths)
 
-    tasks = [
-        CoordinateTask(name, task["target"], task["weight"]) for name, task in (settings.coordinate_tasks or {}).items()
-    ]
-    with blaming(trial_path):
-        fit = fit_markers(skeleton, markers, settings.weights, tasks=tasks, free_heading=settings.free_heading)
-    del markers  # The largest array of a long trial.
-    with blaming(Path(settings.forces) if settings.forces else None):
-        q = np.where(np.isnan(fit.q).any(axis=1, keepdims=True) | fit.converged[:, None], fit.q, np.nan)
-        q[:, [name in fit.ambiguous_names for name in fit.coordinate_names]] = np.nan
-        moments = solve_moments(
-            skeleton, fit.time, q, measured, settings.cutoff, settings.force_threshold, settings.assume_no_contact
-        )
-    fit, moments = _cropped(fit, rows), _cropped(moments, rows)
+    scaled = None
+    if changes_model:
+        static_trial, motions = (inputs.static, [inputs.markers]) if scales else (None, [])
+        scaled = scale_model(model_path, static_trial, motions, mass=settings.mass, marker_set=settings.markers, weights=settings.weights)
+    analysis = _solve(scaled.model if scaled else inputs.model, scaled, inputs, settings, scales)
+    if folder:
+        if scaled:
+            scaled.write(folder / "model.osim")
+        write_tables(folder, analysis.model, analysis.fit, analysis.moments, analysis.gait)
+        write_analysis_report(folder / "report.html", trial_path.name, analysis.model, analysis.fit, analysis.moments, analysis.gait, analysis.summary)
+        write_summary(folder / "summary.json", analysis.summary)
+    return analysis
 
-    metrics = residual_metrics(skeleton, moments.tau)
-    findings += [*fit.findings, *moments.findings]
+
+def _solve(model: Model, scaled: ScaledModel | None, inputs: TrialInputs, settings: Settings, scales: bool) -> Analysis:
+    tasks = [CoordinateTask(n, task["target"], task["weight"]) for n, task in (settings.coordinate_tasks or {}).items()]
+    fit = fit_markers(
+        model, inputs.markers, settings.weights, tasks=tasks, free_heading=settings.free_heading, estimator=settings.estimator(), orientations=inputs.orientations, tracking=inputs.tracking
+    )
+    del inputs.markers  # The largest array of a long trial.
+    q = np.where(np.isnan(fit.q).any(axis=1, keepdims=True) | fit.converged[:, None], fit.q, np.nan)
+    q[:, [name in fit.ambiguous_names for name in fit.coordinate_names]] = np.nan
+
+    clock = sample_times(fit.time)
+    feet = find_feet(model, clock, q)
+    plates = assign_plates(model, feet, clock, inputs.plates, settings.force_threshold, settings.plates or {}, settings.remove_baselines)
+    forces = [*inputs.forces, *plates.forces] if inputs.forces or inputs.plates else None
+    moments = solve_moments(model, fit.time, q, forces, settings.cutoff, settings.force_threshold, settings.assume_no_contact, feet, plates.reasons)
+    first, last = fit.time[inputs.rows][[0, -1]].tolist()
+    gait = describe_gait(model, feet, fit.q, moments, forces or [], settings.force_threshold, inputs.events, first, last)
+    fit, moments = _cropped(fit, inputs.rows), _cropped(moments, inputs.rows)
+
+    findings = [*model.findings, *inputs.findings, *(scaled.findings if scaled else ()), *fit.findings, *plates.findings, *moments.findings]
     if not fit.converged.any() and not np.isfinite(moments.tau).any():
         findings.append(Finding("no_valid_frame", Severity.FAIL, "No frame could be fitted."))
-    used = replace(
-        settings,
-        forces=settings.forces and str(Path(settings.forces).absolute()),
-        start=first,
-        end=last,
-        weights=settings.weights or dict.fromkeys(fit.marker_names, 1.0),
-        coordinate_tasks=settings.coordinate_tasks or {},
-    )
-    summary = summarize(inputs, asdict(used), _fit_metrics(skeleton, fit) | metrics, findings)
-    if outputs:
-        write_table(outputs[0], coordinates_table(skeleton, fit.time, fit.q), "Coordinates")
-        write_table(outputs[1], moments_table(skeleton, fit.time, moments.tau), "Inverse Dynamics Generalized Forces")
-        write_analysis_report(outputs[2], trial_path.name, skeleton, fit, moments, summary)
-        write_summary(outputs[3], summary)
-    return Analysis(skeleton, fit, moments, summary)
-
-
-def _window(markers: MarkerData, settings: Settings) -> tuple[MarkerData, slice]:
-    """The frames to work on, and those among them that were asked for. The others give the filter both its sides."""
-    time = markers.time
-    start, end = (
-        time[0] if settings.start is None else settings.start,
-        time[-1] if settings.end is None else settings.end,
-    )
-    first, stop = int(np.searchsorted(time, start - 1e-9)), int(np.searchsorted(time, end + 1e-9))
-    if first >= stop:
-        raise InputError(
-            f"no frame lies from {start:g} to {end:g} s; the trial runs from {time[0]:g} to {time[-1]:g} s",
-            "Correct the start or the end.",
-        )
-    margin = 2 / settings.cutoff
-    low, high = np.searchsorted(time, [time[first] - margin, time[stop - 1] + margin]).tolist()
-    high = max(high, stop)
-    if high - low < len(time):
-        markers = MarkerData(time[low:high], markers.names, markers.positions[low:high])
-    return markers, slice(first - low, stop - low)
-
-
-def _forces(
-    model: Model, settings: Settings, start: float, end: float, findings: list[Finding], inputs: list[Path]
-) -> list[ExternalForce]:
-    if settings.forces is None:
-        return []
-    path = Path(settings.forces)
-    if path.suffix.lower() in (".mot", ".sto"):
-        raise InputError(
-            "a force table does not say which body each force acts on",
-            "Give the external-loads XML that names it.",
-            path=path,
-        )
-    loads = read_external_loads(path)
-    findings += loads.findings
-    inputs += loads.paths
-    with blaming(path):
-        for force in loads.forces:
-            check_load(model, force, start, end)
-    per_metre, per_newton_metre = (
-        1000 if unit.endswith("mm") else 1 for unit in (settings.point_unit, settings.torque_unit)
-    )
-    return [
-        replace(force, point=force.point / per_metre, torque=force.torque / per_newton_metre) for force in loads.forces
-    ]
+    metrics = _fit_metrics(model, fit) | {"frames_valid": int(moments.valid.sum())} | residual_metrics(model, moments.tau)
+    metrics["contacts"] = [asdict(contact) for contact in plates.contacts]
+    metrics["gait_cycles"] = {foot: len(spans) for foot, spans in gait.strides.items()}
+    if scaled and scales:
+        metrics["scale_factors"] = {body: factors.tolist() for body, factors in scaled.factors.items()}
+        metrics["marker_moves"] = {name: move.tolist() for name, move in scaled.marker_moves.items()}
+    weights = settings.weights or dict.fromkeys(fit.marker_names, 1.0)
+    recorded = settings.as_recorded(start=first, end=last, up=inputs.up, scale=scales, weights=weights)
+    return Analysis(model, scaled, fit, moments, tuple(plates.contacts), gait, summarize(inputs.paths, recorded, metrics, findings))
 
 
 def _cropped(result: _Result, rows: slice) -> _Result:

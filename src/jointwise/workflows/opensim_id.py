@@ -9,6 +9,7 @@ from ..base.arrays import Floats
 from ..base.errors import InputError, listing
 from ..base.findings import Finding, info, warn
 from ..base.trial import Table
+from ..biomech.feet import find_feet
 from ..biomech.load_checks import check_load, check_units
 from ..biomech.measured_loads import without_swing_gaps
 from ..biomech.moments import DEFAULT_THRESHOLD
@@ -61,6 +62,8 @@ def run_dynamics(setup: DynamicsSetup) -> tuple[dict[Path, tuple[str, Table]], l
                 )
             )
 
+    if not loads and find_feet(model, time, q):
+        findings.append(warn("no_forces", "The setup gives no external loads, so the legs' moments are wrong whenever a foot is on the ground."))
     rigid, passive = opensim_inverse_dynamics(model, q, u, udot, loads), passive_forces(model, laws, q, u)
     findings += _quirks(reduced, (q, u, udot), loads, rigid, passive)
     return (

@@ -1,127 +1,119 @@
-"""The settings of `analyze`: what they are, and what values they take."""
+"""The settings of `analyze`."""
 
-import math
-import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..base.errors import InputError, suggestion
+from ..biomech.lab_axes import AXES
 from ..biomech.moments import DEFAULT_CUTOFF, DEFAULT_THRESHOLD
+from ..ik.estimator import LOSSES, Estimator
 from ..io.config import read_config
 from ..io.files import PathLike, as_path
 from .context import blaming
+from .setting_checks import Check, array, choice, flag, number, path, record, table, text, weight
 
-Check = Callable[[str, Any], Any]  # Takes a setting's name and value, and returns the value to keep.
-
-
-def _refuse(name: str, value: object, wanted: str) -> InputError:
-    return InputError(f"the setting {name} is {str(value)[:60]!r}", f"Give {wanted}.")
-
-
-def _number(lowest: float = -math.inf, *, above: bool = False) -> Check:
-    def check(name: str, value: Any) -> float:
-        is_number = isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
-        if not is_number or value < lowest or (above and value == lowest):
-            raise _refuse(
-                name,
-                value,
-                ("an unquoted number" if isinstance(value, str) else "a number")
-                + (f" {'above' if above else 'from'} {lowest:g}" if lowest > -math.inf else ""),
-            )
-        return float(value)
-
-    return check
-
-
-def _flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise _refuse(name, value, "true or false, without quotes")
-    return value
-
-
-def _choice(*choices: str) -> Check:
-    def check(name: str, value: Any) -> str:
-        for choice in choices:
-            if isinstance(value, str) and value.replace(" ", "").casefold() == choice.casefold():
-                return choice
-        raise _refuse(name, value, " or ".join(map(repr, choices)))
-
-    return check
-
-
-def _path(name: str, value: Any) -> str:
-    if not isinstance(value, str | os.PathLike):
-        raise _refuse(name, value, "a file's path")
-    return str(as_path(value))
-
-
-def _table(entry: Check) -> Check:
-    def check(name: str, value: Any) -> dict[str, Any]:
-        if not isinstance(value, Mapping):
-            raise _refuse(name, value, 'a table of names, with any name that holds a dot in quotes: "R.ASIS" = 10')
-        return {key: entry(f"{name}.{key}", item) for key, item in value.items()}
-
-    return check
-
-
-def _weight(name: str, value: Any) -> float:
-    if isinstance(value, Mapping):  # TOML reads R.ASIS = 10 as a table R.
-        raise _refuse(name, value, 'a number, and put a name that holds a dot in quotes: "R.ASIS" = 10')
-    return _number(0)(name, value)
-
-
-def _task(name: str, value: Any) -> dict[str, float | None]:
-    if not isinstance(value, Mapping) or "weight" not in value or not value.keys() <= {"weight", "target"}:
-        raise _refuse(
-            name, value, "a weight and, if not the default, a target in rad or m: {weight = 10, target = 0.1}"
-        )
-    target = value.get("target")
-    return {
-        "weight": _number(0)(f"{name}.weight", value["weight"]),
-        "target": None if target is None else _number()(f"{name}.target", target),
-    }
+_PLAIN, _ROBUST = Estimator(), Estimator.robust()
+_POSITIVE = number(0, above=True)
 
 
 def _setting(default: Any, check: Check) -> Any:
     return field(default=default, metadata={"check": check})
 
 
+def _up(name: str, value: Any) -> str:
+    return choice(*AXES)(name, value.removeprefix("+") if isinstance(value, str) else value)
+
+
+def _covariance(name: str, value: Any) -> dict[str, Any]:
+    entry = record({"markers": array(text), "matrix": array(array(number()))}, {})(name, value)
+    if len({len(row) for row in entry["matrix"]}) != 1:
+        raise InputError(f"the rows of {name}.matrix differ in length")
+    return entry
+
+
 @dataclass(frozen=True)
 class Settings:
-    """None leaves a choice to the data."""
+    """None leaves a choice to the data. docs/analyze.md describes each."""
 
-    forces: str | None = _setting(None, _path)
-    start: float | None = _setting(None, _number())
-    end: float | None = _setting(None, _number())
-    weights: dict[str, float] | None = _setting(None, _table(_weight))
-    coordinate_tasks: dict[str, dict[str, Any]] | None = _setting(None, _table(_task))
-    free_heading: bool = _setting(True, _flag)
-    cutoff: float = _setting(DEFAULT_CUTOFF, _number(0, above=True))
-    force_threshold: float = _setting(DEFAULT_THRESHOLD, _number(0))
-    point_unit: str = _setting("m", _choice("m", "mm"))
-    torque_unit: str = _setting("Nm", _choice("Nm", "Nmm"))
-    assume_no_contact: bool = _setting(False, _flag)
+    start: float | None = _setting(None, number())
+    end: float | None = _setting(None, number())
+    subject: str | None = _setting(None, text)
+    up: str | None = _setting(None, _up)
+
+    static: str | None = _setting(None, path)
+    markers: str | None = _setting(None, path)
+    mass: float | None = _setting(None, number())
+    scale: bool | None = _setting(None, flag)
+
+    weights: dict[str, float] | None = _setting(None, table(weight))
+    coordinate_tasks: dict[str, Any] | None = _setting(None, table(record({"weight": number(0)}, {"target": number()})))
+    free_heading: bool = _setting(True, flag)
+    robust: bool = _setting(False, flag)
+    loss: str | None = _setting(None, choice(*LOSSES))
+    loss_scale: float = _setting(_PLAIN.loss_scale, _POSITIVE)
+    marker_sigma: float = _setting(_PLAIN.marker_sigma, _POSITIVE)
+    covariance: list[dict[str, Any]] | None = _setting(None, array(_covariance))
+    limit_sigma: float | None = _setting(None, _POSITIVE)
+    priors: dict[str, Any] | None = _setting(None, table(record({"sigma": _POSITIVE}, {"mean": number()})))
+    acceleration_sigma: float | None = _setting(None, _POSITIVE)
+    longest_gap: float = _setting(_PLAIN.longest_gap, _POSITIVE)
+    orientations: str | None = _setting(None, path)
+    orientation_sigma: float = _setting(_PLAIN.orientation_sigma, _POSITIVE)
+    tracking: str | None = _setting(None, path)
+    tracking_sigma: float = _setting(0.05, _POSITIVE)
+
+    forces: str | None = _setting(None, path)
+    force_delay: float = _setting(0.0, number())
+    force_threshold: float = _setting(DEFAULT_THRESHOLD, _POSITIVE)
+    point_unit: str | None = _setting(None, choice("m", "mm"))
+    torque_unit: str | None = _setting(None, choice("Nm", "Nmm"))
+    remove_baselines: bool = _setting(True, flag)
+    plates: dict[str, str] | None = _setting(None, table(text))
+    assume_no_contact: bool = _setting(False, flag)
+    cutoff: float = _setting(DEFAULT_CUTOFF, _POSITIVE)
+
+    def estimator(self) -> Estimator:
+        preset = _ROBUST if self.robust else _PLAIN
+        return Estimator(
+            loss=self.loss or preset.loss,  # type: ignore[arg-type]
+            loss_scale=self.loss_scale,
+            marker_sigma=self.marker_sigma,
+            covariance={tuple(entry["markers"]): np.array(entry["matrix"]) for entry in self.covariance or ()},
+            limit_sigma=self.limit_sigma,
+            priors={name: (prior["mean"], prior["sigma"]) for name, prior in (self.priors or {}).items()},
+            orientation_sigma=self.orientation_sigma,
+            acceleration_sigma=self.acceleration_sigma or preset.acceleration_sigma,
+            longest_gap=self.longest_gap,
+        )
+
+    def as_recorded(self, **chosen: Any) -> dict[str, Any]:
+        """For summary.json: with the choices that the run made, and with paths that hold from any folder."""
+        estimator, values = self.estimator(), asdict(self)
+        paths = {key: str(Path(values[key]).absolute()) for key in _PATHS if values[key]}
+        return values | paths | {"loss": estimator.loss, "acceleration_sigma": estimator.acceleration_sigma} | chosen
+
+
+_CHECKS = {setting.name: setting.metadata["check"] for setting in fields(Settings)}
+_PATHS = [name for name, check in _CHECKS.items() if check is path]
 
 
 def _checked(values: Mapping[str, Any]) -> dict[str, Any]:
-    checks = {setting.name: setting.metadata["check"] for setting in fields(Settings)}
     for key in values:
-        if key not in checks:
-            raise InputError(f"there is no setting {key!r}", suggestion(key, checks))
-    return {key: checks[key](key, value) for key, value in values.items() if value is not None}
+        if key not in _CHECKS:
+            raise InputError(f"there is no setting {key!r}", suggestion(key, _CHECKS))
+    return {key: _CHECKS[key](key, value) for key, value in values.items() if value is not None}
 
 
-def gather_settings(
-    config: PathLike | Mapping[str, Any] | None, overrides: Mapping[str, Any]
-) -> tuple[Settings, list[Path]]:
+def gather_settings(config: PathLike | Mapping[str, Any] | None, overrides: Mapping[str, Any]) -> tuple[Settings, Path | None]:
     """The config's settings, with `overrides` on top; and the file that was read, if any."""
     if config is None or isinstance(config, Mapping):
-        return Settings(**_checked(config or {}) | _checked(overrides)), []
-    path = as_path(config)
-    with blaming(path):
-        stored = _checked(read_config(path))
-    if "forces" in stored:
-        stored["forces"] = str(path.parent / stored["forces"])
-    return Settings(**stored | _checked(overrides)), [path]
+        return Settings(**_checked(config or {}) | _checked(overrides)), None
+    file = as_path(config)
+    with blaming(file):
+        stored = _checked(read_config(file))
+    stored.update({key: str(file.parent / stored[key]) for key in _PATHS if key in stored})
+    return Settings(**stored | _checked(overrides)), file

@@ -1,0 +1,149 @@
+"""Reads all that `analyze` is given, and brings it into the model's axes and onto the markers' clock."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..base.errors import InputError, ModelError
+from ..base.findings import Finding
+from ..base.recording import Event, ForcePlate, Recording
+from ..base.references import OrientationData, Tracking
+from ..base.trial import ExternalForce, MarkerData
+from ..biomech.lab_axes import choose_up, lab_to_model, turn_force, turn_markers, turn_plate
+from ..biomech.load_checks import check_coverage, check_load
+from ..io.external_loads import read_external_loads
+from ..io.force_table import read_force_table
+from ..io.models import read_model
+from ..io.motion import coordinate_columns
+from ..io.orientations import read_orientations
+from ..io.recordings import read_any_recording, require_markers
+from ..io.storage import read_table
+from ..model.model import Model
+from .context import blaming
+from .scale import scale_model
+from .settings import Settings
+
+
+@dataclass(eq=False)
+class TrialInputs:
+    model: Model  # Not yet scaled, but with its markers.
+    markers: MarkerData
+    rows: slice  # The frames that were asked for. Those around them give the filter both its sides.
+    static: MarkerData | None
+    plates: list[ForcePlate]  # Either these or
+    forces: list[ExternalForce]  # these, which already have their bodies.
+    events: tuple[Event, ...]
+    orientations: OrientationData | None
+    tracking: Tracking | None
+    up: str
+    paths: list[Path]
+    findings: list[Finding]
+
+
+def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> TrialInputs:
+    model, paths = _model_with_markers(model_path, settings)
+    with blaming(trial_path):
+        recording = read_any_recording(trial_path, settings.subject)
+        markers, rows = _window(require_markers(recording, trial_path), settings)
+    paths.append(trial_path)
+    findings, static = list(recording.findings), None
+    if settings.static:
+        paths.append(Path(settings.static))
+        with blaming(paths[-1]):
+            standing = read_any_recording(paths[-1], settings.subject)
+        static = require_markers(standing, paths[-1])
+        findings += [replace(finding, message=f"Static trial: {finding.message}") for finding in standing.findings]
+
+    plates, forces = _read_forces(recording, settings, paths, findings)
+    with blaming(Path(settings.forces or trial_path)):
+        start, end = markers.time[rows][[0, -1]].tolist()
+        for plate in plates:
+            check_coverage(f"plate {plate.name}", plate.time, start, end)
+        for force in forces:
+            check_load(model, force, start, end)
+
+    pushes = [plate.force for plate in plates] + [force.force for force in forces if not force.force_frame]
+    with blaming(trial_path):
+        up, remarks = choose_up(model, markers, pushes, settings.up)
+    findings += remarks
+    turn, orientations, tracking = lab_to_model(model, up), None, None
+    if settings.orientations:
+        paths.append(Path(settings.orientations))
+        sensors = read_orientations(paths[-1])
+        orientations = OrientationData(sensors.time, sensors.frames, turn @ sensors.rotations)
+    if settings.tracking:
+        paths.append(Path(settings.tracking))
+        tracking = _read_tracking(model, paths[-1], settings.tracking_sigma, findings)
+    return TrialInputs(
+        model=model,
+        markers=turn_markers(markers, turn),
+        rows=rows,
+        static=static and turn_markers(static, turn),
+        plates=[turn_plate(plate, turn) for plate in plates],
+        forces=[turn_force(force, turn) for force in forces],
+        events=recording.events,
+        orientations=orientations,
+        tracking=tracking,
+        up=up,
+        paths=paths,
+        findings=findings,
+    )
+
+
+def _model_with_markers(path: Path, settings: Settings) -> tuple[Model, list[Path]]:
+    if settings.markers:
+        marked = scale_model(path, marker_set=settings.markers)
+        return marked.model, list(marked.paths)
+    model = read_model(path)
+    if not model.marker_names:
+        raise ModelError("the model has no markers, so there is no marker in common with the trial", "Give its marker set with --markers.", path=path)
+    return model, list(model._description.paths)
+
+
+def _window(markers: MarkerData, settings: Settings) -> tuple[MarkerData, slice]:
+    time = markers.time
+    start = time[0] if settings.start is None else settings.start
+    end = time[-1] if settings.end is None else settings.end
+    first, stop = int(np.searchsorted(time, start - 1e-9)), int(np.searchsorted(time, end + 1e-9))
+    if first >= stop:
+        raise InputError(f"no frame lies from {start:g} to {end:g} s; the trial runs from {time[0]:g} to {time[-1]:g} s", "Correct the start or the end.")
+    margin = 2 / settings.cutoff
+    low, high = np.searchsorted(time, [time[first] - margin, time[stop - 1] + margin]).tolist()
+    high = max(high, stop)
+    if high - low < len(time):
+        markers = MarkerData(time[low:high], markers.names, markers.positions[low:high])
+    return markers, slice(first - low, stop - low)
+
+
+def _read_forces(recording: Recording, settings: Settings, paths: list[Path], findings: list[Finding]) -> tuple[list[ForcePlate], list[ExternalForce]]:
+    plates, forces = list(recording.plates), []
+    if settings.forces:
+        path = Path(settings.forces)
+        paths.append(path)
+        if path.suffix.lower() == ".c3d":
+            plates = list(read_any_recording(path, settings.subject).plates)
+            if not plates:
+                raise InputError("the file has no force plates", "Give the trial's force file.", path=path)
+        elif path.suffix.lower() == ".xml":
+            loads = read_external_loads(path)
+            findings += loads.findings
+            paths += loads.paths
+            points, torques = (1e-3 if unit in ("mm", "Nmm") else 1.0 for unit in (settings.point_unit, settings.torque_unit))
+            plates, forces = [], [replace(f, point=f.point * points, torque=f.torque * torques) for f in loads.forces]
+        else:
+            plates, remarks = read_force_table(path, settings.point_unit, settings.torque_unit)
+            findings += remarks
+    if settings.plates and not plates:
+        raise InputError("the setting `plates` assigns plates, but there are none to assign", "Give a C3D or a force table, not an XML.")
+    delay = settings.force_delay
+    return [replace(p, time=p.time - delay) for p in plates], [replace(f, time=f.time - delay) for f in forces]
+
+
+def _read_tracking(model: Model, path: Path, sigma: float, findings: list[Finding]) -> Tracking:
+    table = read_table(path)
+    with blaming(path):
+        columns, remarks = coordinate_columns(model, table)
+    findings += [*table.findings, *remarks]
+    names = [name for name in model.coordinate_names if name in columns]
+    return Tracking(table.time, names, np.reshape([columns[name] for name in names], (len(names), len(table.time))).T, sigma)
