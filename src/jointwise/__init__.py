@@ -7,10 +7,14 @@ leading axes are batch axes. The names below are the public interface; the modul
 from .base.engine import instruction_set
 from .base.errors import FileFormatError, InputError, JointwiseError, ModelError, UnsupportedError
 from .base.findings import Finding, JointwiseWarning, Severity
+from .base.recording import ComputedPoint, Event, ForcePlate, Recording
 from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
+from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .biomech.moments import JointMoments, joint_moments
+from .biomech.plates import Contact
+from .biomech.validity import Validity
 from .dynamics.forward import forward_dynamics
 from .dynamics.inverse import (
     DynamicsDerivatives,
@@ -29,7 +33,7 @@ from .ik.orientations import calibrate_orientations
 from .ik.stream import MarkerStream, StreamedPose
 from .io.motion import coordinates_from_table, coordinates_table, moments_table
 from .io.orientations import read_orientations
-from .io.reading import load_model, read_external_loads, read_markers, read_table
+from .io.reading import load_model, read_external_loads, read_markers, read_recording, read_table
 from .io.storage import write_table
 from .io.trc import write_trc
 from .kinematics.configuration import all_coordinates, difference, integrate
@@ -46,15 +50,22 @@ from .workflows.scale import ScaledModel, scale_model
 
 __all__ = [
     "Analysis",
+    "ComputedPoint",
+    "Contact",
     "CoordinateTask",
+    "CycleCurves",
     "DynamicsDerivatives",
     "DynamicsTerms",
     "Estimator",
+    "Event",
     "ExternalForce",
     "ExternalLoads",
     "FileFormatError",
     "Finding",
     "FitStatus",
+    "ForcePlate",
+    "Gait",
+    "GaitEvent",
     "InputError",
     "JointMoments",
     "JointwiseError",
@@ -66,6 +77,7 @@ __all__ = [
     "Model",
     "ModelError",
     "OrientationData",
+    "Recording",
     "ScaledModel",
     "SetupRun",
     "Severity",
@@ -74,6 +86,7 @@ __all__ = [
     "Table",
     "Tracking",
     "UnsupportedError",
+    "Validity",
     "Verdict",
     "__version__",
     "all_coordinates",
@@ -82,6 +95,7 @@ __all__ = [
     "center_of_mass",
     "coordinates_from_table",
     "coordinates_table",
+    "cycle_curves",
     "difference",
     "differentiate",
     "fit_markers",
@@ -105,6 +119,7 @@ __all__ = [
     "read_external_loads",
     "read_markers",
     "read_orientations",
+    "read_recording",
     "read_table",
     "run_setup",
     "scale_model",

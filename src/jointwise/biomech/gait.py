@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from ..base.arrays import Flags, Floats, as_floats, as_time, freeze
 from ..base.errors import InputError
 from ..base.recording import Event
-from ..numerics.resampling import neighbours
 from ..base.trial import ExternalForce
 from ..model.model import Model
+from ..numerics.resampling import neighbours
 from .feet import Foot, episodes
 from .moments import JointMoments
 from .validity import measured_contact
@@ -57,7 +57,15 @@ class Gait:
 
 
 def describe_gait(
-    model: Model, feet: list[Foot], q: Floats, moments: JointMoments, forces: list[ExternalForce], threshold: float, marked: Sequence[Event], start: float, end: float
+    model: Model,
+    feet: list[Foot],
+    q: Floats,
+    moments: JointMoments,
+    forces: list[ExternalForce],
+    threshold: float,
+    marked: Sequence[Event],
+    start: float,
+    end: float,
 ) -> Gait:
     """The events from `start` to `end`, and the curves over the whole cycles among them."""
     time, events = moments.time, []
@@ -68,14 +76,24 @@ def describe_gait(
     walking = [foot for foot in feet if len(spans[foot.body])]
     foot_of = {name: foot.body for foot in reversed(feet) for name in foot.leg}
     foot_of = {name: foot_of.get(name, walking[0].body) for name in moments.names} if walking else {}
-    quantities = {"angle": q, "moment_per_kg": moments.tau_per_mass, "power_per_kg": moments.power / (moments.mass or np.nan)}
+    quantities = {
+        "angle": q,
+        "moment_per_kg": moments.tau_per_mass,
+        "power_per_kg": moments.power / (moments.mass or np.nan),
+    }
     curves = {
         (kind, name): cycle_curves(time, values[:, n], spans[foot_of[name]])
         for kind, values in quantities.items()
         for n, name in enumerate(moments.names)
         if name in foot_of and len(spans[foot_of[name]]) and (kind == "angle" or name not in model._angles.root)
     }
-    return Gait(tuple(sorted(events, key=lambda event: event.time)), spans, curves, foot_of, frozenset().union(*(foot.leg for foot in feet)))
+    return Gait(
+        tuple(sorted(events, key=lambda event: event.time)),
+        spans,
+        curves,
+        foot_of,
+        frozenset().union(*(foot.leg for foot in feet)),
+    )
 
 
 def _events(
@@ -90,10 +108,7 @@ def _events(
         known[kind, "file"] = sorted(event.time for event in marked if pattern.search(event.label.replace("_", " ")))
     events, seen = [], np.isfinite(foot.ends.sum(axis=(1, 2)))
     for start, stop in episodes(time, foot.grounded, 0.1):
-        edges: tuple[tuple[_Kind, int, int], ...] = (
-            ("strike", start, start - 1),
-            ("off", stop - 1, stop),
-        )
+        edges: tuple[tuple[_Kind, int, int], ...] = (("strike", start, start - 1), ("off", stop - 1, stop))
         for kind, inside, outside in edges:
             if 0 <= outside < len(time) and seen[outside]:
                 events.append(_timed(foot.body, kind, float(time[inside]), known))

@@ -93,7 +93,8 @@ def assign_plates(
     result = Assignment([], [], {foot.body: all_valid(len(time)) for foot in feet}, [])
     chosen, unused = _parse_overrides(model, plates, overrides), set(overrides)
     wrenches: dict[str, Floats] = {}
-    for plate in plates:
+    pressed: dict[str, ForcePlate] = {}  # The plates of a trial share their times.
+    for plate in (plate for plate in plates if np.isfinite(plate.surface).all()):
         plate, findings = remove_baseline(plate, up, threshold) if remove_baselines else (plate, [])
         result.findings.extend(findings)
         normal, centre = plate.force @ up, centre_of_pressure(plate, up, threshold)
@@ -117,15 +118,19 @@ def assign_plates(
                 times = float(plate.time[max(first, start)]), float(plate.time[min(last, stop) - 1])
                 result.contacts.append(Contact(plate.name, *times, body, distance, override is not None))
                 if body:
+                    pressed[body] = plate
                     own = wrenches.setdefault(body, np.zeros((len(plate.time), 6)))
                     own[first:last] += np.hstack([plate.force[first:last], plate.moment[first:last]])
                 _judge_contact(plate, plates, feet, body, time, piece, centre[nearest[piece]], up, result.reasons)
+            if plate.corners is None and len(pieces) > 1:  # The plate passed from foot to foot, so it carried both.
+                sharing = [foot for foot in feet if foot.body in {body for _, body, _ in pieces}]
+                _mark_shared(sharing, time, rows, np.sum([foot.grounded[rows] for foot in sharing], axis=0) > 1, result.reasons)
     if missed := [key for key in unused if chosen[key][1] is not None]:
         raise InputError(
             f"there is no contact at {listing(sorted(missed))}", "Give a time within one, or leave the time out."
         )
     for body, wrench in wrenches.items():
-        result.forces.append(_as_force(body, plates[0], wrench, up, threshold))
+        result.forces.append(_as_force(body, pressed[body], wrench, up, threshold))
     result.contacts.sort(key=lambda contact: contact.start)
     result.findings.extend(_contact_findings(result.contacts))
     return result
@@ -229,18 +234,18 @@ def _judge_contact(
             )
         else:
             shared = any_along(other.down[rows] & _inside(plate, other.ends[rows], up, -_OVER_EDGE), 1)
-        for start, stop in runs(shared):
-            if time[rows][stop - 1] - time[rows][start] >= 0.02:
-                for one in (foot, other):
-                    mark(
-                        reasons[one.body],
-                        widened(time, rows.start + start, rows.start + stop, MARGIN),
-                        Validity.TWO_FEET_ON_PLATE,
-                    )
+        _mark_shared([foot, other], time, rows, shared, reasons)
     if plate.corners is not None:
         covered = np.any([_inside(one, foot.ends[rows], up, _OVER_EDGE) for one in plates], axis=0)
         if (foot.down[rows] & ~covered).any(axis=1).mean() > 0.15:
             mark(reasons[foot.body], widened(time, rows.start, rows.stop, MARGIN), Validity.PARTLY_ON_PLATE)
+
+
+def _mark_shared(feet: list[Foot], time: Floats, rows: slice, shared: Flags, reasons: dict[str, Reasons]) -> None:
+    for start, stop in runs(shared) if len(feet) > 1 else ():
+        if time[rows][stop - 1] - time[rows][start] >= 0.02:
+            for foot in feet:
+                mark(reasons[foot.body], widened(time, rows.start + start, rows.start + stop, MARGIN), Validity.TWO_FEET_ON_PLATE)
 
 
 def _as_force(body: str, like: ForcePlate, wrench: Floats, up: Floats, threshold: float) -> ExternalForce:

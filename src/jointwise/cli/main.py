@@ -56,7 +56,10 @@ def _analyze(
     model: Annotated[Path, typer.Argument(help="An OpenSim model: scaled, or generic with --static.")],
     trial: Annotated[Path, typer.Argument(help="The trial: C3D, TRC or CSV.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
-    forces: Annotated[Path | None, typer.Option(metavar="FILE", help="External-loads XML or a .mot table; by default the C3D's plates.")] = None,
+    forces: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="External-loads XML or a .mot table; by default the C3D's plates."),
+    ] = None,
     static: Annotated[Path | None, typer.Option(metavar="FILE", help="A standing trial, to scale the model.")] = None,
     markers: Annotated[Path | None, typer.Option(metavar="FILE.xml", help="A marker set for the model.")] = None,
     mass: Annotated[float | None, typer.Option(metavar="KG", help="The subject's mass.")] = None,
@@ -65,7 +68,9 @@ def _analyze(
     cutoff: Annotated[
         float | None, typer.Option(metavar="HZ", help="Of the filter for motion and forces; 6 by default.")
     ] = None,
-    up: Annotated[str | None, typer.Option(metavar="AXIS", help="The laboratory's, such as z; found by default.")] = None,
+    up: Annotated[
+        str | None, typer.Option(metavar="AXIS", help="The laboratory's, such as z; found by default.")
+    ] = None,
     subject: Annotated[str | None, typer.Option(metavar="NAME", help="Which, if a file has several.")] = None,
     robust: Annotated[bool | None, typer.Option(help="Withstand swapped and spiked markers.")] = None,
     config: Annotated[
@@ -74,15 +79,28 @@ def _analyze(
 ) -> None:
     """From markers and ground forces to joint angles and net joint moments."""
     with console(stderr=True).status("Analysing"):
-        analysis = analyze(model, trial, out=out, forces=forces, static=static, markers=markers, mass=mass, start=start, end=end, cutoff=cutoff, up=up, subject=subject, robust=robust, config=config)
+        analysis = analyze(
+            model,
+            trial,
+            out=out,
+            forces=forces,
+            static=static,
+            markers=markers,
+            mass=mass,
+            start=start,
+            end=end,
+            cutoff=cutoff,
+            up=up,
+            subject=subject,
+            robust=robust,
+            config=config,
+        )
     print_analysis(analysis, out)
     raise typer.Exit(int(analysis.summary.verdict is Verdict.FAIL))
 
 
 @app.command("run")
-def _run(
-    setup: Annotated[Path, typer.Argument(help="A scale, inverse kinematics or inverse dynamics setup.")],
-) -> None:
+def _run(setup: Annotated[Path, typer.Argument(help="A scale, inverse kinematics or inverse dynamics setup.")]) -> None:
     """Run an OpenSim setup file, as opensim-cmd run-tool would."""
     with console(stderr=True).status("Running"):
         result = run_setup(setup)

@@ -8,7 +8,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..base.errors import listing
 from ..base.findings import Finding
 from ..model.model import Model
 from ..workflows.analyze import Analysis
@@ -38,7 +37,8 @@ def print_analysis(analysis: Analysis, out: Path) -> None:
     metrics = summary.metrics
     print_findings(summary.findings)
     line = (
-        f"{metrics['frames_converged']} of {metrics['frames']} frames solved, {metrics['frames_valid']} with all moments valid; marker error "
+        f"{metrics['frames_converged']} of {metrics['frames']} frames solved, {metrics['frames_valid']} with all "
+        "moments valid; marker error "
         f"{metrics['marker_rms'] * 1000:.1f} mm RMS"
     )
     if "residual_force_rms" in metrics:

@@ -79,7 +79,7 @@ def _plate(file: C3dFile, at: int, kind: int, analog: Table, units: tuple[str, .
             moment = rest - np.cross(origin, force)
     force = force @ R_WP.T
     moment = moment @ R_WP.T + np.cross(centre, force)
-    plate = ForcePlate(f"plate{at + 1}", analog.time, force, moment, centre, corners)
+    plate = ForcePlate(str(at + 1), analog.time, force, moment, centre, corners)
     freeze(plate)
     return plate
 

@@ -177,13 +177,6 @@ def _markers(file: TableFile, header: _Header) -> tuple[list[str], Indices]:
         message = f"Columns of {file.path.name} that are not marker positions are left out: {listing(unused)}."
         file.findings.append(warn("unused_columns", message, len(unused)))
     file.check_names(names)
-    subjects = sorted({name.rpartition(":")[0] for name in names} - {""})
-    if len(subjects) > 1:
-        message = f"{file.path.name} holds several subjects ({listing(subjects)}), so names keep their prefixes."
-        file.findings.append(warn("several_subjects", message, len(subjects)))
-    elif subjects:
-        file.findings.append(info("subject_prefix", f"'{subjects[0]}:' is dropped from names in {file.path.name}."))
-        names = [name.rpartition(":")[2].strip() for name in names]
     return made_unique(file, names), np.array([[axes[axis] for axis in "xyz"] for axes in found.values()], np.intp)
 
 

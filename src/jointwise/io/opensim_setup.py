@@ -12,8 +12,25 @@ from .xml import Element
 _VALUE_TYPES = ("default_value", "manual_value", "from_file")
 _SHARED = ("model_file", "time_range", "results_directory", "input_directory")
 _PROPERTIES = {
-    "InverseKinematicsTool": ("IKTaskSet", "marker_file", "coordinate_file", "constraint_weight", "accuracy", "output_motion_file", "report_errors", "report_marker_locations"),
-    "InverseDynamicsTool": ("coordinates_file", "external_loads_file", "forces_to_exclude", "lowpass_cutoff_frequency_for_coordinates", "output_gen_force_file", "joints_to_report_body_forces", "output_body_forces_file"),
+    "InverseKinematicsTool": (
+        "IKTaskSet",
+        "marker_file",
+        "coordinate_file",
+        "constraint_weight",
+        "accuracy",
+        "output_motion_file",
+        "report_errors",
+        "report_marker_locations",
+    ),
+    "InverseDynamicsTool": (
+        "coordinates_file",
+        "external_loads_file",
+        "forces_to_exclude",
+        "lowpass_cutoff_frequency_for_coordinates",
+        "output_gen_force_file",
+        "joints_to_report_body_forces",
+        "output_body_forces_file",
+    ),
 }
 _IK_END = 2.0  # s; where OpenSim 4.6 stops when a setup gives no time range.
 
@@ -164,7 +181,9 @@ def _dynamics(document: Document) -> DynamicsSetup:
             )
         )
     if (cutoff := tool.number("lowpass_cutoff_frequency_for_coordinates", -1.0)) == 0:
-        raise tool.require("lowpass_cutoff_frequency_for_coordinates").error("the cut-off is 0", "Write -1 for no filter.")
+        raise tool.require("lowpass_cutoff_frequency_for_coordinates").error(
+            "the cut-off is 0", "Write -1 for no filter."
+        )
     output = tool.text("output_gen_force_file", "inverse_dynamics.sto").replace("\\", "/")
     return DynamicsSetup(
         name=name,

@@ -1,13 +1,13 @@
 """The public readers. Each also issues its graver findings as a `JointwiseWarning`."""
 
 from ..base.findings import announce
+from ..base.recording import Recording
 from ..base.trial import ExternalLoads, MarkerData, Table
 from ..model.model import Model
 from . import external_loads, storage
 from .files import PathLike
 from .models import read_model
 from .recordings import read_any_recording, require_markers
-from ..base.recording import Recording
 
 
 def load_model(path: PathLike, floating: bool = False) -> Model:

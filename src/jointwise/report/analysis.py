@@ -58,7 +58,10 @@ def write_analysis_report(
     by_marker = sorted(metrics["marker_rms_by_name"].items(), key=lambda item: -item[1])
     errors = {"RMS": fit.rms * 1000, "largest": np.fmax.reduce(fit.distance, axis=1) * 1000}
     cutoff = summary.settings["cutoff"]
-    contacts = [(c["plate"], f"{c['start']:.3f}", f"{c['end']:.3f}", c["body"] or "left out", f"{c['distance'] * 1000:.0f}") for c in metrics["contacts"][:_MOST_ROWS]]
+    contacts = [
+        (c["plate"], f"{c['start']:.3f}", f"{c['end']:.3f}", c["body"] or "left out", f"{c['distance'] * 1000:.0f}")
+        for c in metrics["contacts"][:_MOST_ROWS]
+    ]
     factors = [(body, *(f"{factor:.3f}" for factor in xyz)) for body, xyz in metrics.get("scale_factors", {}).items()]
     sections = [
         _cycle_section(model, gait),
@@ -78,7 +81,8 @@ def write_analysis_report(
             "As applied, after filtering, in the model's ground axes.",
             [
                 line_chart(f"On {load.frame}", "N", time, dict(zip("xyz", np.transpose(load.force), strict=True)))
-                for load in moments.loads],
+                for load in moments.loads
+            ],
             [("Plate", "From, s", "To, s", "Body", "Centre of pressure to sole, mm"), *contacts],
         ),
         Section(
@@ -101,15 +105,25 @@ def write_analysis_report(
 
 def _cycle_section(model: Model, gait: Gait) -> Section:
     """The legs' angles, moments and powers."""
-    names = [n for n in gait.foot_of if n in gait.leg_names and n in model._angles.turning and n not in model.locked_names]
+    names = [
+        n for n in gait.foot_of if n in gait.leg_names and n in model._angles.turning and n not in model.locked_names
+    ]
     charts = []
-    for kind, unit, factor in (("angle", "deg", 180 / np.pi), ("moment_per_kg", "N m/kg", 1), ("power_per_kg", "W/kg", 1)):
+    for kind, unit, factor in (
+        ("angle", "deg", 180 / np.pi),
+        ("moment_per_kg", "N m/kg", 1),
+        ("power_per_kg", "W/kg", 1),
+    ):
         for label, members in _pairs(names).items():
             known = {side: gait.curves[kind, name] for side, name in members.items() if (kind, name) in gait.curves}
             if any(np.nan_to_num(curve.mean).any() for curve in known.values()):
-                charts.append(band_chart(label, unit, {side: (c.mean * factor, c.spread * factor) for side, c in known.items()}))
+                charts.append(
+                    band_chart(label, unit, {side: (c.mean * factor, c.spread * factor) for side, c in known.items()})
+                )
     counts = " and ".join(f"{len(spans)} of {foot}" for foot, spans in gait.strides.items())
-    return Section("Gait cycle", f"From strike to strike: the mean, and one standard deviation. Cycles: {counts}.", charts)
+    return Section(
+        "Gait cycle", f"From strike to strike: the mean, and one standard deviation. Cycles: {counts}.", charts
+    )
 
 
 def _pairs(names: list[str]) -> dict[str, dict[str, str]]:

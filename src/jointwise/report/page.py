@@ -57,7 +57,17 @@ def band_chart(title: str, unit: str, curves: Mapping[str, tuple[Floats, Floats]
         for start, stop in runs(~np.isnan(spread)):
             x, low, high = (values[start:stop] for values in (percent, mean - spread, mean + spread))
             outline = {"x": [*x.tolist(), *x[::-1].tolist()], "y": _plain(np.append(low, high[::-1]), 5)}
-            bands.append({**outline, "mode": "none", "fill": "toself", "fillcolor": line["line"]["color"], "opacity": 0.2, "showlegend": False, "hoverinfo": "skip"})
+            bands.append(
+                {
+                    **outline,
+                    "mode": "none",
+                    "fill": "toself",
+                    "fillcolor": line["line"]["color"],
+                    "opacity": 0.2,
+                    "showlegend": False,
+                    "hoverinfo": "skip",
+                }
+            )
     return Chart(title, unit, [*means.traces, *bands], x_unit="%")
 
 

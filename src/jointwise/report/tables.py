@@ -13,7 +13,17 @@ from ..io.spreadsheets import write_csv
 from ..io.storage import write_table
 from ..model.model import Model
 
-TABLES = ("coordinates.mot", "moments.sto", "coordinates.csv", "moments.csv", "moments_per_kg.csv", "powers.csv", "frames.csv", "events.csv", "cycles.csv")
+TABLES = (
+    "coordinates.mot",
+    "moments.sto",
+    "coordinates.csv",
+    "moments.csv",
+    "moments_per_kg.csv",
+    "powers.csv",
+    "frames.csv",
+    "events.csv",
+    "cycles.csv",
+)
 
 
 def write_tables(folder: Path, model: Model, fit: MarkerFit, moments: JointMoments, gait: Gait) -> None:
@@ -30,9 +40,17 @@ def write_tables(folder: Path, model: Model, fit: MarkerFit, moments: JointMomen
         as_csv(f"{stem}.csv", table)
     as_csv("moments_per_kg.csv", moments_table(model, time, moments.tau_per_mass))
     as_csv("powers.csv", Table(time, [f"{name}_power" for name in moments.names], moments.power))
-    quality = {"fit_status": fit.status, "marker_rms": fit.rms, "valid": moments.valid.astype(int), "reason": moments.validity}
+    quality = {
+        "fit_status": fit.status,
+        "marker_rms": fit.rms,
+        "valid": moments.valid.astype(int),
+        "reason": moments.validity,
+    }
     write_csv(folder / "frames.csv", [("time", time), *quality.items()])
-    write_csv(folder / "events.csv", [(key, [getattr(event, key) for event in gait.events]) for key in ("time", "foot", "kind", "source")])
+    write_csv(
+        folder / "events.csv",
+        [(key, [getattr(event, key) for event in gait.events]) for key in ("time", "foot", "kind", "source")],
+    )
 
     factors = dict(zip(model.all_coordinate_names, degrees_factors(model), strict=True))
     rows = [

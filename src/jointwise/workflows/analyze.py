@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,7 +21,6 @@ from ..numerics.splines import sample_times
 from ..report.analysis import write_analysis_report
 from ..report.summary import Summary, summarize, write_summary
 from ..report.tables import TABLES, write_tables
-from .context import blaming
 from .scale import ScaledModel, scale_model
 from .settings import Settings, gather_settings
 from .trial_inputs import TrialInputs, read_inputs
@@ -82,7 +80,15 @@ def analyze(
         config: A TOML file, an earlier summary.json, or a mapping of settings. The arguments above override it.
     """
     files = {"forces": forces, "static": static, "markers": markers}
-    choices = {"mass": mass, "start": start, "end": end, "cutoff": cutoff, "up": up, "subject": subject, "robust": robust}
+    choices = {
+        "mass": mass,
+        "start": start,
+        "end": end,
+        "cutoff": cutoff,
+        "up": up,
+        "subject": subject,
+        "robust": robust,
+    }
     settings, config_path = gather_settings(config, files | choices)
     model_path, trial_path, folder = as_path(model), as_path(trial), None if out is None else as_path(out)
     inputs = read_inputs(model_path, trial_path, settings)
@@ -96,13 +102,23 @@ def analyze(
     scaled = None
     if changes_model:
         static_trial, motions = (inputs.static, [inputs.markers]) if scales else (None, [])
-        scaled = scale_model(model_path, static_trial, motions, mass=settings.mass, marker_set=settings.markers, weights=settings.weights)
+        scaled = scale_model(
+            model_path, static_trial, motions, mass=settings.mass, marker_set=settings.markers, weights=settings.weights
+        )
     analysis = _solve(scaled.model if scaled else inputs.model, scaled, inputs, settings, scales)
     if folder:
         if scaled:
             scaled.write(folder / "model.osim")
         write_tables(folder, analysis.model, analysis.fit, analysis.moments, analysis.gait)
-        write_analysis_report(folder / "report.html", trial_path.name, analysis.model, analysis.fit, analysis.moments, analysis.gait, analysis.summary)
+        write_analysis_report(
+            folder / "report.html",
+            trial_path.name,
+            analysis.model,
+            analysis.fit,
+            analysis.moments,
+            analysis.gait,
+            analysis.summary,
+        )
         write_summary(folder / "summary.json", analysis.summary)
     return analysis
 
@@ -110,7 +126,14 @@ def analyze(
 def _solve(model: Model, scaled: ScaledModel | None, inputs: TrialInputs, settings: Settings, scales: bool) -> Analysis:
     tasks = [CoordinateTask(n, task["target"], task["weight"]) for n, task in (settings.coordinate_tasks or {}).items()]
     fit = fit_markers(
-        model, inputs.markers, settings.weights, tasks=tasks, free_heading=settings.free_heading, estimator=settings.estimator(), orientations=inputs.orientations, tracking=inputs.tracking
+        model,
+        inputs.markers,
+        settings.weights,
+        tasks=tasks,
+        free_heading=settings.free_heading,
+        estimator=settings.estimator(),
+        orientations=inputs.orientations,
+        tracking=inputs.tracking,
     )
     del inputs.markers  # The largest array of a long trial.
     q = np.where(np.isnan(fit.q).any(axis=1, keepdims=True) | fit.converged[:, None], fit.q, np.nan)
@@ -118,17 +141,40 @@ def _solve(model: Model, scaled: ScaledModel | None, inputs: TrialInputs, settin
 
     clock = sample_times(fit.time)
     feet = find_feet(model, clock, q)
-    plates = assign_plates(model, feet, clock, inputs.plates, settings.force_threshold, settings.plates or {}, settings.remove_baselines)
+    plates = assign_plates(
+        model, feet, clock, inputs.plates, settings.force_threshold, settings.plates or {}, settings.remove_baselines
+    )
     forces = [*inputs.forces, *plates.forces] if inputs.forces or inputs.plates else None
-    moments = solve_moments(model, fit.time, q, forces, settings.cutoff, settings.force_threshold, settings.assume_no_contact, feet, plates.reasons)
+    moments = solve_moments(
+        model,
+        fit.time,
+        q,
+        forces,
+        settings.cutoff,
+        settings.force_threshold,
+        settings.assume_no_contact,
+        feet,
+        plates.reasons,
+    )
     first, last = fit.time[inputs.rows][[0, -1]].tolist()
-    gait = describe_gait(model, feet, fit.q, moments, forces or [], settings.force_threshold, inputs.events, first, last)
+    gait = describe_gait(
+        model, feet, fit.q, moments, forces or [], settings.force_threshold, inputs.events, first, last
+    )
     fit, moments = _cropped(fit, inputs.rows), _cropped(moments, inputs.rows)
 
-    findings = [*model.findings, *inputs.findings, *(scaled.findings if scaled else ()), *fit.findings, *plates.findings, *moments.findings]
+    findings = [
+        *model.findings,
+        *inputs.findings,
+        *(scaled.findings if scaled else ()),
+        *fit.findings,
+        *plates.findings,
+        *moments.findings,
+    ]
     if not fit.converged.any() and not np.isfinite(moments.tau).any():
         findings.append(Finding("no_valid_frame", Severity.FAIL, "No frame could be fitted."))
-    metrics = _fit_metrics(model, fit) | {"frames_valid": int(moments.valid.sum())} | residual_metrics(model, moments.tau)
+    metrics = (
+        _fit_metrics(model, fit) | {"frames_valid": int(moments.valid.sum())} | residual_metrics(model, moments.tau)
+    )
     metrics["contacts"] = [asdict(contact) for contact in plates.contacts]
     metrics["gait_cycles"] = {foot: len(spans) for foot, spans in gait.strides.items()}
     if scaled and scales:
@@ -136,7 +182,9 @@ def _solve(model: Model, scaled: ScaledModel | None, inputs: TrialInputs, settin
         metrics["marker_moves"] = {name: move.tolist() for name, move in scaled.marker_moves.items()}
     weights = settings.weights or dict.fromkeys(fit.marker_names, 1.0)
     recorded = settings.as_recorded(start=first, end=last, up=inputs.up, scale=scales, weights=weights)
-    return Analysis(model, scaled, fit, moments, tuple(plates.contacts), gait, summarize(inputs.paths, recorded, metrics, findings))
+    return Analysis(
+        model, scaled, fit, moments, tuple(plates.contacts), gait, summarize(inputs.paths, recorded, metrics, findings)
+    )
 
 
 def _cropped(result: _Result, rows: slice) -> _Result:

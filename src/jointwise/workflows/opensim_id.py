@@ -63,7 +63,12 @@ def run_dynamics(setup: DynamicsSetup) -> tuple[dict[Path, tuple[str, Table]], l
             )
 
     if not loads and find_feet(model, time, q):
-        findings.append(warn("no_forces", "The setup gives no external loads, so the legs' moments are wrong whenever a foot is on the ground."))
+        findings.append(
+            warn(
+                "no_forces",
+                "The setup gives no external loads, so the legs' moments are wrong whenever a foot is on the ground.",
+            )
+        )
     rigid, passive = opensim_inverse_dynamics(model, q, u, udot, loads), passive_forces(model, laws, q, u)
     findings += _quirks(reduced, (q, u, udot), loads, rigid, passive)
     return (

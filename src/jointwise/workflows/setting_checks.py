@@ -90,6 +90,8 @@ def record(required: Mapping[str, Check], optional: Mapping[str, Check]) -> Chec
                 raise InputError(f"the setting {name} has no key {key!r}", suggestion(key, checks))
         if not isinstance(value, Mapping) or any(value.get(key) is None for key in required):
             raise refuse(name, value, f"a table with {' and '.join(required)}")
-        return {key: None if value.get(key) is None else own(f"{name}.{key}", value[key]) for key, own in checks.items()}
+        return {
+            key: None if value.get(key) is None else own(f"{name}.{key}", value[key]) for key, own in checks.items()
+        }
 
     return check

@@ -108,7 +108,9 @@ def _checked(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: _CHECKS[key](key, value) for key, value in values.items() if value is not None}
 
 
-def gather_settings(config: PathLike | Mapping[str, Any] | None, overrides: Mapping[str, Any]) -> tuple[Settings, Path | None]:
+def gather_settings(
+    config: PathLike | Mapping[str, Any] | None, overrides: Mapping[str, Any]
+) -> tuple[Settings, Path | None]:
     """The config's settings, with `overrides` on top; and the file that was read, if any."""
     if config is None or isinstance(config, Mapping):
         return Settings(**_checked(config or {}) | _checked(overrides)), None

@@ -53,7 +53,7 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         with blaming(paths[-1]):
             standing = read_any_recording(paths[-1], settings.subject)
         static = require_markers(standing, paths[-1])
-        findings += [replace(finding, message=f"Static trial: {finding.message}") for finding in standing.findings]
+        findings += [replace(finding, message=f"Static trial: {finding.message}") for finding in static.findings]
 
     plates, forces = _read_forces(recording, settings, paths, findings)
     with blaming(Path(settings.forces or trial_path)):
@@ -97,7 +97,11 @@ def _model_with_markers(path: Path, settings: Settings) -> tuple[Model, list[Pat
         return marked.model, list(marked.paths)
     model = read_model(path)
     if not model.marker_names:
-        raise ModelError("the model has no markers, so there is no marker in common with the trial", "Give its marker set with --markers.", path=path)
+        raise ModelError(
+            "the model has no markers, so there is no marker in common with the trial",
+            "Give its marker set with --markers.",
+            path=path,
+        )
     return model, list(model._description.paths)
 
 
@@ -107,7 +111,10 @@ def _window(markers: MarkerData, settings: Settings) -> tuple[MarkerData, slice]
     end = time[-1] if settings.end is None else settings.end
     first, stop = int(np.searchsorted(time, start - 1e-9)), int(np.searchsorted(time, end + 1e-9))
     if first >= stop:
-        raise InputError(f"no frame lies from {start:g} to {end:g} s; the trial runs from {time[0]:g} to {time[-1]:g} s", "Correct the start or the end.")
+        raise InputError(
+            f"no frame lies from {start:g} to {end:g} s; the trial runs from {time[0]:g} to {time[-1]:g} s",
+            "Correct the start or the end.",
+        )
     margin = 2 / settings.cutoff
     low, high = np.searchsorted(time, [time[first] - margin, time[stop - 1] + margin]).tolist()
     high = max(high, stop)
@@ -116,7 +123,9 @@ def _window(markers: MarkerData, settings: Settings) -> tuple[MarkerData, slice]
     return markers, slice(first - low, stop - low)
 
 
-def _read_forces(recording: Recording, settings: Settings, paths: list[Path], findings: list[Finding]) -> tuple[list[ForcePlate], list[ExternalForce]]:
+def _read_forces(
+    recording: Recording, settings: Settings, paths: list[Path], findings: list[Finding]
+) -> tuple[list[ForcePlate], list[ExternalForce]]:
     plates, forces = list(recording.plates), []
     if settings.forces:
         path = Path(settings.forces)
@@ -129,13 +138,18 @@ def _read_forces(recording: Recording, settings: Settings, paths: list[Path], fi
             loads = read_external_loads(path)
             findings += loads.findings
             paths += loads.paths
-            points, torques = (1e-3 if unit in ("mm", "Nmm") else 1.0 for unit in (settings.point_unit, settings.torque_unit))
+            points, torques = (
+                1e-3 if unit in ("mm", "Nmm") else 1.0 for unit in (settings.point_unit, settings.torque_unit)
+            )
             plates, forces = [], [replace(f, point=f.point * points, torque=f.torque * torques) for f in loads.forces]
         else:
             plates, remarks = read_force_table(path, settings.point_unit, settings.torque_unit)
             findings += remarks
     if settings.plates and not plates:
-        raise InputError("the setting `plates` assigns plates, but there are none to assign", "Give a C3D or a force table, not an XML.")
+        raise InputError(
+            "the setting `plates` assigns plates, but there are none to assign",
+            "Give a C3D or a force table, not an XML.",
+        )
     delay = settings.force_delay
     return [replace(p, time=p.time - delay) for p in plates], [replace(f, time=f.time - delay) for f in forces]
 
@@ -146,4 +160,6 @@ def _read_tracking(model: Model, path: Path, sigma: float, findings: list[Findin
         columns, remarks = coordinate_columns(model, table)
     findings += [*table.findings, *remarks]
     names = [name for name in model.coordinate_names if name in columns]
-    return Tracking(table.time, names, np.reshape([columns[name] for name in names], (len(names), len(table.time))).T, sigma)
+    return Tracking(
+        table.time, names, np.reshape([columns[name] for name in names], (len(names), len(table.time))).T, sigma
+    )
