@@ -41,7 +41,7 @@ class C3dFile:
                 data = stream.read()
         except OSError as error:
             raise InputError(f"cannot read the file ({error.strerror})", "Check the path.", path=path) from error
-        self.rate = self._stated("RATE", self.header.frame_rate)  # Hz
+        self.rate = float(str(np.float32(self._stated("RATE", self.header.frame_rate))))  # Hz: 59.94, not 59.939999
         self.scale = self._stated("SCALE", self.header.scale_factor)  # Negative if the frames hold floats.
         if not 1e-6 < self.rate < 1e9:
             raise self.error(f"the frame rate is {self.rate:g} Hz")
@@ -123,7 +123,7 @@ class C3dFile:
         value = self.number(f"POINT:{name}", in_header)
         if not np.isclose(value, in_header, rtol=1e-4, atol=0):
             self.warn("header_mismatch", f"POINT:{name} is {value:g}, which is used; the header has {in_header:g}.")
-        return float(str(np.float32(value)))  # 59.94, not 59.939999.
+        return value
 
     def _split_frames(self, data: bytes) -> None:
         header = self.header

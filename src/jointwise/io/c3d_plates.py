@@ -63,11 +63,17 @@ def _plate(file: C3dFile, at: int, kind: int, analog: Table, units: tuple[str, .
         origin = origin * [1, 1, -1] if kind == 3 else -origin
         message = f"In {file.path.name}, the origin of plate {at + 1} is reversed, to put its sensor below the surface."
         file.findings.append(info("plate_origin_reversed", message))
+    if kind == 1 and origin[:2].any():
+        file.warn(
+            "plate_origin_unused", f"the centre of pressure of plate {at + 1} is taken from its centre, not ORIGIN."
+        )
     if kind == 4:
         signals = signals @ _calibration(file, at).T
     if kind == 3:
         force, moment = _four_sensors(signals, origin)
-        moment = _corrected(file, at, force, moment, metres)
+        if file.numbers("FORCE_PLATFORM:FPCOPPOLY")[12 * at :][:12].any():
+            message = f"The centre-of-pressure correction that {file.path.name} has for plate {at + 1} is not applied."
+            file.findings.append(info("plate_correction_unused", message))
     else:
         force, rest = signals[:, :3], signals[:, 3:] * metres
         if kind != 4:  # The units of type 4 are those before calibration.
@@ -121,7 +127,3 @@ def _four_sensors(signals: Floats, origin: Floats) -> tuple[Floats, Floats]:
     force = np.column_stack([x12 + x34, y14 + y23, z1 + z2 + z3 + z4])
     moment = np.column_stack([b * (z1 + z2 - z3 - z4), a * (z2 + z3 - z1 - z4), b * (x34 - x12) + a * (y14 - y23)])
     return force, moment - np.cross([0, 0, top], force)
-
-
-def _corrected(file: C3dFile, at: int, force: Floats, moment: Floats, metres: float) -> Floats:
-    return moment
