@@ -25,8 +25,9 @@ lint:
 benchmarks:
 	$(MAKE) install EXTRAS=test,peers
 	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/long_trials.py
 	$(BIN)/python benchmarks/robustness.py
+	$(BIN)/python benchmarks/subject_scaling.py
 	$(BIN)/python benchmarks/subject_scaling.py
 
 install: $(INSTALLED)

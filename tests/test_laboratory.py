@@ -59,7 +59,7 @@ def assert_nothing_wrong_is_passed_off(gait, result):
 def test_m10_steps_off_the_plates_are_never_moments(gait):
     found, result = solve(gait, [under_step(gait, 1), under_step(gait, 2)])
     assert [(contact.plate, contact.body) for contact in found.contacts] == [("1", "foot_l"), ("2", "foot_r")]
-    assert_allclose([(c.start, c.end) for c in found.contacts], PERIOD * (np.array([[0.5], [1]]) + (0, STANCE)), atol=0.02)
+    assert_allclose([(c.start, c.end) for c in found.contacts], PERIOD * (np.add([[0.5], [1]], (0, STANCE))), atol=0.02)
     assert_nothing_wrong_is_passed_off(gait, result)
     assert result.valid[(TIME > 0.8) & (TIME < 1.55)].all()
     assert (result.validity[(TIME < 0.65) | (TIME > 1.7)] == jw.Validity.OFF_PLATES).all()
@@ -67,7 +67,10 @@ def test_m10_steps_off_the_plates_are_never_moments(gait):
 
 
 def test_m10_a_foot_over_the_edge_is_flagged_unless_the_next_plate_takes_it(gait):
-    heel, toe = floor_plate(gait, "heel", (STRIDE - 0.3, STRIDE + 0.05)), floor_plate(gait, "toe", (STRIDE + 0.05, STRIDE + 0.4))
+    heel, toe = (
+        floor_plate(gait, "heel", (STRIDE - 0.3, STRIDE + 0.05)),
+        floor_plate(gait, "toe", (STRIDE + 0.05, STRIDE + 0.4)),
+    )
     stance = (TIME > 1.25) & (TIME < 1.6)
     _, result = solve(gait, [under_step(gait, 1), heel])
     assert (result.validity[stance] == jw.Validity.PARTLY_ON_PLATE).all()
@@ -107,7 +110,11 @@ def test_m10_overrides(gait):
     assert [(contact.body, contact.is_set) for contact in found.contacts] == [(None, True), ("foot_l", True)]
     assert "contact_doubtful" in codes(found)
     assert not result.valid[TIME < 2].any()
-    for overrides, cause in (({"3": "foot_l"}, "no plate"), ({"1": "foot"}, "no body"), ({"1@9": "ignore"}, "no contact")):
+    for overrides, cause in (
+        ({"3": "foot_l"}, "no plate"),
+        ({"1": "foot"}, "no body"),
+        ({"1@9": "ignore"}, "no contact"),
+    ):
         with pytest.raises(jw.InputError, match=cause):
             solve(gait, plates, overrides)
 
@@ -119,7 +126,12 @@ def test_without_forces_swing_moments_remain(gait):
 
 
 @pytest.mark.parametrize(
-    ("up", "axes"), [("z", [[1, 0, 0], [0, 0, -1], [0, 1, 0]]), ("x", [[0, 1, 0], [-1, 0, 0], [0, 0, 1]]), ("-y", np.diag([-1, -1, 1]))]
+    ("up", "axes"),
+    [
+        ("z", [[1, 0, 0], [0, 0, -1], [0, 1, 0]]),
+        ("x", [[0, 1, 0], [-1, 0, 0], [0, 0, 1]]),
+        ("-y", np.diag([-1, -1, 1])),
+    ],
 )
 @pytest.mark.parametrize("forces", ["synthetic_forces.mot", "synthetic_forces.xml", None])
 def test_m4_joint_moments_do_not_depend_on_the_up_axis(gait, tmp_path, up, axes, forces):
@@ -140,7 +152,9 @@ def test_m4_joint_moments_do_not_depend_on_the_up_axis(gait, tmp_path, up, axes,
 def test_one_who_lies_down_does_not_change_the_up_axis(gait, tmp_path):
     q = np.tile(gait.model.default_q, (20, 1))
     q[:, [0, 3, 4]] = np.radians(85), 2.0, 0.15
-    jw.write_trc(tmp_path / "t.trc", jw.MarkerData(TIME[:20], gait.model.marker_names, jw.marker_positions(gait.model, q)))
+    jw.write_trc(
+        tmp_path / "t.trc", jw.MarkerData(TIME[:20], gait.model.marker_names, jw.marker_positions(gait.model, q))
+    )
     assert jw.analyze(gait.files.model, tmp_path / "t.trc").summary.settings["up"] == "y"
 
 
@@ -148,22 +162,32 @@ def test_forces_on_their_own_clock(gait, tmp_path):
     table = jw.read_table(gait.files.forces.with_suffix(".mot"))
     jw.write_table(tmp_path / "late.mot", jw.Table(table.time[::4] + 5, table.names, table.values[::4]))
     result = jw.analyze(gait.files.model, gait.files.markers, forces=tmp_path / "late.mot", config={"force_delay": 5})
-    assert_allclose(result.moments.tau, jw.analyze(gait.files.model, gait.files.markers, forces=gait.files.forces).moments.tau, atol=0.5)
+    assert_allclose(
+        result.moments.tau,
+        jw.analyze(gait.files.model, gait.files.markers, forces=gait.files.forces).moments.tau,
+        atol=0.5,
+    )
 
 
 @pytest.mark.parametrize(("with_forces", "tolerance"), [(True, 0.02), (False, 0.05)])
 def test_events_and_cycle_curves_match_the_truth(gait, tmp_path, with_forces, tolerance):
-    result = jw.analyze(gait.files.model, gait.files.markers, forces=gait.files.forces if with_forces else None, out=tmp_path)
+    result = jw.analyze(
+        gait.files.model, gait.files.markers, forces=gait.files.forces if with_forces else None, out=tmp_path
+    )
     events = [event for event in result.gait.events if event.foot == "foot_r"]
     assert {event.source for event in events} == {"force" if with_forces else "motion"}
     assert_allclose([e.time for e in events if e.kind == "strike"], PERIOD * np.arange(4), atol=tolerance)
     assert_allclose([e.time for e in events if e.kind == "off"][-3:], PERIOD * (np.arange(3) + STANCE), atol=tolerance)
     with (tmp_path / "cycles.csv").open() as stream:
-        rows = [row for row in csv.DictReader(stream) if (row["quantity"], row["coordinate"]) == ("angle", "knee_flexion_l")]
+        rows = [
+            row for row in csv.DictReader(stream) if (row["quantity"], row["coordinate"]) == ("angle", "knee_flexion_l")
+        ]
     start = result.gait.strides["foot_l"][0, 0]
     truth = gait.walk.at(start + np.linspace(0, PERIOD, 101)).q[:, gait.model.coordinate_names.index("knee_flexion_l")]
     assert_allclose([float(row["mean"]) for row in rows], np.degrees(truth), atol=2)
-    assert_allclose(np.genfromtxt(tmp_path / "moments.csv", delimiter=",", skip_header=1)[:, 1:], result.moments.tau, rtol=1e-9)
+    assert_allclose(
+        np.genfromtxt(tmp_path / "moments.csv", delimiter=",", skip_header=1)[:, 1:], result.moments.tau, rtol=1e-9
+    )
     assert_array_equal(result.to_pandas()["fit", "knee_flexion_l"], result.fit.to_pandas()["knee_flexion_l"])
 
 
@@ -192,9 +216,13 @@ def test_every_estimator_setting_is_recorded_and_repeats(gait, tmp_path):
         [[covariance]]
         markers = ["RASI"]
         matrix = [[1e-4, 0, 0], [0, 4e-4, 0], [0, 0, 1e-4]]""")
-    first = jw.analyze(gait.files.model, gait.files.markers, config=tmp_path / "c.toml", mass=70, end=1, out=tmp_path / "a")
+    first = jw.analyze(
+        gait.files.model, gait.files.markers, config=tmp_path / "c.toml", mass=70, end=1, out=tmp_path / "a"
+    )
     stated = message(first.summary, "estimator")
-    assert all(word in stated for word in ("Cauchy", "RASI", "soft limits", "lumbar_bending", "whole-trial", "tracking"))
+    assert all(
+        word in stated for word in ("Cauchy", "RASI", "soft limits", "lumbar_bending", "whole-trial", "tracking")
+    )
     assert jw.load_model(tmp_path / "a/model.osim").total_mass == pytest.approx(70)
     again = jw.analyze(gait.files.model, gait.files.markers, config=tmp_path / "a/summary.json")
     assert_array_equal(again.fit.q, first.fit.q)
@@ -213,10 +241,15 @@ def test_force_tables_need_no_xml(shared, case):
         assert np.sqrt(np.nanmean((alone.tau - told.tau)[:, index] ** 2)) < 0.05 * np.nanmax(np.abs(told.tau[:, index]))
 
 
-def test_c3d_walk_from_its_raw_files(shared, opensim, tmp_path):
+def test_c3d_walk_from_its_raw_files(shared, opensim, tmp_path, monkeypatch):
     folder = shared / "opensim/c3d_walk"
     result = jw.analyze(
-        folder / "model_generic.osim", folder / "task.c3d", static=folder / "static.c3d", markers=folder / "markers.xml", mass=41.5, out=tmp_path
+        folder / "model_generic.osim",
+        folder / "task.c3d",
+        static=folder / "static.c3d",
+        markers=folder / "markers.xml",
+        mass=41.5,
+        out=tmp_path,
     )
     assert [(contact.plate, contact.body) for contact in result.contacts] == [("1", "calcn_l"), ("2", "calcn_r")]
     assert jw.load_model(tmp_path / "model.osim").total_mass == pytest.approx(41.5)
@@ -227,6 +260,7 @@ def test_c3d_walk_from_its_raw_files(shared, opensim, tmp_path):
     ik = (copy / "setup_ik.xml").read_text().replace("results/ik.mot", "expected/ik.mot")
     (copy / "setup_ik.xml").write_text(ik.replace("<marker_file>", "<time_range>0 3.63</time_range><marker_file>"))
     jw.run_setup(copy / "setup_ik.xml")
+    monkeypatch.chdir(copy)
     assert opensim.InverseDynamicsTool(str(copy / "setup_id.xml")).run()
     moments = result.moments
     for path, end in ((folder / "expected/id.sto", 1.92), (copy / "results/id.sto", 2.0)):

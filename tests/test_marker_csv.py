@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+import jointwise as jw
 from jointwise.base.errors import FileFormatError
 from jointwise.base.trial import MarkerData
-from jointwise.io.marker_csv import read_marker_csv
 from jointwise.io.marker_units import length_unit
+from jointwise.io.recordings import read_any_recording
 
 NAMES = ("Head", "L.Knee", "R_Toe")
 TIME = np.arange(4) / 100
@@ -43,7 +44,7 @@ MOTIVE = (
 def read(tmp_path):
     def read(text):
         (tmp_path / "walk.csv").write_text(text, encoding="utf-8", newline="")
-        return read_marker_csv(tmp_path / "walk.csv")
+        return read_any_recording(tmp_path / "walk.csv").markers
 
     return read
 
@@ -69,7 +70,7 @@ def assert_is_sample(markers, millimetres=MILLIMETRES):
         (f"Rate: 100\nUnits: cm\nframe,{labels('{}_{}')}\n{body('{frame}', 10)}", ["time_from_frames"]),
         (f"Time,Head,,,L.Knee,,,R_Toe\n{',X,Y,Z' * 3}\n{body()}", ["unit_inferred"]),
         (f"time,speed,{labels()}\n{body('{time},3')}", ["unused_columns"]),
-        (VICON, ["subject_prefix", "time_from_frames"]),
+        (VICON, ["time_from_frames", "subject_prefix"]),
         (MOTIVE, ["unused_columns"]),
     ],
 )
@@ -101,7 +102,8 @@ def test_cropped_frames_keep_their_clock(read):
 
 
 def test_odd_names_are_kept_apart(read):
-    assert read(VICON.replace("S 1:Head", "S 2:Head")).names == ("S 2:Head", "S 1:L.Knee", "S 1:R_Toe")
+    with pytest.raises(jw.InputError, match="2 subjects: S 2, S 1"):
+        read(VICON.replace("S 1:Head", "S 2:Head"))
     assert read(VICON.replace("S 1:L.Knee", "")).names == ("Head", "unnamed_2", "R_Toe")
     assert read(f"time,{labels('{}').replace('Head', 'CM')}\n{',X,Y,Z' * 3}\n{body()}").names[0] == "CM"
     assert read(PLAIN.replace("R_Toe", "Head")).names == ("Head", "L.Knee", "Head_3")

@@ -70,5 +70,3 @@ def copy_case(shared, case, tmp_path):
     for path in (folder, folder / "expected"):
         path.chmod(0o755)
     return folder
-
-

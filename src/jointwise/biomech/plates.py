@@ -124,7 +124,9 @@ def assign_plates(
                 _judge_contact(plate, plates, feet, body, time, piece, centre[nearest[piece]], up, result.reasons)
             if plate.corners is None and len(pieces) > 1:  # The plate passed from foot to foot, so it carried both.
                 sharing = [foot for foot in feet if foot.body in {body for _, body, _ in pieces}]
-                _mark_shared(sharing, time, rows, np.sum([foot.grounded[rows] for foot in sharing], axis=0) > 1, result.reasons)
+                _mark_shared(
+                    sharing, time, rows, np.sum([foot.grounded[rows] for foot in sharing], axis=0) > 1, result.reasons
+                )
     if missed := [key for key in unused if chosen[key][1] is not None]:
         raise InputError(
             f"there is no contact at {listing(sorted(missed))}", "Give a time within one, or leave the time out."
@@ -245,7 +247,11 @@ def _mark_shared(feet: list[Foot], time: Floats, rows: slice, shared: Flags, rea
     for start, stop in runs(shared) if len(feet) > 1 else ():
         if time[rows][stop - 1] - time[rows][start] >= 0.02:
             for foot in feet:
-                mark(reasons[foot.body], widened(time, rows.start + start, rows.start + stop, MARGIN), Validity.TWO_FEET_ON_PLATE)
+                mark(
+                    reasons[foot.body],
+                    widened(time, rows.start + start, rows.start + stop, MARGIN),
+                    Validity.TWO_FEET_ON_PLATE,
+                )
 
 
 def _as_force(body: str, like: ForcePlate, wrench: Floats, up: Floats, threshold: float) -> ExternalForce:

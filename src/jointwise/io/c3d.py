@@ -124,7 +124,7 @@ def _unit(file: C3dFile, markers: MarkerData | None) -> float:
         cloud = corners[: len(corners) // 3 * 3].reshape(1, -1, 3)
     if not cloud.size or np.isinf(cloud).any():
         cloud = np.full((1, 1, 3), np.nan)
-    metres, findings = length_unit(file.strings("POINT:UNITS", 1)[0], cloud, file.path)
+    metres, findings = length_unit(file.strings("POINT:UNITS", 1)[0], cloud, file.path, "in POINT:UNITS")
     file.findings += findings
     return metres
 
