@@ -1,6 +1,5 @@
 """What bad input raises."""
 
-import difflib
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
@@ -56,6 +55,8 @@ def listing(names: Iterable[str], most: int = 12) -> str:
 
 def suggestion(name: object, known: Iterable[str]) -> str:
     """The remedy for an unknown name: the nearest known one, or else the choices."""
+    import difflib
+
     by_folded = {candidate.casefold(): candidate for candidate in known}
     nearest = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
     if nearest:

@@ -68,6 +68,8 @@ def _columns(model: Model, markers: MarkerData, findings: list[Finding]) -> dict
     columns = {name: exact[name] for name in model.marker_names if name in exact}
     spare = [name for name in markers.names if name not in columns]
     open_names = [name for name in model.marker_names if name not in columns]
+    if not spare or not open_names:
+        return columns
     counts = Counter(name.casefold() for name in spare), Counter(name.casefold() for name in open_names)
     folded = {name.casefold(): exact[name] for name in spare}
     loose = {name: folded[key] for name in open_names if counts[0][key := name.casefold()] == counts[1][key] == 1}

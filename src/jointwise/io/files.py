@@ -1,7 +1,6 @@
 """Reading and writing whole files: size limits, paths, and writes that lose nothing."""
 
 import os
-import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -43,7 +42,7 @@ def open_text(path: Path, max_bytes: int) -> Iterator[TextIO]:
 @contextmanager
 def atomic_writer(path: Path) -> Iterator[TextIO]:
     """Write a text file that appears whole or not at all. Missing folders are made."""
-    draft = path.parent / f".jointwise-{secrets.token_hex(6)}.tmp"
+    draft = path.parent / f".jointwise-{os.urandom(6).hex()}.tmp"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -49,8 +49,8 @@ class Document:
 
     def _include(self, top: Element) -> None:
         for element in top.walk():
-            name = element.attributes.get("file", "").strip()
-            while not is_unassigned(name):
+            name = element.attributes.get("file", "")
+            while name and not is_unassigned(name := name.strip()):
                 if len(self.paths) > MAX_INCLUDES:
                     raise element.error(
                         f"more than {MAX_INCLUDES} files are included", "Check for a file that includes itself."
@@ -58,7 +58,7 @@ class Document:
                 self.paths.append(self._locate(element, name))
                 included, _ = _unwrap(read_xml(self.paths[-1]))
                 element.children, element.path, element.line = included.children, included.path, included.line
-                name = included.attributes.get("file", "").strip()
+                name = included.attributes.get("file", "")
 
 
 def _is_file(path: Path) -> bool:
@@ -90,7 +90,7 @@ def _unwrap(top: Element) -> tuple[Element, int | None]:
 def _apply_defaults(top: Element) -> None:
     """Drop the <defaults> blocks, and give each object the properties of its class's default that it lacks."""
     defaults: dict[str, Element] = {}
-    for element in top.walk():
+    for element in (top, *top.children, *(grandchild for child in top.children for grandchild in child.children)):
         for block in element.find_all("defaults"):
             defaults.update({example.tag: example for example in block.children})
             element.children.remove(block)

@@ -1,29 +1,11 @@
-"""The public readers. Each also issues its graver findings as a `JointwiseWarning`."""
+"""The public readers of measured data. Each also issues its graver findings as a `JointwiseWarning`."""
 
 from ..base.findings import announce
 from ..base.recording import Recording
 from ..base.trial import ExternalLoads, MarkerData, Table
-from ..model.model import Model
 from . import external_loads, storage
 from .files import PathLike
-from .models import read_model
 from .recordings import read_any_recording, require_markers
-
-
-def load_model(path: PathLike, floating: bool = False) -> Model:
-    """Read an OpenSim model (.osim, from version 10901) or a URDF.
-
-    Args:
-        path: The file.
-        floating: Give a URDF's root link a free joint, in place of fixing it to the world.
-
-    Raises:
-        FileFormatError: The file is malformed.
-        ModelError: It describes no mechanism, as when its joints form a cycle.
-    """
-    model = read_model(path, floating)
-    announce(model.findings)
-    return model
 
 
 def read_recording(path: PathLike, subject: str | None = None) -> Recording:

@@ -57,7 +57,8 @@ class Element:
         while pending:
             element = pending.pop()
             yield element
-            pending.extend(reversed(element.children))
+            if element.children:
+                pending += element.children[::-1]
 
     def text(self, tag: str, default: str = "") -> str:
         child = self.find(tag)

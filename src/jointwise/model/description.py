@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from ..base.arrays import Floats
 from ..base.findings import Finding
 from ..numerics.transforms import ORIGIN, Vector, translation
 from .expressions import Expression, scaled
-from .force_paths import ForcePath
+
+if TYPE_CHECKING:
+    from .force_paths import ForcePath
 
 WORLD = ""  # As the name of a parent or a frame's body.
 
@@ -168,7 +171,7 @@ class Description:
     couplings: Mapping[str, Expression] = field(default_factory=dict)  # By dependent coordinate.
     closures: tuple[Closure, ...] = ()
     forces: tuple[Force, ...] = ()
-    read_muscle_paths: Callable[[], tuple[ForcePath, ...]] = tuple  # Most jobs never need them. It must pickle.
+    read_muscle_paths: Callable[[], "tuple[ForcePath, ...]"] = tuple  # Most jobs never need them. It must pickle.
     unsupported: Unsupported = Unsupported()
     findings: tuple[Finding, ...] = ()
     paths: tuple[Path, ...] = ()  # The files that it was read from.

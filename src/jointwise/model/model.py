@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,8 +16,10 @@ from .checks import blocked_bodies, inertia_findings, massless_bodies, unsupport
 from .compiler import compile_model, point_inertia
 from .coordinates import lay_out
 from .description import Description, Role
-from .force_paths import ForcePath
 from .topology import check_names, joints_from_world
+
+if TYPE_CHECKING:
+    from .force_paths import ForcePath
 
 
 class Model:
@@ -122,7 +125,7 @@ class Model:
         return find_angles(self._description, self._joints, self._layout)
 
     @cached_property
-    def _muscle_paths(self) -> tuple[ForcePath, ...]:
+    def _muscle_paths(self) -> "tuple[ForcePath, ...]":
         return self._description.read_muscle_paths()
 
     def _frame(self, name: str) -> int:

@@ -18,7 +18,9 @@ def _extended(x: Floats, inner: Floats, kept: int) -> Pieces:
     before, after = np.zeros((2, inner.shape[1]))
     before[-kept:] = inner[0, -kept:]
     for n in range(kept):
-        after[-1 - n] = np.polyval(np.polyder(inner[-1], n), x[-1] - x[-2]) / math.factorial(n)
+        after[-1 - n] = sum(
+            c * math.comb(k, n) * (x[-1] - x[-2]) ** (k - n) for k, c in enumerate(inner[-1, ::-1]) if k >= n
+        )
     knots = tuple(x.tolist())
     return np.vstack([before, inner, after]), knots, (knots[0], *knots)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from ...numerics.transforms import ORIGIN, apply, translation
 from ..opensim_document import Document, is_enabled
 from ..xml import Element
 from .components import Components, NotImplementedHere, is_ground
-from .force_paths import read_muscle_paths
 from .forces import read_forces
 from .functions import find_function, read_function
 from .joints import read_joint, read_prescription
+
+if TYPE_CHECKING:
+    from ...model.force_paths import ForcePath
 
 OLDEST_VERSION = 10901
 GRAVITY = (0.0, -9.80665, 0.0)
@@ -77,11 +80,17 @@ def read_osim(document: Document) -> Description:
         couplings=couplings,
         closures=tuple(closures),
         forces=read_forces(model, components, {c.name: c.kind for joint in joints for c in joint.coordinates}),
-        read_muscle_paths=partial(read_muscle_paths, model),
+        read_muscle_paths=partial(_muscle_paths, model),
         unsupported=Unsupported(lacking_joints, lacking_markers, tuple(lacking_constraints), tuple(controllers)),
         findings=tuple(findings),
         paths=tuple(document.paths),
     )
+
+
+def _muscle_paths(model: Element) -> "tuple[ForcePath, ...]":
+    from .force_paths import read_muscle_paths
+
+    return read_muscle_paths(model)
 
 
 def _body(element: Element, components: Components) -> Body:

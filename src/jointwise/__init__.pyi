@@ -1,0 +1,131 @@
+"""The public interface."""
+
+from .base.engine import instruction_set
+from .base.errors import FileFormatError, InputError, JointwiseError, ModelError, UnsupportedError
+from .base.findings import Finding, JointwiseWarning, Severity
+from .base.recording import ComputedPoint, Event, ForcePlate, Recording
+from .base.references import OrientationData, Tracking
+from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
+from .base.version import __version__
+from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
+from .biomech.moments import JointMoments, joint_moments
+from .biomech.plates import Contact
+from .biomech.validity import Validity
+from .dynamics.forward import forward_dynamics
+from .dynamics.inverse import (
+    DynamicsDerivatives,
+    DynamicsTerms,
+    inertial_regressor,
+    inverse_dynamics,
+    inverse_dynamics_derivatives,
+    inverse_dynamics_terms,
+    mass_matrix,
+)
+from .dynamics.loads import Load
+from .ik.estimator import Estimator
+from .ik.marker_fit import CoordinateTask, FitStatus, MarkerFit
+from .ik.markers import fit_markers
+from .ik.orientations import calibrate_orientations
+from .ik.stream import MarkerStream, StreamedPose
+from .io.models import load_model
+from .io.motion import coordinates_from_table, coordinates_table, moments_table
+from .io.orientations import read_orientations
+from .io.reading import read_external_loads, read_markers, read_recording, read_table
+from .io.storage import write_table
+from .io.trc import write_trc
+from .kinematics.configuration import all_coordinates, difference, integrate
+from .kinematics.path_lengths import muscle_lengths
+from .kinematics.poses import center_of_mass, forward_kinematics, jacobian, jacobian_derivative, marker_positions
+from .model.model import Model
+from .numerics.filters import lowpass
+from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, so3_log
+from .numerics.splines import differentiate
+from .report.summary import Summary, Verdict
+from .workflows.analyze import Analysis, analyze
+from .workflows.run import SetupRun, run_setup
+from .workflows.scale import ScaledModel, scale_model
+
+__all__ = [
+    "Analysis",
+    "ComputedPoint",
+    "Contact",
+    "CoordinateTask",
+    "CycleCurves",
+    "DynamicsDerivatives",
+    "DynamicsTerms",
+    "Estimator",
+    "Event",
+    "ExternalForce",
+    "ExternalLoads",
+    "FileFormatError",
+    "Finding",
+    "FitStatus",
+    "ForcePlate",
+    "Gait",
+    "GaitEvent",
+    "InputError",
+    "JointMoments",
+    "JointwiseError",
+    "JointwiseWarning",
+    "Load",
+    "MarkerData",
+    "MarkerFit",
+    "MarkerStream",
+    "Model",
+    "ModelError",
+    "OrientationData",
+    "Recording",
+    "ScaledModel",
+    "SetupRun",
+    "Severity",
+    "StreamedPose",
+    "Summary",
+    "Table",
+    "Tracking",
+    "UnsupportedError",
+    "Validity",
+    "Verdict",
+    "__version__",
+    "all_coordinates",
+    "analyze",
+    "calibrate_orientations",
+    "center_of_mass",
+    "coordinates_from_table",
+    "coordinates_table",
+    "cycle_curves",
+    "difference",
+    "differentiate",
+    "fit_markers",
+    "forward_dynamics",
+    "forward_kinematics",
+    "inertial_regressor",
+    "instruction_set",
+    "integrate",
+    "inverse_dynamics",
+    "inverse_dynamics_derivatives",
+    "inverse_dynamics_terms",
+    "jacobian",
+    "jacobian_derivative",
+    "joint_moments",
+    "load_model",
+    "lowpass",
+    "marker_positions",
+    "mass_matrix",
+    "moments_table",
+    "muscle_lengths",
+    "read_external_loads",
+    "read_markers",
+    "read_orientations",
+    "read_recording",
+    "read_table",
+    "run_setup",
+    "scale_model",
+    "se3_adjoint",
+    "se3_exp",
+    "se3_log",
+    "so3_adjoint",
+    "so3_exp",
+    "so3_log",
+    "write_table",
+    "write_trc",
+]
