@@ -132,13 +132,17 @@ def start_up():
         "import opensim; opensim.Logger.removeFileSink(); opensim.Logger.setLevelString('off'); "
         f"opensim.Model({path!r}).initSystem()",
         f"import jointwise; jointwise.load_model({path!r})",
+        "import numpy",
     )
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
     jobs = [
         lambda script=script: subprocess.run([sys.executable, "-c", script], check=True, env=environment)
         for script in scripts
     ]
-    report("Start Python, import, and load Rajagopal", "OpenSim", *best_times(*jobs, repeats=5))
+    peer, own, floor = best_times(*jobs, repeats=15)
+    report(
+        f"Start Python, import, and load Rajagopal (Python and NumPy alone: {duration(floor)})", "OpenSim", peer, own
+    )
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from walkers import codes, copy_case, message
+from walkers import codes, message
 
 import jointwise as jw
 from jointwise.biomech.feet import find_feet
@@ -241,7 +241,7 @@ def test_force_tables_need_no_xml(shared, case):
         assert np.sqrt(np.nanmean((alone.tau - told.tau)[:, index] ** 2)) < 0.05 * np.nanmax(np.abs(told.tau[:, index]))
 
 
-def test_c3d_walk_from_its_raw_files(shared, opensim, tmp_path, monkeypatch):
+def test_c3d_walk_from_its_raw_files(shared, tmp_path):
     folder = shared / "opensim/c3d_walk"
     result = jw.analyze(
         folder / "model_generic.osim",
@@ -253,21 +253,11 @@ def test_c3d_walk_from_its_raw_files(shared, opensim, tmp_path, monkeypatch):
     )
     assert [(contact.plate, contact.body) for contact in result.contacts] == [("1", "calcn_l"), ("2", "calcn_r")]
     assert jw.load_model(tmp_path / "model.osim").total_mass == pytest.approx(41.5)
-
-    # OpenSim's stored motion stops at 2 s, and its filter turns the swing leg's moment round in the last 0.08 s. So
-    # those frames are compared with OpenSim's inverse dynamics of a motion that goes on.
-    copy = copy_case(shared, "c3d_walk", tmp_path)
-    ik = (copy / "setup_ik.xml").read_text().replace("results/ik.mot", "expected/ik.mot")
-    (copy / "setup_ik.xml").write_text(ik.replace("<marker_file>", "<time_range>0 3.63</time_range><marker_file>"))
-    jw.run_setup(copy / "setup_ik.xml")
-    monkeypatch.chdir(copy)
-    assert opensim.InverseDynamicsTool(str(copy / "setup_id.xml")).run()
-    moments = result.moments
-    for path, end in ((folder / "expected/id.sto", 1.92), (copy / "results/id.sto", 2.0)):
-        expected = jw.read_table(path)
-        rows = np.rint(expected.time * 100).astype(int)  # Its clock starts at the C3D's first frame.
-        assert moments.valid[rows].mean() > 0.9
-        used = moments.valid[rows] & (expected.time < end)
-        for name in (f"{joint}_{side}" for joint in ("hip_flexion", "knee_angle", "ankle_angle") for side in "rl"):
-            ours = moments.tau[rows, moments.names.index(name)]
-            assert np.corrcoef(ours[used], expected[f"{name}_moment"][used])[0, 1] > 0.95, name
+    expected, moments = jw.read_table(folder / "expected/id.sto"), result.moments
+    rows = np.rint(expected.time * 100).astype(int)  # Its clock starts at the C3D's first frame.
+    valid = moments.valid[rows]
+    assert valid[(expected.time > 1.3) & (expected.time < 1.95)].all()  # The steps before and after miss the plates.
+    assert not moments.valid[np.r_[:120, 205:364]].any()
+    for name in (f"{joint}_{side}" for joint in ("hip_flexion", "knee_angle", "ankle_angle") for side in "rl"):
+        ours = moments.tau[rows, moments.names.index(name)]
+        assert np.corrcoef(ours[valid], expected[f"{name}_moment"][valid])[0, 1] > 0.95, name

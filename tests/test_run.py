@@ -5,13 +5,20 @@ import shutil
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from walkers import codes, copy_case, coupler, edited_model, message, pinned_foot
+from walkers import codes, coupler, edited_model, message, pinned_foot
 
 import jointwise as jw
 from jointwise.io.opensim_setup import read_setup
 
 IK_CASES = ["gait2354_walk", "gait10dof_walk", "c3d_walk", "rajagopal_walk", "shoulder_abduction"]
 pytestmark = pytest.mark.filterwarnings("ignore::jointwise.JointwiseWarning")
+
+
+def copy_case(shared, case, tmp_path):
+    folder = shutil.copytree(shared / "opensim" / case, tmp_path / case, copy_function=shutil.copyfile)
+    for path in (folder, folder / "expected"):
+        path.chmod(0o755)
+    return folder
 
 
 def opensim_cost(setup, table):

@@ -1,6 +1,5 @@
 """Variations on the demo's synthetic subject."""
 
-import shutil
 from xml.etree import ElementTree
 
 import numpy as np
@@ -63,10 +62,3 @@ def corrupted(trial, seed):
 def angle_rms(model, a, b):
     angles = [name in model._angles.turning for name in model.coordinate_names]
     return np.degrees(np.sqrt(np.mean((a - b)[:, angles] ** 2)))
-
-
-def copy_case(shared, case, tmp_path):
-    folder = shutil.copytree(shared / "opensim" / case, tmp_path / case, copy_function=shutil.copyfile)
-    for path in (folder, folder / "expected"):
-        path.chmod(0o755)
-    return folder

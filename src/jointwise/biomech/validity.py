@@ -13,7 +13,7 @@ from .feet import Foot, episodes, widened
 from .measured_loads import without_swing_gaps
 
 Reasons = NDArray[np.object_]
-MARGIN = 0.07  # s; a foot takes load a little before it is seen to stop, and keeps some a little after it lifts.
+MARGIN = 0.1  # s; a foot bears load for about 0.05 s longer than it is seen to rest, and the filter spreads that.
 _OVERHANG = 0.1  # s; stance that lasts this much longer than its force is partly off the plates.
 
 
