@@ -1,10 +1,13 @@
 """The layers, and the code in the manual."""
 
 import ast
+import json
 import re
 from pathlib import Path
 
 import pytest
+
+import jointwise as jw
 
 ROOT = Path(__file__).resolve().parents[1]
 LAYERS = [
@@ -43,3 +46,18 @@ def test_manual_runs_and_its_links_resolve(page, gait, tmp_path, monkeypatch):
     names = {}
     for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(code, names)
+
+
+def test_every_public_name_exists():
+    assert all(getattr(jw, name) for name in jw.__all__)
+    assert not hasattr(jw, "nothing")
+
+
+def test_a_stored_summary_of_format_1_still_repeats_its_run(gait):
+    """The file is kept as that format wrote it, less its paths. Add one for each new format; never edit it."""
+    stored = json.loads((ROOT / "tests/stored/summary_1.json").read_text(encoding="utf-8"))
+    result = jw.analyze(
+        gait.files.model, gait.files.markers, forces=gait.files.forces, config=ROOT / "tests/stored/summary_1.json"
+    )
+    assert result.summary.settings | {"forces": None} == result.summary.settings | stored["settings"]
+    assert result.summary.metrics["frames"] == stored["metrics"]["frames"]

@@ -207,3 +207,17 @@ def test_refusals(gait, shared, tmp_path):
     setup.write_text(setup.read_text().replace(">Muscles<", "><"))
     with pytest.raises(jw.UnsupportedError, match="add Muscles to <forces_to_exclude>"):
         jw.run_setup(setup)
+
+
+def test_misspelt_tags_missing_loads_and_faults_of_opensim_are_named(gait, tmp_path):
+    text = gait.files.model.read_text()
+    knee = text.index('name="knee_r"')
+    first, second = (text.index(f'name="rotation{n}"', knee) for n in (1, 2))
+    rest = text[second:].replace("rotation2", "rotation1", 1).replace("<value>0<", "<value>0.1<", 1)
+    (tmp_path / "m.osim").write_text(text[:first] + text[first:second].replace("rotation1", "rotation2") + rest)
+    result = jw.run_setup(
+        id_setup(gait, tmp_path, model_file="m.osim", external_loads_file="", external_load_file="f.xml")
+    )
+    assert "Did you mean 'external_loads_file'" in message(result, "unknown_setting")
+    assert "knee_r" in message(result, "opensim_fault_not_copied")
+    assert "no_forces" in codes(result)

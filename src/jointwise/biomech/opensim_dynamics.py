@@ -16,7 +16,7 @@ from ..base.arrays import Floats
 from ..dynamics.inverse import inverse_dynamics
 from ..dynamics.loads import Load
 from ..model.description import Axis, Coordinate, Joint, Kind
-from ..model.expressions import GraphBuilder, Variable, polynomial
+from ..model.expressions import Expression, GraphBuilder, Product, Variable, operands, polynomial
 from ..model.model import Model
 from ..numerics.lie import so3_exp
 from ..numerics.transforms import X, Y, Z, rotate
@@ -80,6 +80,22 @@ def _spurious_acceleration(model: Model, joint: Joint, q: Floats, v: Floats) -> 
         partial = graph.evaluate_rates(q[:, own], v[:, own] * moving, nodes)[:, 1]
         assumed += np.cross(rotate(np.stack(axes, axis=-1), partial), axes[n]) * rates[:, n, None]
     return assumed - _sweep(axes, rates)
+
+
+def unreproduced_joints(model: Model) -> list[str]:
+    """Custom joints whose forces OpenSim gets wrong in ways that are not copied here; see docs/formats-models.md."""
+    names = []
+    for joint in (joint for joint in model._description.joints if joint.type == "CustomJoint"):
+        values = [axis.value for axis in joint.axes[3:]]
+        moves = [not isinstance(value, float) for value in values]
+        tilted = any(value and not moves[n] and any(moves[n + 1 :]) for n, value in enumerate(values))
+        if tilted or any(_has_product(axis.value) for axis in joint.axes):
+            names.append(joint.name)
+    return names
+
+
+def _has_product(value: Expression | float) -> bool:
+    return not isinstance(value, float) and (isinstance(value, Product) or any(map(_has_product, operands(value))))
 
 
 def _columns(model: Model, joint: Joint) -> list[int]:

@@ -13,7 +13,7 @@ from ..biomech.feet import find_feet
 from ..biomech.load_checks import check_load, check_units
 from ..biomech.measured_loads import without_swing_gaps
 from ..biomech.moments import DEFAULT_THRESHOLD
-from ..biomech.opensim_dynamics import opensim_inverse_dynamics, with_spurious_accelerations
+from ..biomech.opensim_dynamics import opensim_inverse_dynamics, unreproduced_joints, with_spurious_accelerations
 from ..biomech.opensim_loads import acting_laws, passive_forces, splined_load
 from ..dynamics.inverse import inverse_dynamics
 from ..dynamics.loads import Load
@@ -175,6 +175,12 @@ def _quirks(
             yield info(
                 code, f"As in OpenSim, {cause}: up to {sizes.max():.3g} N m or N, at {worst!r}.", float(sizes.max())
             )
+    if joints := unreproduced_joints(model):
+        message = (
+            "OpenSim's forces are wrong for a constant rotation before a moving one, or a multivariate polynomial, "
+            f"as in {listing(joints)}."
+        )
+        yield warn("opensim_fault_not_copied", f"{message} These are right, and will differ from OpenSim's.")
     if model._description.closures:
         yield info(
             "loops_ignored",
