@@ -113,7 +113,7 @@ def test_m10_overrides(gait):
     for overrides, cause in (
         ({"3": "foot_l"}, "no plate"),
         ({"1": "foot"}, "no body"),
-        ({"1@9": "ignore"}, "no contact"),
+        ({"1@2": "ignore"}, "no contact"),
     ):
         with pytest.raises(jw.InputError, match=cause):
             solve(gait, plates, overrides)
@@ -261,3 +261,67 @@ def test_c3d_walk_from_its_raw_files(shared, tmp_path):
     for name in (f"{joint}_{side}" for joint in ("hip_flexion", "knee_angle", "ankle_angle") for side in "rl"):
         ours = moments.tau[rows, moments.names.index(name)]
         assert np.corrcoef(ours[valid], expected[f"{name}_moment"][valid])[0, 1] > 0.95, name
+
+
+@pytest.mark.parametrize("window", [(0.1, 0.6), (1.05, 1.25), (0.7, 0.8)])
+def test_m10_a_short_stretch_on_a_treadmill_passes_no_stance_off_as_swing(shared, window):
+    ik, dynamics = (read_setup(shared / f"opensim/gait2354_walk/setup_{tool}.xml") for tool in ("ik", "id"))
+    measured, bare = (
+        jw.analyze(ik.model, ik.markers, forces=forces, start=window[0], end=window[1]).moments
+        for forces in (dynamics.loads, None)
+    )
+    assert measured.valid.all()
+    assert not (np.abs(bare.tau - measured.tau)[:, 6:] > 5).any()
+
+
+def test_a_hidden_foot_costs_neither_the_other_its_contact_nor_invents_events(gait, tmp_path):
+    trial = jw.read_markers(gait.files.markers)
+    positions = trial.positions.copy()
+    positions[np.ix_(np.abs(trial.time - 1.4) < 0.45, [name in ("LHEE", "LMT1", "LMT5") for name in trial.names])] = (
+        np.nan
+    )
+    jw.write_trc(tmp_path / "t.trc", jw.MarkerData(trial.time, trial.names, positions))
+    result = jw.analyze(gait.files.model, tmp_path / "t.trc", forces=gait.files.forces.with_suffix(".mot"))
+    assert np.isfinite(result.moments.to_pandas()["tau", "knee_flexion_r"]).all()
+    assert not [event for event in result.gait.events if event.foot == "foot_l" and 0.7 < event.time < 2.2]
+
+
+def test_events_on_a_single_belt_are_not_its_change_of_foot(gait, tmp_path):
+    plate = floor_plate(gait, "long", (-2, 6))
+    point = np.cross((0, 1, 0), plate.moment) / plate.force[:, 1:2]
+    labels = [f"ground_{part}{axis}" for part in ("force_v", "force_p", "torque_") for axis in "xyz"]
+    jw.write_table(
+        tmp_path / "f.mot",
+        jw.Table(FAST, labels, np.hstack([plate.force, point, plate.moment - np.cross(point, plate.force)])),
+    )
+    result = jw.analyze(gait.files.model, gait.files.markers, forces=tmp_path / "f.mot", start=0.2, end=2.9)
+    assert_allclose(
+        [e.time for e in result.gait.events if (e.foot, e.kind) == ("foot_r", "strike")], [1.1, 2.2], atol=0.03
+    )
+
+
+def test_faults_of_the_plates_are_named(gait):
+    plate = under_step(gait, 2)
+    assert "plate_baseline" in codes(solve(gait, [replace(plate, force=plate.force + np.array([0, 70, 0]))])[0])
+    assert "no_contact" in codes(solve(gait, [replace(plate, force=plate.force / 1000)])[0])
+
+
+def test_the_static_trial_weighs_and_checks_the_subject(shared, tmp_path):
+    folder = shared / "opensim/c3d_walk"
+    files = {"static": folder / "static.c3d", "markers": folder / "markers.xml"}
+    weighed = jw.analyze(
+        folder / "model_generic.osim", folder / "task.c3d", **files, out=tmp_path, config={"force_delay": 0.02}
+    )
+    assert weighed.model.total_mass == pytest.approx(41.5, rel=0.05)  # The mass of the case's scale setup.
+    assert "static_mismatch" not in codes(weighed.summary)
+    assert "mass_mismatch" in codes(
+        jw.analyze(folder / "model_generic.osim", folder / "task.c3d", **files, mass=68).summary
+    )
+    assert "markers_replaced" in codes(
+        jw.analyze(tmp_path / "model.osim", folder / "task.c3d", markers=files["markers"]).summary
+    )
+    static, walk = jw.read_markers(folder / "static.trc"), jw.read_markers(folder / "task.trc")
+    other = jw.MarkerData(static.time, static.names, 1.05 * static.positions)
+    assert "static_mismatch" in codes(
+        jw.scale_model(folder / "model_generic.osim", other, walk, marker_set=files["markers"])
+    )

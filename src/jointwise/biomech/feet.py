@@ -57,14 +57,16 @@ def find_feet(model: Model, time: Floats, q: Floats) -> list[Foot]:
             group_of[joint.child] = group_of.get(joint.parent, joint.child)
             groups.setdefault(group_of[joint.child], []).append(joint.child)
 
-    bridged, feet = bridge_gaps(time, q), []
+    bridged, found = bridge_gaps(time, q), []
     for bodies in groups.values():
         body = max(bodies, key=masses.__getitem__)
         markers = [apply(poses[m.body], m.location) for m in model._description.markers if m.body in bodies]
         sole = apply(invert(poses[body]), _sole(np.array([*(poses[name][:3, 3] for name in bodies), *markers]), up))
         ends = apply(forward_kinematics(model, bridged, body)[:, None], sole)
         leg = frozenset().union(*(above[name] for name in bodies)) - model._angles.root
-        feet.append(Foot(body, frozenset(bodies), leg, ends, *_ground_contact(time, ends, up)))
+        found.append((body, frozenset(bodies), leg, ends))
+    down, still = _ground_contact(time, np.array([ends for *_, ends in found]), up)
+    feet = [Foot(*parts, down[n], still[n]) for n, parts in enumerate(found)]
     # A lone lowest limb is a leg only if it comes down to the floor; or else it is the arm of a torso model.
     if len(feet) == 1 and not -0.15 < np.fmin.reduce(feet[0].ends @ up, axis=None) < 0.25:
         return []
@@ -82,18 +84,28 @@ def _sole(points: Floats, up: Floats) -> Floats:
 
 
 def _ground_contact(time: Floats, ends: Floats, up: Floats) -> tuple[Flags, Flags]:
-    """The floor is where the foot is lowest, and it moves as the foot then does, so a treadmill needs no setting."""
+    """`down` and `still` of all feet, from their ends, (feet, n_frames, 2, 3).
+
+    The floor is where the feet are lowest, and it moves as they then do, so a treadmill needs no setting. Each foot
+    gives its own estimate of both, unless the trial is too short to show it on the ground.
+    """
     heights = ends @ up
     if np.isnan(heights).all() or len(time) < 2:
-        return np.ones(heights.shape, dtype=bool), np.ones(len(time), dtype=bool)
+        return np.ones(heights.shape, dtype=bool), np.ones(heights.shape[:2], dtype=bool)
     reach = max(round(0.015 / float(np.median(np.diff(time)))), 1)
     before, after = (np.clip(np.arange(len(time)) + shift, 0, len(time) - 1) for shift in (-reach, reach))
-    velocity = (ends[after] - ends[before]) / (time[after] - time[before])[:, None, None]
-    heights = heights - np.nanpercentile(heights, 20, axis=0)
-    flat = velocity[(heights < 0.01).all(axis=1) & np.isfinite(velocity).all(axis=(1, 2))]
-    belt = np.median(flat, axis=(0, 1)) if len(flat) else np.zeros(3)
-    slow = np.linalg.norm(velocity - belt, axis=2) < _SLOW
-    return slow & (heights < _LOW), any_along(slow, 1)
+    velocity = (ends[:, after] - ends[:, before]) / (time[after] - time[before])[:, None, None]
+    lowest = np.nanpercentile(np.fmin.reduce(heights, axis=(0, 2)), 50)
+    floors = np.percentile(np.nan_to_num(heights, nan=1e6), 20, axis=1, keepdims=True)
+    heights = heights - np.minimum(floors, lowest + 0.03)
+    resting = (heights < 0.01) & np.isfinite(velocity).all(axis=3)
+    if resting.any():
+        pooled = np.median(velocity[resting], axis=0)
+        for own, rests in zip(velocity, resting, strict=True):
+            belt = np.median(own[rests], axis=0) if rests.sum() >= 0.3 * resting.sum() else pooled
+            own -= belt if np.linalg.norm(belt - pooled) < 1.0 else pooled  # Split belts differ by less.
+    slow = np.linalg.norm(velocity, axis=3) < _SLOW
+    return slow & (heights < _LOW), any_along(slow, 2)
 
 
 def episodes(time: Floats, flags: Flags, shortest: float = 0.06) -> list[tuple[int, int]]:

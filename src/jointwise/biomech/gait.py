@@ -9,15 +9,15 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..base.arrays import Flags, Floats, as_floats, as_time, freeze
+from ..base.arrays import Floats, as_floats, as_time, freeze
 from ..base.errors import InputError
 from ..base.recording import Event
 from ..base.trial import ExternalForce
 from ..model.model import Model
 from ..numerics.resampling import neighbours
-from .feet import Foot, episodes
+from .feet import Foot, episodes, widened
 from .moments import JointMoments
-from .validity import measured_contact
+from .validity import Validity, measured_contact
 
 _NEAR = 0.15  # s; a measured or marked event this near to one seen in the motion is the same event.
 _Kind = Literal["strike", "off"]
@@ -70,17 +70,16 @@ def describe_gait(
     """The events from `start` to `end`, and the curves over the whole cycles among them."""
     time, events = moments.time, []
     for foot in feet:
-        contacts = [span for own in measured_contact(model, foot, forces, threshold) for span in _spans(*own)]
+        contacts = [
+            span for own in measured_contact(model, foot, forces, threshold) for span in _spans(*own, threshold)
+        ]
         events += [event for event in _events(foot, time, contacts, marked) if start <= event.time <= end]
     spans = {foot.body: _strides(events, foot.body) for foot in feet}
     walking = [foot for foot in feet if len(spans[foot.body])]
     foot_of = {name: foot.body for foot in reversed(feet) for name in foot.leg}
     foot_of = {name: foot_of.get(name, walking[0].body) for name in moments.names} if walking else {}
-    quantities = {
-        "angle": q,
-        "moment_per_kg": moments.tau_per_mass,
-        "power_per_kg": moments.power / (moments.mass or np.nan),
-    }
+    per_kg = np.where((moments.validity == Validity.LARGE_RESIDUAL)[:, None], np.nan, moments.tau_per_mass)
+    quantities = {"angle": q, "moment_per_kg": per_kg, "power_per_kg": per_kg * moments.v}
     curves = {
         (kind, name): cycle_curves(time, values[:, n], spans[foot_of[name]])
         for kind, values in quantities.items()
@@ -101,8 +100,8 @@ def _events(
 ) -> list[GaitEvent]:
     """Each stance that the motion shows, timed by the measured `contacts` or else by the file's events."""
     known: dict[tuple[_Kind, _Source], list[float]] = {
-        ("strike", "force"): sorted(start for start, _ in contacts),
-        ("off", "force"): sorted(end for _, end in contacts),
+        ("strike", "force"): sorted(start for start, _ in contacts if not np.isnan(start)),
+        ("off", "force"): sorted(end for _, end in contacts if not np.isnan(end)),
     }
     for kind, pattern in _LABELS.items():
         known[kind, "file"] = sorted(event.time for event in marked if pattern.search(event.label.replace("_", " ")))
@@ -110,7 +109,7 @@ def _events(
     for start, stop in episodes(time, foot.grounded, 0.1):
         edges: tuple[tuple[_Kind, int, int], ...] = (("strike", start, start - 1), ("off", stop - 1, stop))
         for kind, inside, outside in edges:
-            if 0 <= outside < len(time) and seen[outside]:
+            if 0 <= outside < len(time) and seen[widened(time, outside, outside + 1, 0.05)].all():
                 events.append(_timed(foot.body, kind, float(time[inside]), known))
     return events
 
@@ -126,8 +125,14 @@ def _timed(foot: str, kind: _Kind, seen: float, known: dict[tuple[_Kind, _Source
     return GaitEvent(seen, foot, kind, "motion")
 
 
-def _spans(time: Floats, loaded: Flags) -> list[tuple[float, float]]:
-    return [(float(time[start]), float(time[stop - 1])) for start, stop in episodes(time, loaded, 0.03)]
+def _spans(time: Floats, size: Floats, threshold: float) -> list[tuple[float, float]]:
+    """When each contact starts and ends; NaN where its force does not fade, as when a plate passes to another foot."""
+    spans = []
+    for start, stop in episodes(time, ~(size <= threshold), 0.03):
+        fades = size[[start, stop - 1]] < 0.35 * np.fmax.reduce(size[start:stop])
+        first, last = np.where(fades, time[[start, stop - 1]], np.nan).tolist()
+        spans.append((first, last))
+    return spans
 
 
 def _strides(events: Iterable[GaitEvent], foot: str) -> Floats:

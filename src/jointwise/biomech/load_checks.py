@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..base.arrays import Floats
+from ..base.arrays import Flags, Floats
 from ..base.errors import InputError, suggestion
 from ..base.findings import Finding, warn
 from ..base.trial import ExternalForce
@@ -28,9 +28,13 @@ def check_load(model: Model, load: ExternalForce, start: float, end: float) -> N
     check_coverage(repr(load.name), load.time, start, end)
 
 
-def check_coverage(name: str, time: Floats, start: float, end: float) -> None:
+def covers(time: Floats, at: Floats) -> Flags:
     slack = 1e-3 + min(float(np.ptp(time)) / max(len(time) - 1, 1), 0.05)  # One sample, and rounded stamps.
-    if time[0] > start + slack or time[-1] < end - slack:
+    return (at >= time[0] - slack) & (at <= time[-1] + slack)
+
+
+def check_coverage(name: str, time: Floats, start: float, end: float) -> None:
+    if not covers(time, np.array([start, end])).all():
         raise InputError(
             f"the forces do not cover the motion: {name} runs from {time[0]:g} to {time[-1]:g} s, "
             f"and the motion from {start:g} to {end:g} s",
@@ -85,4 +89,4 @@ def review_body(model: Model, load: ExternalForce, q: Floats, point: Floats) -> 
             f"The force {load.name!r} is applied to {load.body!r}, but acts nearer to {rival!r} in {share:.0%} of "
             "its contact."
         )
-        yield warn("force_on_wrong_body", f"{message} Check <applied_to_body>.", share)
+        yield warn("force_on_wrong_body", f"{message} Check which body it is given to.", share)

@@ -18,7 +18,7 @@ from ..numerics.filters import lowpass
 from ..numerics.resampling import interpolate, mark_holes
 from ..numerics.splines import sample_times
 from ..numerics.transforms import apply, rotate
-from .load_checks import FAR, check_units, review_body
+from .load_checks import FAR, check_units, covers, review_body
 
 
 def without_swing_gaps(load: ExternalForce, threshold: float) -> tuple[ExternalForce, list[Finding]]:
@@ -103,4 +103,5 @@ def smooth_load(
     if len(time) > 9 and 2 * cutoff * np.median(np.diff(time)) < 0.99:  # Or else it holds nothing above the cut-off.
         wrench = lowpass(time, wrench, cutoff)
     wrench = interpolate(time, wrench, clock)
+    wrench[~covers(load.time, clock)] = np.nan
     return Load(load.body, wrench[:, :3], wrench[:, 3:], np.zeros(3)), findings

@@ -19,7 +19,7 @@ from ..model.model import Model, require_model
 from ..numerics.filters import lowpass
 from ..numerics.resampling import LONGEST_BRIDGE, bridge_gaps, mark_holes
 from ..numerics.splines import differentiate, sample_times
-from .feet import Foot, find_feet
+from .feet import Foot, find_feet, up_direction
 from .load_checks import check_load
 from .measured_loads import smooth_load
 from .residuals import large_residuals, review_residuals
@@ -183,8 +183,10 @@ def solve_moments(
     mark(reasons, incomplete, Validity.POSE_GAP)
     mark(reasons, unknown, Validity.FORCE_GAP)
     inner = np.minimum(time - time[0], time[-1] - time) > 0.5 / cutoff  # The ends have their own finding.
+    kept = np.flatnonzero(inner) if inner.any() else np.arange(len(time))
+    nearest_inner = np.clip(np.arange(len(time)), kept[0], kept[-1])
     for large in large_residuals(model, tau).values():
-        mark(reasons, large & inner, Validity.LARGE_RESIDUAL)
+        mark(reasons, large[nearest_inner], Validity.LARGE_RESIDUAL)
     findings += remarks + review_residuals(model, time[inner], tau[inner])
     return JointMoments(
         time.copy(), model.velocity_names, model.total_mass, smooth, v, a, tau, reasons, tuple(loads), tuple(findings)
@@ -230,16 +232,14 @@ def _judge_frames(
     """Blank the moments of each leg, and the residuals, wherever not all that acts on its foot is measured."""
     reasons, findings = all_valid(len(time)), []
     unsupported = large_residuals(model, tau).get("force", np.zeros(len(time), dtype=bool))
-    per_foot = []
-    for foot in feet:
-        per_foot.append(doubts.get(foot.body, reasons).copy())
-        loaded = None if forces is None else loaded_frames(model, foot, forces, time, threshold)
-        judge_foot(foot, time, loaded, unsupported, per_foot[-1])
-    if forces is None:  # If no foot is seen to carry the weight, any may.
-        unexplained = unsupported & np.all([own == Validity.VALID for own in per_foot], axis=0)
-        for own in per_foot:
-            mark(own, unexplained, Validity.NO_FORCE_DATA)
-    for foot, own in zip(feet, per_foot, strict=True):
+    loaded = [None if forces is None else loaded_frames(model, foot, forces, time, threshold) for foot in feet]
+    adrift = unsupported & ~np.any(
+        [np.zeros(len(time), dtype=bool), *(own for own in loaded if own is not None)], axis=0
+    )
+    heights = [(foot.ends @ up_direction(model)).mean(axis=1) for foot in feet]
+    for foot, own_load, height in zip(feet, loaded, heights, strict=True):
+        own = doubts.get(foot.body, all_valid(len(time))).copy()
+        judge_foot(foot, time, own_load, unsupported, adrift & (height <= np.fmin.reduce(heights)), own)
         void = own != Validity.VALID
         tau[np.ix_(void, [name in foot.leg | model._angles.root for name in model.velocity_names])] = np.nan
         reasons = np.where(reasons == Validity.VALID, own, reasons)

@@ -1,6 +1,6 @@
 """Force plates: baselines, contacts, and the foot that makes each."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -10,7 +10,7 @@ from ..base.arrays import Flags, Floats, any_along
 from ..base.errors import InputError, listing, suggestion
 from ..base.findings import Finding, info, runs, warn
 from ..base.recording import ForcePlate
-from ..base.trial import ExternalForce
+from ..base.trial import ExternalForce, MarkerData
 from ..model.model import Model
 from .feet import Foot, episodes, up_direction, widened
 from .validity import MARGIN, Reasons, Validity, all_valid, mark
@@ -52,8 +52,16 @@ def remove_baseline(plate: ForcePlate, up: Floats, threshold: float) -> tuple[Fo
     ]
     wrench = np.hstack([plate.force, plate.moment])
     quiet = [rows for rows in quiet if len(wrench[rows]) and np.isfinite(wrench[rows]).all()]
-    if not quiet or level > _SAFE_BASELINE:
+    if not quiet or (level > _SAFE_BASELINE and np.nanmax(normal) < 3 * level):
         return plate, []
+    if level > _SAFE_BASELINE:
+        message = (
+            f"Plate {plate.name} never reads under {level:.0f} N. That is too much to take for a baseline, and is "
+            "left in."
+        )
+        return plate, [
+            warn("plate_baseline", f"{message} Check its zero, and whether something rests on it.", level, "N")
+        ]
     if level < -_SAFE_BASELINE:
         message = (
             f"Plate {plate.name} pulls with {-level:.0f} N. It may have been zeroed under load, or have the wrong "
@@ -70,6 +78,20 @@ def remove_baseline(plate: ForcePlate, up: Floats, threshold: float) -> tuple[Fo
         info("baseline_removed", f"A baseline of up to {size:.1f} N is removed from plate {plate.name}.", size, "N")
     ]
     return replace(plate, force=wrench[:, :3], moment=wrench[:, 3:]), findings * (size >= 0.05)
+
+
+def weigh(plates: Sequence[ForcePlate], standing: MarkerData, up: Floats, gravity: float) -> float | None:
+    """The mass of a subject who stands still with both feet on the plates; None if the trial does not show that."""
+    points = standing.positions[len(standing.time) // 2]
+    points = points[~np.isnan(points[:, 0])]
+    if not plates or not len(points) or not gravity:
+        return None
+    low = points[points @ up < np.min(points @ up) + 0.1]
+    over = [_inside(plate, low, up, 0.08) for plate in plates]
+    if len(low) < 2 or not np.any(over, axis=0).all():
+        return None
+    total = np.sum([plate.force @ up for plate, under in zip(plates, over, strict=True) if under.any()], axis=0)
+    return float(total.mean() / gravity) if total.mean() > 50 and total.std() < 0.03 * total.mean() else None
 
 
 def centre_of_pressure(plate: ForcePlate, up: Floats, threshold: float) -> Floats:
@@ -127,7 +149,7 @@ def assign_plates(
                 _mark_shared(
                     sharing, time, rows, np.sum([foot.grounded[rows] for foot in sharing], axis=0) > 1, result.reasons
                 )
-    if missed := [key for key in unused if chosen[key][1] is not None]:
+    if missed := [key for key in unused if (at := chosen[key][1]) is not None and time[0] <= at <= time[-1]]:
         raise InputError(
             f"there is no contact at {listing(sorted(missed))}", "Give a time within one, or leave the time out."
         )
@@ -135,6 +157,12 @@ def assign_plates(
         result.forces.append(_as_force(body, pressed[body], wrench, up, threshold))
     result.contacts.sort(key=lambda contact: contact.start)
     result.findings.extend(_contact_findings(result.contacts))
+    if plates and not result.contacts:
+        message = (
+            f"No plate carries {2.5 * threshold:g} N during the motion. Check the unit and sign of the forces, and "
+            "force_threshold."
+        )
+        result.findings.append(warn("no_contact", message))
     return result
 
 
@@ -162,7 +190,9 @@ def _pieces(
 ) -> list[tuple[slice, str | None, float]]:
     """The frames of a contact, its body and its distance; in several pieces if the plate passes from foot to foot."""
     distances = np.reshape([foot.distance(centre, rows) for foot in feet], (len(feet), len(centre)))
-    weights = np.where(np.isfinite(distances).all(axis=0), np.nan_to_num(normal), 0.0)
+    # While a foot is hidden, another can still claim a force that acts right under it.
+    is_clear = np.isfinite(distances).all(axis=0) | (distances < _ON_FOOT / 2).any(axis=0)
+    weights = np.where(is_clear, np.nan_to_num(normal), 0.0)
 
     def mean(n: int, part: slice) -> float:
         return (
@@ -175,7 +205,7 @@ def _pieces(
         own = [mean(n, slice(None)) for n, foot in enumerate(feet) if override in foot.bodies]
         return [(rows, None if override == IGNORE else override, own[0] if own else np.nan)]
     known = np.flatnonzero(weights)
-    nearest = distances[:, known].argmin(axis=0)[
+    nearest = np.nanargmin(distances[:, known], axis=0)[
         np.clip(np.searchsorted(known, np.arange(len(centre))), 0, len(known) - 1)
     ]
     # A change of foot counts only if the new one then clearly carries the load.

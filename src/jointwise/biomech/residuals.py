@@ -8,6 +8,7 @@ from ..model.model import Model
 
 # Of body weight, and of body weight times a metre. Filtered walking with sound data stays well below both.
 LARGE = {"force": 0.25, "moment": 0.15}
+_STEADY = 0.04  # m times body weight; the median of sound trials is about half of it.
 
 
 def _sizes(model: Model, tau: Floats) -> dict[str, Floats]:
@@ -37,7 +38,7 @@ def large_residuals(model: Model, tau: Floats) -> dict[str, Flags]:
 
 def review_residuals(model: Model, time: Floats, tau: Floats) -> list[Finding]:
     wording = {
-        "force": ("body weight", "N", "a foot is off the plates"),
+        "force": ("body weight", "N", "a force is missing or the model's mass is wrong"),
         "moment": ("body weight times a metre", "N m", "the centres of pressure are misplaced or in another unit"),
     }
     findings, named = [], np.zeros(len(time), dtype=bool)
@@ -52,4 +53,11 @@ def review_residuals(model: Model, time: Floats, tau: Floats) -> list[Finding]:
             findings.append(
                 warn("large_residual", message, residual_metrics(model, tau)[f"residual_{kind}_peak"], unit)
             )
+    moment, weight = _sizes(model, tau).get("moment"), model.total_mass * float(np.linalg.norm(model.gravity))
+    if not findings and moment is not None and weight and (typical := float(np.nanmedian(moment))) > _STEADY * weight:
+        message = (
+            f"The residual moment is typically {typical:.0f} N m, which is large throughout. Check where the plates "
+            "are, and the scaling."
+        )
+        findings.append(warn("large_residual", message, typical, "N m"))
     return findings

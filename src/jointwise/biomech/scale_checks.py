@@ -1,6 +1,7 @@
 """What a user should know about an automatic scaling, and when its static trial will not do."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ..model.model import Model
 from .scale_fit import ShapeFit
 from .scale_frames import Sample
 
+_SAME_MARKERS = 0.03  # Skin alone changes the typical distance by 1 or 2%.
 LARGE_MOVE = 0.06  # m
 UNUSUAL_PROPORTION = 1.35  # Between a factor and the median of all.
 
@@ -33,6 +35,24 @@ def check_static(model: Model, sample: Sample) -> None:
             f"the static trial has too few markers to scale the model: of those in use it shows {listing(shown)}, "
             f"and it lacks {listing((name for name in model.marker_names if name not in present), 40)}",
             "Check its labels and gaps, or scale without it.",
+        )
+
+
+def compare_trials(model: Model, sample: Sample) -> Iterator[Finding]:
+    """Markers on one body keep their distances, whether the subject stands or moves."""
+    bodies = {marker.name: marker.body for marker in model._description.markers}
+    ratios = []
+    for a, b in combinations(range(len(sample.names)), 2):
+        if bodies[sample.names[a]] == bodies[sample.names[b]]:
+            standing, *moving = np.linalg.norm(sample.positions[:, a] - sample.positions[:, b], axis=1).tolist()
+            if standing > 0.04 and (seen := [distance for distance in moving if distance > 0]):
+                ratios.append(standing / np.median(seen))
+    if len(ratios) >= 3 and (change := float(np.median(np.abs(np.log(ratios))))) > _SAME_MARKERS:
+        message = (
+            f"Distances between markers on one body differ by {change:.0%} between the static trial and the motion."
+        )
+        yield warn(
+            "static_mismatch", f"{message} Check that both are of one subject, with the same markers on.", change
         )
 
 

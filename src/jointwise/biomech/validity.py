@@ -43,33 +43,33 @@ def mark(reasons: Reasons, where: Flags | slice, reason: Validity) -> None:
 
 def measured_contact(
     model: Model, foot: Foot, forces: list[ExternalForce], threshold: float
-) -> list[tuple[Floats, Flags]]:
-    """For each force on the foot, its times, and where it is above the threshold or unknown."""
+) -> list[tuple[Floats, Floats]]:
+    """For each force on the foot, its times, and its size; NaN where it is unknown."""
     own = [load for load in forces if model._compiled.frames[model._frame(load.body)].body in foot.bodies]
-    return [
-        (load.time, ~(np.linalg.norm(without_swing_gaps(load, threshold)[0].force, axis=1) <= threshold))
-        for load in own
-    ]
+    return [(load.time, np.linalg.norm(without_swing_gaps(load, threshold)[0].force, axis=1)) for load in own]
 
 
 def loaded_frames(model: Model, foot: Foot, forces: list[ExternalForce], time: Floats, threshold: float) -> Flags:
     loaded = np.zeros(len(time), dtype=bool)
-    for own_time, flags in measured_contact(model, foot, forces, threshold):
-        loaded |= np.interp(time, own_time, flags) > 0
+    for own_time, size in measured_contact(model, foot, forces, threshold):
+        loaded |= np.interp(time, own_time, ~(size <= threshold)) > 0
     return loaded
 
 
-def judge_foot(foot: Foot, time: Floats, loaded: Flags | None, unsupported: Flags, reasons: Reasons) -> None:
+def judge_foot(
+    foot: Foot, time: Floats, loaded: Flags | None, unsupported: Flags, must_carry: Flags, reasons: Reasons
+) -> None:
     """Add to a foot's `reasons`.
 
     `loaded` flags the frames with a measured force on it, and is None for a trial without forces. `unsupported`
-    flags those in which much of the weight is unaccounted for, as when a foot rests on a stair.
+    flags those in which much of the weight is unaccounted for, as when a foot rests on a stair. In those of
+    `must_carry` nothing else can bear it, however the foot moves.
     """
     if loaded is None:
-        for start, stop in episodes(time, foot.still):
+        for start, stop in episodes(time, foot.still | must_carry):
             mark(reasons, widened(time, start, stop, MARGIN), Validity.NO_FORCE_DATA)
         return
-    for start, stop in episodes(time, foot.grounded | (foot.still & unsupported & ~loaded)):
+    for start, stop in episodes(time, foot.grounded | must_carry | (foot.still & unsupported & ~loaded)):
         measured = time[start:stop][loaded[start:stop]]
         if not len(measured):
             mark(reasons, widened(time, start, stop, MARGIN), Validity.OFF_PLATES)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..base.export import data_frame
-from ..base.findings import Finding, Severity
+from ..base.findings import Finding, Severity, info, warn
 from ..biomech.feet import find_feet
 from ..biomech.gait import Gait, describe_gait
 from ..biomech.moments import JointMoments, solve_moments
@@ -99,6 +99,16 @@ def analyze(
         names = [*TABLES, "report.html", "summary.json", *["model.osim"] * bool(changes_model)]
         protect_inputs((folder / name for name in names), inputs.paths)
 
+    if folder and not changes_model and (old := folder / "model.osim").exists() and not old.samefile(model_path):
+        inputs.findings.append(
+            warn("stale_model", f"{old} is from an earlier run, and does not belong to these results.")
+        )
+    if inputs.weighed and settings.mass is None and scales:
+        settings = replace(settings, mass=round(inputs.weighed, 2))
+        inputs.findings.append(
+            info("mass_weighed", f"The static trial's plates give a mass of {settings.mass:g} kg.", settings.mass, "kg")
+        )
+
     scaled = None
     if changes_model:
         static_trial, motions = (inputs.static, [inputs.markers]) if scales else (None, [])
@@ -170,6 +180,12 @@ def _solve(model: Model, scaled: ScaledModel | None, inputs: TrialInputs, settin
         *plates.findings,
         *moments.findings,
     ]
+    if inputs.weighed and abs(excess := model.total_mass - inputs.weighed) > 0.05 * inputs.weighed:
+        message = (
+            f"The model has {model.total_mass:.1f} kg, but the static trial's plates give {inputs.weighed:.1f} kg. "
+            "Check --mass."
+        )
+        findings.append(warn("mass_mismatch", message, excess, "kg"))
     if not fit.converged.any() and not np.isfinite(moments.tau).any():
         findings.append(Finding("no_valid_frame", Severity.FAIL, "No frame could be fitted."))
     metrics = (

@@ -78,6 +78,13 @@ def scale_model(
         fit, errors = fit_subject(draft, generic, static, trials, weights, findings)
         factors, moves = fit.factors, fit.offsets
 
+    elif any(finding.code == "marker_set" and finding.value for finding in draft.findings):
+        message = (
+            "The marker set replaces markers of the model, and nothing is fitted afterwards. If the model is "
+            "already scaled, this undoes their placement."
+        )
+        findings.append(warn("markers_replaced", message))
+
     expected = mass_at_same_density(generic, factors)
     if mass is not None:
         findings += check_mass(mass, expected)

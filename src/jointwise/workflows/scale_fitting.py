@@ -8,7 +8,7 @@ from ..base.arrays import Floats
 from ..base.errors import ModelError
 from ..base.findings import Finding
 from ..base.trial import MarkerData
-from ..biomech.scale_checks import check_static, review_shape
+from ..biomech.scale_checks import check_static, compare_trials, review_shape
 from ..biomech.scale_fit import ShapeFit, fit_shape
 from ..biomech.scale_frames import sample_frames
 from ..io.osim.draft import Draft
@@ -31,6 +31,7 @@ def fit_subject(
     sample, skeleton = sample_frames(generic, static, motions, weights), draft.skeleton()
     if sample.has_static:
         check_static(generic, sample)
+        findings += compare_trials(generic, sample)
 
     def reshape(factors: Mapping[str, Floats], offsets: Mapping[str, Floats]) -> Model:
         return scale_lengths(skeleton, factors).with_markers_moved(offsets).model()

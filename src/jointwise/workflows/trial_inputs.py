@@ -10,8 +10,9 @@ from ..base.findings import Finding
 from ..base.recording import Event, ForcePlate, Recording
 from ..base.references import OrientationData, Tracking
 from ..base.trial import ExternalForce, MarkerData
-from ..biomech.lab_axes import choose_up, lab_to_model, turn_force, turn_markers, turn_plate
+from ..biomech.lab_axes import AXES, choose_up, lab_to_model, turn_force, turn_markers, turn_plate
 from ..biomech.load_checks import check_coverage, check_load
+from ..biomech.plates import weigh
 from ..io.external_loads import read_external_loads
 from ..io.force_table import read_force_table
 from ..io.models import read_model
@@ -31,6 +32,7 @@ class TrialInputs:
     markers: MarkerData
     rows: slice  # The frames that were asked for. Those around them give the filter both its sides.
     static: MarkerData | None
+    weighed: float | None  # kg, if the static trial stands on plates
     plates: list[ForcePlate]  # Either these or
     forces: list[ExternalForce]  # these, which already have their bodies.
     events: tuple[Event, ...]
@@ -48,16 +50,19 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         markers, rows = _window(require_markers(recording, trial_path), settings)
     paths.append(trial_path)
     findings, static = list(recording.findings), None
+    static_plates: tuple[ForcePlate, ...] = ()
     if settings.static:
         paths.append(Path(settings.static))
         with blaming(paths[-1]):
             standing = read_any_recording(paths[-1], settings.subject)
-        static = require_markers(standing, paths[-1])
+        static, static_plates = require_markers(standing, paths[-1]), standing.plates
         findings += [replace(finding, message=f"Static trial: {finding.message}") for finding in static.findings]
 
     plates, forces = _read_forces(recording, settings, paths, findings)
     with blaming(Path(settings.forces or trial_path)):
         start, end = markers.time[rows][[0, -1]].tolist()
+        if abs(settings.force_delay) < 0.5:  # The frames that a small correction uncovers become a gap in the forces.
+            start, end = start + max(-settings.force_delay, 0), end - max(settings.force_delay, 0)
         for plate in plates:
             check_coverage(f"plate {plate.name}", plate.time, start, end)
         for force in forces:
@@ -80,6 +85,7 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         markers=turn_markers(markers, turn),
         rows=rows,
         static=static and turn_markers(static, turn),
+        weighed=weigh(static_plates, static, AXES[up], float(np.linalg.norm(model.gravity))) if static else None,
         plates=[turn_plate(plate, turn) for plate in plates],
         forces=[turn_force(force, turn) for force in forces],
         events=recording.events,

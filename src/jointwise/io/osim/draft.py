@@ -91,7 +91,7 @@ class Draft:
                 _add_marker(objects, marker, f"socket_parent_frame{suffix}", frame)
         replaced = sum(marker.name in names for marker in _markers(Components(self.root)))
         message = f"{path.name} gives {len(names)} markers, of which {replaced} replace the model's own."
-        findings = (*self.findings, *document.findings, info("marker_set", message))
+        findings = (*self.findings, *document.findings, info("marker_set", message, replaced, "markers"))
         return Draft(draft.top, (*self.paths, *document.paths), findings)
 
     def marker_set_text(self) -> str:
