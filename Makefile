@@ -28,7 +28,6 @@ benchmarks:
 	$(BIN)/python benchmarks/long_trials.py
 	$(BIN)/python benchmarks/robustness.py
 	$(BIN)/python benchmarks/subject_scaling.py
-	$(BIN)/python benchmarks/subject_scaling.py
 
 install: $(INSTALLED)
 
