@@ -12,6 +12,7 @@ from ..base.trial import MarkerData, Table
 from .c3d_file import C3dFile
 from .c3d_plates import plate_count, read_plates
 from .files import PathLike, as_path
+from .marker_repairs import blank_zeros, made_unique
 from .marker_units import length_unit
 from .subjects import choose_subject, subject_columns
 
@@ -51,7 +52,7 @@ def _points(file: C3dFile, subject: str | None) -> tuple[MarkerData | None, dict
     if not file.points.size:
         return None, {}
     labels = file.strings("POINT:LABELS", file.points.shape[1])
-    names, units = _unique(file, labels), _computed_units(file)
+    names, units = made_unique(labels, file.path, file.findings), _computed_units(file)
     values = file.points[..., :3].astype(np.float64)
     if file.scale > 0:
         values *= file.scale
@@ -74,34 +75,11 @@ def _points(file: C3dFile, subject: str | None) -> tuple[MarkerData | None, dict
 
 
 def _markers(file: C3dFile, names: list[str], positions: Floats) -> MarkerData:
-    zero = (positions == 0).all(axis=2)
-    if count := int(np.count_nonzero(zero)):
-        positions[zero] = np.nan
-        which = listing(names[at] for at in np.flatnonzero(zero.any(axis=0)))
-        message = f"Positions of 0 0 0 in {file.path.name} count as unseen: {count} in all, of {which}."
-        file.findings.append(info("zero_markers", message, count))
+    blank_zeros(names, positions, file.path, file.findings)
     if stray := [name for name in names if _UNLABELLED.fullmatch(name)]:
         message = f"Trajectories that nobody labelled in {file.path.name} keep their numbers: {listing(stray)}."
         file.findings.append(info("unlabelled_markers", message, len(stray)))
     return MarkerData(file.clock(), names, positions)
-
-
-def _unique(file: C3dFile, labels: list[str]) -> list[str]:
-    taken, unique = set(labels), dict[str, str]()
-    for number, label in enumerate(labels, 1):
-        name = label
-        if not label or label in unique:
-            name = f"{label or 'unnamed'}_{number}"
-            while name in taken:
-                name += "_"
-            taken.add(name)
-        unique[name] = label
-    if unnamed := [name for name, label in unique.items() if not label]:
-        file.warn("unnamed_markers", f"points without a label are called {listing(unnamed)}.", len(unnamed))
-    if repeated := [name for name, label in unique.items() if label and name != label]:
-        sentence = f"labels repeat. The first keeps its name; the others are {listing(repeated)}."
-        file.warn("duplicate_markers", sentence, len(repeated))
-    return list(unique)
 
 
 def _computed_units(file: C3dFile) -> dict[str, str]:

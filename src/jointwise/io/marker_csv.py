@@ -12,8 +12,9 @@ from ..base.findings import info, warn
 from ..base.trial import MarkerData
 from .delimited import SPACES, Rows, TableFile, open_table, parse_number, separator_of, split_cells
 from .files import PathLike, as_path
+from .marker_repairs import blank_zeros, made_unique
 from .marker_units import unit_symbol
-from .trc import blank_zeros, check_markers, checked_time, made_unique, to_metres
+from .trc import check_markers, checked_time, to_metres
 
 _WITH_UNIT = re.compile(r"(.+?)(?:[(\[]([^()\[\]]*)[)\]]|[_ ](mm|cm|m|ms|s))", re.IGNORECASE)
 _AXIS = re.compile(r"(?:(.+)[_.: -])?([xyz])|([xyz])\d+", re.IGNORECASE)
@@ -70,7 +71,7 @@ def read_marker_csv(path: PathLike) -> MarkerData:
         values = np.pad(values, ((0, 0), (0, width - values.shape[1])), constant_values=np.nan)
     positions = values[:, columns]
     check_markers(file, rows, names, positions, columns)
-    blank_zeros(file, names, positions)
+    blank_zeros(names, positions, file.path, file.findings)
     time = _time(file, header, values, rows.lines)
     units = {unit_symbol(header.units[at]) for at in columns.flat} - {""}
     if len(units) > 1:
@@ -177,7 +178,9 @@ def _markers(file: TableFile, header: _Header) -> tuple[list[str], Indices]:
         message = f"Columns of {file.path.name} that are not marker positions are left out: {listing(unused)}."
         file.findings.append(warn("unused_columns", message, len(unused)))
     file.check_names(names)
-    return made_unique(file, names), np.array([[axes[axis] for axis in "xyz"] for axes in found.values()], np.intp)
+    return made_unique(names, file.path, file.findings), np.array(
+        [[axes[axis] for axis in "xyz"] for axes in found.values()], np.intp
+    )
 
 
 def _check_lengths(file: TableFile, rows: Rows, width: int) -> None:

@@ -1,4 +1,4 @@
-"""TRC files: marker trajectories as text. Other marker tables share its checks of names, gaps and time."""
+"""TRC files: marker trajectories as text. Other marker tables share its checks of columns, time and units."""
 
 import re
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 
 from ..base.arrays import Floats, Indices
 from ..base.errors import FileFormatError, InputError, listing
-from ..base.findings import info, warn
+from ..base.findings import warn
 from ..base.trial import MarkerData
 from ..numerics.splines import clock_at_rate, sample_times, stamp_resolution
 from .delimited import (
@@ -24,6 +24,7 @@ from .delimited import (
     starts_with_number,
 )
 from .files import PathLike, as_path, atomic_writer
+from .marker_repairs import blank_zeros, made_unique
 from .marker_units import length_unit
 
 _KEYS = "DataRate CameraRate NumFrames NumMarkers Units OrigDataRate OrigDataStartFrame OrigNumFrames"
@@ -70,7 +71,7 @@ def read_trc(path: PathLike) -> MarkerData:
         rows = Rows(**{**vars(rows), "values": values})  # Frees the narrower array.
     positions = values[:, 2:].reshape(len(values), len(names), 3)
     check_markers(file, rows, names, positions, np.arange(2, width).reshape(-1, 3))
-    blank_zeros(file, names, positions)
+    blank_zeros(names, positions, file.path, file.findings)
     time = checked_time(file, values[:, 0], values[:, 1], header.number("datarate"), rows.lines)
     to_metres(file, header.settings.get("units"), positions, header.settings_line)
     return MarkerData(time, names, positions, file.findings)
@@ -152,26 +153,7 @@ def _marker_names(file: TableFile, header: _Header, rows: Rows) -> list[str]:
         message = f"No row of {file.path.name} reaches the columns of {listing(absent)}; they count as unseen."
         file.findings.append(warn("absent_markers", message, len(absent)))
     file.check_names(names)
-    return made_unique(file, names)
-
-
-def made_unique(file: TableFile, names: list[str]) -> list[str]:
-    taken, unique = set(names), dict[str, str]()
-    for number, name in enumerate(names, 1):
-        new = name
-        if not name or name in unique:
-            new = f"{name or 'unnamed'}_{number}"
-            while new in taken:
-                new += "_"
-            taken.add(new)
-        unique[new] = name
-    if unnamed := [new for new, name in unique.items() if not name]:
-        message = f"Markers without a name in {file.path.name} are called {listing(unnamed)}."
-        file.findings.append(warn("unnamed_markers", message, len(unnamed)))
-    if repeated := [new for new, name in unique.items() if name and new != name]:
-        message = f"Names repeat in {file.path.name}. The first keeps its name; the others are {listing(repeated)}."
-        file.findings.append(warn("duplicate_markers", message, len(repeated)))
-    return list(unique)
+    return made_unique(names, file.path, file.findings)
 
 
 def check_markers(file: TableFile, rows: Rows, names: list[str], positions: Floats, columns: Indices) -> None:
@@ -201,15 +183,6 @@ def check_markers(file: TableFile, rows: Rows, names: list[str], positions: Floa
             ):
                 raise file.truncated(f"in its last row, {cause}", line)
             raise file.error(cause, "Fill in all three, or leave all three empty to mark a gap.", line)
-
-
-def blank_zeros(file: TableFile, names: list[str], positions: Floats) -> None:
-    zero = (positions[..., 0] == 0) & (positions[..., 1] == 0) & (positions[..., 2] == 0)
-    if count := int(np.count_nonzero(zero)):
-        np.copyto(positions, np.nan, where=zero[..., None])
-        markers = listing(names[at] for at in np.flatnonzero(zero.any(axis=0)))
-        message = f"Positions of 0 0 0 in {file.path.name} count as unseen: {count} in all, of {markers}."
-        file.findings.append(info("zero_markers", message, count))
 
 
 def checked_time(file: TableFile, frames: Floats, time: Floats, rate: float | None, lines: Indices) -> Floats:
