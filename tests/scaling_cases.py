@@ -11,10 +11,6 @@ SUBJECTS = {
 }
 
 
-def codes(result):
-    return {finding.code for finding in result.findings}
-
-
 def frames(trial, keep):
     return jw.MarkerData(trial.time[keep], trial.names, trial.positions[keep])
 

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from synthetic_c3d import write_c3d
+from walkers import codes
 
 from jointwise.base.errors import FileFormatError, InputError, JointwiseError
 from jointwise.base.recording import Event
@@ -26,10 +27,6 @@ FORCE, POINT, TWIST = np.array([30.0, -50, -700]), np.array([60.0, -110, 0]), np
 def cloud(frames, count):
     """Whole millimetres, which single precision holds exactly."""
     return np.random.default_rng(0).integers(1, 1500, (frames, count, 3)).astype(float)
-
-
-def codes(recording):
-    return {finding.code for finding in recording.findings}
 
 
 def sample(shared, name):

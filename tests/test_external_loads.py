@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from synthetic_models import codes
 
 from jointwise.base.errors import FileFormatError, JointwiseError
 from jointwise.io.external_loads import read_external_loads
@@ -36,10 +37,6 @@ def read(tmp_path):
         return read_external_loads(tmp_path / "loads.xml")
 
     return read
-
-
-def codes(loads):
-    return [finding.code for finding in loads.findings]
 
 
 def test_columns_are_found_by_prefix_and_nan_stays(read, tmp_path):

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scaling_cases import arm, codes, wrapped_arm
+from scaling_cases import arm, wrapped_arm
+from walkers import codes
 
 import jointwise as jw
 from jointwise.io.osim.draft import read_osim_draft

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scaling_cases import SUBJECTS, codes, frames
+from scaling_cases import SUBJECTS, frames
+from walkers import codes
 
 import jointwise as jw
 from jointwise.biomech.scale_jacobians import marker_jacobians

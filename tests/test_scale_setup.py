@@ -6,7 +6,8 @@ import shutil
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scaling_cases import SUBJECTS, codes, opensim_lengths
+from scaling_cases import SUBJECTS, opensim_lengths
+from walkers import codes
 
 import jointwise as jw
 from jointwise.io.opensim_document import members, read_document

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
+from synthetic_models import codes
 
 from jointwise.base.errors import FileFormatError, InputError, JointwiseError
 from jointwise.base.trial import Table
@@ -22,10 +23,6 @@ def read(tmp_path):
         return read_table(tmp_path / "walk.mot")
 
     return read
-
-
-def codes(table):
-    return [finding.code for finding in table.findings]
 
 
 @pytest.mark.parametrize(

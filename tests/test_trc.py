@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from synthetic_models import codes
 
 from jointwise.base.errors import FileFormatError, InputError, JointwiseError
 from jointwise.base.trial import MarkerData
@@ -37,10 +38,6 @@ def each_line(text, change, lines=slice(None)):
     rows = text.splitlines()
     rows[lines] = map(change, rows[lines])
     return "\n".join(rows) + "\n"
-
-
-def codes(markers):
-    return [finding.code for finding in markers.findings]
 
 
 def assert_is_sample(markers, expected=MILLIMETRES):

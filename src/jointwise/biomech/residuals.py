@@ -11,6 +11,10 @@ LARGE = {"force": 0.25, "moment": 0.15}
 _STEADY = 0.04  # m times body weight; the median of sound trials is about half of it.
 
 
+def _body_weight(model: Model) -> float:
+    return model.total_mass * float(np.linalg.norm(model.gravity))
+
+
 def _sizes(model: Model, tau: Floats) -> dict[str, Floats]:
     angles = model._angles
     groups = {"force": angles.root - angles.turning, "moment": angles.root & angles.turning}
@@ -32,7 +36,7 @@ def residual_metrics(model: Model, tau: Floats) -> dict[str, float]:
 
 def large_residuals(model: Model, tau: Floats) -> dict[str, Flags]:
     """For force and moment, the frames in which the residual discredits the joint moments."""
-    weight = model.total_mass * float(np.linalg.norm(model.gravity)) or np.inf
+    weight = _body_weight(model) or np.inf
     return {kind: size > LARGE[kind] * weight for kind, size in _sizes(model, tau).items()}
 
 
@@ -53,7 +57,7 @@ def review_residuals(model: Model, time: Floats, tau: Floats) -> list[Finding]:
             findings.append(
                 warn("large_residual", message, residual_metrics(model, tau)[f"residual_{kind}_peak"], unit)
             )
-    moment, weight = _sizes(model, tau).get("moment"), model.total_mass * float(np.linalg.norm(model.gravity))
+    moment, weight = _sizes(model, tau).get("moment"), _body_weight(model)
     if not findings and moment is not None and weight and (typical := float(np.nanmedian(moment))) > _STEADY * weight:
         message = (
             f"The residual moment is typically {typical:.0f} N m, which is large throughout. Check where the plates "

@@ -57,7 +57,7 @@ def scale_model(
     Raises:
         InputError: The trials lack the markers that are needed, or the mass is impossible.
     """
-    from ..io.osim.draft import read_osim_draft  # Here, so that importing jointwise stays quick.
+    from ..io.osim.draft import read_osim_draft  # Here, so that commands which do not scale start sooner.
     from ..io.osim.scaling import scale_draft
     from .scale_fitting import fit_subject
 
@@ -77,7 +77,6 @@ def scale_model(
     if is_fitted := static is not None or bool(trials):
         fit, errors = fit_subject(draft, generic, static, trials, weights, findings)
         factors, moves = fit.factors, fit.offsets
-
     elif any(finding.code == "marker_set" and finding.value for finding in draft.findings):
         message = (
             "The marker set replaces markers of the model, and nothing is fitted afterwards. If the model is "
