@@ -9,13 +9,12 @@ import numpy as np
 from ..base.arrays import Floats
 from ..base.errors import ModelError, listing, suggestion
 from ..base.findings import Finding, info, warn
-from ..model.description import WORLD, Axis, Body, Coordinate, Description, Joint, Kind
+from ..model.description import GRAVITY, WORLD, Axis, Body, Coordinate, Description, Joint, Kind
 from ..model.expressions import Expression, Variable, scaled, variables
 from ..model.topology import cycle_error
 from ..numerics.transforms import ORIGIN, Vector, X, Y, Z, rotation, translation, unit, z_along
 from .xml import Element
 
-GRAVITY = (0.0, 0.0, -9.81)
 _TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar", "spherical")
 
 

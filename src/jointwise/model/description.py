@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .force_paths import ForcePath
 
 WORLD = ""  # As the name of a parent or a frame's body.
+GRAVITY = (0.0, 0.0, -9.81)  # m/s^2, for a robot whose description states none.
 
 
 class Kind(StrEnum):
