@@ -145,3 +145,36 @@ def test_origin_as_a_quaternion(tmp_path):
 def test_joints_must_form_one_tree(tmp_path, ends, cause):
     with pytest.raises(jw.ModelError, match=cause):
         load(tmp_path, urdf("abc", *(urdf_joint(pair, "revolute", *pair) for pair in ends.split())))
+
+
+def test_drives_are_read_and_followers_weigh_on_their_leader(tmp_path):
+    lead = '<limit effort="7" velocity="3" drake:acceleration="4"/><dynamics damping="0.5" friction="0.25"/>'
+    echo = '<mimic joint="lead" multiplier="-2"/><limit effort="1" velocity="5"/><dynamics damping="0.1" friction="1"/>'
+    rotor = '<actuator><drake:gear_ratio value="100"/><drake:rotor_inertia value="2e-4"/></actuator>'
+    text = urdf(
+        "abcd",
+        urdf_joint("lead", "continuous", "a", "b", lead),
+        urdf_joint("echo", "continuous", "b", "c", echo),
+        urdf_joint("idle", "continuous", "c", "d", '<limit effort="0" velocity="-1"/><dynamics armature="0.3"/>'),
+        f'<transmission><joint name="echo"/>{rotor}</transmission>',
+    )
+    model = load(tmp_path, text)
+    limits = [model.velocity_limit, model.acceleration_limit, model.effort_limit]
+    assert_allclose(limits, [[2.5, np.inf], [4, np.inf], [7, np.inf]])
+    assert_allclose([model.armature, model.damping, model.friction], [[8, 0.3], [0.9, 0], [2.25, 0]])
+    assert_allclose(model.unreduced.velocity_limit, [3, 5, np.inf])
+    assert not model.velocity_limit.flags.writeable
+
+
+def test_an_unreadable_drive_is_reported_and_stops_nothing(tmp_path):
+    model = load(tmp_path, one_joint("continuous", '<limit effort="high" velocity="2"/>'))
+    assert (codes(model), model.effort_limit[0], model.velocity_limit[0]) == (["unreadable_drive"], np.inf, 2)
+
+
+def test_drives_match_pinocchio(pin, shared):
+    path = shared / "robots/kuka_iiwa14/iiwa14_spheres_collision.urdf"
+    ours, theirs = jw.load_model(path), pin.buildModelFromUrdf(str(path))
+    assert_allclose(
+        [ours.velocity_limit, ours.effort_limit, ours.damping, ours.friction],
+        [theirs.velocityLimit, theirs.effortLimit, theirs.damping, theirs.friction],
+    )

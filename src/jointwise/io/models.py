@@ -1,39 +1,93 @@
 """Reads a model of any format."""
 
-from ..base.errors import InputError
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+from ..base.errors import InputError, UnsupportedError
 from ..base.findings import announce
+from ..model.description import Description
 from ..model.model import Model
 from .files import PathLike, as_path
 from .opensim_document import as_document
 from .osim.reader import read_osim
-from .xml import read_xml
+from .xacro import Expansion, is_xacro
+from .xml import Element, parse_xml, read_document, without_comments
+
+Packages = PathLike | Iterable[PathLike] | None
 
 
-def read_model(path: PathLike, floating: bool = False) -> Model:
+def read_model(
+    path: PathLike, floating: bool = False, *, arguments: Mapping[str, object] | None = None, packages: Packages = None
+) -> Model:
     """The format is told by the file's top element, not by its name."""
-    top = read_xml(as_path(path))
+    file, folders = as_path(path), _folders(packages)
+    if not isinstance(arguments, Mapping | None):
+        raise InputError(f"arguments is a {type(arguments).__name__}", "Pass {name: value}.")
+    text = read_document(file)
+    top = parse_xml(without_comments(text) if "<mujoco" in text else text, file)
+    if top.tag in ("robot", "mujoco") and is_xacro(top):
+        expansion = Expansion(top, text, arguments or {}, folders)
+        with expansion.explaining():
+            plain = _describe(parse_xml(expansion.text, file), expansion.text, bool(floating))
+            paths = tuple(dict.fromkeys((*expansion.paths, *plain.paths)))
+            return Model(replace(plain, findings=(*expansion.findings, *plain.findings), paths=paths))
+    if arguments:
+        raise InputError("arguments are for xacro, and this file has none of its tags", "Leave them out.", path=file)
+    return Model(_describe(top, text, bool(floating)))
+
+
+def _describe(top: Element, text: str, floating: bool) -> Description:
     if top.tag == "robot":
         from .urdf import read_urdf
 
-        return Model(read_urdf(top, bool(floating)))
+        return read_urdf(top, floating)
+    if top.tag == "mujoco":
+        if not find_spec("mujoco"):
+            remedy = 'Install it with: pip install "jointwise[mjcf]"'
+            raise UnsupportedError("reading MJCF needs the package mujoco", remedy, path=top.path)
+        from .mjcf.reader import read_mjcf
+
+        return read_mjcf(top, text, floating)
     if top.tag not in ("OpenSimDocument", "Model"):
-        raise top.error(f"a file that starts with <{top.tag}> is not a supported model", "Give an .osim or .urdf file.")
+        remedy = "Give an OpenSim, URDF, xacro or MJCF file."
+        raise top.error(f"a file that starts with <{top.tag}> is not a supported model", remedy)
     if floating:
-        raise InputError("floating=True is for URDF", "An OpenSim model states its own root joint.", path=top.path)
-    return Model(read_osim(as_document(top)))
+        raise InputError("floating=True is for robots", "An OpenSim model states its own root joint.", path=top.path)
+    return read_osim(as_document(top))
 
 
-def load_model(path: PathLike, floating: bool = False) -> Model:
-    """Read an OpenSim model (.osim, from version 10901) or a URDF.
+def _folders(packages: Packages) -> list[Path]:
+    if packages is None:
+        return []
+    given = packages if isinstance(packages, Iterable) and not isinstance(packages, str) else [packages]
+    folders = [as_path(folder).absolute() for folder in given]
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError("this is not a folder", "Give folders that are or hold packages.", path=folder)
+    return folders
+
+
+def load_model(
+    path: PathLike, floating: bool = False, *, arguments: Mapping[str, object] | None = None, packages: Packages = None
+) -> Model:
+    """Read an OpenSim model (.osim, from version 10901), or a robot in URDF, xacro or MJCF.
+
+    A xacro file's expressions are Python, and are evaluated: load only such files as you trust.
 
     Args:
         path: The file.
-        floating: Give a URDF's root link a free joint, in place of fixing it to the world.
+        floating: Give a robot's root link a free joint, in place of fixing it to the world.
+        arguments: The values of a xacro file's arguments, by name.
+        packages: Folders in which to look for ``$(find package)``, before those above and beside the file.
 
     Raises:
         FileFormatError: The file is malformed.
         ModelError: It describes no mechanism, as when its joints form a cycle.
+        InputError: An argument is unknown or has no value, or a package is not found.
+        UnsupportedError: The file is MJCF, and the extra `mjcf` is not installed.
     """
-    model = read_model(path, floating)
+    model = read_model(path, floating, arguments=arguments, packages=packages)
     announce(model.findings)
     return model

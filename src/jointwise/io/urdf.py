@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from ..base.arrays import Floats
-from ..base.errors import ModelError, listing, suggestion
+from ..base.errors import FileFormatError, ModelError, listing, suggestion
 from ..base.findings import Finding, info, warn
-from ..model.description import GRAVITY, WORLD, Axis, Body, Coordinate, Description, Joint, Kind
+from ..model.description import GRAVITY, WORLD, Axis, Body, Coordinate, Description, Drive, Joint, Kind
 from ..model.expressions import Expression, Variable, scaled, variables
 from ..model.topology import cycle_error
 from ..numerics.transforms import ORIGIN, Vector, X, Y, Z, rotation, translation, unit, z_along
@@ -19,8 +19,6 @@ _TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar", 
 
 
 def read_urdf(robot: Element, floating: bool) -> Description:
-    if macro := next((element for element in robot.walk() if element.tag.startswith("xacro:")), None):
-        raise macro.error("this is a xacro file", "Expand it to URDF with xacro first.")
     findings: list[Finding] = []
     bodies = [_body(link, findings) for link in robot.find_all("link")]
     if not bodies:
@@ -28,10 +26,18 @@ def read_urdf(robot: Element, floating: bool) -> Description:
     names = dict.fromkeys(body.name for body in bodies)
     joints: dict[str, Joint] = {}
     couplings: dict[str, Expression] = {}
+    drives: dict[str, Drive] = {}
+    actuators = {
+        joint.name: transmission.find("actuator")
+        for transmission in robot.find_all("transmission")
+        for joint in transmission.find_all("joint")
+    }
     for element in robot.find_all("joint"):
         if not element.name or element.name in joints:
             raise element.error(f"{element} has no name of its own", "Give each joint one.")
         joint = joints[element.name] = _joint(element, names, findings)
+        if joint.velocity_names:
+            drives |= dict.fromkeys(joint.velocity_names, _drive(element, actuators.get(joint.name), findings))
         if (mimic := element.find("mimic")) and len(joint.coordinates) == 1:
             leader = Variable(mimic.attributes.get("joint", "").strip())
             couplings[joint.name] = scaled(leader, _number(mimic, "multiplier", 1.0), _number(mimic, "offset", 0.0))
@@ -57,6 +63,7 @@ def read_urdf(robot: Element, floating: bool) -> Description:
         couplings=couplings,
         findings=tuple(findings),
         paths=(robot.path,),
+        drives=drives,
     )
 
 
@@ -142,6 +149,30 @@ def _limits(joint: Element, findings: list[Finding]) -> tuple[float, float]:
     elif lower == upper and not joint.find("mimic"):
         findings.append(warn("frozen_joint", f"Joint {joint.name!r} cannot move: both its bounds are {lower:g}."))
     return lower, upper
+
+
+def _drive(joint: Element, actuator: Element | None, findings: list[Finding]) -> Drive:
+    def stated(owner: Element | None, tag: str, attribute: str) -> float:
+        """0 if it is not given. Poses and rigid-body dynamics do not need it, so a faulty one stops nothing."""
+        try:
+            return _number(owner and owner.find(tag), attribute, 0.0, finite=tag != "limit")
+        except FileFormatError as error:
+            findings.append(warn("unreadable_drive", f"In joint {joint.name!r}, {error.cause}. It is left out."))
+            return 0.0
+
+    def limit(*attributes: str) -> float:
+        given = (stated(joint, "limit", attribute) for attribute in attributes)
+        return min((value for value in given if value > 0), default=math.inf)
+
+    ratio = stated(actuator, "drake:gear_ratio", "value") or 1.0
+    return Drive(
+        velocity_limit=limit("velocity"),
+        acceleration_limit=limit("acceleration", "drake:acceleration"),
+        effort_limit=limit("effort"),
+        armature=stated(joint, "dynamics", "armature") or ratio**2 * stated(actuator, "drake:rotor_inertia", "value"),
+        damping=stated(joint, "dynamics", "damping"),
+        friction=stated(joint, "dynamics", "friction"),
+    )
 
 
 def _depth_first(links: list[str], joints: list[Joint], path: Path) -> list[Joint]:

@@ -1,6 +1,7 @@
 """XML with line numbers, so that an error can point at its place."""
 
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from xml.parsers import expat
@@ -102,9 +103,21 @@ class Element:
 
 
 def read_xml(path: Path) -> Element:
-    """Parse a file without namespaces, since OpenSim's tags contain ``::``. Entities are refused."""
+    return parse_xml(read_document(path), path)
+
+
+def read_document(path: Path) -> str:
     with open_text(path, MAX_DOCUMENT_BYTES) as stream:
-        text = stream.read()
+        return stream.read()
+
+
+def without_comments(text: str) -> str:
+    """Lines keep their numbers. For formats whose own parser lets a comment hold ``--``, which XML forbids."""
+    return re.sub(r"<!--.*?(?:-->|\Z)", lambda comment: "\n" * comment[0].count("\n"), text, flags=re.DOTALL)
+
+
+def parse_xml(text: str, path: Path) -> Element:
+    """Parse without namespaces, since OpenSim's tags contain ``::``. Entities are refused."""
     body = text.lstrip()
     skipped = text.count("\n", 0, len(text) - len(body))
     parser = expat.ParserCreate()

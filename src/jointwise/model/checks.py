@@ -25,6 +25,15 @@ def massless_bodies(description: Description, joints: list[Joint], followers: se
     return [j.child for j in joints if j.child not in loaded and not followers.issuperset(j.velocity_names)]
 
 
+def unweighed_bodies(description: Description, joints: list[Joint]) -> list[str]:
+    """The moving bodies whose inertia is unknown."""
+    moving: set[str] = set()
+    for joint in joints:
+        if joint.velocity_names or joint.parent in moving:
+            moving.add(joint.child)
+    return [body for body in description.unweighed if body in moving]
+
+
 def inertia_findings(description: Description, massless: list[str]) -> list[Finding]:
     bodies, findings = description.bodies, []
     if negative := [body.name for body in bodies if body.mass < 0]:

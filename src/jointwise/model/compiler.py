@@ -58,12 +58,12 @@ def compile_model(description: Description, joints: list[Joint], layout: Layout)
     graph = builder.build()
     tree = core.Tree(
         graph,
-        [(*axis[:3], axis[3].ravel().tolist(), _lump(carried[k])) for k, axis in enumerate(axes, start=1)],
+        [(*axis[:3], axis[3].ravel().tolist(), lump(carried[k])) for k, axis in enumerate(axes, start=1)],
         [(places[f.body][0], (places[f.body][1] @ f.pose).ravel().tolist()) for f in frames],
         markers,
         description.gravity,
     )
-    mass, *center = _lump(carried[0])[:4]
+    mass, *center = lump(carried[0])[:4]
     return Compiled(graph, tree, builder.named, owners, places, frames, markers, mass * np.array(center))
 
 
@@ -93,7 +93,7 @@ def _add_joint(
     return parent, pose @ invert(joint.in_child)
 
 
-def _lump(bodies: list[tuple[Body, Floats]]) -> list[float]:
+def lump(bodies: list[tuple[Body, Floats]]) -> list[float]:
     """Mass, mass centre, and the inertia about it as xx yy zz xy xz yz, of bodies at the given poses."""
     mass = sum(body.mass for body, _ in bodies)
     centers = [apply(pose, body.center) for body, pose in bodies]

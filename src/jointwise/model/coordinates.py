@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ..base.errors import ModelError
 from ..base.findings import Finding, info, warn
-from .description import Coordinate, Description
+from .description import Coordinate, Description, Drive
 from .expressions import Affine, as_affine
 from .topology import couplings_in_order
 
@@ -14,6 +14,7 @@ class Layout:
     everything: tuple[Coordinate, ...]  # Dependent ones too, as the file has them.
     positions: tuple[Coordinate, ...]  # The entries of q.
     velocities: tuple[str, ...]
+    drives: tuple[Drive, ...]  # One for each velocity, with the share of its linear followers.
     # Each dependent coordinate, after those that it follows, with its relation to q if that is a straight line.
     followers: dict[str, Affine | None]
     findings: tuple[Finding, ...]
@@ -33,6 +34,8 @@ def lay_out(description: Description) -> Layout:
 
     findings: list[Finding] = []
     positions = {name: coordinate for name, coordinate in everything.items() if name not in followers}
+    velocities = (name for joint in description.joints for name in joint.velocity_names if name not in followers)
+    drives = {name: description.drives.get(name, Drive()) for name in velocities}
     for name, relation in followers.items():
         follower = everything[name]
         if follower.locked or follower.prescribed:
@@ -40,12 +43,27 @@ def lay_out(description: Description) -> Layout:
             findings.append(warn("follower_lock_ignored", message))
         if relation and relation.slope:
             positions[relation.name] = _narrow(positions[relation.name], follower, relation, findings)
+            if name in description.drives:
+                drives[relation.name] = _geared(drives[relation.name], description.drives[name], abs(relation.slope))
     return Layout(
         everything=tuple(everything.values()),
         positions=tuple(replace(c, default=min(max(c.default, c.lower), c.upper)) for c in positions.values()),
-        velocities=tuple(n for joint in description.joints for n in joint.velocity_names if n not in followers),
+        velocities=tuple(drives),
+        drives=tuple(drives.values()),
         followers=followers,
         findings=tuple(findings),
+    )
+
+
+def _geared(leader: Drive, follower: Drive, ratio: float) -> Drive:
+    """The leader's drive when a follower moves `ratio` times as fast: equal energy, and equal power lost."""
+    return Drive(
+        velocity_limit=min(leader.velocity_limit, follower.velocity_limit / ratio),
+        acceleration_limit=min(leader.acceleration_limit, follower.acceleration_limit / ratio),
+        effort_limit=leader.effort_limit,
+        armature=leader.armature + ratio * ratio * follower.armature,
+        damping=leader.damping + ratio * ratio * follower.damping,
+        friction=leader.friction + ratio * follower.friction,
     )
 
 

@@ -41,6 +41,18 @@ class Coordinate:
     yields_to_constraints: bool = False  # OpenSim's IK ignores a task on it.
 
 
+@dataclass(frozen=True)
+class Drive:
+    """What moves one velocity, on the joint's side of any gear. `Model` has an array for each field."""
+
+    velocity_limit: float = math.inf
+    acceleration_limit: float = math.inf
+    effort_limit: float = math.inf
+    armature: float = 0.0
+    damping: float = 0.0
+    friction: float = 0.0
+
+
 @dataclass(frozen=True, eq=False)
 class Body:
     name: str
@@ -73,6 +85,7 @@ class Joint:
     quaternion_speeds: int = 0  # 3 for a robot's ball joint and 6 for its free joint, in place of the above.
     # OpenSim's speeds for the first three coordinates, X-Y-Z angles, are the angular velocity.
     has_angular_speeds: bool = False
+    free_default: Vector = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)  # A free joint's entries of default_q.
 
     def reversed(self) -> "Joint":
         """The same joint, walked from its child to its parent."""
@@ -95,10 +108,10 @@ class Joint:
         """Its entries of q, with a quaternion's four spelt out."""
         if not self.quaternion_speeds:
             return self.coordinates
-        parts = ("x", "y", "z", "qx", "qy", "qz", "qw")[-self.quaternion_speeds - 1 :]
+        parts = list(zip(("x", "y", "z", "qx", "qy", "qz", "qw"), self.free_default, strict=True))
         return tuple(
-            Coordinate(f"{self.name}_{part}", Kind.COUPLED if "q" in part else Kind.TRANSLATIONAL, float(part == "qw"))
-            for part in parts
+            Coordinate(f"{self.name}_{part}", Kind.COUPLED if "q" in part else Kind.TRANSLATIONAL, default)
+            for part, default in parts[-self.quaternion_speeds - 1 :]
         )
 
 
@@ -176,3 +189,5 @@ class Description:
     unsupported: Unsupported = Unsupported()
     findings: tuple[Finding, ...] = ()
     paths: tuple[Path, ...] = ()  # The files that it was read from.
+    drives: Mapping[str, Drive] = field(default_factory=dict)  # By velocity, dependent ones too; where any is stated.
+    unweighed: Mapping[str, str] = field(default_factory=dict)  # By body: the missing file that its inertia needs.

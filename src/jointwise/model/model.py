@@ -1,21 +1,24 @@
 """The Model that every algorithm takes."""
 
 import warnings
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..base.arrays import Floats, freeze, read_only
-from ..base.errors import InputError, JointwiseError, UnsupportedError, listing, suggestion
+from ..base.errors import InputError, JointwiseError, ModelError, UnsupportedError, listing, suggestion
 from ..base.findings import Finding, JointwiseWarning
+from . import edits
 from .angles import Angles, find_angles
-from .checks import blocked_bodies, inertia_findings, massless_bodies, unsupported_findings
+from .checks import blocked_bodies, inertia_findings, massless_bodies, unsupported_findings, unweighed_bodies
 from .compiler import compile_model, point_inertia
 from .coordinates import lay_out
-from .description import Description, Role
+from .description import Description, Drive, Role
 from .topology import check_names, joints_from_world
 
 if TYPE_CHECKING:
@@ -25,7 +28,7 @@ if TYPE_CHECKING:
 class Model:
     """A tree of bodies and joints, with its couplings, loop closures and markers. Get one from `load_model`.
 
-    It is immutable, can be shared between threads, and pickles.
+    It is immutable, can be shared between threads, and pickles. Each `with_` method returns an edited copy.
     """
 
     name: str
@@ -40,6 +43,12 @@ class Model:
     lower: Floats  # (nq,); infinite where unbounded or not clamped
     upper: Floats
     default_q: Floats
+    velocity_limit: Floats  # (nv,), rad/s or m/s, either way; infinite where not given, as are the next two
+    acceleration_limit: Floats
+    effort_limit: Floats  # N m or N
+    armature: Floats  # (nv,), kg m^2 or kg: the rotor's inertia at the joint. No part of `mass_matrix`.
+    damping: Floats  # (nv,), N m s/rad or N s/m: viscous friction. No part of `inverse_dynamics`, nor is the next.
+    friction: Floats  # (nv,), N m or N: dry friction
     body_names: tuple[str, ...]
     frame_names: tuple[str, ...]  # The bodies, then the other named frames.
     marker_names: tuple[str, ...]
@@ -61,7 +70,8 @@ class Model:
             raise
         self._tree = self._compiled.tree
         self._blocked = blocked_bodies(description, self._joints)
-        self._dynamics_is_plain = not self._blocked and not self._massless
+        self._unweighed = unweighed_bodies(description, self._joints)
+        self._dynamics_is_plain = not (self._blocked or self._massless or self._unweighed)
         frames = self._compiled.frames[: len(description.bodies) + len(description.frames)]
         self._frames = {f.name: index for index, f in enumerate(frames) if f.body not in self._blocked}
         vars(self).update(
@@ -82,6 +92,7 @@ class Model:
             marker_names=tuple(marker.name for marker in description.markers),
             muscle_names=tuple(force.name for force in description.forces if force.role is Role.MUSCLE),
             findings=(*description.findings, *layout.findings, *findings),
+            **{f.name: np.array([getattr(drive, f.name) for drive in layout.drives]) for f in fields(Drive)},
         )
         freeze(self)
 
@@ -102,6 +113,48 @@ class Model:
         if not self._layout.followers:
             return self
         return Model(replace(self._description, couplings={}))
+
+    def with_frame(self, name: str, parent: str, pose: ArrayLike | None = None) -> "Model":
+        """Add a frame, such as a tool's, at `pose`, (4, 4), in the frame `parent`."""
+        return Model(edits.add_frame(self, name, parent, pose))
+
+    def with_base(self, pose: ArrayLike) -> "Model":
+        """Mount the model so that what was its world frame has `pose`, (4, 4). Gravity stays as it is in the world."""
+        return Model(edits.move_base(self, pose))
+
+    def with_locked(self, coordinates: Mapping[str, float] | Iterable[str]) -> "Model":
+        """Lock coordinates at the given values or, given only names, at their defaults. They keep their place in q."""
+        return Model(edits.lock(self, coordinates))
+
+    def with_limits(
+        self,
+        *,
+        lower: edits.Limits = None,
+        upper: edits.Limits = None,
+        velocity: edits.Limits = None,
+        acceleration: edits.Limits = None,
+        effort: edits.Limits = None,
+    ) -> "Model":
+        """Replace limits. Each is {name: value}, one number for all, or an array; infinity removes a limit.
+
+        `lower` and `upper` are (nq,), and the others (nv,) and positive. A new limit stands whatever the limits of the
+        coordinate's followers were.
+        """
+        rates = {"velocity": velocity, "acceleration": acceleration, "effort": effort}
+        return Model(edits.set_limits(self, lower, upper, rates))
+
+    def with_payload(
+        self, frame: str, mass: float, center: ArrayLike = (0.0, 0.0, 0.0), inertia: ArrayLike = (0.0, 0.0, 0.0)
+    ) -> "Model":
+        """Add a rigid load to the body that carries `frame`.
+
+        Args:
+            frame: Where it is held.
+            mass: kg.
+            center: (3,), m, its mass centre in the frame.
+            inertia: (3, 3) or its diagonal, kg m^2, about that centre and in the frame's axes.
+        """
+        return Model(edits.add_payload(self, frame, mass, center, inertia))
 
     def __setattr__(self, name: str, value: object) -> None:
         if not name.startswith("_"):
@@ -146,6 +199,13 @@ class Model:
     def _require_bodies(self, job: str) -> None:
         for element in self._blocked.values():
             raise self._refusal(job, element)
+        if self._unweighed:
+            files = dict.fromkeys(self._description.unweighed[body] for body in self._unweighed)
+            raise ModelError(
+                f"{job} needs the inertia of {listing(self._unweighed)}, which comes from missing meshes",
+                f"Supply {listing(files)}, or give each such body an <inertial>.",
+                path=self._path,
+            )
 
     def _require_markers(self, indices: range | list[int]) -> None:
         for marker in map(self._description.markers.__getitem__, indices):

@@ -1,0 +1,114 @@
+"""Has MuJoCo compile a file, whether or not its meshes and textures are there."""
+
+import re
+import threading
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import mujoco
+
+from ...base.errors import FileFormatError, JointwiseError
+from ..xml import Element, parse_xml, read_document, without_comments
+
+_LOCK = threading.Lock()  # MuJoCo has one handler of warnings for the process.
+_STAND_IN = [0.0, 0.0, 0.0, 0.1, 0.0, 0.0, 0.0, 0.1, 0.0, 0.0, 0.0, 0.1]  # A tetrahedron.
+
+
+@dataclass(frozen=True)
+class Compilation:
+    """Only meshes that give a body its inertia are read. The others, and all terrain, are stand-ins in `model`."""
+
+    model: mujoco.MjModel
+    unweighed: dict[int, str]  # The bodies whose inertia in `model` is void, each with a file that it lacks.
+    remarks: list[str]  # MuJoCo's warnings.
+
+
+def compile_mjcf(text: str, path: Path) -> Compilation:
+    remarks: list[str] = []
+    with _LOCK, warnings.catch_warnings(record=True, action="always") as caught:
+        handler = mujoco.get_mju_user_warning()
+        mujoco.set_mju_user_warning(remarks.append)  # Otherwise it prints, and writes a log in the working folder.
+        try:
+            model, unweighed = _compile(text, path)
+        except (ValueError, mujoco.FatalError) as error:
+            message = "; ".join([*remarks, *re.sub(r"^(XML )?Error: ", "", str(error).strip()).splitlines()])
+            raise FileFormatError(f"MuJoCo refuses the model: {message.rstrip('.')}", path=path) from None
+        finally:
+            mujoco.set_mju_user_warning(handler)
+    return Compilation(model, unweighed, [*remarks, *(str(w.message).splitlines()[0] for w in caught or ())])
+
+
+def _compile(text: str, path: Path) -> tuple[mujoco.MjModel, dict[int, str]]:
+    name = (
+        f"{path.absolute()}.xml"  # MuJoCo goes by the suffix. It takes this file from memory, the rest from beside it.
+    )
+    spec = mujoco.MjSpec.from_file(name, include={name: text.encode()})
+    spec.compiler.fusestatic = False  # Fixed bodies stay, as frames.
+    _drop_appearance(spec)
+    weighing = [geom for geom in spec.geoms if geom.meshname and _gives_inertia(geom)]
+    needed = {geom.meshname for geom in weighing}
+    for mesh in spec.meshes:
+        if mesh.file and mesh.name not in needed:
+            _stand_in(mesh)
+    missing: dict[str, str] = {}
+    while True:
+        try:
+            model = spec.compile()
+            break
+        except ValueError as error:  # Only MuJoCo knows where it looks for a file.
+            sought = re.search(r"Error opening file '(.*)'", str(error))
+            meshes = [m for m in spec.meshes if sought and m.file and Path(m.file).name == Path(sought[1]).name]
+            if not sought or not meshes:
+                raise
+            mesh = max(meshes, key=lambda m: len(m.file) * sought[1].endswith(m.file))
+            missing[mesh.name] = Path(mesh.file).name
+            _stand_in(mesh)
+    unweighed = {geom.parent.id: missing[geom.meshname] for geom in weighing if geom.meshname in missing}
+    if unweighed and spec.compiler.settotalmass > 0:  # Every mass was scaled by a factor that is void too.
+        unweighed = dict.fromkeys(range(1, model.nbody), next(iter(unweighed.values()))) | unweighed
+    return model, unweighed
+
+
+def _drop_appearance(spec: mujoco.MjSpec) -> None:
+    for material in spec.materials:
+        material.textures = [""] * len(material.textures)
+    for light in spec.lights:
+        light.texture = ""
+    for element in (*spec.textures, *spec.skins):
+        spec.delete(element)
+    for terrain in spec.hfields:
+        terrain.file, terrain.content_type, terrain.nrow, terrain.ncol = "", "", 2, 2
+        terrain.userdata = [0.0, 0.0, 0.0, 1.0]
+
+
+def _gives_inertia(geom: mujoco.MjsGeom) -> bool:
+    body, options = geom.parent, geom.parent.compiler
+    rule, (first, last) = mujoco.mjtInertiaFromGeom, options.inertiagrouprange
+    from_geoms = options.inertiafromgeom == rule.mjINERTIAFROMGEOM_TRUE or (
+        options.inertiafromgeom == rule.mjINERTIAFROMGEOM_AUTO and not body.explicitinertial
+    )
+    has_mass = geom.mass > 0 or (geom.mass != 0 and geom.density > 0)  # An unstated mass is NaN.
+    return body.name != "world" and from_geoms and has_mass and first <= geom.group <= last
+
+
+def _stand_in(mesh: mujoco.MjsMesh) -> None:
+    mesh.file, mesh.content_type, mesh.uservert, mesh.scale = "", "", _STAND_IN, [1.0, 1.0, 1.0]
+    mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_CONVEX
+
+
+def included_files(top: Element) -> list[Path]:
+    """For the record of a job's inputs. MuJoCo looks beside the main file, then beside the including one."""
+    found: dict[Path, None] = {}
+    pending = [top]
+    while pending:
+        for element in pending.pop().walk():
+            if element.tag not in ("include", "model") or "file" not in element.attributes:
+                continue
+            places = (file.parent / element.attributes["file"] for file in (top.path, element.path))
+            if (path := next((p.resolve() for p in places if p.is_file()), None)) and path not in found:
+                found[path] = None
+                with suppress(JointwiseError):  # MuJoCo has accepted it.
+                    pending.append(parse_xml(without_comments(read_document(path)), path))
+    return list(found)

@@ -1,0 +1,122 @@
+"""MJCF's joints, and the drives that move them."""
+
+import math
+from dataclasses import replace
+from itertools import groupby
+
+import mujoco
+import numpy as np
+from mujoco import mjtJoint
+
+from ...base.arrays import Floats
+from ...model.description import WORLD, Axis, Coordinate, Drive, Joint, Kind
+from ...model.expressions import Variable
+from ...numerics.transforms import translation, unit
+from .names import Names
+
+_TYPES = {int(getattr(mjtJoint, f"mjJNT_{name.upper()}")): name for name in ("free", "ball", "slide", "hinge")}
+
+
+def pose_of(position: Floats, wxyz: Floats) -> Floats:
+    pose, axes = translation(position), np.empty(9)
+    mujoco.mju_quat2Mat(axes, wxyz / np.linalg.norm(wxyz))
+    pose[:3, :3] = axes.reshape(3, 3)
+    return pose
+
+
+def joints_of(model: mujoco.MjModel, body: int, names: Names) -> list[Joint]:
+    """From the body's parent to the body: one joint, unless a ball shares the body with other joints."""
+    parent, child = names.bodies[model.body_parentid[body]], names.bodies[body]
+    placement = pose_of(model.body_pos[body], model.body_quat[body])
+    ids = range(model.body_jntadr[body], model.body_jntadr[body] + model.body_jntnum[body])
+    if not ids:
+        return [Joint(names.fresh(f"{child}_fixed"), "fixed", parent, child, placement)]
+    if _TYPES[model.jnt_type[ids[0]]] == "free":
+        return [free_joint(model, body, names.joints[ids[0]], child)]
+    joints = []
+    for is_ball, members in groupby(ids, lambda n: _TYPES[model.jnt_type[n]] == "ball"):
+        group = list(members)
+        name = "+".join(names.joints[n] for n in group)
+        carried = child if group[-1] == ids[-1] else names.fresh(f"{child}_{name}")
+        joint = Joint(
+            name,
+            "+".join(_TYPES[model.jnt_type[n]] for n in group),
+            parent,
+            carried,
+            placement @ translation(model.jnt_pos[group[0]]),
+            translation(model.jnt_pos[group[-1]]),
+        )
+        joints.append(replace(joint, quaternion_speeds=3) if is_ball else _with_axes(joint, model, group, names))
+        parent, placement = carried, translation()
+    return joints
+
+
+def free_joint(model: mujoco.MjModel, body: int, name: str, child: str) -> Joint:
+    """Its q is the body's pose in the world, which starts where the file puts the body."""
+    default = (*model.body_pos[body].tolist(), *np.roll(model.body_quat[body], -1).tolist())
+    return Joint(name, "free", WORLD, child, quaternion_speeds=6, free_default=default)
+
+
+def _with_axes(joint: Joint, model: mujoco.MjModel, group: list[int], names: Names) -> Joint:
+    axes, coordinates, anchor = [], [], model.jnt_pos[group[0]]
+    for n in group:
+        step, anchor = (model.jnt_pos[n] - anchor).tolist(), model.jnt_pos[n]
+        if towards := unit(step):
+            axes.append(Axis(False, towards, math.hypot(*step)))
+        turns, direction = _TYPES[model.jnt_type[n]] == "hinge", tuple(model.jnt_axis[n].tolist())
+        if reference := reference_of(model, n):
+            axes.append(Axis(turns, direction, -reference))
+        axes.append(Axis(turns, direction, Variable(names.joints[n])))
+        limits = model.jnt_range[n].tolist() if model.jnt_limited[n] else (-math.inf, math.inf)
+        kind = Kind.ROTATIONAL if turns else Kind.TRANSLATIONAL
+        coordinates.append(Coordinate(names.joints[n], kind, reference, limits[0], limits[1]))
+    return replace(joint, axes=tuple(axes), coordinates=tuple(coordinates))
+
+
+def reference_of(model: mujoco.MjModel, joint: int) -> float:
+    """The value of a hinge or slide in the pose that the file draws."""
+    return float(model.qpos0[model.jnt_qposadr[joint]])
+
+
+def drives_of(model: mujoco.MjModel) -> list[Drive]:
+    """One for each of MuJoCo's degrees of freedom."""
+    armature, damping = model.dof_armature.copy(), model.dof_damping.copy()
+    reach, driven = np.zeros((model.njnt, 2)), np.zeros(model.njnt, bool)  # The range of the actuators' summed force.
+    for n in range(model.nactuator):
+        target, kind = model.actuator_trnid[n, 0], mujoco.mjtTrn(model.actuator_trntype[n])
+        if kind == mujoco.mjtTrn.mjTRN_TENDON:
+            wraps = slice(model.tendon_adr[target], model.tendon_adr[target] + model.tendon_num[target])
+            reach[model.wrap_objid[wraps][model.wrap_type[wraps] == mujoco.mjtWrap.mjWRAP_JOINT]] = -np.inf, np.inf
+        elif kind in (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT):
+            gear, dofs = model.actuator_gear[model.actuator_outadr[n], 0], model.dof_jntid == target
+            armature[dofs] += gear**2 * model.actuator_armature[n]
+            damping[dofs] += gear**2 * model.actuator_damping[n]
+            if gear and dofs.sum() == 1:
+                reach[target] += np.sort(gear * _force_range(model, n))
+                driven[target] = True
+    reach[~driven] = -np.inf, np.inf
+    clamped = model.jnt_actfrclimited.astype(bool)
+    reach[clamped] = np.clip(reach[clamped], *np.hsplit(model.jnt_actfrcrange[clamped], 2))
+    weaker = np.minimum(-reach[:, 0], reach[:, 1])
+    effort = np.where(weaker > 0, weaker, np.abs(reach).max(axis=1))[model.dof_jntid]
+    return [
+        Drive(effort_limit=limit or math.inf, armature=rotor, damping=viscous, friction=dry)
+        for limit, rotor, viscous, dry in np.column_stack([effort, armature, damping, model.dof_frictionloss]).tolist()
+    ]
+
+
+def _force_range(model: mujoco.MjModel, actuator: int) -> Floats:
+    """A plain motor's force is also bounded by the range of its control."""
+    span, control, gain = (
+        np.array([-np.inf, np.inf]),
+        model.actuator_ctrladr[actuator],
+        model.actuator_gainprm[actuator],
+    )
+    is_motor = (
+        model.actuator_gaintype[actuator] == mujoco.mjtGain.mjGAIN_FIXED
+        and model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_NONE
+        and model.actuator_dyntype[actuator] == mujoco.mjtDyn.mjDYN_NONE
+    )
+    if is_motor and model.actuator_ctrllimited[control]:
+        span = np.sort(gain[0] * model.actuator_ctrlrange[control])
+    return np.clip(span, *model.actuator_forcerange[actuator]) if model.actuator_forcelimited[actuator] else span
