@@ -94,9 +94,7 @@ def test_r7_shared_models_match_mujoco(mujoco, shared, tmp_path, name):
 
 
 @settings(max_examples=30)
-@given(
-    st.integers(0, 2**32 - 1), st.lists(st.from_regex(r"\A[hs]{0,3}(bs?)?\Z"), min_size=1, max_size=4), st.booleans()
-)
+@given(st.integers(0, 2**32 - 1), st.lists(st.from_regex(r"\A[hs]{0,2}(h|bs?)?\Z"), max_size=4), st.booleans())
 def test_r7_r8_random_trees_match_mujoco(mujoco, tmp_path, seed, bodies, free):
     rng = np.random.default_rng(seed)
 
@@ -111,7 +109,8 @@ def test_r7_r8_random_trees_match_mujoco(mujoco, tmp_path, seed, bodies, free):
 
     inner = ["<freejoint/>" if free else "<joint/>", *("".join(map(joint, letters)) for letters in bodies)]
     text = "".join(
-        f'<body pos="{numbers(3)}" euler="{numbers(3, 90)}">{joints}{GEOM}<site pos="{numbers(3)}" quat="{numbers(4)}"/>'
+        f'<body pos="{numbers(3)}" euler="{numbers(3, 90)}">{joints}{GEOM}'
+        f'<site pos="{numbers(3)}" quat="{numbers(4)}"/>'
         for joints in inner
     )
     text = mjcf(text + "</body>" * len(inner), '<compiler eulerseq="zYx"/><option gravity="1 2 -3"/>')

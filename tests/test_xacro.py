@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from synthetic_models import codes
+from synthetic_models import codes, urdf_joint
 
 import jointwise as jw
 from jointwise.model.builders import dh_chain
@@ -24,7 +24,7 @@ def write(path, inner):
 
 
 def write_parts(folder, height=0):
-    joint = f'<joint name="j" type="continuous"><parent link="a"/><child link="b"/><origin xyz="${{x}} 0 {height}"/></joint>'
+    joint = urdf_joint("j", "continuous", "a", "b", origin=f'xyz="${{x}} 0 {height}"')
     write(folder / "parts.xacro", f'<xacro:macro name="rod" params="x">{joint}</xacro:macro>')
 
 
@@ -53,7 +53,9 @@ def test_ur5e_agrees_with_its_published_dh_table(shared):
 
 def test_crx5ia_stands_on_its_pedestal(shared):
     model = jw.load_model(shared / "robots/fanuc_crx5ia_xacro/fanuc_crx_description/robot/crx5ia.urdf.xacro")
-    assert_allclose(jw.forward_kinematics(model, np.zeros(6), "ee_link")[:3, 3], [0.59, -0.13, 0.75 + 0.595])
+    assert_allclose(
+        jw.forward_kinematics(model, np.zeros(6), "ee_link")[:3, 3], [0.43 + 0.145, -0.13, 0.75 + 0.185 + 0.41]
+    )
 
 
 def test_arguments_and_a_relative_include(tmp_path):
@@ -95,7 +97,8 @@ def test_r6_a_package_that_only_holds_meshes_may_be_absent(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("extra", "options", "message"),
     [
-        ('<xacro:arg name="side"/><x y="$(arg side)"/>', {}, "argument 'side' has no value"),
+        ('<x y="$(arg side)"/>', {}, "argument 'side' has no value"),
+        ('<xacro:arg name="side"/>', {}, "argument 'side' has no default"),
         ("", {"arguments": {"lenght": 1}}, "no argument 'lenght'. Did you mean 'length'"),
         ("", {"arguments": {"length": "far"}}, "length='far'"),
         ("", {"arguments": {"long": "maybe"}}, "long='maybe'"),
