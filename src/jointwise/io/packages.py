@@ -1,6 +1,5 @@
 """Finding the folder of a ROS package, without ROS."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,8 +18,7 @@ def find_package(name: str, file: Path, folders: Sequence[Path]) -> Path | None:
     above = file.resolve().parents
     for places in ([*folders, *given], [*above, *(folder / name for folder in above)]):
         declared = (place for place in places if _declared_name(place) == name)
-        # Unlike Path.is_dir, this does not raise in a folder that is closed to the user.
-        named = (place for place in places if place.name == name and os.path.isdir(place))
+        named = (place for place in places if place.name == name and place.is_dir())
         if found := next(declared, None) or next(named, None):
             return found
     return None

@@ -108,7 +108,7 @@ class Expansion:
         for package in self._absent:
             if f"package://{package}/" in message:
                 places = listing([*map(str, self._folders), "the folders above and beside this file"])
-                remedy = "Give the folder that holds it among the packages."
+                remedy = "Give its folder among the packages; that must have its name, or a package.xml with it."
                 return InputError(f"the package {package!r} is not in {places}", remedy, path=path)
         if missing := re.search(r"Undefined substitution argument '?([^\s']+)", message):
             return InputError(f"the argument {missing[1]!r} has no value", "Give it among the arguments.", path=path)

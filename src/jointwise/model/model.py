@@ -200,10 +200,10 @@ class Model:
         for element in self._blocked.values():
             raise self._refusal(job, element)
         if self._unweighed:
-            files = dict.fromkeys(self._description.unweighed[body] for body in self._unweighed)
+            example = self._description.unweighed[self._unweighed[0]]
             raise ModelError(
                 f"{job} needs the inertia of {listing(self._unweighed)}, which comes from missing meshes",
-                f"Supply {listing(files)}, or give each such body an <inertial>.",
+                f"Supply them, such as {example}, or give each of these bodies an <inertial>.",
                 path=self._path,
             )
 

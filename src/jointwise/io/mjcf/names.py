@@ -5,6 +5,7 @@ from typing import Any
 
 import mujoco
 
+from ...base.errors import listing
 from ...base.findings import Finding, info
 from ...model.description import WORLD
 
@@ -19,12 +20,11 @@ class Names:
         self.bodies = [WORLD] + [name or self.fresh(f"body{n}") for n, name in enumerate(bodies) if n]
         free = model.jnt_type == mujoco.mjtJoint.mjJNT_FREE
         self.joints = [name or self._joint(n, free[n], joints) for n, name in enumerate(joints)]
-        self.sites = [name or self.fresh(f"site{n}") for n, name in enumerate(sites)]
-        for n, name in enumerate(sites):
-            if name in bodies and name:
-                self.sites[n] = self.fresh(f"{name}_site")
-                message = f"A body and a site are both called {name!r}; the site's frame is {self.sites[n]!r}."
-                findings.append(info("site_renamed", message))
+        renamed = {n: self.fresh(f"{name}_site") for n, name in enumerate(sites) if name and name in bodies}
+        self.sites = [renamed.get(n) or name or self.fresh(f"site{n}") for n, name in enumerate(sites)]
+        if renamed:
+            message = f"Sites that have the name of a body are the frames {listing(renamed.values())}."
+            findings.append(info("site_renamed", message))
 
     def _joint(self, index: int, is_free: bool, joints: list[str]) -> str:
         """The first unnamed free joint is "root", as in a floating URDF."""

@@ -42,10 +42,9 @@ def read_mjcf(top: Element, text: str, floating: bool) -> Description:
     ]
     equalities = Equalities(model, names, sites, findings)
     unweighed = {names.bodies[n]: file for n, file in compilation.unweighed.items()}
-    if unweighed:
+    if example := next(iter(unweighed.values()), None):
         message = (
-            f"The inertia of {listing(unweighed)} comes from missing meshes "
-            f"({listing(dict.fromkeys(unweighed.values()))}). "
+            f"The inertia of {listing(unweighed)} comes from missing meshes, such as {example}. "
             "Kinematics is not affected. The total mass leaves such a body out, and dynamics is refused if it can move."
         )
         findings.append(warn("missing_mesh", message))
