@@ -40,7 +40,7 @@ def joints_of(model: mujoco.MjModel, body: int, names: Names) -> list[Joint]:
         carried = child if group[-1] == ids[-1] else names.fresh(f"{child}_{name}")
         joint = Joint(
             name,
-            "+".join(_TYPES[model.jnt_type[n]] for n in group),
+            "+".join(dict.fromkeys(_TYPES[model.jnt_type[n]] for n in group)),
             parent,
             carried,
             placement @ translation(model.jnt_pos[group[0]]),
