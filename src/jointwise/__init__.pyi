@@ -36,6 +36,7 @@ from .io.trc import write_trc
 from .kinematics.configuration import all_coordinates, difference, integrate
 from .kinematics.path_lengths import muscle_lengths
 from .kinematics.poses import center_of_mass, forward_kinematics, jacobian, jacobian_derivative, marker_positions
+from .model.builders import dh_chain, planar_chain, screw_chain
 from .model.model import Model
 from .numerics.filters import lowpass
 from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, so3_log
@@ -93,6 +94,7 @@ __all__ = [
     "coordinates_from_table",
     "coordinates_table",
     "cycle_curves",
+    "dh_chain",
     "difference",
     "differentiate",
     "fit_markers",
@@ -113,6 +115,7 @@ __all__ = [
     "mass_matrix",
     "moments_table",
     "muscle_lengths",
+    "planar_chain",
     "read_external_loads",
     "read_markers",
     "read_orientations",
@@ -120,6 +123,7 @@ __all__ = [
     "read_table",
     "run_setup",
     "scale_model",
+    "screw_chain",
     "se3_adjoint",
     "se3_exp",
     "se3_log",

@@ -1,11 +1,11 @@
 """The Model that every algorithm takes."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,9 @@ from .topology import check_names, joints_from_world
 
 if TYPE_CHECKING:
     from .force_paths import ForcePath
+
+_Kept = TypeVar("_Kept")
+_MOST_REMEMBERED = 1000
 
 
 class Model:
@@ -69,6 +72,7 @@ class Model:
             error.path = error.path or self._path
             raise
         self._tree = self._compiled.tree
+        self._remembered: dict[Hashable, Any] = {}
         self._blocked = blocked_bodies(description, self._joints)
         self._unweighed = unweighed_bodies(description, self._joints)
         self._dynamics_is_plain = not (self._blocked or self._massless or self._unweighed)
@@ -180,6 +184,14 @@ class Model:
     @cached_property
     def _muscle_paths(self) -> "tuple[ForcePath, ...]":
         return self._description.read_muscle_paths()
+
+    def _remember(self, key: Hashable, build: Callable[[], _Kept]) -> _Kept:
+        """What a solver has worked out about this model, built at first use. Threads that race get the same one."""
+        if (kept := self._remembered.get(key)) is None:
+            if len(self._remembered) > _MOST_REMEMBERED:
+                self._remembered.clear()
+            kept = self._remembered.setdefault(key, build())
+        return kept
 
     def _frame(self, name: str) -> int:
         try:
