@@ -17,6 +17,8 @@ LAYERS = [
     "kinematics",
     "dynamics",
     "ik",
+    "simulation",
+    "robot",
     "biomech",
     "io",
     "report",
