@@ -133,3 +133,8 @@ __all__ = [
     "write_table",
     "write_trc",
 ]
+from .biomech.estimated_forces import estimate_ground_forces
+from .dynamics.contact_failures import ContactStatus
+from .dynamics.contact_solver import ContactDynamics, contact_dynamics
+from .dynamics.contacts import FlatContact, PointContact
+from .dynamics.wrench import WrenchEstimate, estimate_wrench
