@@ -16,6 +16,7 @@ LAYERS = [
     "model",
     "kinematics",
     "dynamics",
+    "collision",
     "ik",
     "biomech",
     "io",

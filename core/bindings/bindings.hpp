@@ -28,5 +28,6 @@ nb::class_<Tree> bind_model(nb::module_& module);
 void bind_kinematics(nb::class_<Tree>& tree);
 void bind_dynamics(nb::class_<Tree>& tree);
 void bind_markers(nb::module_& module);
+void bind_collision(nb::module_& module);
 
 }  // namespace jw

@@ -48,4 +48,5 @@ JW_MODULE(JOINTWISE_MODULE, module) {
   jw::bind_kinematics(tree);
   jw::bind_dynamics(tree);
   jw::bind_markers(module);
+  jw::bind_collision(module);
 }

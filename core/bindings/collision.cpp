@@ -1,0 +1,150 @@
+#include <nanobind/stl/shared_ptr.h>
+
+#include "bindings/bindings.hpp"
+#include "collision/sweep.hpp"
+
+namespace jw {
+namespace {
+
+using SolidRows = std::vector<std::tuple<std::shared_ptr<Convex>, int, std::array<double, 16>>>;  // shape, axis, pose
+
+// A proximity crosses as one row: pair, distance, the two points, the normal, and then the gradient.
+constexpr int kProximityWidth = 11;
+
+void build_convex(Convex* self, Form form, const Triple& half, nb::handle source) {
+  const Array array(source, "points");
+  require(array.shape().size() == 2 && array.shape()[1] == 3, "points must have shape (n, 3)");
+  std::vector<Vector> points(array.shape()[0]);
+  for (std::size_t i = 0; i < points.size(); ++i) points[i] = Vector::load(array.data() + 3 * i);
+  new (self) Convex(form, Vector::load(half.data()), std::move(points));
+}
+
+void build_scene(CollisionScene* self, const Tree& tree, const SolidRows& rows,
+                 const std::vector<std::array<int, 2>>& pairs) {
+  std::vector<CollisionScene::Solid> solids;
+  for (const auto& [shape, axis, pose] : rows) solids.push_back({shape, {axis, Pose<double>::load(pose.data())}});
+  new (self) CollisionScene(tree, std::move(solids), pairs);
+}
+
+// NaN would compare as "not touching", and beyond this size rounding could hide a contact.
+void require_moderate(const double* values, int count, const char* name) {
+  for (int i = 0; i < count; ++i) {
+    if (abs(values[i]) <= 1e9) continue;
+    throw InputError(std::string(name) + " holds NaN, infinity or a number beyond 1e9, at index " + std::to_string(i));
+  }
+}
+
+// This thread's workspaces, placed at q.
+struct Posed {
+  State<double>& state;
+  CollisionWork& work;
+
+  static Posed at(const CollisionScene& scene, const double* q) {
+    thread_local CollisionWork work;
+    require_moderate(q, scene.tree.nq, "q");
+    const Posed posed{Scratch<double>::of(scene.tree), work};
+    place_all(scene.tree, posed.state, q);
+    posed.work.bind(scene);
+    posed.work.place(posed.state);
+    return posed;
+  }
+};
+
+Sweep& sweep_for(const CollisionScene& scene, const double* q, const double* step) {
+  thread_local Sweep sweep;
+  require_moderate(q, scene.tree.nq, "the start");
+  require_moderate(step, scene.tree.nv, "the step");
+  sweep.bind(scene);
+  return sweep;
+}
+
+void store(const CollisionScene& scene, const State<double>& state, const Proximity& found, double* row) {
+  row[0] = found.pair, row[1] = found.distance;
+  found.on_first.store(row + 2), found.on_second.store(row + 5), found.normal.store(row + 8);
+  scene.gradient(state, found, row + kProximityWidth);
+}
+
+nb::object collides(const CollisionScene& scene, nb::handle q, double margin) {
+  const auto kernel = [&](Inputs<double, 1> in, double* out) { *out = Posed::at(scene, in[0]).work.collides(margin); };
+  const Array flags(map_samples<double>({positions(scene.tree, q)}, {}, kernel, &scene.tree), "flags");
+  return flags.shape().empty() ? nb::bool_(*flags.data() != 0) : flags.object().attr("astype")("bool");
+}
+
+nb::object clearance(const CollisionScene& scene, nb::handle q) {
+  const auto kernel = [&](Inputs<double, 1> in, double* out) {
+    *out = Posed::at(scene, in[0]).work.closest().distance;
+  };
+  return map_samples<double>({positions(scene.tree, q)}, {}, kernel, &scene.tree);
+}
+
+nb::object distances(const CollisionScene& scene, nb::handle q) {
+  const auto kernel = [&](Inputs<double, 1> in, double* out) {
+    CollisionWork& work = Posed::at(scene, in[0]).work;
+    for (int i = 0; i < count_of(scene.pairs); ++i) out[i] = work.distance(i);
+  };
+  return map_samples<double>({positions(scene.tree, q)}, {count_of(scene.pairs)}, kernel, &scene.tree);
+}
+
+nb::object closest(const CollisionScene& scene, nb::handle q) {
+  const auto kernel = [&](Inputs<double, 1> in, double* out) {
+    const auto [state, work] = Posed::at(scene, in[0]);
+    scale_twists(scene.tree, state);
+    store(scene, state, work.closest(), out);
+  };
+  return map_samples<double>({positions(scene.tree, q)}, {kProximityWidth + scene.tree.nv}, kernel, &scene.tree);
+}
+
+nb::object closer_than(const CollisionScene& scene, nb::handle source, double cutoff) {
+  const Array q(source, "q");
+  q.require_shape({scene.tree.nq}, "q");
+  check_quaternions(scene.tree, q.data());
+  const auto [state, work] = Posed::at(scene, q.data());
+  scale_twists(scene.tree, state);
+  const auto found = work.closer_than(cutoff);
+  const int width = kProximityWidth + scene.tree.nv;
+  const Array rows({}, {count_of(found), width});
+  for (std::size_t i = 0; i < found.size(); ++i) store(scene, state, found[i], rows.data() + i * width);
+  return rows.object();
+}
+
+nb::object travel(const CollisionScene& scene, nb::handle q, nb::handle step) {
+  const auto kernel = [&](Inputs<double, 2> in, double* out) {
+    std::ranges::copy(sweep_for(scene, in[0], in[1]).travel(in[0], in[1]), out);
+  };
+  const Tree& tree = scene.tree;
+  return map_samples<double>({positions(tree, q), velocities(tree, step, "step")}, {count_of(scene.solids)}, kernel,
+                             &tree);
+}
+
+nb::object sweep(const CollisionScene& scene, nb::handle q, nb::handle step, double margin) {
+  const auto kernel = [&](Inputs<double, 2> in, double* out) {
+    const SweepResult result = sweep_for(scene, in[0], in[1]).check(in[0], in[1], margin);
+    out[0] = result.pair, out[1] = result.fraction;
+  };
+  const Tree& tree = scene.tree;
+  return map_samples<double>({positions(tree, q), velocities(tree, step, "step")}, {2}, kernel, &tree);
+}
+
+}  // namespace
+
+void bind_collision(nb::module_& module) {
+  nb::enum_<Form>(module, "Form")
+      .value("CAPSULE", Form::kCapsule)
+      .value("BOX", Form::kBox)
+      .value("CYLINDER", Form::kCylinder)
+      .value("ELLIPSOID", Form::kEllipsoid)
+      .value("HULL", Form::kHull)
+      .value("HALF_SPACE", Form::kHalfSpace);
+  nb::class_<Convex>(module, "Convex").def("__init__", build_convex);
+  nb::class_<CollisionScene>(module, "CollisionScene")
+      .def("__init__", build_scene, nb::keep_alive<1, 2>())
+      .def("collides", collides, kArray, kOther)
+      .def("clearance", clearance, kArray)
+      .def("distances", distances, kArray)
+      .def("closest", closest, kArray)
+      .def("closer_than", closer_than, kArray, kOther)
+      .def("travel", travel, kArray, kArray)
+      .def("sweep", sweep, kArray, kArray, kOther);
+}
+
+}  // namespace jw
