@@ -4,6 +4,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 import pytest
+import trimesh
 from collision_cases import (
     KINDS,
     coal_distances,
@@ -107,6 +108,13 @@ def test_the_depth_of_two_hulls_is_exact(body, seed, on_grid):
     q[3:] = turn.as_quat()
     depth = exact_depth(a.vertices, turn.apply(b.vertices.copy()))
     assert two_shapes(body, a, b).clearance(q) == pytest.approx(-depth, abs=1e-9)
+
+
+def test_the_depth_of_concentric_faceted_balls(body):
+    """Thousands of faces are within a millimetre of being the way out."""
+    ball, turn = ConvexHull(trimesh.creation.icosphere(3, 0.5).vertices), Rotation.from_rotvec([0.3, 0.5, 0.7])
+    depth = exact_depth(ball.vertices, turn.apply(ball.vertices.copy()))
+    assert two_shapes(body, ball, ball).clearance([0, 0, 0, *turn.as_quat()]) == pytest.approx(-depth, abs=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,9 @@
 namespace jw {
 namespace {
 
-constexpr int kMostCorners = 1000;
+// Two concentric balls of a thousand vertices each need thousands. On an ellipsoid the search would never end,
+// but there the best direction so far is soon good to kLateTolerance.
+constexpr int kMostCorners = 10'000, kMostSmoothCorners = 1000;
 // A round shape seen from its axis is equally deep all round, and proving that to the last digit would take
 // thousands of faces. So after this many corners the proof is only to kLateTolerance.
 constexpr int kEarlyCorners = 100;
@@ -112,7 +114,8 @@ bool Polytope::expand(int face, const Vector& point) noexcept {
 Separation Polytope::least_overlap(const Difference& set) noexcept {
   best_ = {-kInfinity, {0, 0, 1}};
   if (!start(set)) return best_;
-  while (count_of(corners_) < kMostCorners) {
+  const bool is_smooth = set.a.form == Form::kEllipsoid || set.b.form == Form::kEllipsoid;
+  while (count_of(corners_) < (is_smooth ? kMostSmoothCorners : kMostCorners)) {
     const int nearest = static_cast<int>(std::ranges::min_element(distance_) - distance_.begin());
     const Vector point = probe(set, faces_[nearest].normal);
     const double tolerance = count_of(corners_) < kEarlyCorners ? kGapTolerance : kLateTolerance;

@@ -60,7 +60,7 @@ def guess_exclusions(model: Model, parts: Sequence[Part], pairs: Indices, skip_a
     ignored = adjacent | always | jaws | mostly
 
     def named(flags: Flags, by: Sequence[tuple[str, str]] = names, shares: bool = False) -> str:
-        chosen = sorted(np.flatnonzero(flags), key=lambda i: -share[i] * shares)
+        chosen = sorted(np.flatnonzero(flags).tolist(), key=lambda i: -share[i] * shares)
         return listing(dict.fromkeys(" and ".join(by[i]) + f" ({share[i]:.0%})" * shares for i in chosen), most=100)
 
     findings = []

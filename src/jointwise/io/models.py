@@ -1,28 +1,26 @@
 """Reads a model of any format."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib.util import find_spec
-from pathlib import Path
 
 from ..base.errors import InputError, UnsupportedError
 from ..base.findings import announce
-from ..model.description import Description
+from ..model.description import Description, Source
 from ..model.model import Model
 from .files import PathLike, as_path
 from .opensim_document import as_document
 from .osim.reader import read_osim
+from .packages import Packages, as_folders
 from .xacro import Expansion, is_xacro
 from .xml import Element, parse_xml, read_document, without_comments
-
-Packages = PathLike | Iterable[PathLike] | None
 
 
 def read_model(
     path: PathLike, floating: bool = False, *, arguments: Mapping[str, object] | None = None, packages: Packages = None
 ) -> Model:
     """The format is told by the file's top element, not by its name."""
-    file, folders = as_path(path), _folders(packages)
+    file, folders = as_path(path), as_folders(packages)
     if not isinstance(arguments, Mapping | None):
         raise InputError(f"arguments is a {type(arguments).__name__}", "Pass {name: value}.")
     text = read_document(file)
@@ -30,43 +28,33 @@ def read_model(
     if top.tag in ("robot", "mujoco") and is_xacro(top):
         expansion = Expansion(top, text, arguments or {}, folders)
         with expansion.explaining():
-            plain = _describe(parse_xml(expansion.text, file), expansion.text, bool(floating))
+            source = Source(expansion.text, file.absolute(), tuple(folders), is_expanded=True)
+            plain = _describe(parse_xml(expansion.text, file), source, bool(floating))
             paths = tuple(dict.fromkeys((*expansion.paths, *plain.paths)))
             return Model(replace(plain, findings=(*expansion.findings, *plain.findings), paths=paths))
     if arguments:
         raise InputError("arguments are for xacro, and this file has none of its tags", "Leave them out.", path=file)
-    return Model(_describe(top, text, bool(floating)))
+    return Model(_describe(top, Source(text, file.absolute(), tuple(folders), is_expanded=False), bool(floating)))
 
 
-def _describe(top: Element, text: str, floating: bool) -> Description:
+def _describe(top: Element, source: Source, floating: bool) -> Description:
     if top.tag == "robot":
         from .urdf import read_urdf
 
-        return read_urdf(top, floating)
+        return replace(read_urdf(top, floating), source=source)
     if top.tag == "mujoco":
         if not find_spec("mujoco"):
             remedy = 'Install it with: pip install "jointwise[mjcf]"'
             raise UnsupportedError("reading MJCF needs the package mujoco", remedy, path=top.path)
         from .mjcf.reader import read_mjcf
 
-        return read_mjcf(top, text, floating)
+        return replace(read_mjcf(top, source.text, floating), source=source)
     if top.tag not in ("OpenSimDocument", "Model"):
         remedy = "Give an OpenSim, URDF, xacro or MJCF file."
         raise top.error(f"a file that starts with <{top.tag}> is not a supported model", remedy)
     if floating:
         raise InputError("floating=True is for robots", "An OpenSim model states its own root joint.", path=top.path)
     return read_osim(as_document(top))
-
-
-def _folders(packages: Packages) -> list[Path]:
-    if packages is None:
-        return []
-    given = packages if isinstance(packages, Iterable) and not isinstance(packages, str) else [packages]
-    folders = [as_path(folder).absolute() for folder in given]
-    for folder in folders:
-        if not folder.is_dir():
-            raise InputError("this is not a folder", "Give folders that are or hold packages.", path=folder)
-    return folders
 
 
 def load_model(

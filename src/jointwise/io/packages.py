@@ -1,12 +1,26 @@
 """Finding the folder of a ROS package, without ROS."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..base.errors import InputError
+from .files import PathLike, as_path
 from .xml import read_xml
 
+Packages = PathLike | Iterable[PathLike] | None
+
 _WORKSPACE = ("*/", "*/*/", "*/*/*/")  # As deep as src/REPOSITORY/PACKAGE.
+
+
+def as_folders(packages: Packages) -> list[Path]:
+    if packages is None:
+        return []
+    given = packages if isinstance(packages, Iterable) and not isinstance(packages, str) else [packages]
+    folders = [as_path(folder).absolute() for folder in given]
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError("this is not a folder", "Give folders that are or hold packages.", path=folder)
+    return folders
 
 
 def find_package(name: str, file: Path, folders: Sequence[Path]) -> Path | None:

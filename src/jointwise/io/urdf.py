@@ -77,7 +77,7 @@ def _number(element: Element | None, name: str, default: float, *, finite: bool 
     return _numbers(element, name, (default,), finite=finite)[0]
 
 
-def _origin(owner: Element) -> Floats:
+def origin_of(owner: Element) -> Floats:
     origin = owner.find("origin")
     pose = translation(_numbers(origin, "xyz", ORIGIN))
     if origin and "quat_xyzw" in origin.attributes:
@@ -94,7 +94,7 @@ def _body(link: Element, findings: list[Finding]) -> Body:
     inertial = link.find("inertial")
     if inertial is None:
         return Body(link.name)
-    mass, moments, pose = inertial.find("mass"), inertial.find("inertia"), _origin(inertial)
+    mass, moments, pose = inertial.find("mass"), inertial.find("inertia"), origin_of(inertial)
     if mass is None or "value" not in mass.attributes or moments is None:
         message = f"The <inertial> of link {link.name!r} lacks its mass or its inertia, which is taken as zero."
         findings.append(warn("incomplete_inertial", message))
@@ -113,7 +113,7 @@ def _joint(element: Element, links: dict[str, None], findings: list[Finding]) ->
             raise element.error(f"{element} names the link {link!r}, which does not exist", suggestion(link, links))
     if kind in ("fixed", "floating", "spherical"):
         speeds = {"fixed": 0, "spherical": 3, "floating": 6}[kind]
-        return Joint(name, kind, parent, child, _origin(element), quaternion_speeds=speeds)
+        return Joint(name, kind, parent, child, origin_of(element), quaternion_speeds=speeds)
     direction = unit(_numbers(element.find("axis"), "xyz", X))
     if direction is None:
         raise element.require("axis").error(f"the axis of {kind} {element} is zero", "Give its direction.")
@@ -128,7 +128,7 @@ def _joint(element: Element, links: dict[str, None], findings: list[Finding]) ->
         kind,
         parent,
         child,
-        _origin(element),
+        origin_of(element),
         axes=tuple(Axis(turns, along, Variable(own)) for own, turns, along in motions),
         coordinates=tuple(
             Coordinate(own, Kind.ROTATIONAL if turns else Kind.TRANSLATIONAL, 0.0, lower, upper)

@@ -175,6 +175,16 @@ class Unsupported:
 
 
 @dataclass(frozen=True, eq=False)
+class Source:
+    """The text of a robot's file as it was loaded, from which its shapes are read if they are ever needed."""
+
+    text: str
+    path: Path  # Absolute.
+    packages: tuple[Path, ...]
+    is_expanded: bool  # From xacro.
+
+
+@dataclass(frozen=True, eq=False)
 class Description:
     name: str
     gravity: Vector
@@ -191,3 +201,4 @@ class Description:
     paths: tuple[Path, ...] = ()  # The files that it was read from.
     drives: Mapping[str, Drive] = field(default_factory=dict)  # By velocity, dependent ones too; where any is stated.
     unweighed: Mapping[str, str] = field(default_factory=dict)  # By body: the missing file that its inertia needs.
+    source: Source | None = None

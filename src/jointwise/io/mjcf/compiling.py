@@ -3,6 +3,7 @@
 import re
 import threading
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,23 +16,31 @@ from ..xml import Element, parse_xml, read_document, without_comments
 _LOCK = threading.Lock()  # MuJoCo has one handler of warnings for the process.
 _STAND_IN = [0.0, 0.0, 0.0, 0.1, 0.0, 0.0, 0.0, 0.1, 0.0, 0.0, 0.0, 0.1]  # A tetrahedron.
 
+Relocation = Callable[[str, list[Path]], Path | None]  # From a mesh's file, and the places where MuJoCo looked.
+
 
 @dataclass(frozen=True)
 class Compilation:
-    """Only meshes that give a body its inertia are read. The others, and all terrain, are stand-ins in `model`."""
+    """Only the meshes that the job needs are read. The others, and all terrain, are stand-ins in `model`."""
 
     model: mujoco.MjModel
     unweighed: dict[int, str]  # The bodies whose inertia in `model` is void, each with a file that it lacks.
     remarks: list[str]  # MuJoCo's warnings.
 
 
-def compile_mjcf(text: str, path: Path) -> Compilation:
+def compile_mjcf(
+    text: str,
+    path: Path,
+    needs_mesh: Callable[[mujoco.MjsGeom], bool] | None = None,
+    relocate: Relocation = lambda file, tried: None,
+) -> Compilation:
+    """By default the meshes that give a body its inertia are needed. `relocate` may find one that MuJoCo does not."""
     remarks: list[str] = []
     with _LOCK, warnings.catch_warnings(record=True, action="always") as caught:
         handler = mujoco.get_mju_user_warning()
         mujoco.set_mju_user_warning(remarks.append)  # Otherwise it prints, and writes a log in the working folder.
         try:
-            model, unweighed = _compile(text, path)
+            model, unweighed = _compile(text, path, needs_mesh or _gives_inertia, relocate)
         except (ValueError, mujoco.FatalError) as error:
             message = "; ".join([*remarks, *re.sub(r"^(XML )?Error: ", "", str(error).strip()).splitlines()])
             raise FileFormatError(f"MuJoCo refuses the model: {message.rstrip('.')}", path=path) from None
@@ -40,19 +49,22 @@ def compile_mjcf(text: str, path: Path) -> Compilation:
     return Compilation(model, unweighed, [*remarks, *(str(w.message).splitlines()[0] for w in caught or ())])
 
 
-def _compile(text: str, path: Path) -> tuple[mujoco.MjModel, dict[int, str]]:
+def _compile(
+    text: str, path: Path, needs_mesh: Callable[[mujoco.MjsGeom], bool], relocate: Relocation
+) -> tuple[mujoco.MjModel, dict[int, str]]:
     name = (
         f"{path.absolute()}.xml"  # MuJoCo goes by the suffix. It takes this file from memory, the rest from beside it.
     )
     spec = mujoco.MjSpec.from_file(name, include={name: text.encode()})
     spec.compiler.fusestatic = False  # Fixed bodies stay, as frames.
     _drop_appearance(spec)
-    weighing = [geom for geom in spec.geoms if geom.meshname and _gives_inertia(geom)]
+    weighing = [geom for geom in spec.geoms if geom.meshname and needs_mesh(geom)]
     needed = {geom.meshname for geom in weighing}
     for mesh in spec.meshes:
         if mesh.file and mesh.name not in needed:
             _stand_in(mesh)
     missing: dict[str, str] = {}
+    relocated: set[str] = set()
     while True:
         try:
             model = spec.compile()
@@ -63,8 +75,13 @@ def _compile(text: str, path: Path) -> tuple[mujoco.MjModel, dict[int, str]]:
             if not sought or not meshes:
                 raise
             mesh = max(meshes, key=lambda m: len(m.file) * sought[1].endswith(m.file))
-            missing[mesh.name] = Path(mesh.file).name
-            _stand_in(mesh)
+            tried = [path.parent / spec.meshdir, path.parent / sought[1]]
+            if mesh.name not in relocated and (found := relocate(mesh.file, tried)):
+                relocated.add(mesh.name)
+                mesh.file, spec.strippath = str(found), False
+            else:
+                missing[mesh.name] = Path(mesh.file).name
+                _stand_in(mesh)
     unweighed = {geom.parent.id: missing[geom.meshname] for geom in weighing if geom.meshname in missing}
     if unweighed and spec.compiler.settotalmass > 0:  # Every mass was scaled by a factor that is void too.
         unweighed = dict.fromkeys(range(1, model.nbody), next(iter(unweighed.values()))) | unweighed
