@@ -135,7 +135,13 @@ class CollisionScene:
             raise InputError(f"{name!r} is on the link {part.body!r}", "Remove it with `without`, and add it again.")
         moved = replace(part, pose=as_fixed_pose(pose, "pose"))
         parts = tuple(moved if other is part else other for other in self._contents.parts)
-        return self._with(parts=parts, guesses=None if part.is_robot else self._contents.guesses)
+        if part.is_robot:
+            return self._with(parts=parts, guesses=None)
+        _check_parts(self.model, [moved])
+        scene = object.__new__(CollisionScene)  # The pairs stand, and a control loop may call this at each step.
+        contents, compiled = replace(self._contents, parts=parts), compile_scene(self.model, parts, self._pairs)
+        vars(scene).update(vars(self), _contents=contents, _core=compiled)
+        return scene
 
     def without(self, name: str) -> "CollisionScene":
         """Remove one of `shape_names`."""

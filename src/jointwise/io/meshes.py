@@ -27,7 +27,7 @@ class MeshFinder:
         self._missing: dict[str, list[Path]] = {}
 
     def find(self, spelling: str, tried: Sequence[Path] = ()) -> Path | None:
-        """`tried` are places where another reader has already looked."""
+        """`tried` are the file's own places, if another reader has already looked there."""
         scheme, _, rest = spelling.strip().replace("\\", "/").rpartition("://")
         places: dict[Path, bool] = {}  # Each with whether it is a guess.
         for text in (rest, unquote(rest)):
@@ -38,7 +38,9 @@ class MeshFinder:
                 inside = text[1:] if scheme and text[2:3] == ":" else text  # As in file:///C:/meshes.
                 stated, guessed = [self._description.parent, *self._folders], [self._description.parent.parent]
             for folder in (*stated, *guessed):
-                places.setdefault(folder / inside, folder not in stated)
+                places.setdefault(
+                    folder / inside, folder not in stated or (bool(tried) and folder not in self._folders)
+                )
             steps = Path(inside).parts[-_TAIL:]  # A path of another machine, or meshes that were moved.
             for folder in self._folders:
                 for start in range(len(steps)):
@@ -95,7 +97,8 @@ def read_vertices(path: Path) -> Floats:
             unit = trimesh.units.unit_conversion(part.units, "meters") if kind == "dae" and part.units else 1.0
             clouds.append(trimesh.transform_points(part.vertices, pose) * unit)
     except Exception as error:  # Each of trimesh's parsers fails in its own way.
-        raise FileFormatError(f"the mesh cannot be read ({error!r})", "Export it again.", path=path) from error
+        cause = f"the mesh cannot be read: it may be cut short, or be text that is not UTF-8 (trimesh says: {error})"
+        raise FileFormatError(cause, "Export it again.", path=path) from error
     if not sum(map(len, clouds)):
         raise FileFormatError("the mesh is empty, or is not what its name says", "Export it again.", path=path)
     return np.vstack(clouds)

@@ -1,4 +1,4 @@
-"""URDF. Geometry is not read, so no mesh has to be present."""
+"""URDF. Geometry is left to `urdf_shapes`, so no mesh has to be present."""
 
 import math
 from collections import defaultdict

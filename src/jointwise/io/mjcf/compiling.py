@@ -58,8 +58,8 @@ def _compile(
     spec = mujoco.MjSpec.from_file(name, include={name: text.encode()})
     spec.compiler.fusestatic = False  # Fixed bodies stay, as frames.
     _drop_appearance(spec)
-    weighing = [geom for geom in spec.geoms if geom.meshname and needs_mesh(geom)]
-    needed = {geom.meshname for geom in weighing}
+    meshed = [geom for geom in spec.geoms if geom.meshname and needs_mesh(geom)]
+    needed = {geom.meshname for geom in meshed}
     for mesh in spec.meshes:
         if mesh.file and mesh.name not in needed:
             _stand_in(mesh)
@@ -82,7 +82,7 @@ def _compile(
             else:
                 missing[mesh.name] = Path(mesh.file).name
                 _stand_in(mesh)
-    unweighed = {geom.parent.id: missing[geom.meshname] for geom in weighing if geom.meshname in missing}
+    unweighed = {geom.parent.id: missing[geom.meshname] for geom in meshed if geom.meshname in missing}
     if unweighed and spec.compiler.settotalmass > 0:  # Every mass was scaled by a factor that is void too.
         unweighed = dict.fromkeys(range(1, model.nbody), next(iter(unweighed.values()))) | unweighed
     return model, unweighed
