@@ -14,8 +14,8 @@ from ..base.trial import ExternalForce
 from ..dynamics.loads import Load
 from ..kinematics.poses import forward_kinematics
 from ..model.model import Model
-from ..numerics.filters import lowpass
 from ..numerics.resampling import interpolate, mark_holes
+from ..numerics.smoothing import SMOOTHERS
 from ..numerics.splines import sample_times
 from ..numerics.transforms import apply, rotate
 from .load_checks import FAR, check_units, covers, review_body
@@ -41,7 +41,15 @@ def without_swing_gaps(load: ExternalForce, threshold: float) -> tuple[ExternalF
 
 
 def smooth_load(
-    model: Model, load: ExternalForce, clock: Floats, q: Floats, cutoff: float, threshold: float
+    model: Model,
+    load: ExternalForce,
+    clock: Floats,
+    q: Floats,
+    cutoff: float,
+    threshold: float,
+    smoothing: str = "butterworth",
+    *,
+    review: bool = True,
 ) -> tuple[Load, list[Finding]]:
     """The load at each time of `clock`, in the world, filtered like the motion q. NaN where it is unknown."""
     load, findings = without_swing_gaps(load, threshold)
@@ -63,11 +71,11 @@ def smooth_load(
     origin = interpolate(clock, forward_kinematics(model, q, load.body)[:, :3, 3], time)
     size, reach = np.linalg.norm(force, axis=1), np.linalg.norm(point - origin, axis=1)
     during = (time >= clock[0]) & (time <= clock[-1])
-    check_units(load, Load(load.body, force[during], torque[during], point[during]), origin[during], threshold)
-
-    loaded = np.flatnonzero(during & (size > 5 * threshold) & ~np.isnan(reach))
-    loaded = loaded[:: len(loaded) // 200 + 1]
-    findings += review_body(model, load, interpolate(clock, q, time[loaded]), point[loaded])
+    if review:
+        check_units(load, Load(load.body, force[during], torque[during], point[during]), origin[during], threshold)
+        loaded = np.flatnonzero(during & (size > 5 * threshold) & ~np.isnan(reach))
+        loaded = loaded[:: len(loaded) // 200 + 1]
+        findings += review_body(model, load, interpolate(clock, q, time[loaded]), point[loaded])
 
     wrench = np.hstack([force, torque + np.cross(point, force)])
     stray = (reach > FAR) & (size < threshold) & (size > 0)
@@ -101,7 +109,36 @@ def smooth_load(
             )
         )
     if len(time) > 9 and 2 * cutoff * np.median(np.diff(time)) < 0.99:  # Or else it holds nothing above the cut-off.
-        wrench = lowpass(time, wrench, cutoff)
+        wrench = SMOOTHERS[smoothing](time, wrench, cutoff)
     wrench = interpolate(time, wrench, clock)
     wrench[~covers(load.time, clock)] = np.nan
     return Load(load.body, wrench[:, :3], wrench[:, 3:], np.zeros(3)), findings
+
+
+def loads_again(
+    model: Model,
+    forces: list[ExternalForce],
+    clock: Floats,
+    q: Floats,
+    cutoff: float,
+    threshold: float,
+    smoothing: str = "butterworth",
+    delay: float = 0.0,
+) -> list[Load]:
+    """`smooth_load` for a stretch of a trial that it has already passed, with the forces taken as `delay` s late.
+
+    An infinite cut-off leaves them unfiltered.
+    """
+    loads = []
+    for force in forces:
+        first, last = np.searchsorted(force.time, [clock[0] - 2, clock[-1] + 2]).tolist()
+        rows = slice(max(first - 2, 0), last + 2)
+        part = replace(
+            force,
+            time=force.time[rows] - delay,
+            force=force.force[rows],
+            torque=force.torque[rows],
+            point=force.point[rows],
+        )
+        loads.append(smooth_load(model, part, clock, q, cutoff, threshold, smoothing, review=False)[0])
+    return loads

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.arrays import Flags, Floats, any_along, as_floats, as_time, freeze
-from ..base.errors import InputError, listing
+from ..base.errors import InputError, listing, suggestion
 from ..base.export import data_frame
 from ..base.findings import Finding, describe_frames, info, warn
 from ..base.trial import ExternalForce, ExternalLoads
@@ -16,10 +16,11 @@ from ..dynamics.inverse import inverse_dynamics
 from ..dynamics.loads import Load
 from ..kinematics.closures import closure_jacobian
 from ..model.model import Model, require_model
-from ..numerics.filters import lowpass
+from ..numerics.filters import SHORTEST
 from ..numerics.resampling import LONGEST_BRIDGE, bridge_gaps, mark_holes
+from ..numerics.smoothing import SMOOTHERS
 from ..numerics.splines import differentiate, sample_times
-from .feet import Foot, find_feet, up_direction
+from .feet import Foot, find_feet, up_direction, widened
 from .load_checks import check_load
 from .measured_loads import smooth_load
 from .residuals import large_residuals, review_residuals
@@ -27,7 +28,7 @@ from .validity import Reasons, Validity, all_valid, foot_findings, judge_foot, l
 
 DEFAULT_CUTOFF = 6.0  # Hz
 DEFAULT_THRESHOLD = 20.0  # N
-FEWEST_FRAMES = 10  # That the filter can work on.
+FEWEST_FRAMES = SHORTEST
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,9 @@ class JointMoments:
     validity: Reasons  # (n_frames,), Validity: why not all of a frame's moments are to be used
     loads: tuple[Load, ...]  # As applied: filtered, in the world, with torques about its origin.
     findings: tuple[Finding, ...]
+    cutoff: float = DEFAULT_CUTOFF  # Hz
+    smoothing: str = "butterworth"
+    force_threshold: float = DEFAULT_THRESHOLD  # N
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -81,6 +85,7 @@ def joint_moments(
     forces: ExternalLoads | Iterable[ExternalForce] = (),
     *,
     cutoff: float = DEFAULT_CUTOFF,
+    smoothing: Literal["butterworth", "spline"] = "butterworth",
     force_threshold: float = DEFAULT_THRESHOLD,
     assume_no_contact: bool = False,
 ) -> JointMoments:
@@ -94,21 +99,42 @@ def joint_moments(
         time: (n_frames,), s.
         q: (n_frames, nq), as from `fit_markers`; NaN marks a gap.
         forces: As from `read_external_loads`. They must cover `time`.
-        cutoff: Hz.
+        cutoff: Hz; `choose_cutoff` finds one from the markers.
+        smoothing: `lowpass` or `smoothing_spline`.
         force_threshold: N. Below it, a sample with a NaN or far-off point counts as unloaded.
         assume_no_contact: A leg's moments are NaN while its foot seems to be on the ground without a measured
             force. This says that nothing but `forces` touches the subject.
     """
     require_model(model)
-    time, forces = as_time(time), forces.forces if isinstance(forces, ExternalLoads) else forces
-    forces = list(forces) if isinstance(forces, Iterable) else [forces]
+    time = as_time(time)
+    if not isinstance(smoothing, str) or smoothing not in SMOOTHERS:
+        raise InputError(f"there is no smoothing {smoothing!r}", suggestion(smoothing, SMOOTHERS))
     if not isinstance(force_threshold, int | float) or not force_threshold >= 0:
         raise InputError(f"force_threshold is {force_threshold!r}", "Give a number from 0.")
-    for force in forces:
+    given = _listed(forces)
+    for force in given:
         check_load(model, force, time[0], time[-1])
-    return solve_moments(
-        model, time, as_floats(q, "q", (model.nq,)), forces or None, cutoff, force_threshold, assume_no_contact
-    )
+    q = as_floats(q, "q", (model.nq,))
+    return solve_moments(model, time, q, given or None, cutoff, force_threshold, assume_no_contact, smoothing=smoothing)
+
+
+def _listed(forces: ExternalLoads | Iterable[ExternalForce]) -> list[ExternalForce]:
+    forces = forces.forces if isinstance(forces, ExternalLoads) else forces
+    return list(forces) if isinstance(forces, Iterable) else [forces]
+
+
+def forces_behind(
+    model: Model, moments: JointMoments, forces: ExternalLoads | Iterable[ExternalForce]
+) -> list[ExternalForce]:
+    """For functions that take moments together with what they were made from."""
+    require_model(model)
+    if not isinstance(moments, JointMoments) or moments.names != model.velocity_names:
+        raise InputError("the moments do not belong to the model", "Pass what `joint_moments` gave for it.")
+    forces = _listed(forces)
+    bodies = [getattr(force, "body", None) for force in forces]
+    if len(moments.time) >= FEWEST_FRAMES and bodies != [load.frame for load in moments.loads]:
+        raise InputError("the forces are not those of the moments", "Pass the ones that `joint_moments` was given.")
+    return forces
 
 
 def solve_moments(
@@ -121,6 +147,7 @@ def solve_moments(
     no_contact: bool,
     feet: list[Foot] | None = None,
     doubts: Mapping[str, Reasons] | None = None,
+    smoothing: str = "butterworth",
 ) -> JointMoments:
     """`joint_moments`, for forces that `check_load` has passed; None if the trial has none. `doubts` are by foot."""
     if model.nq != model.nv or q.shape != (len(time), model.nq):
@@ -141,13 +168,15 @@ def solve_moments(
             np.array([Validity.POSE_GAP] * len(time), dtype=object),
             (),
             (warn("too_short", message),),
+            cutoff,
+            smoothing,
+            threshold,
         )
     model._require_constraints("resolving loop forces")
     clock, gaps = sample_times(time), np.isnan(q)
-    marked, smooth, given = mark_holes(time, q)
-    smooth = lowpass(marked, bridge_gaps(clock if given.all() else marked, smooth), cutoff)
-    smooth, v, a = (values[given] for values in (smooth, *differentiate(marked, smooth)))
-    findings = _edge_findings(time, gaps, np.isnan(smooth), cutoff)
+    smooth, v, a = smooth_motion(time, q, cutoff, smoothing)
+    findings = _edge_findings(time, gaps, np.isnan(smooth), cutoff, smoothing)
+    marked, _, given = mark_holes(time, time)
     if not given.all():
         spans = (f"{start:g}-{end:g} s" for start, end in marked[~given].round(4).reshape(-1, 2))
         findings.append(
@@ -158,14 +187,13 @@ def solve_moments(
         )
     loads = []
     for force in forces or ():
-        load, remarks = smooth_load(model, force, clock, smooth, cutoff, threshold)
+        load, remarks = smooth_load(model, force, clock, smooth, cutoff, threshold, smoothing)
         loads.append(load)
         findings += remarks
     smooth[gaps] = v[gaps] = a[gaps] = np.nan  # The bridges only keep the filter's ends away from good frames.
 
-    tau = inverse_dynamics(model, smooth, v, a, loads)
+    tau = net_moments(model, smooth, v, a, loads)
     if model._description.closures:
-        _relieve_by_loops(model, smooth, tau)
         names = listing(closure.name for closure in model._description.closures)
         message = f"The motion does not fix the forces in the closed loops ({names})"
         findings.append(
@@ -182,23 +210,66 @@ def solve_moments(
     reasons, remarks = _judge_frames(model, time, tau, feet, forces, threshold, doubts or {})
     mark(reasons, incomplete, Validity.POSE_GAP)
     mark(reasons, unknown, Validity.FORCE_GAP)
-    inner = np.minimum(time - time[0], time[-1] - time) > 0.5 / cutoff  # The ends have their own finding.
+    inner = ~near_ends(time, cutoff)  # The ends have their own finding.
     kept = np.flatnonzero(inner) if inner.any() else np.arange(len(time))
     nearest_inner = np.clip(np.arange(len(time)), kept[0], kept[-1])
     for large in large_residuals(model, tau).values():
         mark(reasons, large[nearest_inner], Validity.LARGE_RESIDUAL)
     findings += remarks + review_residuals(model, time[inner], tau[inner])
     return JointMoments(
-        time.copy(), model.velocity_names, model.total_mass, smooth, v, a, tau, reasons, tuple(loads), tuple(findings)
+        time.copy(),
+        model.velocity_names,
+        model.total_mass,
+        smooth,
+        v,
+        a,
+        tau,
+        reasons,
+        tuple(loads),
+        tuple(findings),
+        cutoff,
+        smoothing,
+        threshold,
     )
 
 
-def _edge_findings(time: Floats, gaps: Flags, lost: Flags, cutoff: float) -> list[Finding]:
+def smooth_motion(time: Floats, q: Floats, cutoff: float, smoothing: str) -> tuple[Floats, Floats, Floats]:
+    """The columns of q smoothed, and their two derivatives. Short gaps come out bridged."""
+    marked, values, given = mark_holes(time, q)
+    smooth = SMOOTHERS[smoothing](marked, bridge_gaps(sample_times(time) if given.all() else marked, values), cutoff)
+    v, a = differentiate(marked, smooth)
+    return smooth[given], v[given], a[given]
+
+
+def net_moments(model: Model, q: Floats, v: Floats, a: Floats, loads: list[Load]) -> Floats:
+    return relieve_by_loops(model, q, inverse_dynamics(model, q, v, a, loads))
+
+
+def frames_of(time: Floats, rows: slice) -> range:
+    if not isinstance(rows, slice) or rows.step not in (None, 1) or not range(len(time))[rows]:
+        raise InputError(
+            f"rows is {rows!r}", f"Give a slice of the {len(time)} frames that is not empty, without a step."
+        )
+    return range(len(time))[rows]
+
+
+def with_margin(time: Floats, frames: range, margin: float) -> tuple[slice, slice]:
+    """The frames with `margin` seconds on each side, and with enough for the filter; and their place among those."""
+    span = widened(time, frames.start, frames.stop, margin)
+    start = max(min(span.start, frames.start - FEWEST_FRAMES), 0)
+    stop = min(max(span.stop, frames.stop + FEWEST_FRAMES), len(time))
+    return slice(start, stop), slice(frames.start - start, frames.stop - start)
+
+
+def near_ends(time: Floats, cutoff: float) -> Flags:
+    """The frames for which the filter lacks one side."""
+    return np.minimum(time - time[0], time[-1] - time) <= 0.5 / cutoff
+
+
+def _edge_findings(time: Floats, gaps: Flags, lost: Flags, cutoff: float, smoothing: str) -> list[Finding]:
     reach = 0.5 / cutoff
-    message = (
-        f"Within {reach:.2g} s of the ends of the data, the filter lacks one side, and accelerations come out too "
-        "small."
-    )
+    effect = "come out too small" if smoothing == "butterworth" else "are noisier"
+    message = f"Within {reach:.2g} s of the ends of the data, the filter lacks one side, and accelerations {effect}."
     findings = [info("filter_ends", message, reach, "s")]
     if (missing := any_along(gaps | lost, 1)).any():
         message = f"The pose is incomplete in {describe_frames(time, missing)}; the moments that depend on it are NaN."
@@ -207,8 +278,12 @@ def _edge_findings(time: Floats, gaps: Flags, lost: Flags, cutoff: float) -> lis
     return findings
 
 
-def _relieve_by_loops(model: Model, q: Floats, tau: Floats) -> None:
-    """Subtract A^T lambda, with the lambda that leaves the least at the coordinates that are not locked."""
+def relieve_by_loops(model: Model, q: Floats, tau: Floats) -> Floats:
+    """tau less A^T lambda, with the lambda that leaves the least at the coordinates that are not locked."""
+    if not model._description.closures:
+        return tau
+    shape = tau.shape
+    q, tau = np.broadcast_to(q, shape).reshape(-1, model.nv), tau.reshape(-1, model.nv).copy()
     free = [index for index, name in enumerate(model.velocity_names) if name not in model.locked_names]
     for start in range(0, len(q), 10_000):
         piece = tau[start : start + 10_000]
@@ -218,6 +293,7 @@ def _relieve_by_loops(model: Model, q: Floats, tau: Floats) -> None:
         # Filtering opens a loop by a hair, which must not pass for one more direction that it can push in.
         forces = np.linalg.pinv(rows[known][:, free], 1e-4) @ piece[known][:, free, None]
         piece[known] -= (rows[known] @ forces)[..., 0]
+    return tau.reshape(shape)
 
 
 def _judge_frames(

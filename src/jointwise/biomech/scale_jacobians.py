@@ -3,10 +3,9 @@
 import numpy as np
 
 from ..base.arrays import Floats
-from ..kinematics.poses import jacobian
+from ..ik.marker_gain import marker_jacobian
 from ..model.description import WORLD, Marker
 from ..model.model import Model
-from ..numerics.transforms import apply
 from .marker_placement import body_poses
 
 
@@ -41,14 +40,9 @@ def marker_jacobians(
             - stretching(joint.child, poses[joint.child], joint.in_child[:3, 3])
         )
 
-    twists = {body: jacobian(model, q, body) for body in {marker.body for marker in markers} - {WORLD}}
-    by_pose = np.zeros((len(q), len(markers), 3, model.nv))
     by_shape = np.zeros((len(q), len(markers), 3, count + offsets.size))
     for n, marker in enumerate(markers):
         pose = poses[marker.body]
         by_shape[:, n, :, :count] = origins[marker.body] + stretching(marker.body, pose, marker.location - offsets[n])
         by_shape[:, n, :, count + 3 * n : count + 3 * n + 3] = pose[:, :3, :3]
-        if marker.body != WORLD:
-            twist, arm = twists[marker.body], apply(pose, marker.location) - pose[:, :3, 3]
-            by_pose[:, n] = twist[:, :3] + np.cross(twist[:, 3:], arm[..., None], axis=1)
-    return by_pose, by_shape
+    return marker_jacobian(model, q, markers), by_shape

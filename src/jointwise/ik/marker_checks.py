@@ -41,7 +41,9 @@ def review_fit(
     state = "is past a soft limit" if fit.estimator.limit_sigma else "rests on a limit"
     for index in np.flatnonzero(fit.at_limit.any(axis=0)):
         frames = describe_frames(fit.time, fit.at_limit[:, index])
-        yield warn("at_limit", f"{fit.coordinate_names[index]!r} {state} in {frames}; the markers may ask for more.")
+        message = f"{fit.coordinate_names[index]!r} {state} in {frames}; the markers may ask for more."
+        remedy = "Check the markers of that joint, or widen its range."
+        yield warn("at_limit", f"{message} {remedy}", int(fit.at_limit[:, index].sum()), "frames")
     yield from _followers_out_of_range(model, fit)
     for (first, middle, last), flags in locks.items():
         message = f"{middle!r} is near gimbal lock in {describe_frames(fit.time, flags)}"

@@ -1,6 +1,6 @@
 """What goes into a marker fit beside the markers, and what comes out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from ..base.arrays import Flags, Floats, freeze
 from ..base.export import data_frame
 from ..base.findings import Finding
+from ..base.references import OrientationData, Tracking
 from .estimator import Estimator
+from .marker_matching import Matching
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,18 @@ class CoordinateTask:
     coordinate: str
     target: ArrayLike | None = None
     weight: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """What was asked of a fit, so that its problem can be stated again."""
+
+    time: Floats
+    matching: Matching
+    tasks: list[CoordinateTask]
+    free_heading: bool
+    orientations: OrientationData | None
+    tracking: Tracking | None
 
 
 class FitStatus(StrEnum):
@@ -63,6 +77,7 @@ class MarkerFit:
     near_gimbal_lock: Flags  # (n_frames,): some joint is within 5 degrees of it
     estimator: Estimator
     findings: tuple[Finding, ...]
+    _statement: Statement | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -71,3 +86,8 @@ class MarkerFit:
         """A DataFrame over time: a column for each coordinate, in rad or m, then rms, status and iterations."""
         quality = {"fit_rms": self.rms, "fit_status": self.status.astype(str), "fit_iterations": self.iterations}
         return data_frame("time", self.time, {**dict(zip(self.coordinate_names, self.q.T, strict=True)), **quality})
+
+
+def unsolved(fit: MarkerFit) -> Flags:
+    """The frames that have a pose, but not one to be used."""
+    return ~fit.converged & np.isfinite(fit.q).all(axis=1)

@@ -48,12 +48,12 @@ class MarkerProblem:
         if not isinstance(estimator, Estimator | None):
             raise InputError(f"the estimator is a {type(estimator).__name__}", "Pass a jointwise.Estimator.")
         self.model, self.matching, self.estimator = model, matching, estimator or Estimator()
-        self._weighting = weigh_markers(model, matching, self.estimator)
-        self.unit = self._weighting.unit
+        self.weighting = weigh_markers(model, matching, self.estimator)
+        self.unit = self.weighting.unit
         self.terms = CoordinateTerms(model, time, tasks, free_heading, self.estimator, tracking, self.unit)
         self.findings: list[Finding] = matching.findings + self.terms.findings
 
-        rows = zip(matching.indices, matching.columns, self._weighting.weights, strict=True)
+        rows = zip(matching.indices, matching.columns, self.weighting.weights, strict=True)
         self._markers = [(model._compiled.markers[index], column, weight, False) for index, column, weight in rows]
         for n, axis in enumerate(sensor_axes(model, orientations) if orientations else ()):
             # The squared chords of the three axes add up to twice the squared angle.
@@ -67,11 +67,11 @@ class MarkerProblem:
         if tracking:
             phrases.append(f"tracking of {listing(tracking.table.names, 4)} with a sigma of {tracking.sigma:g}")
         # Against a sigma, each marker has to keep its weight when others drop out.
-        self._normalizes = len(phrases) == (self.estimator.loss != "squared")
+        self.normalizes = len(phrases) == (self.estimator.loss != "squared")
         if phrases:
             against = (
                 ""
-                if self._normalizes or not matching.names
+                if self.normalizes or not matching.names
                 else f"; a marker of average weight has a sigma of {self.estimator.marker_sigma * 1000:g} mm"
             )
             self.findings.append(info("estimator", f"The fit uses {'; '.join(phrases)}{against}."))
@@ -90,8 +90,8 @@ class MarkerProblem:
         return core.MarkerProblem(
             model._tree,
             self._markers,
-            self._weighting.clusters,
-            self._normalizes,
+            self.weighting.clusters,
+            self.normalizes,
             core.Loss[self.estimator.loss.upper()],
             self.estimator.loss_scale,
             self.terms.rows,

@@ -11,7 +11,7 @@ from ..base.trial import MarkerData
 from ..model.model import Model, require_model
 from .estimator import Estimator
 from .marker_checks import gimbal_locks, review_fit
-from .marker_fit import STATUSES, CoordinateTask, FitStatus, MarkerFit
+from .marker_fit import STATUSES, CoordinateTask, FitStatus, MarkerFit, Statement
 from .marker_matching import Matching, check_size, match_markers
 from .marker_precision import weak_findings
 from .marker_problem import MarkerProblem
@@ -87,6 +87,7 @@ def solve_markers(
     else:
         raise InputError("there is nothing to fit", "Give markers, orientations or tracking.")
     time, positions, count = markers.time, markers.positions, len(matching.names)
+    tasks = list(tasks) if isinstance(tasks, Iterable) else [tasks]
     problem = MarkerProblem(
         model, time, len(markers.names), matching, tasks, free_heading, estimator, orientations, tracking
     )
@@ -137,5 +138,6 @@ def solve_markers(
         near_gimbal_lock=np.any([np.zeros(len(q), dtype=bool), *locks.values()], axis=0),
         estimator=problem.estimator,
         findings=(),
+        _statement=Statement(time, matching, tasks, free_heading, orientations, tracking),
     )
     return replace(fit, findings=(*problem.findings, *weak, *review_fit(model, fit, still_open, locks)))

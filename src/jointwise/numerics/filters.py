@@ -10,6 +10,7 @@ from ..base.arrays import Floats
 from ..base.errors import InputError
 from .splines import as_signal, even_clock, finite_blocks
 
+SHORTEST = 10  # Samples that the filter of the usual order can work on.
 _SETTLED = 37  # exp(-37) is below the rounding of a double.
 _MAX_UPSAMPLING = 16  # Bounds the even grid when stamps come in bursts with long pauses between.
 
@@ -19,6 +20,14 @@ def as_cutoff(cutoff: object) -> float:
     if isinstance(cutoff, bool) or not isinstance(cutoff, Real) or not 0 < float(cutoff) < math.inf:
         raise InputError(f"the cut-off is {cutoff!r}", "Give a positive frequency in Hz.")
     return float(cutoff)
+
+
+def require_below_nyquist(cutoff: float, step: float) -> None:
+    if cutoff * step >= 0.5 - 1e-9:  # The step carries rounding error, and exactly half must not slip by.
+        raise InputError(
+            f"the cut-off of {cutoff:g} Hz is not below half the sample rate of {1 / step:g} Hz",
+            f"Choose one below {0.5 / step:g} Hz.",
+        )
 
 
 def lowpass(time: ArrayLike, values: ArrayLike, cutoff: float, *, order: int = 3) -> Floats:
@@ -55,11 +64,7 @@ def lowpass(time: ArrayLike, values: ArrayLike, cutoff: float, *, order: int = 3
         step = max(float(np.median(np.diff(time))), np.diff(time).mean() / _MAX_UPSAMPLING)
     else:
         step = (clock[-1] - clock[0]) / (len(clock) - 1)
-    if cutoff * step >= 0.5 - 1e-9:  # The step carries rounding error, and exactly half must not slip by.
-        raise InputError(
-            f"the cut-off of {cutoff:g} Hz is not below half the sample rate of {1 / step:g} Hz",
-            f"Choose one below {0.5 / step:g} Hz.",
-        )
+    require_below_nyquist(cutoff, step)
     table = values.reshape(len(time), -1)
     filtered = np.full(table.shape, np.nan)
     for rows, columns in finite_blocks(table, shortest):

@@ -1,0 +1,153 @@
+"""95% bands of angles and moments, and each source's share in them."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from ..base.arrays import Floats, any_along, freeze
+from ..base.errors import InputError
+from ..base.findings import Finding, info
+from ..base.trial import ExternalForce, ExternalLoads, MarkerData
+from ..ik.marker_fit import MarkerFit, unsolved
+from ..ik.marker_gain import LinearFit
+from ..ik.marker_noise import noise_covariance
+from ..ik.marker_uncertainty import FRAMES_AT_ONCE, Observability, judge_observability, noise_by_marker
+from ..model.model import Model
+from .error_sources import ErrorSources
+from .moments import JointMoments, forces_behind, frames_of, with_margin
+from .monte_carlo import Sampler
+
+MOST_DRAWS, FEWEST_DRAWS, BUDGET = 100, 25, 250_000
+ANGLE_SOURCES = ("marker_noise", "marker_placement", "priors")
+MOMENT_SOURCES = ("marker_noise", "marker_placement", "segment_inertia", "plates", "smoothing")
+LEFT_OUT = "They leave out skin motion, errors in the model's form and scaling, and faults of the data."
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorBands:
+    """The truth lies within `angle` of the fit's q, and within `moment` of tau, 95% of the time. NaN is unknown."""
+
+    time: Floats  # (n_frames,), s
+    names: tuple[str, ...]  # Of the coordinates.
+    angle_sigmas: dict[str, Floats]  # By source: (n_frames, nq), rad or m
+    moment_sigmas: dict[str, Floats]  # By source: (n_frames, nv), N m or N
+    angle: Floats  # (n_frames, nq): half the band's width, from all sources
+    moment: Floats  # (n_frames, nv)
+    noise: dict[str, float]  # m, by marker: as given or estimated
+    observability: Observability
+    draws: int  # Of each source.
+    findings: tuple[Finding, ...]
+
+    def __post_init__(self) -> None:
+        freeze(self)
+
+    @property
+    def angle_shares(self) -> dict[str, Floats]:
+        """By source: (nq,), its share of each coordinate's variance over the trial."""
+        return _shares(self.angle_sigmas)
+
+    @property
+    def moment_shares(self) -> dict[str, Floats]:
+        """By source: (nv,)."""
+        return _shares(self.moment_sigmas)
+
+
+def _shares(sigmas: dict[str, Floats]) -> dict[str, Floats]:
+    variances = {source: np.nansum(sigma**2, axis=0) for source, sigma in sigmas.items()}
+    with np.errstate(invalid="ignore"):
+        return {source: variance / sum(variances.values()) for source, variance in variances.items()}
+
+
+def error_bands(
+    model: Model,
+    markers: MarkerData,
+    fit: MarkerFit,
+    moments: JointMoments,
+    forces: ExternalLoads | Iterable[ExternalForce] = (),
+    sources: ErrorSources | None = None,
+    *,
+    draws: int | None = None,
+    seed: int = 0,
+    budget: int = BUDGET,
+    rows: slice = slice(None),
+) -> ErrorBands:
+    """95% bands for the angles of a fit and for the moments found from it, with each source's share.
+
+    They leave out skin motion, errors in the model's form and scaling, and faults of the data.
+
+    Args:
+        model: As given to `fit_markers`.
+        markers: Likewise.
+        fit: Its result.
+        moments: From `joint_moments`, on the same frames.
+        forces: As given to `joint_moments`.
+        sources: The sizes of the errors.
+        draws: Of each source; by default 100, or as few as 25 where the budget asks for it.
+        seed: The same seed gives the same bands.
+        budget: The most frames times draws. Beyond it only stretches spread over the trial get bands.
+        rows: The frames to return.
+    """
+    from scipy.special import stdtrit
+
+    linear, sources = LinearFit(model, markers, fit), sources or ErrorSources()
+    if not isinstance(moments, JointMoments) or moments.tau.shape != fit.q.shape:
+        raise InputError("the moments do not belong to the fit", "Pass what `joint_moments` gave for its time and q.")
+    if not isinstance(sources, ErrorSources):
+        raise InputError(f"sources is a {type(sources).__name__}", "Pass a jointwise.ErrorSources.")
+    for name, value, lowest in (("draws", 2 if draws is None else draws, 2), ("seed", seed, 0), ("budget", budget, 1)):
+        if isinstance(value, bool) or not isinstance(value, Integral) or value < lowest:
+            raise InputError(f"{name} is {value!r}", f"Give a whole number from {lowest}.")
+    wanted, forces = frames_of(fit.time, rows), forces_behind(model, moments, forces)
+    draws = draws or min(max(budget // len(wanted), FEWEST_DRAWS), MOST_DRAWS)
+    errors = noise_covariance(linear, markers, sources.marker_noise)
+    sampler = Sampler(linear, moments, forces, sources, errors, draws, seed)
+
+    shape = (len(wanted), model.nv)
+    angles, torques = ({source: np.full(shape, np.nan) for source in own} for own in (ANGLE_SOURCES, MOMENT_SOURCES))
+    pieces = math.ceil(len(wanted) / FRAMES_AT_ONCE)
+    affordable = pieces if len(wanted) * draws <= budget else max(budget // (draws * FRAMES_AT_ONCE), 1)
+    done = np.zeros(len(wanted), dtype=bool)
+    for piece in ((np.arange(affordable) + 0.5) * pieces / affordable).astype(int).tolist():
+        own = slice(piece * FRAMES_AT_ONCE, (piece + 1) * FRAMES_AT_ONCE)
+        span, inside = with_margin(fit.time, wanted[own], 1.5 / moments.cutoff)
+        for whole, variances in zip((angles, torques), sampler.variances(span), strict=True):
+            for source, variance in variances.items():
+                whole[source][own] = np.sqrt(variance[inside].clip(0))
+        done[own] = True
+    is_open = ~fit.determined[rows] | unsolved(fit)[rows, None]
+    bridged = any_along(~fit.determined[rows] & ~linear.problem.undetermined & np.isfinite(fit.q[rows]), 1)
+    for sigmas, unknown in ((angles, is_open), (torques, np.isnan(moments.tau[rows]) | bridged[:, None])):
+        for sigma in sigmas.values():
+            sigma[unknown] = np.nan
+    angle, moment = (  # Student's factor allows for a variance that comes from few draws.
+        stdtrit(freedom, 0.975) * np.sqrt(sum(sigma**2 for sigma in sigmas.values()))
+        for sigmas, freedom in ((angles, 1e9), (torques, draws))
+    )
+
+    noise, seen = noise_by_marker(fit, errors), judge_observability(linear, np.array(wanted))
+    findings = [*seen.findings, _describe(sources, noise, draws)]
+    if not done.all():
+        message = (
+            f"The trial is long, so only {done.sum()} of its {len(done)} frames get bands, in stretches spread over "
+            "it. For more, analyse a part of it, or raise the budget."
+        )
+        findings.append(info("bands_partial", message, int(done.sum()), "frames"))
+    return ErrorBands(
+        fit.time[rows], fit.coordinate_names, angles, torques, angle, moment, noise, seen, draws, tuple(findings)
+    )
+
+
+def _describe(sources: ErrorSources, noise: dict[str, float], draws: int) -> Finding:
+    typical = float(np.median([*noise.values()] or [0.0]))
+    message = (
+        f"The 95% bands allow for {typical * 1000:.2f} mm of marker noise"
+        f"{' (estimated)' * (sources.marker_noise is None)}, {sources.marker_placement * 1000:g} mm of marker "
+        f"placement, {sources.segment_inertia * 100:g}% of segment inertia, and {sources.plate_gain * 100:g}% and "
+        f"{sources.plate_position * 1000:g} mm at the plates, and for what smoothing takes from the forces. {LEFT_OUT}"
+    )
+    if sources.marker_noise is None and typical < 1e-4:
+        message += " The markers seem to be filtered already, which hides their noise: state it as marker_noise."
+    return info("bands", message, draws, "draws")

@@ -1,0 +1,133 @@
+"""The root's residuals as a force and a moment in the world: size, direction, duration, impulse and work."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..base.arrays import Flags, Floats, freeze
+from ..base.errors import InputError
+from ..base.findings import Finding, info, runs, warn
+from ..kinematics.poses import center_of_mass, jacobian
+from ..model.model import Model, require_model
+from ..numerics.resampling import holes
+from ..numerics.splines import sample_times
+from .feet import up_direction
+from .moments import JointMoments, frames_of, near_ends
+
+# Hicks et al. (2015), J Biomech Eng 137: of the peak external force, and of that times the mass centre's height.
+FORCE_MARK, MOMENT_MARK = 0.05, 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Residual:
+    """A residual force, in N, or moment, in N m. The figures are over the frames that are judged."""
+
+    values: Floats  # (n_frames, 3), in the world; NaN where unknown
+    mark: float  # The usual limit; NaN without external forces.
+    rms: float
+    peak: float
+    peak_time: float  # s
+    mean: Floats  # (3,): the steady part, which shows a direction
+    rms_by_axis: Floats  # (3,)
+    time_over_mark: float  # s
+    longest_over_mark: float  # s, without a break
+    impulse: Floats  # (3,), N s or N m s
+    work: float  # J, net: positive if it puts energy into the body
+    absolute_work: float  # J, in and out alike
+
+    def __post_init__(self) -> None:
+        freeze(self)
+
+
+@dataclass(frozen=True, eq=False)
+class RootResiduals:
+    time: Floats  # (n_frames,), s
+    judged: Flags  # (n_frames,): the residual is known, and the frame is away from the ends of the data
+    duration: float  # s, of those frames
+    force: Residual
+    moment: Residual  # About the root body's origin.
+    findings: tuple[Finding, ...]
+
+    def __post_init__(self) -> None:
+        freeze(self)
+
+
+def root_residuals(model: Model, moments: JointMoments, *, rows: slice = slice(None)) -> RootResiduals | None:
+    """Judge what a free root would need from nowhere. None if there is no free root, or no frame to judge.
+
+    The marks are 5% of the peak external force, and 1% of that force times the mass centre's height.
+
+    Args:
+        model: As given to `joint_moments`.
+        moments: Its result.
+        rows: The frames to look at.
+    """
+    require_model(model)
+    if not isinstance(moments, JointMoments) or moments.names != model.velocity_names:
+        raise InputError("the moments do not belong to the model", "Pass what `joint_moments` gave for it.")
+    frames_of(moments.time, rows)
+    joint = next((joint for joint in model._joints if model._angles.root & set(joint.velocity_names)), None)
+    root = [n for n, name in enumerate(moments.names) if joint and name in joint.velocity_names]
+    time, tau, q = moments.time[rows], moments.tau[rows][:, root], moments.q[rows]
+    known = np.isfinite(tau).all(axis=1) & np.isfinite(q).all(axis=1)
+    judged = known & ~near_ends(moments.time, moments.cutoff)[rows]
+    if joint is None or not judged.any():
+        return None
+    wrench, twist = np.full((2, len(time), 6), np.nan)
+    for part in np.array_split(np.flatnonzero(known), known.sum() // 10_000 + 1):
+        slopes = jacobian(model, q[part], joint.child)[..., root]
+        square = slopes.swapaxes(1, 2) @ slopes + 1e-12 * np.eye(len(root))  # A planar root has under six axes.
+        wrench[part] = (slopes @ np.linalg.solve(square, tau[part, :, None]))[..., 0]
+        twist[part] = (slopes @ moments.v[rows][part][:, root, None])[..., 0]
+
+    external = sum((np.asarray(load.force)[rows][judged] for load in moments.loads), np.zeros((1, 3)))
+    peak = float(np.linalg.norm(external, axis=1).max()) or np.nan
+    height = abs(float(np.mean(center_of_mass(model, q[judged]) @ up_direction(model)))) if model.total_mass else np.nan
+    steps = np.diff(clock := sample_times(moments.time))
+    steps[holes(clock)] = np.median(steps)
+    spans = (np.append(steps[0], steps) + np.append(steps, steps[-1]))[rows] / 2 * judged
+    force, moment = (
+        _describe(time, spans, wrench[:, part], twist[:, part], mark)
+        for part, mark in ((slice(3), FORCE_MARK * peak), (slice(3, 6), MOMENT_MARK * peak * height))
+    )
+    duration = float(spans.sum())
+    return RootResiduals(time, judged, duration, force, moment, _review(force, moment, duration))
+
+
+def _describe(time: Floats, spans: Floats, values: Floats, speeds: Floats, mark: float) -> Residual:
+    """`spans` is the time that each frame stands for: 0 if it is not judged."""
+    used, speeds = (np.where(spans[:, None] > 0, own, 0) for own in (values, speeds))
+    size, power, duration = np.linalg.norm(used, axis=1), np.sum(used * speeds, axis=1), spans.sum()
+    over = [float(spans[start:stop].sum()) for start, stop in runs(size > mark)]
+    return Residual(
+        values=values,
+        mark=mark,
+        rms=float(np.sqrt(spans @ size**2 / duration)),
+        peak=float(size.max()),
+        peak_time=float(time[size.argmax()]),
+        mean=spans @ used / duration,
+        rms_by_axis=np.sqrt(spans @ used**2 / duration),
+        time_over_mark=sum(over, 0.0),
+        longest_over_mark=max(over, default=0.0),
+        impulse=spans @ used,
+        work=float(spans @ power),
+        absolute_work=float(spans @ np.abs(power)),
+    )
+
+
+def _review(force: Residual, moment: Residual, duration: float) -> tuple[Finding, ...]:
+    """The RMS decides between a warning and a note, since marker noise alone can lift a peak over its mark."""
+    findings = []
+    for kind, unit, own in (("force", "N", force), ("moment", "N m", moment)):
+        if own.peak > own.mark:
+            message = (
+                f"The residual {kind} is {own.rms:.1f} {unit} RMS, and {own.peak:.1f} {unit} at its peak. It is over "
+                f"the usual mark of {own.mark:.1f} {unit} for {own.time_over_mark / duration:.0%} of the time, and "
+                f"lies mostly along {'xyz'[own.rms_by_axis.argmax()]}."
+            )
+            if own.rms > own.mark:
+                remedy = "Model and data disagree: mend any cause that is named, then try --reduce-residuals."
+                findings.append(warn("large_residual", f"{message} {remedy}", own.rms, unit))
+            else:
+                findings.append(info("residual_peak", message, own.peak, unit))
+    return tuple(findings)
