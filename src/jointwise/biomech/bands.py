@@ -37,7 +37,9 @@ class ErrorBands:
     angle: Floats  # (n_frames, nq): half the band's width, from all sources
     moment: Floats  # (n_frames, nv)
     noise: dict[str, float]  # m, by marker: as given or estimated
-    observability: Observability
+    weak_names: tuple[str, ...]  # These three as in `AngleUncertainty`.
+    prior_names: tuple[str, ...]
+    limit_names: tuple[str, ...]
     draws: int  # Of each source.
     findings: tuple[Finding, ...]
 
@@ -136,7 +138,7 @@ def error_bands(
         )
         findings.append(info("bands_partial", message, int(done.sum()), "frames"))
     return ErrorBands(
-        fit.time[rows], fit.coordinate_names, angles, torques, angle, moment, noise, seen, draws, tuple(findings)
+        fit.time[rows], fit.coordinate_names, angles, torques, angle, moment, noise, seen.weak_names, seen.prior_names, seen.limit_names, draws, tuple(findings)
     )
 
 

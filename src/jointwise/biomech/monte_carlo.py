@@ -66,7 +66,7 @@ class Sampler:
     def _changes(self, span: slice, draws: slice, noise: Floats, placement: Floats) -> dict[str, Floats]:
         """By source: what each draw does to the moments, (frames, draws, nv)."""
         model, moments, rows = self._linear.model, self._moments, (span, None)
-        motion = [values[rows] for values in (moments.q, moments.v, moments.a)]
+        motion = moments.q[rows], moments.v[rows], moments.a[rows]
         loads = [load_at(load, rows) for load in moments.loads]
         base, offsets = net_moments(model, *motion, loads), self._offsets[:, draws]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..base.arrays import Flags, Floats, as_floats, freeze
+from ..base.arrays import Flags, Floats, Indices, as_floats, freeze
 from ..base.errors import InputError, listing
 from ..base.findings import Finding, warn
 from ..base.trial import ExternalForce, ExternalLoads
@@ -86,11 +86,11 @@ def smoothing_sensitivity(
     return Sensitivity(moments.time[span][inside], moments.names, chosen, variants, names, _review(names, relative))
 
 
-def soundest(valid: Flags, frames: range, most: int) -> range:
-    """The stretch of at most that many of the frames that has the most valid ones."""
+def soundest(worth: Flags | Indices, frames: range, most: int) -> range:
+    """The stretch of at most that many of the frames whose worth adds up to the most."""
     if len(frames) <= most:
         return frames
-    counts = np.cumsum(np.append(0, valid[frames.start : frames.stop]))
+    counts = np.cumsum(np.append(0, worth[frames.start : frames.stop]))
     start = int(np.argmax(counts[most:] - counts[:-most]))
     return frames[start : start + most]
 

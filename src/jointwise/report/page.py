@@ -1,107 +1,88 @@
-"""The report page: one HTML file that needs no network."""
+"""The frame of any report: one HTML file that needs no network. All text in it is escaped."""
 
-import html
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from ..base.arrays import Floats
-from ..base.findings import runs
 from ..io.files import atomic_writer
+from .charts import Chart, LineChart
 from .summary import Summary
+from .viewer import Scene
 
-MAX_POINTS = 2000  # A curve; keeps the page of an hour-long trial to a few megabytes.
-BLUE, ORANGE, GREEN = "#0072b2", "#d55e00", "#009e73"  # Told apart with any common colour blindness.
-
-
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    unit: str
-    traces: list[dict[str, Any]]  # As Plotly takes them.
-    wide: bool = False
-    x_unit: str = "s"
-    shaded: Sequence[tuple[float, float]] = ()  # Spans of x in which the curves are not all to be used.
+_PAGE_POINTS, _CURVE_POINTS = 200_000, 2000  # With Plotly and a scene, that keeps a page under 20 MB.
+MOST_ROWS = 200  # Of a table.
 
 
 @dataclass(frozen=True)
+class Fact:
+    """A figure at the head of the page."""
+
+    name: str
+    value: str
+    remark: str = ""
+
+
+@dataclass(frozen=True, eq=False)
 class Section:
+    """A section that has nothing to show is left out."""
+
     title: str
-    text: str
-    charts: list[Chart]
+    text: str = ""
+    charts: Sequence[Chart] = ()
     table: Sequence[Sequence[str]] = ()  # Its first row is the header.
+    scene: Scene | None = None
+    parts: Sequence["Section"] = ()
+    folded: bool = False  # For a part: closed until it is clicked.
+
+    @property
+    def legend(self) -> dict[str, str]:
+        shown: list[Chart | Scene] = [*self.charts, *filter(None, [self.scene])]
+        return {name: colour for own in shown for name, colour in own.legend.items()}
+
+    def __bool__(self) -> bool:
+        return bool(self.charts or self.table[1:] or self.scene or any(self.parts))
+
+    def all_charts(self) -> Iterator[Chart]:
+        yield from self.charts
+        for part in self.parts:
+            yield from part.all_charts()
 
 
-def line_chart(title: str, unit: str, time: Floats, curves: Mapping[str, Floats], *, wide: bool = False) -> Chart:
-    traces = []
-    for (name, values), colour in zip(curves.items(), (BLUE, ORANGE, GREEN), strict=False):
-        kept = _extremes(values)
-        style = {"mode": "lines" if len(kept) > 1 else "markers", "line": {"color": colour, "width": 1.6}}
-        traces.append(
-            {"name": html.escape(name, False), "x": _plain(time[kept], 10), "y": _plain(values[kept], 5), **style}
-        )
-    return Chart(title, unit, traces, wide)
-
-
-def band_chart(title: str, unit: str, curves: Mapping[str, tuple[Floats, Floats]]) -> Chart:
-    """Over the gait cycle: each mean, in a band of one spread on each side."""
-    percent = np.arange(101.0)
-    means = line_chart(title, unit, percent, {name: mean for name, (mean, _) in curves.items()})
-    bands = []
-    for (mean, spread), line in zip(curves.values(), means.traces, strict=True):
-        for start, stop in runs(~np.isnan(spread)):
-            x, low, high = (values[start:stop] for values in (percent, mean - spread, mean + spread))
-            outline = {"x": [*x.tolist(), *x[::-1].tolist()], "y": _plain(np.append(low, high[::-1]), 5)}
-            bands.append(
-                {
-                    **outline,
-                    "mode": "none",
-                    "fill": "toself",
-                    "fillcolor": line["line"]["color"],
-                    "opacity": 0.2,
-                    "showlegend": False,
-                    "hoverinfo": "skip",
-                }
-            )
-    return Chart(title, unit, [*means.traces, *bands], x_unit="%")
-
-
-def bar_chart(title: str, unit: str, bars: Mapping[str, float]) -> Chart:
-    names = [html.escape(name, False) for name in bars]  # Plotly reads tags in its labels.
-    heights = _plain(np.array(list(bars.values())), 4)
-    return Chart(title, unit, [{"type": "bar", "x": names, "y": heights, "marker": {"color": BLUE}}], wide=True)
-
-
-def _extremes(values: Floats) -> Sequence[int]:
-    """The samples to draw: all, or the lowest and highest of each stretch, so that no peak or gap is lost."""
-    if len(values) <= MAX_POINTS:
-        return range(len(values))
-    width = math.ceil(2 * len(values) / MAX_POINTS)
-    blocks = np.pad(values, (0, -len(values) % width), "edge").reshape(-1, width)
-    starts = np.arange(len(blocks)) * width
-    picked = np.concatenate([starts + blocks.argmin(axis=1), starts + blocks.argmax(axis=1)])
-    return np.unique(picked).tolist()
-
-
-def _plain(values: Floats, digits: int) -> list[float | None]:
-    return [float(f"{value:.{digits}g}") if math.isfinite(value) else None for value in values.tolist()]
-
-
-def write_page(path: Path, title: str, facts: Mapping[str, str], sections: list[Section], summary: Summary) -> None:
+def write_page(
+    path: Path,
+    summary: Summary,
+    *,
+    title: str,
+    subtitle: str,
+    facts: Sequence[Fact],
+    sections: Sequence[Section],
+    headings: Mapping[str, str],
+) -> None:
+    """The verdict and findings, then the sections, then settings and inputs. `headings` name findings, by code."""
     import jinja2
+
+    def read(name: str) -> str:
+        return (files(__package__) / name).read_text(encoding="utf-8")
 
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    template = environment.from_string((files(__package__) / "page.html").read_text(encoding="utf-8"))
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    charts = [chart for section in sections for chart in section.all_charts()]
+    curves = sum(len(chart.curves) for chart in charts if isinstance(chart, LineChart))
     plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
-    sections = [section for section in sections if section.charts or section.table[1:]]
+    content = environment.from_string(read("page.html")).generate(
+        title=title,
+        subtitle=subtitle,
+        facts=facts,
+        sections=[*filter(None, sections)],
+        headings=headings,
+        summary=summary,
+        points=min(max(_PAGE_POINTS // max(curves, 1), 20), _CURVE_POINTS),
+        most_rows=MOST_ROWS,
+        style=read("page.css"),
+        scripts=[plotly, read("charts.js"), read("viewer.js")],
+    )
     with atomic_writer(path) as stream:
-        stream.writelines(
-            template.generate(title=title, facts=facts, sections=sections, summary=summary, plotly=plotly)
-        )
+        stream.writelines(content)

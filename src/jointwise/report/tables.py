@@ -4,14 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
+from ..base.arrays import Floats
 from ..base.trial import Table
+from ..biomech.bands import ErrorBands
 from ..biomech.gait import Gait
 from ..biomech.moments import JointMoments
 from ..ik.marker_fit import MarkerFit
 from ..io.motion import coordinates_table, degrees_factors, moments_table
 from ..io.spreadsheets import write_csv
 from ..io.storage import write_table
-from ..model.model import Model
+from .trial_results import TrialResults
 
 TABLES = (
     "coordinates.mot",
@@ -24,10 +26,11 @@ TABLES = (
     "events.csv",
     "cycles.csv",
 )
+BAND_TABLES = ("coordinates_bands.csv", "moments_bands.csv")
 
 
-def write_tables(folder: Path, model: Model, fit: MarkerFit, moments: JointMoments, gait: Gait) -> None:
-    time = fit.time
+def write_tables(folder: Path, results: TrialResults) -> None:
+    model, fit, moments, gait, time = results.model, results.fit, results.moments, results.gait, results.fit.time
 
     def as_csv(name: str, table: Table) -> None:
         write_csv(folder / name, [("time", time), *zip(table.names, table.values.T, strict=True)])
@@ -45,6 +48,7 @@ def write_tables(folder: Path, model: Model, fit: MarkerFit, moments: JointMomen
         "marker_rms": fit.rms,
         "valid": moments.valid.astype(int),
         "reason": moments.validity,
+        "near_end": results.near_ends.astype(int),
     }
     write_csv(folder / "frames.csv", [("time", time), *quality.items()])
     write_csv(
@@ -61,3 +65,25 @@ def write_tables(folder: Path, model: Model, fit: MarkerFit, moments: JointMomen
     ]
     labels = ("quantity", "coordinate", "foot", "percent", "mean", "sd", "cycles")
     write_csv(folder / "cycles.csv", zip(labels, np.array(rows, dtype=object).reshape(-1, len(labels)).T, strict=True))
+    if results.bands:
+        _write_bands(folder, results, results.bands)
+
+
+def _write_bands(folder: Path, results: TrialResults, bands: ErrorBands) -> None:
+    """The edges of the bands, for the independent coordinates, in the frames that have any."""
+    model, time, tau = results.model, results.fit.time, results.moments.tau
+    factors = dict(zip(model.all_coordinate_names, degrees_factors(model), strict=True))
+    scale = np.array([factors[name] for name in model.coordinate_names])
+    labels = {label.rpartition("_")[0]: label for label in moments_table(model, time[:1], tau[:1]).names}
+    rows = np.isfinite(bands.angle).any(axis=1)
+    contents = (
+        (model.coordinate_names, results.fit.q[rows] * scale, bands.angle[rows] * scale),
+        ([labels[name] for name in model.velocity_names], tau[rows], bands.moment[rows]),
+    )
+    for file, (names, values, widths) in zip(BAND_TABLES, contents, strict=True):
+        edges = [
+            (f"{name}_{edge}", values[:, n] + sign * widths[:, n])
+            for n, name in enumerate(names)
+            for edge, sign in (("low", -1), ("high", 1))
+        ]
+        write_csv(folder / file, [("time", time[rows]), *edges])

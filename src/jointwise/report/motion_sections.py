@@ -1,0 +1,132 @@
+"""The results of `analyze` as a clinician reads them: angles and moments, over the gait cycle and in time."""
+
+import numpy as np
+
+from ..base.arrays import Floats
+from ..base.findings import runs
+from ..biomech.bands import LEFT_OUT
+from ..biomech.gait import cycle_curves
+from .charts import BarChart, Curve, LineChart
+from .coordinates import ANGLE, MOMENT, SIDE_COLOURS, Quantity, figure, in_words, pairs
+from .page import MOST_ROWS, Section
+from .trial_results import TrialResults
+
+_MOST_CYCLES = 6  # That are drawn singly.
+
+
+def coordinate_groups(results: TrialResults) -> tuple[list[str], list[str], list[str]]:
+    """The coordinates that are not locked: the main ones (a walker's legs), the other joints, and the root's."""
+    model = results.model
+    shown = [name for name in model.coordinate_names if name not in model.locked_names]
+    joints = [name for name in shown if name not in model._angles.root]
+    main = [name for name in joints if name in results.gait.leg_names] or joints
+    return main, [name for name in joints if name not in main], [name for name in shown if name not in joints]
+
+
+def doubtful_spans(results: TrialResults, rows: slice = slice(None)) -> list[tuple[float, float]]:
+    time, flags = results.fit.time[rows], (~results.moments.valid | results.near_ends)[rows]
+    return [(float(time[start]), float(time[stop - 1])) for start, stop in runs(flags)][:MOST_ROWS]
+
+
+def cycle_section(results: TrialResults) -> Section:
+    model, gait, bands = results.model, results.gait, results.bands
+    names = [name for name in coordinate_groups(results)[0] if name in model._angles.turning]
+
+    def charts(kind: str, unit: str, factor: float, widths: Floats | None) -> list[LineChart]:
+        result = []
+        for title, members in pairs(names).items():
+            singles, means = [], []
+            for side, name in members.items():
+                curves, band = gait.curves.get((kind, name)), None
+                if curves is None or not np.nan_to_num(curves.mean).any():
+                    continue
+                if widths is not None:
+                    own = widths[:, model.coordinate_names.index(name)]
+                    band = cycle_curves(results.fit.time, own, gait.strides[gait.foot_of[name]]).mean * factor
+                cycles = curves.cycles[:: (len(curves.cycles) - 1) // _MOST_CYCLES + 1]
+                singles += [Curve("", SIDE_COLOURS[side], cycle * factor, width=0.7) for cycle in cycles]
+                means.append(Curve(side, SIDE_COLOURS[side], curves.mean * factor, band))
+            if means:
+                result.append(LineChart(in_words(title), unit, np.arange(101.0), [*singles, *means], "%"))
+        return result
+
+    per_kg = bands.moment / (model.total_mass or np.nan) if bands else None
+    counts = " and ".join(f"{len(spans)} of {foot}" for foot, spans in gait.strides.items())
+    text = f"From one strike of a foot to its next: the mean, and thin lines for single cycles ({counts})."
+    parts = [
+        Section("Angles", charts=charts("angle", "degrees", 180 / np.pi, bands.angle if bands else None)),
+        Section("Net moments", charts=charts("moment_per_kg", "N m/kg", 1, per_kg)),
+        Section("Powers", "Positive where the joint does work.", charts("power_per_kg", "W/kg", 1, None), folded=True),
+    ]
+    return Section("Gait cycle", text + " Shading is the 95% band of one cycle." * bool(bands), parts=parts)
+
+
+def time_sections(results: TrialResults, rows: slice, excerpt: str) -> list[Section]:
+    """`excerpt` says, for a long trial, which `rows` these are."""
+    model, bands, moments = results.model, results.bands, results.moments
+    main, others, root = coordinate_groups(results)
+    doubtful = doubtful_spans(results, rows)
+
+    def charts(names: list[str], quantity: Quantity) -> list[LineChart]:
+        values = results.fit.q if quantity is ANGLE else moments.tau
+        widths = bands and (bands.angle if quantity is ANGLE else bands.moment)
+        result = []
+        for title, members in pairs(names).items():
+            curves = []
+            for side, name in members.items():
+                (unit, factor), n = quantity.of(model, name), model.coordinate_names.index(name)
+                band = None if widths is None else widths[rows, n] * factor
+                curves.append(Curve(side, SIDE_COLOURS[side], values[rows, n] * factor, band))
+            if not all(np.isnan(curve.y).all() for curve in curves):
+                shaded = doubtful * (quantity is MOMENT)
+                result.append(LineChart(in_words(title), unit, results.fit.time[rows], curves, shaded=shaded))
+        return result
+
+    banded = " Shading is the 95% band." * bool(bands) + excerpt
+    grey = " In the grey spans the data ends, the residual is large, or some moments are unknown and not drawn."
+    return [
+        Section(
+            "Joint angles",
+            f"As fitted to the markers, not filtered.{banded}",
+            charts(main, ANGLE),
+            parts=[Section("The other joints, and the root", charts=charts(others + root, ANGLE), folded=True)],
+        ),
+        Section(
+            "Joint moments",
+            f"Net moments, from motion and forces that are both smoothed at {moments.cutoff:g} Hz. Positive acts to "
+            f"increase the angle.{banded}{grey * bool(doubtful)}",
+            charts(main, MOMENT),
+            parts=[Section("The other joints", charts=charts(others, MOMENT), folded=True)],
+        ),
+    ]
+
+
+def uncertainty_section(results: TrialResults) -> Section:
+    model, bands = results.model, results.bands
+    if bands is None:
+        return Section("Error bands")
+    main, others, root = coordinate_groups(results)
+    metrics = results.summary.metrics["bands"]
+    names = [name for name in main + others if np.isfinite(metrics["moment"][name])]
+    columns = [model.coordinate_names.index(name) for name in names]
+    shares = {in_words(source): 100 * share[columns] for source, share in bands.moment_shares.items()}
+    remarks = {"weakly observed": bands.weak_names, "held by a prior": bands.prior_names, "at a limit": bands.limit_names}
+    table = [("Coordinate", "Angle, ±", "Moment, ±", "")]
+    for name in main + others + root:
+        (unit, factor), moment = ANGLE.of(model, name), metrics["moment"][name]
+        angle = metrics["angle"][name]
+        table.append(
+            (
+                name,
+                figure(angle, 1 if factor > 1 else 3, factor) + f" {unit}" * bool(np.isfinite(angle)),
+                figure(moment) + f" {MOMENT.of(model, name)[0]}" * bool(np.isfinite(moment)),
+                ", ".join(remark for remark, named in remarks.items() if name in named),
+            )
+        )
+    stated = next(finding.message for finding in bands.findings if finding.code == "bands")
+    return Section(
+        "Error bands",
+        stated,
+        [BarChart("What each moment's band comes from", "% of its variance", names, shares)] * bool(names),
+        parts=[Section("The typical band of each coordinate", table=table, folded=True)],
+    )

@@ -1,0 +1,82 @@
+"""A person as a scene: bones, measured markers and force arrows."""
+
+import numpy as np
+
+from ..base.arrays import Floats
+from ..biomech.feet import Foot, find_feet, up_direction
+from ..biomech.marker_placement import body_poses
+from ..dynamics.loads import Load
+from ..model.description import WORLD
+from ..model.model import Model
+from ..numerics.transforms import apply
+from .charts import GREEN, GREY, PINK
+from .coordinates import SIDE_COLOURS, pairs
+from .trial_results import TrialResults
+from .viewer import Layer, Scene
+
+ARROW_LENGTH = 0.7  # m, for the body's weight
+_SMALLEST_ARROW = 0.04  # Of the weight; below it a line of action means little.
+
+
+def bones(model: Model, q: Floats) -> dict[str, list[Floats]]:
+    """By body: lines, (n_frames, 2, 3), from its own joint to those that it carries, or through its mass centre."""
+    heaviest = max(model._description.bodies, key=lambda body: body.mass)
+    own_joints = {joint.child: joint.in_child[:3, 3] for joint in model._joints}
+    lines = {}
+    for body in model._description.bodies:
+        start = own_joints.get(body.name, np.zeros(3))
+        ends = [joint.in_parent[:3, 3] for joint in model._joints if joint.parent == body.name != WORLD]
+        if not ends or body is heaviest:
+            ends.append(2 * np.array(body.center) - start)
+        poses = body_poses(model, q, body.name)[:, None]
+        lines[body.name] = [apply(poses, np.array([start, end])) for end in ends]
+    return lines
+
+
+def walking_scene(results: TrialResults, rows: slice) -> Scene | None:
+    model, time, q = results.model, results.fit.time[rows], results.fit.q[rows]
+    up = up_direction(model) if model.gravity.any() else np.array([0.0, 1.0, 0.0])
+    first = int(np.searchsorted(results.markers.time, time[0]))
+    measured = results.markers.positions[first : first + len(time)]
+    used = {name.casefold() for name in results.fit.marker_names}
+    columns = [n for n, name in enumerate(results.markers.names) if name.casefold() in used]
+    lines, feet = bones(model, q), find_feet(model, time, q)
+    for foot in feet:
+        ankle = lines[foot.body][0][:, 0]
+        lines[foot.body] += [foot.ends, *(np.stack([ankle, foot.ends[:, end]], axis=1) for end in (0, 1))]
+
+    by_side: dict[str, list[Floats]] = {side: [] for side in SIDE_COLOURS}
+    for members in pairs(lines).values():
+        for side, body in members.items():
+            by_side[side] += lines[body]
+    layers = [
+        Layer(side, GREY if side not in ("Right", "Left") else SIDE_COLOURS[side], "lines", np.stack(own, axis=1), size=0.022)
+        for side, own in by_side.items()
+        if own
+    ]
+    labels = [results.markers.names[n] for n in columns]
+    layers.append(Layer("Measured markers", PINK, "points", measured[:, columns], labels))
+    if arrows := [_arrow(model, q, load, rows, feet, up) for load in results.moments.loads]:
+        layers.append(Layer("External forces", GREEN, "arrows", np.stack(arrows, axis=1)))
+
+    middles = (np.fmin.reduce(measured[:, columns], axis=1) + np.fmax.reduce(measured[:, columns], axis=1)) / 2
+    seen = np.isfinite(middles[:, 0])
+    if not seen.any():
+        return None
+    # A parabola in time follows a walk, and does not shake.
+    course = np.polynomial.polynomial.polyfit(time[seen] - time[0], middles[seen], min(2, int(seen.sum()) - 1))
+    return Scene(time, up, layers, np.polynomial.polynomial.polyval(time - time[0], course).T)
+
+
+def _arrow(model: Model, q: Floats, load: Load, rows: slice, feet: list[Foot], up: Floats) -> Floats:
+    """Along the line of action: from the level of the sole for a foot, or else from where it passes the body."""
+    weight = model.total_mass * float(np.linalg.norm(model.gravity)) or 1.0
+    force, origin = np.asarray(load.force)[rows], body_poses(model, q, load.frame)[:, :3, 3]
+    force = np.where(np.linalg.norm(force, axis=1, keepdims=True) > _SMALLEST_ARROW * weight, force, np.nan)
+    torque = np.asarray(load.torque)[rows] - np.cross(origin, force)
+    tail = origin + np.cross(force, torque) / np.sum(force**2, axis=1, keepdims=True)
+    for foot in feet:
+        if load.frame in foot.bodies:
+            rise = np.maximum(force @ up, _SMALLEST_ARROW * weight)
+            tail += force * (((foot.ends @ up).min(axis=1) - tail @ up) / rise)[:, None]
+    return np.stack([tail, tail + force * ARROW_LENGTH / weight], axis=1)

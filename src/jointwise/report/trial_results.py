@@ -1,0 +1,30 @@
+"""All that `analyze` finds, as its tables and its page take it."""
+
+from dataclasses import dataclass
+
+from ..base.arrays import Flags
+from ..base.trial import MarkerData
+from ..biomech.bands import ErrorBands
+from ..biomech.gait import Gait
+from ..biomech.moments import JointMoments
+from ..biomech.plates import Contact
+from ..biomech.root_residuals import RootResiduals
+from ..biomech.sensitivity import Sensitivity
+from ..ik.marker_fit import MarkerFit
+from ..model.model import Model
+from .summary import Summary
+
+
+@dataclass(frozen=True, eq=False)
+class TrialResults:
+    model: Model  # The subject's.
+    markers: MarkerData  # As fitted: in the model's axes, and with a few frames around those of the results.
+    fit: MarkerFit
+    moments: JointMoments
+    near_ends: Flags  # (n_frames,): the filter lacks one side
+    contacts: tuple[Contact, ...]  # If they had to be assigned to feet.
+    gait: Gait
+    bands: ErrorBands | None  # Unless they are switched off.
+    sensitivity: Sensitivity
+    residuals: RootResiduals | None  # If a free root has any.
+    summary: Summary  # What summary.json holds: the verdict, all findings, metrics and settings.
