@@ -1,0 +1,185 @@
+"""The diagnosis from start to end. Each stage works on data from which the earlier stages' faults are gone."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ...base.arrays import Floats, Indices
+from ...base.errors import InputError
+from ...base.findings import Finding, info
+from ...base.trial import ExternalForce, ExternalLoads, MarkerData
+from ...ik.marker_fit import MarkerFit
+from ...ik.marker_matching import match_markers
+from ...ik.markers import fit_markers
+from ...model.description import WORLD
+from ...model.model import Model, require_model
+from ...numerics.splines import sample_times
+from ..load_checks import check_load
+from ..moments import DEFAULT_THRESHOLD, FEWEST_FRAMES
+from ..plates import Contact
+from .balance import Balance, cropped, plate_shares, weigh_up
+from .force_findings import fit_findings, fit_metrics, missing_force
+from .joint_fit import SHORTEST, fit_errors
+from .marker_faults import MarkerFault, mend
+from .marker_survey import survey_markers
+from .result import Diagnosis, as_forces, layout
+from .wrong_body import find_misplaced, reassigned, wrong_body_findings
+
+_WINDOW, _MOST_WINDOWS = 10.0, 6  # s at a time, and how many times: the joint fit gains little from more.
+
+
+def diagnose(
+    model: Model,
+    markers: MarkerData,
+    fit: MarkerFit,
+    forces: ExternalLoads | Iterable[ExternalForce] | None = None,
+    *,
+    weights: Mapping[str, float] | None = None,
+    contacts: Iterable[Contact] = (),
+    force_threshold: float = DEFAULT_THRESHOLD,
+    assume_no_contact: bool = False,
+) -> Diagnosis:
+    """Find and size the faults of a trial's markers, forces and model.
+
+    It has its own filter, and a fixed budget however long the trial is. What the trial cannot show is named in the
+    finding `diagnosis_limited`.
+
+    Args:
+        model: The scaled skeleton.
+        markers: As they were fitted.
+        fit: From `fit_markers`, with any estimator.
+        forces: As from `read_external_loads`.
+        weights: Those of the fit, for fitting again where markers are at fault.
+        contacts: If the forces were gathered from plates: then offsets are by plate, and not by force.
+        force_threshold: N. Below it, a force counts as unloaded.
+        assume_no_contact: Nothing but `forces` touches the subject, whatever the feet seem to do.
+
+    Raises:
+        InputError: The model, the markers and the fit do not belong together, or a force names no body of the model.
+    """
+    require_model(model)
+    if not isinstance(markers, MarkerData) or not isinstance(fit, MarkerFit):
+        raise InputError("a diagnosis needs the markers and their fit", "Pass a MarkerData, and then its MarkerFit.")
+    if fit.coordinate_names != model.coordinate_names or not np.array_equal(fit.time, markers.time):
+        raise InputError(
+            "the fit is not one of this model to these markers", "Pass what `fit_markers` returns for them."
+        )
+    forces, contacts = as_forces(forces), tuple(contacts)
+    for force in forces:
+        middle = float(force.time[0]) if isinstance(force, ExternalForce) else 0.0
+        check_load(model, force, middle, middle)  # Frames that a force does not cover are only left out.
+    weights = weights or dict.fromkeys(fit.marker_names, 1.0)
+    survey = survey_markers(model, markers, match_markers(model, markers, weights), fit)
+    motion = _Motion(model, markers, fit, weights, survey.faults)
+    findings, limits = list(survey.findings), []
+    if survey.skipped:
+        limits.append(f"Only the most suspect markers are examined; {survey.skipped} more frames may hold faults.")
+
+    misplaced, counts = find_misplaced(model, fit.time, motion.at, forces, force_threshold)
+    findings += wrong_body_findings(forces, misplaced, counts)
+
+    joint = None
+    if obstacle := _obstacle(model, fit, forces):
+        limits.append(f"Clock, plates and mass are not checked, since {obstacle}.")
+    else:
+        plates = list(dict.fromkeys(plate for force in forces for plate in plate_shares(force, fit.time[:1], contacts)))
+        parts, windows = reassigned(forces, misplaced), _windows(fit.time, forces)
+        balances = []
+        for rows in windows:
+            time = sample_times(fit.time[rows])
+            near = [(forces[index], cropped(part, time[0] - 1, time[-1] + 1)) for index, part in parts]
+            shared = [(part, plate_shares(whole, part.time, contacts)) for whole, part in near]
+            balances.append(weigh_up(model, time, motion.at(rows), shared, plates, force_threshold, assume_no_contact))
+        if joint := fit_errors(model, balances, plates):
+            findings += fit_findings(model, joint)
+        else:
+            limits.append(
+                f"Clock, plates and mass are not checked, since the motion and all forces are known together for "
+                f"under {SHORTEST:g} s."
+            )
+        findings += missing_force(model, balances, joint.unexplained if joint else _unexplained(balances))
+        if (frames := sum(map(len, windows))) < len(fit.time):
+            limits.append(f"The forces are checked in {len(windows)} stretches, of {frames} frames in all.")
+    if limits:
+        findings.append(info("diagnosis_limited", " ".join(limits)))
+
+    return Diagnosis(
+        tuple(findings),
+        fit_metrics(model, joint) | survey.metrics,
+        survey,
+        joint,
+        misplaced,
+        contacts,
+        _replaced_codes(findings, not survey.skipped, len(counts) == len(forces)),
+        layout(markers),
+        [(force.name, len(force.time)) for force in forces],
+    )
+
+
+class _Motion:
+    """The poses of the given fit; or of a new one, if faulty markers have misled it."""
+
+    def __init__(
+        self, model: Model, markers: MarkerData, fit: MarkerFit, weights: Mapping[str, float], faults: list[MarkerFault]
+    ) -> None:
+        self._model, self._markers, self._fit, self._weights, self._faults = model, markers, fit, weights, faults
+
+    def at(self, rows: Indices) -> Floats:
+        """(rows, nq), for rising rows; NaN where unknown. All come from one fit, since a seam would be a jolt."""
+        q = self._usable(self._fit, rows)
+        if not any(((rows >= fault.start) & (rows < fault.stop)).any() for fault in self._faults):
+            return q
+        positions, in_a_row = self._markers.positions[rows], rows[-1] - rows[0] == len(rows) - 1
+        mend(positions, self._faults, rows, fill=True)
+        mended = MarkerData(self._fit.time[rows], self._markers.names, positions)
+        estimator = self._fit.estimator if in_a_row else replace(self._fit.estimator, acceleration_sigma=None)
+        return self._usable(fit_markers(self._model, mended, self._weights, estimator=estimator), np.arange(len(rows)))
+
+    def _usable(self, fit: MarkerFit, rows: Indices) -> Floats:
+        q = np.where(fit.converged[rows, None], fit.q[rows], np.nan)
+        arbitrary = [name in fit.ambiguous_names for name in fit.coordinate_names]
+        q[:, arbitrary] = self._model.default_q[arbitrary]
+        return q
+
+
+def _obstacle(model: Model, fit: MarkerFit, forces: list[ExternalForce]) -> str | None:
+    """Why the whole body's balance says nothing."""
+    causes = {
+        "the trial has no forces": not forces,
+        "the model's base is fixed, and takes up any force": not model._angles.root,
+        "the model has a quaternion joint": model.nq != model.nv,
+        "the model has no weight": not (model.total_mass and model.gravity.any()),
+        "the model is tied to the ground": any(
+            WORLD in (closure.a.body, closure.b.body) for closure in model._description.closures
+        ),
+        "the trial is too short": len(fit.time) < FEWEST_FRAMES or np.ptp(fit.time) < SHORTEST,
+    }
+    return next((cause for cause, holds in causes.items() if holds), None)
+
+
+def _windows(time: Floats, forces: list[ExternalForce]) -> list[Indices]:
+    """All of a short trial. Of a long one, stretches that are spread evenly over those that bear load."""
+    if np.ptp(time) <= _WINDOW * _MOST_WINDOWS:
+        return [np.arange(len(time))]
+    count = min(int(np.ptp(time) / _WINDOW), len(time) // FEWEST_FRAMES)
+    edges = np.linspace(0, len(time), count + 1).astype(int)
+    impulses = np.zeros(count)
+    for force in forces:
+        every = slice(None, None, len(force.time) // (100 * count) + 1)
+        sizes = np.nan_to_num(np.linalg.norm(force.force[every], axis=1))
+        impulses += np.histogram(force.time[every], np.append(time[edges[:-1]], time[-1]), weights=sizes)[0]
+    loaded = np.flatnonzero(impulses >= 0.5 * impulses.max())
+    chosen = loaded[np.unique(np.linspace(0, len(loaded) - 1, _MOST_WINDOWS).round().astype(int))]
+    return [np.arange(edges[n], edges[n + 1]) for n in chosen]
+
+
+def _unexplained(balances: list[Balance]) -> Floats:
+    return np.concatenate([(b.visible @ (b.needed - b.measured(0.0)[0])[..., None])[:, :3, 0] for b in balances])
+
+
+def _replaced_codes(findings: list[Finding], all_markers: bool, all_forces: bool) -> frozenset[str]:
+    """The codes of simpler checks, which blame a stray marker's neighbours or say the same again."""
+    covered = {"marker_outlier": all_markers, "force_on_wrong_body": all_forces}
+    raised = {finding.code for finding in findings} & {"mass_mismatch", "force_on_wrong_body"}
+    return frozenset(raised | {code for code, is_covered in covered.items() if is_covered})

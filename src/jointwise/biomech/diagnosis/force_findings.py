@@ -1,0 +1,129 @@
+"""The joint fit of clock, plates and mass, in words and as metrics."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ...base.arrays import Floats
+from ...base.errors import listing
+from ...base.findings import Finding, describe_frames, info, runs, warn
+from ...model.model import Model
+from .balance import LONGEST_DELAY, Balance, trunk_of
+from .joint_fit import Estimate, JointFit
+
+# The least that is reported. Each moves a leg's moments by some per cent, and is beyond a sound laboratory's error.
+_DELAY = 0.01  # s
+_OFFSET = 0.02  # m
+_CENTRE = 0.03  # m
+_MASS = 0.03  # Of the model's.
+_MISSING, _LASTING = 0.1, 0.2  # Of body weight, on average over that many seconds.
+
+
+def offset_plates(fit: JointFit) -> dict[str, Estimate]:
+    return {plate: offset for plate, offset in fit.offsets.items() if offset.exceeds(_OFFSET)}
+
+
+def fit_metrics(model: Model, fit: JointFit | None) -> dict[str, Any]:
+    metrics: dict[str, Any] = {}
+    for name, estimate, size in (
+        ("force_time_offset", fit and fit.delay, 1),
+        ("mass_mismatch", fit and fit.excess, 1),
+        ("plate_position_offset", fit and fit.mean_offset, 3),
+        ("mass_centre_offset", fit and fit.centre, 3),
+    ):
+        parts = (estimate.value, estimate.error) if estimate else np.full((2, size), np.nan)
+        metrics[name], metrics[f"{name}_se"] = (part.squeeze().tolist() for part in parts)
+    offsets = fit.offsets if fit else {}
+    return metrics | {
+        "plate_position_offsets": {plate: offset.value.tolist() for plate, offset in offsets.items()},
+        "plate_position_offsets_se": {plate: offset.error.tolist() for plate, offset in offsets.items()},
+        "mass_centre_body": trunk_of(model).name if fit else None,
+        "mass_centre_separable": bool(fit and fit.separable),
+        "diagnosis_duration": fit.duration if fit else 0.0,
+    }
+
+
+def _vector(estimate: Estimate) -> str:
+    parts = zip("xyz", estimate.value * 100, estimate.error * 100, strict=True)
+    shown = (f"{axis} {value:+.1f} ± {error:.1f}" for axis, value, error in parts if abs(value) > 0.05)
+    return f"{estimate.size * 100:.1f} cm ({', '.join(shown)})"
+
+
+def fit_findings(model: Model, fit: JointFit) -> Iterator[Finding]:
+    fitted = f"Fitting clock, plates and mass together to {fit.duration:.1f} s of data lowers the RMS residual"
+    force, moment = (
+        f"{fitted} {kind} from {before:.0f} to {after:.0f} {unit}."
+        for kind, unit, before, after in zip(("force", "moment"), ("N", "N m"), fit.before, fit.after, strict=True)
+    )
+    if fit.delay.exceeds(_DELAY):
+        delay, error = fit.delay.value.item(), fit.delay.error.item()
+        size = "at least " * (abs(delay) >= LONGEST_DELAY) + f"{abs(delay) * 1000:.0f} ± {error * 1000:.0f} ms"
+        message = (
+            f"The forces are {size} {'late' if delay > 0 else 'early'} against the markers. {force} Check how the two "
+            f"are synchronised, or add {delay:.3f} to the setting `force_delay`."
+        )
+        yield warn("force_time_offset", message, delay, "s")
+    if fit.excess.exceeds(_MASS * model.total_mass):
+        excess, error = fit.excess.value.item(), fit.excess.error.item()
+        message = (
+            f"The model is {abs(excess):.1f} ± {error:.1f} kg too {'heavy' if excess > 0 else 'light'}: it has "
+            f"{model.total_mass:.1f} kg, and the forces carry {model.total_mass - excess:.1f} kg. {force} A wrong gain "
+            "of the plates, a steady support or a carried load looks the same. Weigh the subject, and give --mass."
+        )
+        yield warn("mass_mismatch", message, excess, "kg")
+
+    trunk, moved = trunk_of(model).name, offset_plates(fit)
+    # The trunk can only stand in for what all plates share.
+    shared = fit.mean_offset.exceeds(_OFFSET / 2) and all(
+        np.nansum(offset.value * fit.mean_offset.value) > 0.5 * fit.mean_offset.size**2
+        for offset in fit.offsets.values()
+        if offset.size
+    )
+    ambiguous = bool(moved) and shared and not fit.separable
+    if moved:
+        places = listing(f"those of {plate!r} by {_vector(offset)}" for plate, offset in moved.items())
+        doubt = f" This trial cannot tell what the plates share from an error in the mass centre of {trunk!r}."
+        message = (
+            f"The plates' centres of pressure are displaced, in the model's world axes: {places}. {moment}"
+            f"{doubt * ambiguous} Check the plates' positions against the cameras, and subtract the offset."
+        )
+        yield warn("plate_position_offset", message, max(offset.size for offset in moved.values()), "m")
+    if ambiguous:
+        message = (
+            f"In place of the plates' mean offset, the model's mass centre of {trunk!r} may be off by "
+            f"{_vector(fit.centre)}, in that body's axes. The two act alike while the subject faces one way; a trial "
+            "with a turn tells them apart."
+        )
+        yield info("mass_centre_offset", message, fit.centre.size, "m")
+    elif fit.separable and fit.centre.exceeds(_CENTRE):
+        message = (
+            f"The model's mass centre of {trunk!r} is off by {_vector(fit.centre)}, in that body's axes: this error "
+            f"turns with the subject, as a plate's would not. {moment} Check that body's markers, or move its centre."
+        )
+        yield warn("mass_centre_offset", message, fit.centre.size, "m")
+
+
+def missing_force(model: Model, balances: list[Balance], unexplained: Floats) -> Iterator[Finding]:
+    """`unexplained`, (frames, 3), is the force that the motion needs beyond those measured."""
+    time, stance = (np.concatenate([getattr(b, part) for b in balances]) for part in ("time", "stance"))
+    weight, step = model.total_mass * float(np.linalg.norm(model.gravity)), float(np.median(np.diff(time)))
+    size, missing = np.linalg.norm(unexplained, axis=1), np.zeros(len(time), dtype=bool)
+    for start, stop in runs(size > _MISSING * weight):
+        # An impact that the markers miss gives a push and a pull, which cancel within a moment.
+        pad = max(round((_LASTING / step - (stop - start)) / 2), 0)
+        impulse = np.linalg.norm(np.nansum(unexplained[max(start - pad, 0) : stop + pad], axis=0)) * step
+        missing[start:stop] = impulse > _MISSING * weight * _LASTING
+    if not missing.any():
+        return
+    mean, typical = unexplained[missing].mean(axis=0), float(size[missing].mean())
+    cause = (
+        "A foot is then on the ground where no plate measures it: use the other steps."
+        if stance[missing].mean() > 0.5
+        else "Look for a foot that is partly off its plate, a handrail, a seat or a dead channel, and add its force."
+    )
+    message = (
+        f"The motion needs about {typical:.0f} N, or {typical / weight:.0%} of body weight, that was not measured, in "
+        f"{describe_frames(time, missing)}; on average x {mean[0]:+.0f}, y {mean[1]:+.0f}, z {mean[2]:+.0f} N. {cause}"
+    )
+    yield warn("missing_force", message, typical, "N")

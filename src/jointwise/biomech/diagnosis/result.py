@@ -1,0 +1,116 @@
+"""A diagnosis, and the corrections that follow from it."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ...base.errors import InputError, suggestion
+from ...base.findings import Finding, Severity
+from ...base.trial import ExternalForce, ExternalLoads, MarkerData
+from ...model.model import Model, require_model
+from ..plates import Contact
+from .balance import plate_shares, trunk_of
+from .force_findings import offset_plates
+from .joint_fit import JointFit
+from .marker_faults import mend, moved_markers
+from .marker_survey import MarkerSurvey
+from .wrong_body import Misplaced, reassigned
+
+CORRECTABLE = (
+    "marker_swap",
+    "marker_outlier",
+    "marker_bias",
+    "force_on_wrong_body",
+    "force_time_offset",
+    "plate_position_offset",
+    "mass_mismatch",
+    "mass_centre_offset",
+)
+
+
+def as_forces(forces: ExternalLoads | Iterable[ExternalForce] | None) -> list[ExternalForce]:
+    forces = forces.forces if isinstance(forces, ExternalLoads) else forces or ()
+    return list(forces) if isinstance(forces, Iterable) else [forces]
+
+
+def layout(markers: MarkerData) -> tuple[Any, ...]:
+    return markers.names, len(markers.time)
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    """What is wrong with a trial. Nothing is corrected unless you ask.
+
+    Each `correct_` method takes what was diagnosed, and returns a copy without the faults that were warned of.
+    `only` narrows those to some finding codes.
+    """
+
+    findings: tuple[Finding, ...]
+    metrics: dict[str, Any]  # The estimates, whether large or not; NaN where the trial cannot tell.
+    _survey: MarkerSurvey = field(repr=False)
+    _fit: JointFit | None = field(repr=False)
+    _misplaced: list[Misplaced] = field(repr=False)
+    _contacts: tuple[Contact, ...] = field(repr=False)
+    _replaces: frozenset[str] = field(repr=False)
+    _markers: tuple[Any, ...] = field(repr=False)
+    _forces: list[tuple[str, int]] = field(repr=False)
+
+    def merged(self, findings: Iterable[Finding]) -> list[Finding]:
+        """The findings of the fit and the moments, less those that the diagnosis judges better, and then its own."""
+        return [*(finding for finding in findings if finding.code not in self._replaces), *self.findings]
+
+    def correct_markers(self, markers: MarkerData, only: Collection[str] = CORRECTABLE) -> MarkerData:
+        """Undo swaps, and turn outliers into gaps."""
+        if not isinstance(markers, MarkerData) or layout(markers) != self._markers:
+            raise InputError("these are not the markers that were diagnosed", "Pass those, or diagnose these.")
+        codes, positions = self._warned(only), markers.positions.copy()
+        by_count = {1: "marker_outlier", 2: "marker_swap"}
+        mend(positions, [fault for fault in self._survey.faults if by_count[len(fault.columns)] in codes])
+        return MarkerData(markers.time, markers.names, positions, markers.findings)
+
+    def correct_forces(
+        self, forces: ExternalLoads | Iterable[ExternalForce], only: Collection[str] = CORRECTABLE
+    ) -> list[ExternalForce]:
+        """Move the plates back, give each contact to its foot, and set the clock.
+
+        The forces keep their times' range less the delay, so they may no longer cover one end of the motion.
+        """
+        codes, forces = self._warned(only), as_forces(forces)
+        if [(f.name, len(f.time)) for f in forces if isinstance(f, ExternalForce)] != self._forces:
+            raise InputError("these are not the forces that were diagnosed", "Pass those, or diagnose these.")
+        if self._fit and "plate_position_offset" in codes:
+            offsets = {plate: np.nan_to_num(offset.value) for plate, offset in offset_plates(self._fit).items()}
+            for index, force in enumerate(forces):
+                shares = plate_shares(force, force.time, self._contacts)
+                move = sum(np.outer(share, offsets[plate]) for plate, share in shares.items() if plate in offsets)
+                forces[index] = replace(force, point=force.point - move)
+        if "force_on_wrong_body" in codes:
+            forces = [force for _, force in reassigned(forces, self._misplaced)]
+        if self._fit and "force_time_offset" in codes:
+            forces = [replace(force, time=force.time - self._fit.delay.value) for force in forces]
+        return forces
+
+    def correct_model(self, model: Model, only: Collection[str] = CORRECTABLE) -> Model:
+        """Scale all masses and inertias alike, move the trunk's mass centre, and move the biased markers."""
+        require_model(model)
+        codes, bodies, trunk = self._warned(only), model._description.bodies, trunk_of(model).name
+        if self._fit and "mass_mismatch" in codes:
+            ratio = 1 - self._fit.excess.value.item() / model.total_mass
+            bodies = tuple(replace(body, mass=body.mass * ratio, inertia=body.inertia * ratio) for body in bodies)
+        if self._fit and "mass_centre_offset" in codes:
+            move = np.nan_to_num(self._fit.centre.value)
+            bodies = tuple(
+                replace(body, center=tuple((body.center - move).tolist())) if body.name == trunk else body
+                for body in bodies
+            )
+        model = Model(replace(model._description, bodies=bodies))
+        return moved_markers(model, self._survey.biases) if "marker_bias" in codes else model
+
+    def _warned(self, only: Collection[str]) -> set[str]:
+        only = [only] if isinstance(only, str) else only
+        for code in only:
+            if code not in CORRECTABLE:
+                raise InputError(f"there is no correction for {code!r}", suggestion(code, CORRECTABLE))
+        return {finding.code for finding in self.findings if finding.severity is Severity.WARN} & set(only)
