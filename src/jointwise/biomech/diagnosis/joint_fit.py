@@ -35,7 +35,8 @@ class Estimate:
 
     def exceeds(self, least: float) -> bool:
         """It is large enough to matter, and three standard errors from zero along its own direction."""
-        return self.size > least and self.size**2 > 3 * np.linalg.norm(np.nan_to_num(self.error * self.value))
+        spread = float(np.linalg.norm(np.nan_to_num(self.error * self.value)))
+        return self.size > least and self.size**2 > 3 * spread
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,11 +104,12 @@ def _solve(residual: Floats, columns: Floats, usable: Flags, free: Flags, rounds
     weights = np.einsum("ij,ij->i", columns[usable, :3, 1], columns[usable, :3, 1])
     along = np.einsum("ij,ij->i", columns[usable, :3, 1], residual[usable, :3])
     unknowns[1] = np.median(along / np.maximum(weights, 1e-6))  # A start that a missing force does not move.
-    for _ in range(rounds):
+    for turn in range(rounds):
         left = residual - columns @ unknowns
         force = np.linalg.norm(left[:, :3], axis=1)
         used = usable & (force <= max(_GROSS, 2 * float(np.median(force[usable]))))
-        sigma = np.maximum(np.sqrt(np.mean(left[used] ** 2, axis=0)), _FLOOR)
+        # The first weights are fixed, so that the result does not depend on how large the errors were.
+        sigma = np.maximum(np.sqrt(np.mean(left[used] ** 2, axis=0)), _FLOOR) if turn else 10 * _FLOOR
         scaled = (columns[used] * free / sigma[:, None]).reshape(-1, len(free))
         covariance = np.linalg.inv(scaled.T @ scaled + np.eye(len(free)))  # A wide prior, for what nothing shows.
         unknowns = covariance @ scaled.T @ (residual[used] / sigma).ravel()
@@ -152,9 +154,9 @@ def fit_errors(model: Model, balances: list[Balance], plates: list[str]) -> Join
     free = ~is_trunk | separable
     for _ in range(6):
         system = equations.around(delay, best.unknowns * (index > 0))
-        best = _solve(*system, usable, free, 3) or best
+        best = _solve(*system, usable, free, 4) or best
         delay = float(np.clip(delay + np.clip(best.unknowns[0], -_GRID, _GRID), -LONGEST_DELAY, LONGEST_DELAY))
-    other = best if separable else _solve(*system, usable, ~is_plate, 3) or best
+    other = best if separable else _solve(*system, usable, ~is_plate, 4) or best
 
     def estimate(solution: _Solution, mapping: Floats) -> Estimate:
         """Of `mapping` times the unknowns."""
