@@ -1,4 +1,4 @@
-"""The setup files of OpenSim's inverse kinematics and inverse dynamics tools."""
+"""The setup files of OpenSim's inverse kinematics and inverse dynamics tools, and what other tools' share."""
 
 import math
 from dataclasses import dataclass
@@ -82,18 +82,23 @@ def read_setup(path: Path) -> KinematicsSetup | DynamicsSetup:
 
 def as_setup(document: Document) -> KinematicsSetup | DynamicsSetup:
     tool = document.root
-    for child in tool.children if tool.tag in _PROPERTIES else ():
-        if child.tag not in (known := (*_SHARED, *_PROPERTIES[tool.tag])):
-            message = f"{child.path.name}:{child.line}: <{child.tag}> is no setting of this tool, and is ignored."
-            document.findings.append(warn("unknown_setting", f"{message} {suggestion(child.tag, known)}"))
+    if tool.tag in _PROPERTIES:
+        report_unknown_settings(document, (*_SHARED, *_PROPERTIES[tool.tag]))
     if tool.tag == "InverseKinematicsTool":
         return _kinematics(document)
     if tool.tag == "InverseDynamicsTool":
         return _dynamics(document)
-    remedy = "Give a setup of the ScaleTool, the InverseKinematicsTool or the InverseDynamicsTool."
+    remedy = "Give a setup of the ScaleTool, the InverseKinematicsTool, the InverseDynamicsTool or the RRATool."
     if tool.tag.endswith("Tool"):
         raise UnsupportedError(f"OpenSim's {tool.tag} is not supported", remedy, path=tool.path, line=tool.line)
     raise tool.error(f"the file describes a <{tool.tag}>, not a tool", remedy)
+
+
+def report_unknown_settings(document: Document, known: tuple[str, ...]) -> None:
+    for child in document.root.children:
+        if child.tag not in known:
+            message = f"{child.path.name}:{child.line}: <{child.tag}> is no setting of this tool, and is ignored."
+            document.findings.append(warn("unknown_setting", f"{message} {suggestion(child.tag, known)}"))
 
 
 def _common(document: Document, default_end: float) -> tuple[str, Path, float, float, Path]:

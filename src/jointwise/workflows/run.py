@@ -19,15 +19,20 @@ class SetupRun:
 
 
 def run_setup(path: PathLike) -> SetupRun:
-    """Do what `opensim-cmd run-tool` does for a scaling, inverse kinematics or inverse dynamics setup.
+    """Do what `opensim-cmd run-tool` does for a scaling, inverse kinematics, inverse dynamics or RRA setup.
 
     OpenSim's conventions are followed, quirks included. `analyze` gives the physically consistent result.
+    An RRA setup is the exception: it goes through the solver of `reduce_residuals`, and its numbers differ.
     """
     document = read_document(as_path(path))
     if document.root.tag == "ScaleTool":
         from .opensim_scale import run_scaling
 
         return SetupRun(*run_scaling(document))
+    if document.root.tag == "RRATool":
+        from .opensim_rra import run_reduction
+
+        return SetupRun(*run_reduction(document))
     setup = as_setup(document)
     tables, findings, inputs = run_kinematics(setup) if isinstance(setup, KinematicsSetup) else run_dynamics(setup)
     protect_inputs(tables, [*setup.paths, *inputs])

@@ -72,7 +72,7 @@ def scale_draft(
     for element in parts.path:
         if element.tag == "Body" and (body := bodies.get(element.name)):
             ratio = growth[body.name] * (1.0 if mass is None else mass / total)
-            _write_mass(element, body, ratio, inertia_rule(body.inertia, by_body[body.name]))
+            write_mass(element, body, ratio, inertia_rule(body.inertia, by_body[body.name]))
     return replace(scaled, findings=tuple(findings))
 
 
@@ -115,7 +115,7 @@ def _has_path(element: Element) -> bool:
     return element.tag in TWO_POINTS or any(e.tag.endswith(("Path", "MusclePointSet")) for e in element.walk())
 
 
-def _write_mass(element: Element, body: Body, ratio: float, inertia: Floats) -> None:
+def write_mass(element: Element, body: Body, ratio: float, inertia: Floats) -> None:
     if ratio == 1 and np.array_equal(inertia, body.inertia):
         return
     set_numbers(element, "mass", [body.mass * ratio])

@@ -1,0 +1,142 @@
+"""A setup of OpenSim's residual reduction tool, run through jointwise's own solver."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..base.arrays import Floats
+from ..base.errors import InputError, listing, suggestion
+from ..base.findings import Finding, info, warn
+from ..base.trial import Table
+from ..biomech.load_checks import check_load
+from ..biomech.mass_changes import MassChanges
+from ..biomech.moments import DEFAULT_THRESHOLD, solve_moments
+from ..biomech.reduction import lasting_findings, require_reducible, solve_reduction
+from ..biomech.reduction_guides import coordinate_guide
+from ..biomech.reduction_result import Reduction
+from ..biomech.residual_wrench import residual_wrench
+from ..io.external_loads import read_external_loads
+from ..io.files import atomic_writer, protect_inputs
+from ..io.models import read_model
+from ..io.motion import coordinate_columns, coordinates_table, degrees_factors
+from ..io.opensim_document import Document
+from ..io.rra_setup import ReductionSetup, as_reduction_setup
+from ..io.storage import read_table, write_table
+from ..kinematics.configuration import all_coordinates
+from ..model.model import Model
+from ..numerics.splines import differentiate
+from .context import blaming
+from .reduction import write_adjusted_model
+
+_RESIDUALS = ("FX", "FY", "FZ", "MX", "MY", "MZ")
+_HIGHEST_CUTOFF = 15.0  # Hz, for a setup that asks for no filter
+_MARGIN = 0.3  # s of motion beyond the time range, which steady its ends
+
+
+def run_reduction(document: Document) -> tuple[tuple[Path, ...], tuple[Finding, ...]]:
+    """The files written, and the findings."""
+    setup = as_reduction_setup(document)
+    model, measured = read_model(setup.model), read_external_loads(setup.loads)
+    require_reducible(model)
+    if setup.body and setup.body not in model.body_names:
+        raise document.root.require("adjusted_com_body").error(
+            f"the model has no body {setup.body!r}", suggestion(setup.body, model.body_names)
+        )
+    message = (
+        "This is not OpenSim's RRA, and the numbers differ: one least-squares fit of the whole range follows the "
+        "desired coordinates. It writes no controls, states or actuator powers."
+    )
+    findings = [info("own_solver", message), *setup.findings, *model.findings, *measured.findings]
+    with blaming(setup.coordinates):
+        time, q, rows = _desired_motion(setup, model, findings)
+    cutoff = min(setup.cutoff if setup.cutoff > 0 else _HIGHEST_CUTOFF, 0.4 / float(np.median(np.diff(time))))
+    if cutoff != setup.cutoff:
+        findings.append(info("cutoff_chosen", f"The motion is smoothed at {cutoff:.3g} Hz.", cutoff, "Hz"))
+    forces = list(measured.forces)
+    with blaming(setup.loads):
+        for force in forces:
+            check_load(model, force, max(setup.start, time[0]), min(setup.end, time[-1]))
+        plain = solve_moments(model, time, q, forces, cutoff, DEFAULT_THRESHOLD, False)
+    guide = coordinate_guide(model, time, q, _weights(setup, model, findings))
+    masses = MassChanges(model, bool(setup.body), [setup.body] if setup.body else [])
+    with blaming(setup.paths[0]):
+        result = solve_reduction(model, guide, plain, forces, cutoff, DEFAULT_THRESHOLD, rows, masses)
+    findings += [*lasting_findings(plain), *result.findings]
+    if setup.body:
+        shift = ", ".join(f"{100 * part:.1f}" for part in result.centre_shifts[setup.body])
+        message = f"The mass centre of {setup.body!r} moves by ({shift}) cm. Unlike in OpenSim, the new masses are"
+        findings.append(info("masses_applied", f"{message} in the model that is written; do not apply them again."))
+    inputs = [*setup.paths, *model._description.paths, *measured.paths, setup.coordinates]
+    return _write(setup, model, result, q[rows], inputs), tuple(findings)
+
+
+def _desired_motion(setup: ReductionSetup, model: Model, findings: list[Finding]) -> tuple[Floats, Floats, slice]:
+    """Times and poses, with a margin; and the rows among them that enclose the time range."""
+    table = read_table(setup.coordinates)
+    columns, remarks = coordinate_columns(model, table)
+    findings += [*table.findings, *remarks]
+    if missing := [name for name in model.coordinate_names if name not in columns]:
+        message = f"The motion lacks {listing(missing, 40)}; each is taken to be at its default."
+        findings.append(warn("coordinates_missing", message))
+    time = table.time
+    first = max(int(np.searchsorted(time, setup.start + 1e-9)) - 1, 0)
+    last = min(int(np.searchsorted(time, setup.end - 1e-9)), len(time) - 1)
+    if first >= last:
+        raise InputError(
+            f"the time range {setup.start:g} to {setup.end:g} s misses the motion, which runs from {time[0]:g} to "
+            f"{time[-1]:g} s",
+            "Correct <initial_time> and <final_time>.",
+            path=setup.paths[0],
+        )
+    if setup.start < time[0] - 1e-3 or setup.end > time[-1] + 1e-3:
+        message = f"The time range reaches past the motion, and is cut to {time[first]:g} to {time[last]:g} s."
+        findings.append(info("time_range_cut", message))
+    kept = slice(*np.searchsorted(time, [time[first] - _MARGIN, time[last] + _MARGIN]).tolist())
+    q = np.column_stack([columns.get(c.name, np.full(len(time), c.default))[kept] for c in model._layout.positions])
+    if gappy := [name for name, own in zip(model.coordinate_names, q.T, strict=True) if not np.isfinite(own).all()]:
+        raise InputError(
+            f"{listing(gappy)} holds NaN within {_MARGIN:g} s of the time range", "Fill the gaps, or narrow the range."
+        )
+    return time[kept], q, slice(first - kept.start, last + 1 - kept.start)
+
+
+def _weights(setup: ReductionSetup, model: Model, findings: list[Finding]) -> Floats:
+    if unknown := [name for name in setup.weights if name not in model.all_coordinate_names]:
+        findings.append(warn("task_unused", f"The model lacks the coordinates of these tasks: {listing(unknown)}."))
+    weights = np.array([setup.weights.get(name, 0.0) for name in model.coordinate_names])
+    if untracked := [n for n in model.coordinate_names if not setup.weights.get(n) and n not in model.locked_names]:
+        message = f"These coordinates have no task, and are followed with the least weight: {listing(untracked, 40)}."
+        findings.append(info("untracked", message))
+    return np.where(weights > 0, weights, min(weights[weights > 0], default=1.0))
+
+
+def _write(
+    setup: ReductionSetup, original: Model, result: Reduction, desired: Floats, inputs: list[Path]
+) -> tuple[Path, ...]:
+    model, time, names = result.model, result.time, result.model.all_coordinate_names
+    speeds, accelerations = differentiate(time, all_coordinates(model, result.q))  # For the coupled coordinates.
+    independent = [names.index(name) for name in model.coordinate_names]
+    speeds[:, independent], accelerations[:, independent] = result.v, result.a
+    wrench, root = residual_wrench(original, result.q, result.tau)
+    joints = [n for n in range(model.nv) if n not in root]
+    actuators = [*_RESIDUALS, *(model.velocity_names[n] for n in joints)]
+    tables = {
+        "Kinematics_q": ("Coordinates", coordinates_table(model, time, result.q)),
+        "Kinematics_u": ("Speeds", Table(time, names, speeds * degrees_factors(model), True)),
+        "Kinematics_dudt": ("Accelerations", Table(time, names, accelerations * degrees_factors(model), True)),
+        "Actuation_force": ("ActuatorForces", Table(time, actuators, np.hstack([wrench, result.tau[:, joints]]))),
+        "pErr": ("PositionErrors", Table(time, model.coordinate_names, desired - result.q)),
+    }
+    paths = [setup.results / f"{setup.name}_{suffix}.sto" for suffix in tables]
+    averages = setup.results / f"{setup.name}_avgResiduals.txt"
+    outputs = (*paths, averages, *[setup.output_model] * bool(setup.body))
+    protect_inputs(outputs, inputs)
+    if setup.body:
+        write_adjusted_model(setup.output_model, model, setup.model)
+    for path, (title, table) in zip(paths, tables.values(), strict=True):
+        write_table(path, table, title)
+    with atomic_writer(averages) as stream:
+        stream.write("Average Residuals:\n\n")
+        for name, mean in zip(_RESIDUALS, wrench[result.reduced].mean(axis=0), strict=True):
+            stream.write(f"{name} average = {mean:g}\n")
+    return outputs
