@@ -1,5 +1,6 @@
 """`jointwise run` against OpenSim's stored results, and against OpenSim itself on synthetic setups."""
 
+import json
 import shutil
 
 import numpy as np
@@ -221,3 +222,68 @@ def test_misspelt_tags_missing_loads_and_faults_of_opensim_are_named(gait, tmp_p
     assert "Did you mean 'external_loads_file'" in message(result, "unknown_setting")
     assert "knee_r" in message(result, "opensim_fault_not_copied")
     assert "no_forces" in codes(result)
+
+
+def rra_setup(gait, folder, **properties):
+    defaults = {"model_file": gait.files.model, "external_loads_file": gait.files.forces, "results_directory": "out"}
+    defaults |= {"desired_kinematics_file": gait.files.model.with_name("true_coordinates.mot"), "final_time": 0.5}
+    return write_setup(folder / "rra.xml", "RRATool", **defaults | properties)
+
+
+@pytest.mark.parametrize("case", ["gait2354_walk", "rajagopal_walk"])
+def test_an_rra_setup_does_better_than_opensim_and_says_whose_solver_it_is(shared, tmp_path, case):
+    folder = copy_case(shared, case, tmp_path)
+    result = jw.run_setup(folder / "setup_rra.xml")
+    assert "not OpenSim's RRA" in message(result, "own_solver")
+    assert "force_set_files" in message(result, "settings_unused")
+    assert not codes(result) & {"unknown_setting", "residuals_remain", "implausible_adjustment"}
+    motion, speeds, _, actuation, errors = map(jw.read_table, result.outputs[:5])
+    theirs = jw.read_table(folder / "expected/rra_actuation_force.sto")
+    assert motion.names == jw.read_table(folder / "expected/rra_kinematics.sto").names
+    assert set(actuation.names) == set(theirs.names)
+    assert (motion.time[0], motion.time[-1]) == pytest.approx((theirs.time[0], theirs.time[0] + 1))
+    assert np.abs(actuation.values[:, :6]).max() < 0.3 * np.abs(theirs.values[:, :6]).max()
+    for name in ("hip_flexion_r", "ankle_angle_r"):
+        assert np.corrcoef(np.interp(theirs.time, actuation.time, actuation[name]), theirs[name])[0, 1] > 0.95
+    assert np.abs(errors.values).max() < np.radians(3)
+    slopes = np.gradient(motion.values, motion.time, axis=0)
+    assert (np.std((slopes - speeds.values)[1:-1], axis=0) < 0.15 * np.std(slopes, axis=0) + 1e-3).all()
+
+    stored = json.loads((folder / "expected/rra_summary.json").read_text("utf-8"))
+    bodies = {body.name: body for body in jw.load_model(result.outputs[-1])._description.bodies}
+    change = sum(bodies[name].mass - mass["before"] for name, mass in stored["recommended_masses"].items())
+    assert change == pytest.approx(stored["recommended_total_mass_change"], abs=0.2)
+    assert_allclose(bodies["torso"].center, stored["mass_center_after"], atol=0.02)
+
+
+def test_rra_without_adjustment_keeps_the_model(gait, tmp_path):
+    """A mass that is too small leaves a force that only the residual actuators can take."""
+    jw.scale_model(gait.files.model, mass=gait.model.total_mass - 3).write(tmp_path / "light.osim")
+    result = jw.run_setup(rra_setup(gait, tmp_path, model_file="light.osim", final_time=2.2))
+    assert [path.name for path in result.outputs[-2:]] == ["t_pErr.sto", "t_avgResiduals.txt"]
+    actuation, errors = map(jw.read_table, result.outputs[3:5])
+    assert -3 * 9.81 < actuation["FY"].mean() < -1
+    assert f"FY average = {actuation['FY'].mean():g}" in result.outputs[-1].read_text("utf-8")
+    assert errors["pelvis_ty"][110] > 0.001  # The surplus of force lifts both ends above the middle.
+
+
+@pytest.mark.parametrize(
+    ("properties", "cause"),
+    [
+        ({"external_loads_file": ""}, "names no <external_loads_file>"),
+        ({"initial_time": 7, "final_time": 8}, "misses the motion"),
+        ({"initial_time": 0.7}, "is not after"),
+        ({"final_time": 0.03}, "needs 0.1 s"),
+        ({"adjust_com_to_reduce_residuals": "true"}, "no <adjusted_com_body>"),
+        ({"adjust_com_to_reduce_residuals": "true", "adjusted_com_body": "Torso"}, "Did you mean 'torso'"),
+        ({"task_set_file": "rra.xml"}, "not tracking tasks"),
+        (
+            {"adjust_com_to_reduce_residuals": "true", "adjusted_com_body": "torso", "output_model_file": "rra.xml"},
+            "would be overwritten",
+        ),
+    ],
+)
+def test_bad_rra_setups_are_refused_and_write_nothing(gait, tmp_path, properties, cause):
+    with pytest.raises(jw.InputError, match=cause):
+        jw.run_setup(rra_setup(gait, tmp_path, **properties))
+    assert [path.name for path in tmp_path.iterdir()] == ["rra.xml"]

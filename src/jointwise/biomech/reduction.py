@@ -29,6 +29,7 @@ from .validity import Reasons, Validity
 
 _SHORTEST = 0.1  # s, of valid frames
 _FILTER_SPREAD = 0.035  # s; the part of the margin around an unmeasured step that only the filter needs
+_FASTEST = 25.0  # Hz. The spline cannot follow faster forces, and would twist the motion in trying.
 _UNFILTERED = 1e6  # Hz
 
 
@@ -113,14 +114,16 @@ def solve_reduction(
     if len(plain.time) < FEWEST_FRAMES:
         raise InputError(f"residual reduction needs {FEWEST_FRAMES} frames, and the trial has {len(plain.time)}")
     clock = sample_times(plain.time)
+    step = float(np.median(np.diff(clock)))
+    fastest = min(_FASTEST, 0.5 / step)
 
-    def loads_at(q: Floats) -> list[Load]:
-        return [smooth_load(model, force, clock, q, _UNFILTERED, threshold)[0] for force in forces]
+    def loads_at(q: Floats, highest: float = fastest) -> list[Load]:
+        return [smooth_load(model, force, clock, q, highest, threshold)[0] for force in forces]
 
     loads, reduced = loads_at(guide.q), np.zeros(len(clock), dtype=bool)
     reduced[rows] = _complete_frames(clock, plain.validity)[rows]
     reduced &= np.isfinite(pack_loads(model, loads)[1]).all(axis=1)
-    if (span := reduced.sum() * float(np.median(np.diff(clock)))) < _SHORTEST:
+    if (span := reduced.sum() * step) < _SHORTEST:
         raise InputError(
             f"residual reduction needs {_SHORTEST:g} s with a whole pose and all forces measured, and there are "
             f"{span:.2g} s",
@@ -130,9 +133,9 @@ def solve_reduction(
     solution = ReductionFit(model, clock, guide, loads, reduced, cutoff, masses).solve()
     if any(force.force_frame or force.point_frame for force in forces):  # These have moved with their bodies.
         solution = ReductionFit(model, clock, guide, loads_at(solution.q), reduced, cutoff, masses).solve()
-        loads = loads_at(solution.q)
 
     adjusted, q, v, a = solution.model, solution.q, solution.v, solution.a
+    loads = loads_at(q, _UNFILTERED)
     tau = inverse_dynamics(adjusted, q, v, a, loads)
     tau[~reduced] = np.nan  # Beside reduced frames the motion bends back to the markers, which no force backs.
     errors = [guide.marker_errors(own) if guide.marker_errors else np.full(len(q), np.nan) for own in (guide.q, q)]

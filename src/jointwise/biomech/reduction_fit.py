@@ -19,6 +19,7 @@ from ..base.arrays import Flags, Floats, Indices
 from ..dynamics.loads import Load, pack_loads
 from ..model.model import Model
 from ..numerics.chain import solve_chain
+from ..numerics.resampling import holes
 from ..numerics.splines import differentiate
 from .mass_changes import MassChanges
 
@@ -87,11 +88,14 @@ class ReductionFit:
         step = float(np.median(np.diff(clock)))
         per_link = max(round(_KNOT_SPACING / step), 1)
         self._spacing, self._batch = per_link * step, max(_BATCH_FRAMES // per_link, 1)
-        # Frames in units of the knot spacing. A hole in the trial shrinks to what keeps its two sides apart.
-        self._place = np.append(0.0, np.cumsum(np.minimum(np.diff(clock) / self._spacing, 2 * _REACH)))
+        # Frames in units of the knot spacing. A hole in the trial becomes just the links that keep its sides apart.
+        self._place = np.append(0.0, np.cumsum(np.where(holes(clock), _REACH, np.diff(clock) / self._spacing)))
         self._count = int(np.ceil(self._place[-1] - 1e-6))
         self._link = np.minimum((self._place + 1e-6).astype(int), self._count - 1)
         self._first = np.searchsorted(self._link, np.arange(self._count + 1))
+        self._smoothed = np.ones(self._count, dtype=bool)
+        for frame in np.flatnonzero(holes(clock)):
+            self._smoothed[self._link[frame] + 1 : self._link[frame + 1]] = False
         unit = BSpline(np.arange(1.0 - _REACH, _REACH + 1), np.eye(_REACH), _REACH - 1)
         self._basis = np.stack([unit(self._place - self._link, n) / self._spacing**n for n in range(3)], axis=1)
 
@@ -125,7 +129,7 @@ class ReductionFit:
                     break
             gain, cost, model, (points, changes) = cost - trial_cost, trial_cost, changed, trial
             pinned &= (points <= lower) | (points >= upper)
-            if converged := bool(abs(gain) < 1e-5 * cost + 1e-14 * len(self._link)):
+            if converged := bool(longest == _LONGEST_STEP and abs(gain) < 1e-5 * cost + 1e-14 * len(self._link)):
                 break
         q, v, a = np.concatenate([self._states(points, rows) for *_, rows in self._batches(0, self._count)], axis=1)
         return Solution(model, q, v, a, converged)
@@ -163,7 +167,9 @@ class ReductionFit:
         total = changes @ self._prior @ changes / 2
         for first, last, rows in self._batches(0, self._count):
             states = self._states(points, rows)
-            jerks = self._jerks @ points[np.arange(first, last)[:, None] + np.arange(_REACH)]
+            jerks = (
+                self._jerks @ points[first + np.flatnonzero(self._smoothed[first:last])[:, None] + np.arange(_REACH)]
+            )
             total += self._follow(rows, states[0])[0].sum() + np.sum(jerks @ self._metric * jerks) / 2
             total += np.sum(self._residuals(model, rows, states) ** 2) / 2
         return float(total)
@@ -200,9 +206,12 @@ class ReductionFit:
                     stacked = linear[own].reshape(-1, linear.shape[2])
                     term = stacked.T @ stacked
                     following = np.tensordot(pairs[own], hessian[own], (0, 0))
-                    term[:width, :width] += following.swapaxes(1, 2).reshape(width, width) + self._roughness
+                    term[:width, :width] += following.swapaxes(1, 2).reshape(width, width)
                     term[diagonal, diagonal] += _RIGID * pinned[j : j + _REACH].ravel() + 1e-12
-                    pull = (basis[own].T @ gradient[own]).ravel() + self._roughness @ points[j : j + _REACH].ravel()
+                    pull = (basis[own].T @ gradient[own]).ravel()
+                    if self._smoothed[j]:
+                        term[:width, :width] += self._roughness
+                        pull += self._roughness @ points[j : j + _REACH].ravel()
                     term[:width, -1] += pull
                     term[-1, :width] += pull
                     yield term

@@ -67,7 +67,7 @@ def run_reduction(document: Document) -> tuple[tuple[Path, ...], tuple[Finding, 
         message = f"The mass centre of {setup.body!r} moves by ({shift}) cm. Unlike in OpenSim, the new masses are"
         findings.append(info("masses_applied", f"{message} in the model that is written; do not apply them again."))
     inputs = [*setup.paths, *model._description.paths, *measured.paths, setup.coordinates]
-    return _write(setup, model, result, q[rows], inputs), tuple(findings)
+    return _write(setup, model, result, plain.q[rows], inputs), tuple(findings)
 
 
 def _desired_motion(setup: ReductionSetup, model: Model, findings: list[Finding]) -> tuple[Floats, Floats, slice]:
