@@ -14,7 +14,7 @@ from ..base.trial import ExternalForce, ExternalLoads, MarkerData
 from ..ik.marker_fit import MarkerFit, unsolved
 from ..ik.marker_gain import LinearFit
 from ..ik.marker_noise import noise_covariance
-from ..ik.marker_uncertainty import FRAMES_AT_ONCE, Observability, judge_observability, noise_by_marker
+from ..ik.marker_uncertainty import FRAMES_AT_ONCE, judge_observability, noise_by_marker
 from ..model.model import Model
 from .error_sources import ErrorSources
 from .moments import JointMoments, forces_behind, frames_of, with_margin
@@ -138,7 +138,18 @@ def error_bands(
         )
         findings.append(info("bands_partial", message, int(done.sum()), "frames"))
     return ErrorBands(
-        fit.time[rows], fit.coordinate_names, angles, torques, angle, moment, noise, seen.weak_names, seen.prior_names, seen.limit_names, draws, tuple(findings)
+        fit.time[rows],
+        fit.coordinate_names,
+        angles,
+        torques,
+        angle,
+        moment,
+        noise,
+        seen.weak_names,
+        seen.prior_names,
+        seen.limit_names,
+        draws,
+        tuple(findings),
     )
 
 

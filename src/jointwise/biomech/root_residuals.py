@@ -82,13 +82,13 @@ def root_residuals(model: Model, moments: JointMoments, *, rows: slice = slice(N
 
     external = sum((np.asarray(load.force)[rows][judged] for load in moments.loads), np.zeros((1, 3)))
     peak = float(np.linalg.norm(external, axis=1).max()) or np.nan
-    height = abs(float(np.mean(center_of_mass(model, q[judged]) @ up_direction(model)))) if model.total_mass else np.nan
+    height = abs(float(np.mean(center_of_mass(model, q[judged]) @ up_direction(model)))) if model.total_mass else 0
     steps = np.diff(clock := sample_times(moments.time))
     steps[holes(clock)] = np.median(steps)
     spans = (np.append(steps[0], steps) + np.append(steps, steps[-1]))[rows] / 2 * judged
     force, moment = (
         _describe(time, spans, wrench[:, part], twist[:, part], mark)
-        for part, mark in ((slice(3), FORCE_MARK * peak), (slice(3, 6), MOMENT_MARK * peak * height))
+        for part, mark in ((slice(3), FORCE_MARK * peak), (slice(3, 6), MOMENT_MARK * peak * height or np.nan))
     )
     duration = float(spans.sum())
     return RootResiduals(time, judged, duration, force, moment, _review(force, moment, duration))
@@ -117,17 +117,15 @@ def _describe(time: Floats, spans: Floats, values: Floats, speeds: Floats, mark:
 
 def _review(force: Residual, moment: Residual, duration: float) -> tuple[Finding, ...]:
     """The RMS decides between a warning and a note, since marker noise alone can lift a peak over its mark."""
-    findings = []
-    for kind, unit, own in (("force", "N", force), ("moment", "N m", moment)):
-        if own.peak > own.mark:
-            message = (
-                f"The residual {kind} is {own.rms:.1f} {unit} RMS, and {own.peak:.1f} {unit} at its peak. It is over "
-                f"the usual mark of {own.mark:.1f} {unit} for {own.time_over_mark / duration:.0%} of the time, and "
-                f"lies mostly along {'xyz'[own.rms_by_axis.argmax()]}."
-            )
-            if own.rms > own.mark:
-                remedy = "Model and data disagree: mend any cause that is named, then try --reduce-residuals."
-                findings.append(warn("large_residual", f"{message} {remedy}", own.rms, unit))
-            else:
-                findings.append(info("residual_peak", message, own.peak, unit))
-    return tuple(findings)
+    kinds = (("force", "N", force), ("moment", "N m", moment))
+    message = " ".join(
+        f"The residual {kind} is {own.rms:.1f} {unit} RMS, mostly along {'xyz'[own.rms_by_axis.argmax()]}, and is "
+        f"over its usual mark of {own.mark:.1f} {unit} for {own.time_over_mark / duration:.0%} of the time."
+        for kind, unit, own in kinds
+        if own.peak > own.mark
+    )
+    _, unit, worst = max(kinds, key=lambda kind: kind[2].rms / kind[2].mark)
+    if worst.rms > worst.mark:
+        remedy = "Mend any cause that another warning names; then try a lower cut-off, or --reduce-residuals."
+        return (warn("large_residual", f"{message} {remedy}", worst.rms, unit),)
+    return (info("residual_peak", message),) if message else ()

@@ -22,7 +22,7 @@ from ..io.models import read_model
 from ..report.summary import Verdict
 from ..workflows.analyze import analyze
 from ..workflows.run import run_setup
-from .printing import console, print_analysis, print_error, print_findings, print_model
+from .printing import console, print_analysis, print_error, print_findings, print_model, steps
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -66,19 +66,28 @@ def _analyze(
     start: Annotated[float | None, typer.Option(metavar="S", help="The first time to report.")] = None,
     end: Annotated[float | None, typer.Option(metavar="S", help="The last time to report.")] = None,
     cutoff: Annotated[
-        float | None, typer.Option(metavar="HZ", help="Of the filter for motion and forces; 6 by default.")
+        float | None, typer.Option(metavar="HZ", help="Of the filter for motion and forces; by default from the data.")
     ] = None,
+    smoothing: Annotated[str | None, typer.Option(metavar="KIND", help="butterworth, the default, or spline.")] = None,
     up: Annotated[
         str | None, typer.Option(metavar="AXIS", help="The laboratory's, such as z; found by default.")
     ] = None,
     subject: Annotated[str | None, typer.Option(metavar="NAME", help="Which, if a file has several.")] = None,
     robust: Annotated[bool | None, typer.Option(help="Withstand swapped and spiked markers.")] = None,
+    bands: Annotated[bool | None, typer.Option(help="Give 95% error bands; on by default.")] = None,
+    correct: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CODE", help="Correct a diagnosed fault, such as force_time_offset; or all."),
+    ] = None,
+    reduce_residuals: Annotated[
+        bool | None, typer.Option(help="Also adjust motion and masses to agree with the forces, into DIR/adjusted.")
+    ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Settings: TOML, or an earlier summary.json.")
     ] = None,
 ) -> None:
-    """From markers and ground forces to joint angles and net joint moments."""
-    with console(stderr=True).status("Analysing"):
+    """From markers and ground forces to joint angles and net joint moments, with error bands and a diagnosis."""
+    with steps() as progress:
         analysis = analyze(
             model,
             trial,
@@ -93,14 +102,19 @@ def _analyze(
             up=up,
             subject=subject,
             robust=robust,
+            smoothing=smoothing,
+            bands=bands,
+            correct=correct or None,
+            reduce_residuals=reduce_residuals,
             config=config,
+            progress=progress,
         )
     print_analysis(analysis, out)
     raise typer.Exit(int(analysis.summary.verdict is Verdict.FAIL))
 
 
 @app.command("run")
-def _run(setup: Annotated[Path, typer.Argument(help="A scale, inverse kinematics or inverse dynamics setup.")]) -> None:
+def _run(setup: Annotated[Path, typer.Argument(help="A scale, IK, inverse dynamics or RRA setup.")]) -> None:
     """Run an OpenSim setup file, as opensim-cmd run-tool would."""
     with console(stderr=True).status("Running"):
         result = run_setup(setup)
@@ -124,12 +138,13 @@ def _demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for inputs and results.")] = Path("demo-results"),
 ) -> None:
     """Analyse a synthetic walk, and compare the result with its known truth."""
-    demo, screen = run_gait_demo(out), console()
+    with steps() as progress:
+        demo, screen = run_gait_demo(out, progress), console()
     settings = demo.analysis.summary.settings
     screen.print(f"Wrote a synthetic walk in {demo.files.model.parent}, and ran:")
     screen.print(
         f"  jointwise analyze {demo.files.model} {demo.files.markers} --forces {demo.files.forces} "
-        f"--start {settings['start']:g} --end {settings['end']:g} --cutoff {settings['cutoff']:g} --out {out}"
+        f"--start {settings['start']:g} --end {settings['end']:g} --out {out}"
     )
     print_analysis(demo.analysis, out)
     screen.print(

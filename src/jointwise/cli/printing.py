@@ -1,18 +1,21 @@
 """What the terminal shows. Names from files are printed as plain text, never as markup."""
 
 import math
-from collections.abc import Iterable
+import statistics
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..base.findings import Finding
+from ..base.findings import Finding, Severity
 from ..model.model import Model
 from ..workflows.analyze import Analysis
 
 _STYLES = {"info": "dim", "warn": "yellow", "fail": "bold red", "pass": "green", "error": "bold red"}
+_ROUTINE = {"bands", "filter_ends", "residual_peak"}  # Notes of nearly every run, which the report explains.
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -20,6 +23,13 @@ def console(*, stderr: bool = False) -> Console:
     if not screen.is_terminal:
         screen.width = 200  # So that a name is never folded in a pipe.
     return screen
+
+
+@contextmanager
+def steps() -> Iterator[Callable[[str], None]]:
+    """A spinner that names the step at hand; on a terminal only."""
+    with console(stderr=True).status("Starting") as status:
+        yield status.update
 
 
 def print_findings(findings: Iterable[Finding]) -> None:
@@ -35,19 +45,30 @@ def print_error(message: str) -> None:
 def print_analysis(analysis: Analysis, out: Path) -> None:
     summary, screen = analysis.summary, console()
     metrics = summary.metrics
-    print_findings(summary.findings)
-    line = (
-        f"{metrics['frames_converged']} of {metrics['frames']} frames solved, {metrics['frames_valid']} with all "
-        "moments valid; marker error "
-        f"{metrics['marker_rms'] * 1000:.1f} mm RMS"
+    print_findings(
+        sorted((f for f in summary.findings if f.code not in _ROUTINE), key=lambda f: list(Severity).index(f.severity))
     )
-    if "residual_force_rms" in metrics:
-        line += f"; residual force {metrics['residual_force_rms']:.1f} N RMS"
-    if "residual_moment_rms" in metrics:
-        line += f", moment {metrics['residual_moment_rms']:.1f} N m RMS"
-    screen.print(Text.assemble("Verdict: ", (summary.verdict, _STYLES[summary.verdict]), f". {line}."))
-    model = "model.osim, " * bool(analysis.scaled)
-    screen.print(f"Wrote report.html, summary.json, {model}coordinates.mot, moments.sto and CSV tables in {out}")
+    lines = [
+        f"{metrics['frames_converged']} of {metrics['frames']} frames solved, {metrics['frames_valid']} with all "
+        f"moments valid; marker error {metrics['marker_rms'] * 1000:.1f} mm RMS"
+    ]
+    if found := analysis.residuals:
+        parts = [
+            f"{kind} {own.rms:.1f} {unit} RMS" + f" (usual mark {own.mark:.1f})" * math.isfinite(own.mark)
+            for kind, unit, own in (("force", "N", found.force), ("moment", "N m", found.moment))
+        ]
+        lines.append(f"Residual {', '.join(parts)}")
+    if bands := metrics["bands"]:
+        joints = analysis.model._angles.turning - analysis.model._angles.root
+        parts = [
+            f"±{statistics.median(widths) * factor:.1f} {unit}"
+            for kind, factor, unit in (("angle", 180 / math.pi, "degrees"), ("moment", 1, "N m"))
+            if (widths := [bands[kind][name] for name in joints if bands[kind].get(name, 0) > 0])
+        ]
+        lines += [f"Typical 95% band of a joint: {', '.join(parts)}"] * bool(parts)
+    screen.print(Text.assemble("Verdict: ", (summary.verdict, _STYLES[summary.verdict]), *(f"\n  {x}" for x in lines)))
+    extras = "model.osim, " * analysis.has_own_model + "adjusted/, " * bool(analysis.reduction)
+    screen.print(f"Wrote report.html, summary.json, {extras}coordinates.mot, moments.sto and CSV tables in {out}")
 
 
 def print_model(model: Model) -> None:

@@ -12,10 +12,11 @@ from ..io.motion import coordinates_table, moments_table
 from ..io.storage import write_table
 from ..io.trc import write_trc
 from ..workflows.analyze import Analysis, analyze
+from ..workflows.trial_solution import Progress
 from .lower_body import lower_body_osim
 from .walk import PERIOD, Truth, Walk
 
-MARKER_RATE, FORCE_RATE, NOISE, CUTOFF = 100, 1000, 0.001, 8.0  # Hz, Hz, m, Hz
+MARKER_RATE, FORCE_RATE, NOISE = 100, 1000, 0.001  # Hz, Hz, m
 START, END = 0.0, 3 * PERIOD  # Of the analysis; the files run a little longer at each end.
 
 _FORCE = """\
@@ -83,9 +84,11 @@ def _force_table(time: np.ndarray, truth: Truth) -> Table:
     )
 
 
-def run_gait_demo(out: Path) -> GaitDemo:
+def run_gait_demo(out: Path, progress: Progress | None = None) -> GaitDemo:
     files, walk = write_gait_trial(out / "inputs")
-    analysis = analyze(files.model, files.markers, out=out, forces=files.forces, start=START, end=END, cutoff=CUTOFF)
+    analysis = analyze(
+        files.model, files.markers, out=out, forces=files.forces, start=START, end=END, progress=progress
+    )
     truth, model = walk.at(analysis.fit.time), analysis.model
     joints = [name not in model._angles.root for name in model.coordinate_names]
     errors = (analysis.fit.q - truth.q, analysis.moments.tau - truth.tau)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..base.arrays import any_along
 from ..biomech.sensitivity import soundest
+from .adjustment_sections import diagnosis_section, reduction_section
 from .check_sections import force_section, marker_section, residual_section, scaling_section, sensitivity_section
 from .coordinates import figure
 from .motion_sections import cycle_section, time_sections, uncertainty_section
@@ -46,7 +47,8 @@ def write_analysis_report(path: Path, title: str, results: TrialResults) -> None
     if len(frames) < len(time):
         excerpt = f" Of this long trial, {time[frames[0]]:g} to {time[frames[-1]]:g} s is shown; the tables hold all."
     viewer = (
-        f"The fitted skeleton and what was measured. An arrow of {ARROW_LENGTH:g} m is the body's weight. Drag to turn, "
+        f"The fitted skeleton and what was measured. An arrow of {ARROW_LENGTH:g} m is the body's weight. Drag to "
+        "turn, "
         f"hold Ctrl and scroll to zoom, and point at a marker for its name.{excerpt}"
     )
     sections = [
@@ -56,19 +58,37 @@ def write_analysis_report(path: Path, title: str, results: TrialResults) -> None
         marker_section(results),
         force_section(results, rows, excerpt),
         residual_section(results),
+        diagnosis_section(results),
+        reduction_section(results),
         sensitivity_section(results),
         Section("Motion in 3-D", viewer, scene=walking_scene(results, rows)),
         scaling_section(results),
     ]
     subtitle = f"Model {model.name}, {model.total_mass:.1f} kg; from {time[0]:g} to {time[-1]:g} s"
-    write_page(path, results.summary, title=title, subtitle=subtitle, facts=_facts(results), sections=sections, headings=_HEADINGS)
+    write_page(
+        path,
+        results.summary,
+        title=title,
+        subtitle=subtitle,
+        facts=_facts(results),
+        sections=sections,
+        headings=_HEADINGS,
+    )
 
 
 def _facts(results: TrialResults) -> list[Fact]:
     metrics, moments = results.summary.metrics, results.moments
     facts = [
-        Fact("Frames solved", f"{metrics['frames_converged']} of {metrics['frames']}", f"{metrics['frames_valid']} with all moments"),
-        Fact("Marker error", f"{figure(metrics['marker_rms'], 1, 1000)} mm", f"RMS; at most {figure(metrics['marker_max'], 0, 1000)} mm"),
+        Fact(
+            "Frames solved",
+            f"{metrics['frames_converged']} of {metrics['frames']}",
+            f"{metrics['frames_valid']} with all moments",
+        ),
+        Fact(
+            "Marker error",
+            f"{figure(metrics['marker_rms'], 1, 1000)} mm",
+            f"RMS; at most {figure(metrics['marker_max'], 0, 1000)} mm",
+        ),
     ]
     if found := results.residuals:
         for name, unit, own in (("Residual force", "N", found.force), ("Residual moment", "N m", found.moment)):

@@ -100,7 +100,10 @@ def _extremes(values: Floats, points: int) -> Indices:
         return np.arange(len(values))
     width = math.ceil(2 * len(values) / points)
     blocks = np.pad(values, (0, -len(values) % width), "edge").reshape(-1, width)
-    lowest, highest = np.nan_to_num(blocks, nan=np.inf).argmin(axis=1), np.nan_to_num(blocks, nan=-np.inf).argmax(axis=1)
+    lowest, highest = (
+        np.nan_to_num(blocks, nan=np.inf).argmin(axis=1),
+        np.nan_to_num(blocks, nan=-np.inf).argmax(axis=1),
+    )
     return np.unique(np.arange(len(blocks)) * width + [lowest, highest])
 
 

@@ -19,7 +19,9 @@ _SENSITIVITY_CHARTS = 6
 
 
 def _axis_names(model: Model) -> list[str]:
-    return [axis + " (vertical)" * (abs(up) > 0.99) for axis, up in zip("xyz", up_direction(model).tolist(), strict=True)]
+    return [
+        axis + " (vertical)" * (abs(up) > 0.99) for axis, up in zip("xyz", up_direction(model).tolist(), strict=True)
+    ]
 
 
 def _by_axis(model: Model, vectors: Floats) -> list[Curve]:
@@ -30,7 +32,10 @@ def marker_section(results: TrialResults) -> Section:
     fit = results.fit
     by_name = results.summary.metrics["marker_rms_by_name"]
     names = sorted(by_name, key=lambda name: -np.nan_to_num(by_name[name]))
-    curves = [Curve("RMS of all", BLUE, fit.rms * 1000), Curve("Largest", ORANGE, np.fmax.reduce(fit.distance, axis=1) * 1000)]
+    curves = [
+        Curve("RMS of all", BLUE, fit.rms * 1000),
+        Curve("Largest", ORANGE, np.fmax.reduce(fit.distance, axis=1) * 1000),
+    ]
     charts: list[Chart] = [
         LineChart("By frame", "mm", fit.time, curves, wide=True),
         HeatMap("By marker and time", "mm; grey where unseen", fit.time, fit.marker_names, fit.distance * 1000),
@@ -54,9 +59,18 @@ def force_section(results: TrialResults, rows: slice, excerpt: str) -> Section:
         for n, (body, force) in enumerate(on_body.items())
     ]
     weight = model.total_mass * float(np.linalg.norm(model.gravity))
-    chart = LineChart("Vertical force", "N", time, vertical, wide=True, shaded=doubtful_spans(results, rows), levels=[weight])
+    chart = LineChart(
+        "Vertical force", "N", time, vertical, wide=True, shaded=doubtful_spans(results, rows), levels=[weight]
+    )
     contacts = [
-        (c.plate, figure(c.start, 3), figure(c.end, 3), c.body or "left out", "setting" if c.is_set else "nearest foot", figure(c.distance, 0, 1000))
+        (
+            c.plate,
+            figure(c.start, 3),
+            figure(c.end, 3),
+            c.body or "left out",
+            "setting" if c.is_set else "nearest foot",
+            figure(c.distance, 0, 1000),
+        )
         for c in results.contacts
     ]
     header = ("Plate", "From, s", "To, s", "Body", "Chosen by", "Centre of pressure to sole, mm")
@@ -105,7 +119,10 @@ def residual_section(results: TrialResults) -> Section:
         "Net work": lambda own: f"{figure(own.work)} J",
         "Work in and out": lambda own: f"{figure(own.absolute_work)} J",
     }
-    table = [("", "Force, N", "Moment, N m"), *((name, cell(found.force), cell(found.moment)) for name, cell in rows.items())]
+    table = [
+        ("", "Force, N", "Moment, N m"),
+        *((name, cell(found.force), cell(found.moment)) for name, cell in rows.items()),
+    ]
     text = (
         "The push from nowhere that the body would need to move as it does: zero if model and data agree. The dashed "
         "marks are 5% of the peak external force, and 1% of that force times the mass centre's height."
@@ -126,7 +143,10 @@ def sensitivity_section(results: TrialResults) -> Section:
             MOMENT.of(model, found.names[n])[0],
             found.time,
             [
-                *(Curve(in_words(v.label), colour, v.tau[:, n], width=1) for v, colour in zip(variants, COLOURS, strict=False)),
+                *(
+                    Curve(in_words(v.label), colour, v.tau[:, n], width=1)
+                    for v, colour in zip(variants, COLOURS, strict=False)
+                ),
                 Curve("As chosen", INK, found.tau[:, n], width=1.4),
             ],
         )

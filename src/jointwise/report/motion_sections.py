@@ -4,7 +4,6 @@ import numpy as np
 
 from ..base.arrays import Floats
 from ..base.findings import runs
-from ..biomech.bands import LEFT_OUT
 from ..biomech.gait import cycle_curves
 from .charts import BarChart, Curve, LineChart
 from .coordinates import ANGLE, MOMENT, SIDE_COLOURS, Quantity, figure, in_words, pairs
@@ -69,7 +68,7 @@ def time_sections(results: TrialResults, rows: slice, excerpt: str) -> list[Sect
 
     def charts(names: list[str], quantity: Quantity) -> list[LineChart]:
         values = results.fit.q if quantity is ANGLE else moments.tau
-        widths = bands and (bands.angle if quantity is ANGLE else bands.moment)
+        widths = None if bands is None else bands.angle if quantity is ANGLE else bands.moment
         result = []
         for title, members in pairs(names).items():
             curves = []
@@ -110,7 +109,11 @@ def uncertainty_section(results: TrialResults) -> Section:
     names = [name for name in main + others if np.isfinite(metrics["moment"][name])]
     columns = [model.coordinate_names.index(name) for name in names]
     shares = {in_words(source): 100 * share[columns] for source, share in bands.moment_shares.items()}
-    remarks = {"weakly observed": bands.weak_names, "held by a prior": bands.prior_names, "at a limit": bands.limit_names}
+    remarks = {
+        "weakly observed": bands.weak_names,
+        "held by a prior": bands.prior_names,
+        "at a limit": bands.limit_names,
+    }
     table = [("Coordinate", "Angle, ±", "Moment, ±", "")]
     for name in main + others + root:
         (unit, factor), moment = ANGLE.of(model, name), metrics["moment"][name]

@@ -50,7 +50,13 @@ def walking_scene(results: TrialResults, rows: slice) -> Scene | None:
         for side, body in members.items():
             by_side[side] += lines[body]
     layers = [
-        Layer(side, GREY if side not in ("Right", "Left") else SIDE_COLOURS[side], "lines", np.stack(own, axis=1), size=0.022)
+        Layer(
+            side,
+            GREY if side not in ("Right", "Left") else SIDE_COLOURS[side],
+            "lines",
+            np.stack(own, axis=1),
+            size=0.022,
+        )
         for side, own in by_side.items()
         if own
     ]

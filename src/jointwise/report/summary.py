@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -35,10 +35,14 @@ class Summary:
 def summarize(
     inputs: Iterable[Path], settings: dict[str, Any], metrics: dict[str, Any], findings: Iterable[Finding]
 ) -> Summary:
-    ranked = tuple(sorted(findings, key=lambda finding: -list(Severity).index(finding.severity)))
-    verdict = Verdict(ranked[0].severity) if ranked and ranked[0].severity is not Severity.INFO else Verdict.PASS
     hashes = [{"path": str(path), "sha256": _sha256(path)} for path in dict.fromkeys(inputs)]
-    return Summary(SUMMARY_FORMAT, __version__, hashes, settings, verdict, metrics, ranked)
+    return with_findings(Summary(SUMMARY_FORMAT, __version__, hashes, settings, Verdict.PASS, metrics, ()), findings)
+
+
+def with_findings(summary: Summary, more: Iterable[Finding]) -> Summary:
+    ranked = tuple(sorted([*summary.findings, *more], key=lambda finding: -list(Severity).index(finding.severity)))
+    verdict = Verdict(ranked[0].severity) if ranked and ranked[0].severity is not Severity.INFO else Verdict.PASS
+    return replace(summary, verdict=verdict, findings=ranked)
 
 
 def _sha256(path: Path) -> str:

@@ -4,12 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..base.arrays import Floats
 from ..base.trial import Table
 from ..biomech.bands import ErrorBands
-from ..biomech.gait import Gait
-from ..biomech.moments import JointMoments
-from ..ik.marker_fit import MarkerFit
 from ..io.motion import coordinates_table, degrees_factors, moments_table
 from ..io.spreadsheets import write_csv
 from ..io.storage import write_table

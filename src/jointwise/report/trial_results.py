@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from ..base.arrays import Flags
 from ..base.trial import MarkerData
 from ..biomech.bands import ErrorBands
+from ..biomech.diagnosis import Diagnosis
 from ..biomech.gait import Gait
 from ..biomech.moments import JointMoments
 from ..biomech.plates import Contact
+from ..biomech.reduction_result import Reduction
 from ..biomech.root_residuals import RootResiduals
 from ..biomech.sensitivity import Sensitivity
 from ..ik.marker_fit import MarkerFit
@@ -27,4 +29,6 @@ class TrialResults:
     bands: ErrorBands | None  # Unless they are switched off.
     sensitivity: Sensitivity
     residuals: RootResiduals | None  # If a free root has any.
+    diagnosis: Diagnosis  # Of the data as used: after any corrections.
+    reduction: Reduction | None  # If it was asked for, and could be done.
     summary: Summary  # What summary.json holds: the verdict, all findings, metrics and settings.

@@ -49,4 +49,9 @@ class Scene:
             for layer in self.layers
             if layer.positions.size
         ]
-        return {"time": self.time[rows].tolist(), "focus": millimetres(self.focus), "layers": layers, "unknown": _UNKNOWN}
+        return {
+            "time": self.time[rows].tolist(),
+            "focus": millimetres(self.focus),
+            "layers": layers,
+            "unknown": _UNKNOWN,
+        }

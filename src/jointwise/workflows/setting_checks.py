@@ -30,6 +30,15 @@ def number(lowest: float = -math.inf, *, above: bool = False) -> Check:
     return check
 
 
+def whole(lowest: int, highest: int) -> Check:
+    def check(name: str, value: Any) -> int:
+        if isinstance(value, bool) or not isinstance(value, int | float) or not lowest <= value <= highest or value % 1:
+            raise refuse(name, value, f"a whole number from {lowest} to {highest}")
+        return int(value)
+
+    return check
+
+
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool):
         raise refuse(name, value, "true or false, without quotes")

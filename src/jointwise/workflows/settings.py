@@ -1,6 +1,6 @@
 """The settings of `analyze`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -8,13 +8,18 @@ from typing import Any
 import numpy as np
 
 from ..base.errors import InputError, suggestion
+from ..biomech.bands import BUDGET
+from ..biomech.diagnosis import CORRECTABLE
+from ..biomech.error_sources import ErrorSources
 from ..biomech.lab_axes import AXES
-from ..biomech.moments import DEFAULT_CUTOFF, DEFAULT_THRESHOLD
+from ..biomech.moments import DEFAULT_THRESHOLD
 from ..ik.estimator import LOSSES, Estimator
+from ..ik.marker_fit import CoordinateTask
 from ..io.config import read_config
 from ..io.files import PathLike, as_path
+from ..numerics.smoothing import SMOOTHERS
 from .context import blaming
-from .setting_checks import Check, array, choice, flag, number, path, record, table, text, weight
+from .setting_checks import Check, array, choice, flag, number, path, record, table, text, weight, whole
 
 _PLAIN, _ROBUST = Estimator(), Estimator.robust()
 _POSITIVE = number(0, above=True)
@@ -33,6 +38,16 @@ def _covariance(name: str, value: Any) -> dict[str, Any]:
     if len({len(row) for row in entry["matrix"]}) != 1:
         raise InputError(f"the rows of {name}.matrix differ in length")
     return entry
+
+
+def _noise(name: str, value: Any) -> float | dict[str, float]:
+    return table(weight)(name, value) if isinstance(value, Mapping) else number(0)(name, value)
+
+
+def _corrections(name: str, value: Any) -> list[str]:
+    listed = [value] if isinstance(value, str) else array(text)(name, value)
+    codes = [choice("all", *CORRECTABLE)(name, code) for entry in listed for code in entry.split(",")]
+    return [code for code in CORRECTABLE if code in codes or "all" in codes]
 
 
 @dataclass(frozen=True)
@@ -74,7 +89,27 @@ class Settings:
     remove_baselines: bool = _setting(True, flag)
     plates: dict[str, str] | None = _setting(None, table(text))
     assume_no_contact: bool = _setting(False, flag)
-    cutoff: float = _setting(DEFAULT_CUTOFF, _POSITIVE)
+    cutoff: float | None = _setting(None, _POSITIVE)
+    smoothing: str = _setting("butterworth", choice(*SMOOTHERS))
+
+    bands: bool = _setting(True, flag)
+    marker_noise: float | dict[str, float] | None = _setting(None, _noise)
+    marker_placement: float = _setting(ErrorSources.marker_placement, number(0))
+    segment_inertia: float = _setting(ErrorSources.segment_inertia, number(0))
+    plate_gain: float = _setting(ErrorSources.plate_gain, number(0))
+    plate_position: float = _setting(ErrorSources.plate_position, number(0))
+    draws: int | None = _setting(None, whole(2, 100_000))
+    seed: int = _setting(0, whole(0, 2**63 - 1))
+    band_budget: int = _setting(BUDGET, whole(1, 10**12))
+
+    correct: Sequence[str] = _setting((), _corrections)
+    reduce_residuals: bool = _setting(False, flag)
+
+    def tasks(self) -> list[CoordinateTask]:
+        return [CoordinateTask(n, task["target"], task["weight"]) for n, task in (self.coordinate_tasks or {}).items()]
+
+    def error_sources(self) -> ErrorSources:
+        return ErrorSources(**{source.name: getattr(self, source.name) for source in fields(ErrorSources)})
 
     def estimator(self) -> Estimator:
         preset = _ROBUST if self.robust else _PLAIN
@@ -94,7 +129,8 @@ class Settings:
         """For summary.json: with the choices that the run made, and with paths that hold from any folder."""
         estimator, values = self.estimator(), asdict(self)
         paths = {key: str(Path(values[key]).absolute()) for key in _PATHS if values[key]}
-        return values | paths | {"loss": estimator.loss, "acceleration_sigma": estimator.acceleration_sigma} | chosen
+        presets = {"loss": estimator.loss, "acceleration_sigma": estimator.acceleration_sigma}
+        return values | paths | presets | {"correct": list(self.correct)} | chosen
 
 
 _CHECKS = {setting.name: setting.metadata["check"] for setting in fields(Settings)}

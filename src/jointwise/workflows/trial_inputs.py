@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ..base.arrays import Floats
 from ..base.errors import InputError, ModelError
-from ..base.findings import Finding
+from ..base.findings import Finding, info
 from ..base.recording import Event, ForcePlate, Recording
 from ..base.references import OrientationData, Tracking
 from ..base.trial import ExternalForce, MarkerData
+from ..biomech.cutoff import trial_cutoff
 from ..biomech.lab_axes import AXES, choose_up, lab_to_model, turn_force, turn_markers, turn_plate
 from ..biomech.load_checks import check_coverage, check_load
 from ..biomech.plates import weigh
@@ -22,15 +24,19 @@ from ..io.recordings import read_any_recording, require_markers
 from ..io.storage import read_table
 from ..model.model import Model
 from .context import blaming
-from .scale import scale_model
+from .scale import ScaledModel, scale_model
 from .settings import Settings
+
+_CHOICE_MARGIN = 1.0  # s on each side of the frames asked for; a short stretch alone gives a poor cut-off.
 
 
 @dataclass(eq=False)
 class TrialInputs:
     model: Model  # Not yet scaled, but with its markers.
+    changed: ScaledModel | None  # That model, if it is given markers or a mass, and is not to be scaled.
     markers: MarkerData
     rows: slice  # The frames that were asked for. Those around them give the filter both its sides.
+    cutoff: float  # Hz, as set or chosen
     static: MarkerData | None
     weighed: float | None  # kg, if the static trial stands on plates
     plates: list[ForcePlate]  # Either these or
@@ -44,12 +50,15 @@ class TrialInputs:
 
 
 def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> TrialInputs:
-    model, paths = _model_with_markers(model_path, settings)
+    model, changed, paths = _model_with_markers(model_path, settings)
     with blaming(trial_path):
         recording = read_any_recording(trial_path, settings.subject)
-        markers, rows = _window(require_markers(recording, trial_path), settings)
+        markers = require_markers(recording, trial_path)
+        asked = _asked_rows(markers.time, settings)
+    cutoff, smoothing = _smoothing(model, markers, asked, settings)
+    markers, rows = _window(markers, asked, 2 / cutoff)
     paths.append(trial_path)
-    findings, static = list(recording.findings), None
+    findings, static = [*recording.findings, smoothing], None
     static_plates: tuple[ForcePlate, ...] = ()
     if settings.static:
         paths.append(Path(settings.static))
@@ -82,8 +91,10 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         tracking = _read_tracking(model, paths[-1], settings.tracking_sigma, findings)
     return TrialInputs(
         model=model,
+        changed=changed,
         markers=turn_markers(markers, turn),
         rows=rows,
+        cutoff=cutoff,
         static=static and turn_markers(static, turn),
         weighed=weigh(static_plates, static, AXES[up], float(np.linalg.norm(model.gravity))) if static else None,
         plates=[turn_plate(plate, turn) for plate in plates],
@@ -97,22 +108,21 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
     )
 
 
-def _model_with_markers(path: Path, settings: Settings) -> tuple[Model, list[Path]]:
-    if settings.markers:
-        marked = scale_model(path, marker_set=settings.markers)
-        return marked.model, list(marked.paths)
-    model = read_model(path)
+def _model_with_markers(path: Path, settings: Settings) -> tuple[Model, ScaledModel | None, list[Path]]:
+    changed = None
+    if settings.markers or (settings.mass is not None and not settings.scale):
+        changed = scale_model(path, marker_set=settings.markers, mass=None if settings.scale else settings.mass)
+    model = changed.model if changed else read_model(path)
     if not model.marker_names:
         raise ModelError(
             "the model has no markers, so there is no marker in common with the trial",
             "Give its marker set with --markers.",
             path=path,
         )
-    return model, list(model._description.paths)
+    return model, None if settings.scale else changed, list(changed.paths if changed else model._description.paths)
 
 
-def _window(markers: MarkerData, settings: Settings) -> tuple[MarkerData, slice]:
-    time = markers.time
+def _asked_rows(time: Floats, settings: Settings) -> slice:
     start = time[0] if settings.start is None else settings.start
     end = time[-1] if settings.end is None else settings.end
     first, stop = int(np.searchsorted(time, start - 1e-9)), int(np.searchsorted(time, end + 1e-9))
@@ -121,7 +131,27 @@ def _window(markers: MarkerData, settings: Settings) -> tuple[MarkerData, slice]
             f"no frame lies from {start:g} to {end:g} s; the trial runs from {time[0]:g} to {time[-1]:g} s",
             "Correct the start or the end.",
         )
-    margin = 2 / settings.cutoff
+    return slice(first, stop)
+
+
+def _smoothing(model: Model, markers: MarkerData, rows: slice, settings: Settings) -> tuple[float, Finding]:
+    """The cut-off rests on the raw markers alone, so that a run which is given it back fits the very same frames."""
+    if settings.cutoff is None:
+        weights = settings.weights or dict.fromkeys(model.marker_names, 1.0)
+        used = {name.casefold() for name, weight in weights.items() if weight}
+        near, _ = _window(markers, rows, _CHOICE_MARGIN)
+        cutoff, origin = trial_cutoff(near.time, near.positions[:, [name.casefold() in used for name in near.names]])
+        origin += "; --cutoff sets another"
+    else:
+        cutoff, origin = settings.cutoff, "as set"
+    smoother = "a quintic smoothing spline" if settings.smoothing == "spline" else "a zero-phase Butterworth filter"
+    return cutoff, info(
+        "smoothing", f"Motion and forces pass through {smoother} at {cutoff:g} Hz, {origin}.", cutoff, "Hz"
+    )
+
+
+def _window(markers: MarkerData, rows: slice, margin: float) -> tuple[MarkerData, slice]:
+    time, first, stop = markers.time, rows.start, rows.stop
     low, high = np.searchsorted(time, [time[first] - margin, time[stop - 1] + margin]).tolist()
     high = max(high, stop)
     if high - low < len(time):

@@ -1,0 +1,229 @@
+"""The steps of `analyze` between reading and writing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..base.arrays import Floats
+from ..base.findings import Finding, Severity, info, warn
+from ..base.trial import ExternalForce, MarkerData
+from ..biomech.bands import error_bands
+from ..biomech.diagnosis import Diagnosis, diagnose
+from ..biomech.error_sources import load_at
+from ..biomech.feet import Foot, find_feet
+from ..biomech.gait import describe_gait
+from ..biomech.moments import JointMoments, near_ends, solve_moments
+from ..biomech.plates import Assignment, assign_plates
+from ..biomech.root_residuals import root_residuals
+from ..biomech.sensitivity import smoothing_sensitivity
+from ..ik.marker_fit import MarkerFit, unsolved
+from ..ik.markers import fit_markers
+from ..model.model import Model
+from ..numerics.splines import sample_times
+from ..report.summary import summarize
+from ..report.trial_results import TrialResults
+from .reduction import reduce_trial
+from .settings import Settings
+from .trial_inputs import TrialInputs
+from .trial_metrics import trial_metrics
+
+Progress = Callable[[str], object]
+MODEL_CORRECTIONS = frozenset({"marker_bias", "mass_mismatch", "mass_centre_offset"})
+_Result = TypeVar("_Result", MarkerFit, JointMoments)
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """Data that has been fitted and diagnosed."""
+
+    model: Model
+    markers: MarkerData
+    fit: MarkerFit
+    q: Floats  # NaN where the fit is not to be used.
+    feet: list[Foot]
+    plates: Assignment
+    forces: list[ExternalForce] | None
+    diagnosis: Diagnosis
+
+
+def solve_trial(
+    model: Model, inputs: TrialInputs, settings: Settings, metrics: dict[str, Any], progress: Progress
+) -> TrialResults:
+    """`metrics` are those of the steps before."""
+    trial = _examine(model, inputs.markers, inputs, settings, progress)
+    corrected = [f for f in trial.diagnosis.findings if f.code in settings.correct and f.severity is Severity.WARN]
+    if corrected:
+        metrics = metrics | {"before_correction": trial.diagnosis.metrics}
+        trial = _correct(trial, {finding.code for finding in corrected}, inputs, settings, progress)
+    model, markers, fit, forces = trial.model, trial.markers, trial.fit, trial.forces or []
+    rows, cutoff, threshold = inputs.rows, inputs.cutoff, settings.force_threshold
+
+    progress("Finding the moments")
+    moments = solve_moments(
+        model,
+        fit.time,
+        trial.q,
+        trial.forces,
+        cutoff,
+        threshold,
+        settings.assume_no_contact,
+        trial.feet,
+        trial.plates.reasons,
+        settings.smoothing,
+    )
+    first, last = fit.time[rows][[0, -1]].tolist()
+    gait = describe_gait(model, trial.feet, fit.q, moments, forces, threshold, inputs.events, first, last)
+    residuals = root_residuals(model, moments, rows=rows)
+    progress("Trying other smoothing")
+    sensitivity = smoothing_sensitivity(model, trial.q, moments, forces, rows=rows)
+    findings = [*model.findings, *inputs.findings, *fit.findings, *trial.plates.findings, *moments.findings]
+    findings += [*sensitivity.findings, *_weighing(model, inputs.weighed)]
+    if residuals and not any(finding.code == "large_residual" for finding in findings):
+        findings += residuals.findings
+    findings = trial.diagnosis.merged(findings)
+    findings += [info("corrected", f"Corrected on request: {f.message}", f.value, f.unit) for f in corrected]
+
+    bands = reduction = None
+    if settings.bands:
+        progress("Drawing the error bands")
+        bands = error_bands(
+            model,
+            markers,
+            fit,
+            moments,
+            forces,
+            settings.error_sources(),
+            draws=settings.draws,
+            seed=settings.seed,
+            budget=settings.band_budget,
+            rows=rows,
+        )
+        findings += bands.findings
+    if settings.reduce_residuals:
+        progress("Reducing the residuals")
+        reduction, remarks = reduce_trial(
+            model,
+            markers,
+            fit,
+            moments,
+            trial.forces,
+            rows=rows,
+            cutoff=cutoff,
+            threshold=threshold,
+            weights=settings.weights,
+            tasks=settings.tasks(),
+            free_heading=settings.free_heading,
+            orientations=inputs.orientations,
+            tracking=inputs.tracking,
+        )
+        findings += remarks
+
+    ends, fit, moments = near_ends(fit.time, cutoff)[rows], _cropped(fit, rows), _cropped(moments, rows)
+    if not fit.converged.any() and not np.isfinite(moments.tau).any():
+        findings.append(Finding("no_valid_frame", Severity.FAIL, "No frame could be fitted."))
+    recorded = settings.as_recorded(
+        start=first,
+        end=last,
+        up=inputs.up,
+        cutoff=cutoff,
+        draws=bands.draws if bands else settings.draws,
+        weights=settings.weights or dict.fromkeys(fit.marker_names, 1.0),
+    )
+    summary = summarize(inputs.paths, recorded, {}, findings)
+    results = TrialResults(
+        model,
+        markers,
+        fit,
+        moments,
+        ends,
+        tuple(trial.plates.contacts),
+        gait,
+        bands,
+        sensitivity,
+        residuals,
+        trial.diagnosis,
+        reduction,
+        summary,
+    )
+    metrics = metrics | {"cutoff_from_data": settings.cutoff is None, "corrected": sorted({f.code for f in corrected})}
+    return replace(results, summary=replace(summary, metrics=trial_metrics(results) | metrics))
+
+
+def _examine(
+    model: Model,
+    markers: MarkerData,
+    inputs: TrialInputs,
+    settings: Settings,
+    progress: Progress,
+    given: tuple[Assignment, list[ExternalForce] | None] | None = None,
+) -> _Trial:
+    """`given` takes the place of the inputs' plates and forces."""
+    progress("Fitting the markers")
+    fit = fit_markers(
+        model,
+        markers,
+        settings.weights,
+        tasks=settings.tasks(),
+        free_heading=settings.free_heading,
+        estimator=settings.estimator(),
+        orientations=inputs.orientations,
+        tracking=inputs.tracking,
+    )
+    q = np.where(unsolved(fit)[:, None], np.nan, fit.q)
+    q[:, [name in fit.ambiguous_names for name in fit.coordinate_names]] = np.nan
+    clock = sample_times(fit.time)
+    feet = find_feet(model, clock, q)
+    if given:
+        plates, forces = given
+    else:
+        plates = assign_plates(
+            model,
+            feet,
+            clock,
+            inputs.plates,
+            settings.force_threshold,
+            settings.plates or {},
+            settings.remove_baselines,
+        )
+        forces = [*inputs.forces, *plates.forces] if inputs.forces or inputs.plates else None
+    progress("Looking for faults")
+    diagnosis = diagnose(
+        model,
+        markers,
+        fit,
+        forces,
+        weights=settings.weights,
+        contacts=plates.contacts,
+        force_threshold=settings.force_threshold,
+        assume_no_contact=settings.assume_no_contact,
+    )
+    return _Trial(model, markers, fit, q, feet, plates, forces, diagnosis)
+
+
+def _correct(trial: _Trial, codes: set[str], inputs: TrialInputs, settings: Settings, progress: Progress) -> _Trial:
+    found, plates = trial.diagnosis, trial.plates
+    if "force_time_offset" in codes:
+        delay = found.metrics["force_time_offset"]
+        plates = replace(
+            plates, contacts=[replace(c, start=c.start - delay, end=c.end - delay) for c in plates.contacts]
+        )
+    forces = trial.forces and found.correct_forces(trial.forces, codes)
+    model = found.correct_model(trial.model, codes) if codes & MODEL_CORRECTIONS else trial.model
+    return _examine(model, found.correct_markers(trial.markers, codes), inputs, settings, progress, (plates, forces))
+
+
+def _weighing(model: Model, weighed: float | None) -> list[Finding]:
+    if not weighed or abs(excess := model.total_mass - weighed) <= 0.05 * weighed:
+        return []
+    message = f"The model has {model.total_mass:.1f} kg, but the static trial's plates give {weighed:.1f} kg."
+    return [warn("mass_mismatch", f"{message} Check --mass.", excess, "kg")]
+
+
+def _cropped(result: _Result, rows: slice) -> _Result:
+    values = {field.name: getattr(result, field.name) for field in fields(result)}
+    changes: dict[str, Any] = {name: value[rows] for name, value in values.items() if isinstance(value, np.ndarray)}
+    if isinstance(result, JointMoments):
+        changes["loads"] = tuple(load_at(load, rows) for load in result.loads)
+    return replace(result, **changes)
