@@ -282,18 +282,17 @@ def relieve_by_loops(model: Model, q: Floats, tau: Floats) -> Floats:
     """tau less A^T lambda, with the lambda that leaves the least at the coordinates that are not locked."""
     if not model._description.closures:
         return tau
-    shape = tau.shape
-    q, tau = np.broadcast_to(q, shape).reshape(-1, model.nv), tau.reshape(-1, model.nv).copy()
     free = [index for index, name in enumerate(model.velocity_names) if name not in model.locked_names]
-    for start in range(0, len(q), 10_000):
-        piece = tau[start : start + 10_000]
-        rows = closure_jacobian(model, q[start : start + 10_000]).swapaxes(1, 2)
-        known = np.isfinite(piece).all(axis=1)
-        piece[np.ix_(~known, np.flatnonzero((rows != 0).any(axis=(0, 2))))] = np.nan
+    relieved = tau.copy()
+    for start in range(0, len(q), 200):
+        piece = relieved[start : start + 200]
+        rows = closure_jacobian(model, q[start : start + 200]).swapaxes(-1, -2)
+        in_loops, known = (rows != 0).any(axis=-1), np.isfinite(piece).all(axis=-1, keepdims=True)
+        rows = np.nan_to_num(rows)
         # Filtering opens a loop by a hair, which must not pass for one more direction that it can push in.
-        forces = np.linalg.pinv(rows[known][:, free], 1e-4) @ piece[known][:, free, None]
-        piece[known] -= (rows[known] @ forces)[..., 0]
-    return tau.reshape(shape)
+        forces = np.linalg.pinv(rows[..., free, :], 1e-4) @ np.where(known, piece, 0)[..., free, None]
+        piece -= np.where(in_loops & ~known, np.nan, (rows @ forces)[..., 0])
+    return relieved
 
 
 def _judge_frames(

@@ -8,10 +8,11 @@ import numpy as np
 from ..base.arrays import Floats
 from ..base.errors import InputError, suggestion
 from ..base.trial import MarkerData
+from ..numerics.splines import sample_times
 from .marker_gain import LinearFit
 
 Noise = float | Mapping[str, float] | None
-_ORDER, _GAIN = 6, 924**0.5  # Sixth differences keep next to nothing of a motion, and this multiple of white noise.
+_ORDER = 6  # Sixth differences keep next to nothing of a motion.
 _MEDIAN = 0.6745  # Of the size of a standard normal number.
 _FEWEST, _MOST = 12, 5000  # Differences of one marker.
 
@@ -52,11 +53,16 @@ def _estimate(linear: LinearFit, markers: MarkerData) -> Floats:
     A marker that is seen too briefly gets the others' median. If all are, the fit's own errors have to serve.
     """
     fit, sigmas = linear.fit, np.full(len(linear.markers), np.nan)
+    # Divided differences, so that a dropped frame is no jolt; scaled to pass white noise unchanged.
+    starts = np.arange(max(len(markers.time) - _ORDER, 0))
+    windows = starts[:: len(starts) // _MOST + 1, None] + np.arange(_ORDER + 1)
+    clock = sample_times(markers.time)[windows]
+    weights = 1 / np.prod(clock[:, :, None] - clock[:, None] + np.eye(_ORDER + 1), axis=2)
+    weights /= np.linalg.norm(weights, axis=1, keepdims=True)
     for n, column in enumerate(linear.problem.matching.columns):
-        rough = np.diff(markers.positions[:, column], _ORDER, axis=0)
-        rough = rough[~np.isnan(rough[:, 0])]
-        if len(rough) >= _FEWEST:
-            sigmas[n] = np.median(np.abs(rough[:: len(rough) // _MOST + 1])) / (_MEDIAN * _GAIN)
+        rough = np.einsum("wk,wkx->wx", weights, markers.positions[windows, column])
+        if len(rough := rough[~np.isnan(rough[:, 0])]) >= _FEWEST:
+            sigmas[n] = np.median(np.abs(rough)) / _MEDIAN
     if not np.isnan(sigmas).all():
         return np.nan_to_num(sigmas, nan=np.nanmedian(sigmas))
     spare = 3 * np.sum(~np.isnan(fit.distance)) - np.sum(fit.determined)

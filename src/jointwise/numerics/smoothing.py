@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from ..base.arrays import Floats, as_floats
 from ..base.errors import InputError
 from .filters import SHORTEST, as_cutoff, lowpass, require_below_nyquist
+from .resampling import interpolate, mark_holes
 from .splines import as_signal, differentiate, finite_blocks, sample_times
 
 _KNOTS_A_PERIOD = 16  # Of the cut-off. More change nothing, and spoil the conditioning.
@@ -78,26 +80,39 @@ def choose_cutoff(time: ArrayLike, values: ArrayLike, *, least_noise: float = 0.
     Raises:
         InputError: No signal moves over 10 samples in a row.
     """
-    from scipy.fft import dst
-
+    if isinstance(least_noise, bool) or not isinstance(least_noise, Real) or not 0 <= float(least_noise) < 1e100:
+        raise InputError(f"least_noise is {least_noise!r}", "Give a number from 0.")
     time, values = as_signal(time, values, SHORTEST, gaps=True)
-    table, rate = values.reshape(len(time), -1), 1 / float(np.median(np.diff(sample_times(time))))
-    longest: dict[int, slice] = {}
+    clock, table, _ = mark_holes(sample_times(time), values.reshape(len(time), -1))
+    step = float(np.median(np.diff(sample_times(time))))
+    longest: dict[int, tuple[int, int]] = {}
     for rows, columns in sorted(finite_blocks(table, SHORTEST), key=lambda block: block[0].stop - block[0].start):
-        longest.update(dict.fromkeys(columns, rows))
-    shares, choices = np.geomspace(0.002, 0.4, 160), []  # Of the sample rate.
-    for column, rows in longest.items():
-        skipped = max(rows.stop - rows.start - _LONGEST_RUN, 0) // 2
-        signal = table[rows, column][skipped : skipped + _LONGEST_RUN]
-        if np.ptp(signal) > 0:
-            power = dst((signal - np.linspace(signal[0], signal[-1], len(signal)))[1:-1], type=1, norm="ortho") ** 2
-            power += max(least_noise**2 - power[len(power) // 2 :].mean(), 0)
-            ratio = (np.tan(np.linspace(0, np.pi / 2, len(signal))[1:-1]) / np.tan(np.pi * shares)[:, None]) ** 6
-            removed = ratio / (1 + ratio)
-            choices.append(shares[np.argmin(removed**2 @ power / removed.sum(axis=1) ** 2)])
+        start = rows.start + max(rows.stop - rows.start - _LONGEST_RUN, 0) // 2
+        longest.update(dict.fromkeys(columns, (start, min(start + _LONGEST_RUN, rows.stop))))
+    choices: list[float] = []
+    for run in set(longest.values()):
+        own = clock[slice(*run)]
+        grid, spacing = np.linspace(
+            own[0], own[-1], min(max(round(np.ptp(own) / step) + 1, SHORTEST), 4 * len(own)), retstep=True
+        )
+        signals = table[slice(*run), [column for column, other in longest.items() if other == run]]
+        signals = interpolate(own, signals[:, np.ptp(signals, axis=0) > 0], grid)
+        choices += (_cross_validate(signals, least_noise) / spacing).tolist()
     if not choices:
         raise InputError(f"no signal moves over {SHORTEST} samples in a row", "Give the cut-off yourself.")
-    return rate * float(np.quantile(choices, 0.75))
+    return float(np.quantile(choices, 0.75))
+
+
+def _cross_validate(signals: Floats, least_noise: float) -> Floats:
+    """Each column's best cut-off, in cycles a sample. In sines the smoother is a gain, so no candidate is run."""
+    from scipy.fft import dst
+
+    count, shares = len(signals), np.geomspace(0.002, 0.4, 160)
+    power = dst((signals - np.linspace(signals[0], signals[-1], count))[1:-1], type=1, norm="ortho", axis=0) ** 2
+    power += np.maximum(least_noise**2 - power[count // 2 :].mean(axis=0), 0)
+    ratio = (np.tan(np.linspace(0, np.pi / 2, count)[1:-1]) / np.tan(np.pi * shares)[:, None]) ** 6
+    removed = ratio / (1 + ratio)
+    return shares[np.argmin(removed**2 @ power / removed.sum(axis=1, keepdims=True) ** 2, axis=0)]
 
 
 def derivative_noise(sigma: float, rate: float, *, derivative: int = 2, cutoff: float | None = None) -> float:

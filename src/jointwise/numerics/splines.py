@@ -122,8 +122,9 @@ def as_signal(time: ArrayLike, values: ArrayLike, shortest: int, *, gaps: bool) 
 def finite_blocks(table: Floats, shortest: int) -> Iterator[tuple[slice, list[int]]]:
     """The rows and columns of each run of `shortest` or more samples without NaN in an (n, m) table."""
     columns_by_run: dict[tuple[int, int], list[int]] = {}
-    for column, seen in enumerate(~np.isnan(table).T):
-        for start, stop in runs(seen):
+    gaps, whole = np.isnan(table), [(0, len(table))]
+    for column, has_gap in enumerate(gaps.any(axis=0).tolist()):
+        for start, stop in runs(~gaps[:, column]) if has_gap else whole:
             if stop - start >= shortest:
                 columns_by_run.setdefault((start, stop), []).append(column)
     for (start, stop), columns in columns_by_run.items():

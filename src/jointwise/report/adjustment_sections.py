@@ -29,7 +29,7 @@ def diagnosis_section(results: TrialResults) -> Section:
         row("Model is too heavy by", metrics["mass_mismatch"], metrics["mass_mismatch_se"], "kg", 1),
         *(
             row(
-                f"Plate or force {plate} is off along x, y, z by",
+                f"Centre of pressure of {plate!r} is off along x, y, z by",
                 offset,
                 metrics["plate_position_offsets_se"][plate],
                 "cm",
@@ -119,7 +119,8 @@ def reduction_section(results: TrialResults) -> Section:
         "Residual reduction",
         "Motion, masses and mass centres are adjusted until they agree with the measured forces. The adjustments make "
         "the data consistent, and are not measurements. They are in the folder adjusted; all other sections show the "
-        "results without them. Before, the forces are smoothed; after, they are raw.",
+        "results without them. Before, the forces are smoothed; after, they are raw. Both include the ends of the "
+        "data.",
         [*residuals, LineChart("Error to the raw markers", "mm RMS", done.time, errors, wide=True)],
         table,
         parts=[

@@ -21,7 +21,7 @@ function bandOutline({ x, y, band }) {
 }
 
 const chartKinds = {
-  lines({ curves, xUnit, shaded, levels }) {
+  lines({ curves, xUnit, shaded, levels, events }) {
     const bands = curves.map((curve) => ({
       ...bandOutline(curve), mode: "none", fill: "toself", fillcolor: `${curve.colour}2e`, hoverinfo: "skip",
     }));
@@ -36,8 +36,12 @@ const chartKinds = {
       ...levels.map((y) => ({
         type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line: { color: "#556070", width: 1, dash: "dash" },
       })),
+      ...events.map(([x, color]) => ({
+        type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color, width: 1, dash: "dot" },
+      })),
     ];
-    return [[...bands.filter(({ x }) => x.length), ...lines], { shapes, xaxis: { ticksuffix: ` ${xUnit}`, zeroline: false } }];
+    const xaxis = { ticksuffix: ` ${xUnit}`, zeroline: false, ...(xUnit === "%" && { dtick: 25, range: [-1, 101] }) };
+    return [[...bands.filter(({ x }) => x.length), ...lines], { shapes, xaxis }];
   },
   bars({ labels, stacks }) {
     const x = labels.map(asText);
@@ -66,8 +70,8 @@ function drawCharts() {
     const axis = { automargin: true, gridcolor: "#edf0f4", zerolinecolor: "#b4bcc8", exponentformat: "e" };
     if (height) element.style.height = `${height}px`;
     Plotly.newPlot(element, traces, {
-      margin: { l: 40, r: 12, t: 6, b: 24 }, font: { size: 11, family: "system-ui, sans-serif", color: "#556070" },
-      showlegend: false, hovermode: "x", xaxis: { ...axis, ...xaxis }, yaxis: { ...axis, ...yaxis }, ...layout,
+      margin: { l: 40, r: 18, t: 6, b: 24 }, font: { size: 11, family: "system-ui, sans-serif", color: "#556070" },
+      showlegend: false, hovermode: "x", xaxis: { ...axis, ...xaxis }, yaxis: { ...axis, hoverformat: ".3~g", ticklabelstandoff: 3, ...yaxis }, ...layout,
     }, { displayModeBar: false, responsive: true });
   }
 }

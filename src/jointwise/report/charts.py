@@ -35,6 +35,7 @@ class LineChart:
     wide: bool = False
     shaded: Sequence[tuple[float, float]] = ()  # Spans of x in which the curves are not all to be used.
     levels: Sequence[float] = ()  # Of y, such as limits; drawn dashed.
+    events: Sequence[tuple[float, str]] = ()  # Values of x, each with a colour; drawn dotted.
 
     @property
     def legend(self) -> dict[str, str]:
@@ -47,7 +48,8 @@ class LineChart:
             values = {"x": plain(self.x[kept], 9), "y": plain(curve.y[kept], 5)}
             curves.append(vars(curve) | values | {"band": [] if curve.band is None else plain(curve.band[kept], 3)})
         levels = [level for level in self.levels if math.isfinite(level)]
-        return {"kind": "lines", "curves": curves, "xUnit": self.x_unit, "shaded": self.shaded, "levels": levels}
+        marks = {"shaded": self.shaded, "levels": levels, "events": self.events}
+        return {"kind": "lines", "curves": curves, "xUnit": self.x_unit, **marks}
 
 
 @dataclass(frozen=True, eq=False)

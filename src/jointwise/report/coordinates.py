@@ -29,7 +29,9 @@ ANGLE, MOMENT = Quantity("degrees", "m", 180 / math.pi), Quantity("N m", "N")
 
 
 def in_words(name: str) -> str:
-    words = name.replace("_", " ")
+    """A title, as in knee_angle_r: "Knee, right"."""
+    words = re.sub(r"_angle(?=_|$)", "", name)
+    words = re.sub(r"_l$", ", left", re.sub(r"_r$", ", right", words)).replace("_", " ")
     return words[:1].upper() + words[1:]
 
 

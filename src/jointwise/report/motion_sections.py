@@ -4,21 +4,25 @@ import numpy as np
 
 from ..base.arrays import Floats
 from ..base.findings import runs
-from ..biomech.gait import cycle_curves
+from ..biomech.gait import Gait, cycle_curves
 from .charts import BarChart, Curve, LineChart
 from .coordinates import ANGLE, MOMENT, SIDE_COLOURS, Quantity, figure, in_words, pairs
 from .page import MOST_ROWS, Section
 from .trial_results import TrialResults
 
+_STILL = 1e-4  # rad or m
 _MOST_CYCLES = 6  # That are drawn singly.
 
 
 def coordinate_groups(results: TrialResults) -> tuple[list[str], list[str], list[str]]:
-    """The coordinates that are not locked: the main ones (a walker's legs), the other joints, and the root's."""
-    model = results.model
+    """Of the coordinates that are not locked: the main ones (a walker's moving leg joints), the others, the root's."""
+    model, q = results.model, results.fit.q
     shown = [name for name in model.coordinate_names if name not in model.locked_names]
     joints = [name for name in shown if name not in model._angles.root]
-    main = [name for name in joints if name in results.gait.leg_names] or joints
+    spans = dict(zip(model.coordinate_names, np.fmax.reduce(q) - np.fmin.reduce(q), strict=True))
+    moving = [pair for pair in pairs(joints).values() if any(spans[name] > _STILL for name in pair.values())]
+    main = [n for n in joints if any(n in pair.values() for pair in moving)] or joints
+    main = [name for name in main if name in results.gait.leg_names] or main
     return main, [name for name in joints if name not in main], [name for name in shown if name not in joints]
 
 
@@ -34,7 +38,7 @@ def cycle_section(results: TrialResults) -> Section:
     def charts(kind: str, unit: str, factor: float, widths: Floats | None) -> list[LineChart]:
         result = []
         for title, members in pairs(names).items():
-            singles, means = [], []
+            singles, means, offs = [], [], []
             for side, name in members.items():
                 curves, band = gait.curves.get((kind, name)), None
                 if curves is None or not np.nan_to_num(curves.mean).any():
@@ -44,20 +48,32 @@ def cycle_section(results: TrialResults) -> Section:
                     band = cycle_curves(results.fit.time, own, gait.strides[gait.foot_of[name]]).mean * factor
                 cycles = curves.cycles[:: (len(curves.cycles) - 1) // _MOST_CYCLES + 1]
                 singles += [Curve("", SIDE_COLOURS[side], cycle * factor, width=0.7) for cycle in cycles]
+                offs += [(off, SIDE_COLOURS[side]) for off in _foot_off(gait, gait.foot_of[name])]
                 means.append(Curve(side, SIDE_COLOURS[side], curves.mean * factor, band))
             if means:
-                result.append(LineChart(in_words(title), unit, np.arange(101.0), [*singles, *means], "%"))
+                result.append(LineChart(in_words(title), unit, np.arange(101.0), [*singles, *means], "%", events=offs))
         return result
 
     per_kg = bands.moment / (model.total_mass or np.nan) if bands else None
     counts = " and ".join(f"{len(spans)} of {foot}" for foot, spans in gait.strides.items())
-    text = f"From one strike of a foot to its next: the mean, and thin lines for single cycles ({counts})."
+    text = (
+        f"From one strike of a foot to its next: the mean, and thin lines for single cycles ({counts}). The foot "
+        "leaves the ground at the dotted line."
+    )
     parts = [
         Section("Angles", charts=charts("angle", "degrees", 180 / np.pi, bands.angle if bands else None)),
         Section("Net moments", charts=charts("moment_per_kg", "N m/kg", 1, per_kg)),
         Section("Powers", "Positive where the joint does work.", charts("power_per_kg", "W/kg", 1, None), folded=True),
     ]
     return Section("Gait cycle", text + " Shading is the 95% band of one cycle." * bool(bands), parts=parts)
+
+
+def _foot_off(gait: Gait, foot: str) -> list[float]:
+    """The median, in % of the cycle; nothing if no cycle shows it."""
+    offs = np.array([*(event.time for event in gait.events if (event.foot, event.kind) == (foot, "off")), np.inf])
+    start, end = gait.strides[foot].T
+    shares = (offs[np.searchsorted(offs, start)] - start) / (end - start)
+    return [100 * float(np.median(shares[shares < 1]))] if (shares < 1).any() else []
 
 
 def time_sections(results: TrialResults, rows: slice, excerpt: str) -> list[Section]:

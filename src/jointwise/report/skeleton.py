@@ -1,12 +1,13 @@
 """A person as a scene: bones, measured markers and force arrows."""
 
+from itertools import combinations
+
 import numpy as np
 
 from ..base.arrays import Floats
 from ..biomech.feet import Foot, find_feet, up_direction
 from ..biomech.marker_placement import body_poses
 from ..dynamics.loads import Load
-from ..model.description import WORLD
 from ..model.model import Model
 from ..numerics.transforms import apply
 from .charts import GREEN, GREY, PINK
@@ -19,17 +20,20 @@ _SMALLEST_ARROW = 0.04  # Of the weight; below it a line of action means little.
 
 
 def bones(model: Model, q: Floats) -> dict[str, list[Floats]]:
-    """By body: lines, (n_frames, 2, 3), from its own joint to those that it carries, or through its mass centre."""
+    """By body: lines, (n_frames, 2, 3), between its joints; through the mass centre of the trunk or a limb's end."""
     heaviest = max(model._description.bodies, key=lambda body: body.mass)
-    own_joints = {joint.child: joint.in_child[:3, 3] for joint in model._joints}
+    poses = {body: body_poses(model, q, body) for body in model.body_names}
+    # On the child's side, since a joint such as a spline knee slides by the whole length of the thigh.
+    pivots = {joint.child: apply(poses[joint.child], joint.in_child[:3, 3]) for joint in model._joints}
+    roots = {joint.child for joint in model._joints if model._angles.root.intersection(joint.velocity_names)}
     lines = {}
     for body in model._description.bodies:
-        start = own_joints.get(body.name, np.zeros(3))
-        ends = [joint.in_parent[:3, 3] for joint in model._joints if joint.parent == body.name != WORLD]
+        start = pivots.get(body.name, poses[body.name][:, :3, 3])
+        ends = [pivots[joint.child] for joint in model._joints if joint.parent == body.name]
+        spans = list(combinations(ends, 2)) if body.name in roots and len(ends) > 1 else [(start, end) for end in ends]
         if not ends or body is heaviest:
-            ends.append(2 * np.array(body.center) - start)
-        poses = body_poses(model, q, body.name)[:, None]
-        lines[body.name] = [apply(poses, np.array([start, end])) for end in ends]
+            spans.append((start, 2 * apply(poses[body.name], np.array(body.center)) - start))
+        lines[body.name] = [np.stack(span, axis=1) for span in spans]
     return lines
 
 

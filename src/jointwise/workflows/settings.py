@@ -46,7 +46,9 @@ def _noise(name: str, value: Any) -> float | dict[str, float]:
 
 def _corrections(name: str, value: Any) -> list[str]:
     listed = [value] if isinstance(value, str) else array(text)(name, value)
-    codes = [choice("all", *CORRECTABLE)(name, code) for entry in listed for code in entry.split(",")]
+    codes = [code.strip().casefold() for entry in listed for code in entry.split(",")]
+    for code in set(codes) - {"all", *CORRECTABLE}:
+        raise InputError(f"there is no correction for {code!r}", suggestion(code, ["all", *CORRECTABLE]))
     return [code for code in CORRECTABLE if code in codes or "all" in codes]
 
 
