@@ -1,5 +1,6 @@
 """Variations on the demo's synthetic subject."""
 
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -62,3 +63,25 @@ def corrupted(trial, seed):
 def angle_rms(model, a, b):
     angles = [name in model._angles.turning for name in model.coordinate_names]
     return np.degrees(np.sqrt(np.mean((a - b)[:, angles] ** 2)))
+
+
+def with_real_errors(gait, time, forces, seed):
+    """The model, markers and forces that a laboratory would have of the walk, with errors of the default sizes."""
+    rng, description = np.random.default_rng(seed), gait.model._description
+    markers = [replace(m, location=tuple(rng.normal(m.location, 0.005))) for m in description.markers]
+    masses = np.array([body.mass for body in description.bodies]) * rng.lognormal(0, 0.1, len(description.bodies))
+    bodies = [
+        replace(
+            body,
+            mass=mass,
+            center=tuple(rng.normal(body.center, 0.1 * np.sqrt(np.trace(body.inertia) / 3 / body.mass))),
+            inertia=body.inertia * mass / body.mass * rng.lognormal(0, 0.1) ** 2,
+        )
+        for body, mass in zip(description.bodies, masses * gait.model.total_mass / masses.sum(), strict=True)
+    ]
+    measured = [
+        replace(f, force=f.force * gain, torque=f.torque * gain, point=f.point + rng.normal(0, (0.003, 0, 0.003)))
+        for f, gain in zip(forces, rng.normal(1, 0.01, len(forces)), strict=True)
+    ]
+    model = jw.Model(replace(description, bodies=tuple(bodies), markers=tuple(markers)))
+    return model, gait.walk.markers(time, 0.001, seed), measured
