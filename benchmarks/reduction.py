@@ -1,19 +1,19 @@
 """Residual reduction on one core: beside OpenSim's RRA, and against the length of a trial. Needs ../shared/data.
 
 Times are CPU times. Both programs run the same setup, of one second, from files to files, once they are imported.
-OpenSim takes over a minute for the two.
+OpenSim takes about a minute for the two. Needs Linux or macOS.
 """
 
 import os
 
 os.environ.update(JOINTWISE_THREADS="1", OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
+import resource
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from functools import partial
 from pathlib import Path
 
@@ -68,19 +68,18 @@ def by_length(scratch):
         clock = np.arange(100 * seconds + 1) / 100
         forces = [jw.ExternalForce(f.frame, f.frame, clock, f.force, f.torque, f.point) for f in walk.at(clock).loads]
         job = partial(reduce_residuals, model, walk.markers(clock, 0.001), forces)
-        tracemalloc.start()
-        spent, peak = cpu_time(job, 1), tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        spent = cpu_time(job, 2 if seconds < 10 else 1)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         print_row(f"{seconds} s", duration(spent), duration(spent / seconds), f"{peak / 1e6:.0f} MB")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
+        print_row("Synthetic walk, 100 Hz", "`reduce_residuals`", "For each second", "Peak memory of the process")
+        print_row(*["---"] * 4)
+        by_length(Path(name))
+        print()
         print_row("Trial", "OpenSim's RRA", "`run_setup`", "`reduce_residuals`, from markers")
         print_row(*["---"] * 4)
         for trial_name in ("gait2354_walk", "rajagopal_walk"):
             beside_opensim(trial_name, Path(name))
-        print()
-        print_row("Synthetic walk, 100 Hz", "Time, with memory traced", "For each second", "Peak memory")
-        print_row(*["---"] * 4)
-        by_length(Path(name))

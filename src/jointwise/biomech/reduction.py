@@ -71,6 +71,7 @@ def reduce_residuals(
     forces = list(forces) if isinstance(forces, Iterable) else [forces]
     fit = fit_markers(model, markers, weights, estimator=estimator)
     q = np.where(np.isnan(fit.q).any(axis=1, keepdims=True) | fit.converged[:, None], fit.q, np.nan)
+    q[:, [name in fit.ambiguous_names for name in model.coordinate_names]] = np.nan
     plain = joint_moments(
         model, fit.time, q, forces, cutoff=cutoff, force_threshold=force_threshold, assume_no_contact=assume_no_contact
     )
