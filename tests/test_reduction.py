@@ -155,12 +155,13 @@ def test_short_gaps_are_bridged_and_long_ones_stay_open(gait):
     "time",
     [
         np.r_[TIME[:60], TIME[:60] + 3.3],
+        np.r_[TIME[:60], 1.0, 1.5, 1.51, 2.0],
         np.delete(TIME, [20, 41, 42, 77]),
         np.arange(34) / 30,
         np.arange(400) / 500,
         TIME[:15],
     ],
-    ids=["hole", "dropped", "30 Hz", "500 Hz", "brief"],
+    ids=["hole", "lone frames", "dropped", "30 Hz", "500 Hz", "brief"],
 )
 def test_other_clocks(gait, time):
     result = reduced(gait, markers=gait.walk.markers(time, 0.001))

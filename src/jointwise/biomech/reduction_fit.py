@@ -30,6 +30,7 @@ _MOMENT_WEIGHT = 1.5  # The same for one body weight times a metre.
 _PRIOR_WEIGHT = 0.0015  # The same for one standard deviation of a mass or a centre.
 _TETHER = 0.15  # The same for a radian or a metre from the first fit, so that what has few markers is not free.
 _RIGID = 1e9  # The weight that holds a coefficient at a limit.
+_DAMPING = 1e-9  # Keeps in place what nothing determines, such as the speed at a lone frame between two holes.
 _LONGEST_STEP = 0.3  # rad or m
 _MOST_ITERATIONS = 40
 _BATCH_FRAMES = 256
@@ -62,8 +63,15 @@ def residual_columns(model: Model) -> Indices:
     return np.flatnonzero([n in model._angles.root and n not in model.locked_names for n in model.velocity_names])
 
 
+def _of_links(points: Floats, links: Indices) -> Floats:
+    return points[links[:, None] + np.arange(_REACH)]
+
+
 class ReductionFit:
-    """`loads` are in the world, with a row for each frame. Residuals count in the `reduced` frames alone."""
+    """A link is the stretch between two knots, and `points` are the spline's coefficients, a row for each knot.
+
+    `loads` are in the world, with a row for each frame. Residuals count in the `reduced` frames alone.
+    """
 
     def __init__(
         self,
@@ -143,9 +151,7 @@ class ReductionFit:
     def _states(self, points: Floats, rows: slice) -> Floats:
         """q, v and a."""
         states = np.empty((3, rows.stop - rows.start, self._model.nv))
-        states[..., self._free] = (self._basis[rows] @ points[self._link[rows, None] + np.arange(_REACH)]).swapaxes(
-            0, 1
-        )
+        states[..., self._free] = (self._basis[rows] @ _of_links(points, self._link[rows])).swapaxes(0, 1)
         states[..., self._guide.lower >= self._guide.upper] = self._held[:, rows]
         return states
 
@@ -167,9 +173,7 @@ class ReductionFit:
         total = changes @ self._prior @ changes / 2
         for first, last, rows in self._batches(0, self._count):
             states = self._states(points, rows)
-            jerks = (
-                self._jerks @ points[first + np.flatnonzero(self._smoothed[first:last])[:, None] + np.arange(_REACH)]
-            )
+            jerks = self._jerks @ _of_links(points, first + np.flatnonzero(self._smoothed[first:last]))
             total += self._follow(rows, states[0])[0].sum() + np.sum(jerks @ self._metric * jerks) / 2
             total += np.sum(self._residuals(model, rows, states) ** 2) / 2
         return float(total)
@@ -207,7 +211,7 @@ class ReductionFit:
                     term = stacked.T @ stacked
                     following = np.tensordot(pairs[own], hessian[own], (0, 0))
                     term[:width, :width] += following.swapaxes(1, 2).reshape(width, width)
-                    term[diagonal, diagonal] += _RIGID * pinned[j : j + _REACH].ravel() + 1e-12
+                    term[diagonal, diagonal] += _RIGID * pinned[j : j + _REACH].ravel() + _DAMPING
                     pull = (basis[own].T @ gradient[own]).ravel()
                     if self._smoothed[j]:
                         term[:width, :width] += self._roughness
