@@ -5,26 +5,15 @@ import json
 import shutil
 import subprocess
 import sys
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+from commands import command
 from numpy.testing import assert_allclose, assert_array_equal
 from walkers import codes
 
 import jointwise as jw
 from jointwise.cli import main as cli
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["jointwise", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            cli.main()
-        return stop.value.code, "".join(capsys.readouterr())
-
-    return run
 
 
 def test_demo_recovers_its_truth(tmp_path):
@@ -47,7 +36,7 @@ def test_demo_recovers_its_truth(tmp_path):
         assert np.sqrt(np.mean(error[:, 6:] ** 2, axis=0)).max() < limit
 
 
-def test_m21_script_command_and_repeat_agree(gait, command, tmp_path):
+def test_m21_script_command_and_repeat_agree(gait, tmp_path):
     files = gait.files
     (tmp_path / "c.toml").write_text("cutoff = 7\n[coordinate_tasks]\nankle_inversion_r = {weight = 0.1}\n")
     analysis = jw.analyze(files.model, files.markers, forces=files.forces, start=0.5, end=1, config=tmp_path / "c.toml")
@@ -99,24 +88,7 @@ def test_real_walks_follow_opensim_and_opensim_reads_the_files(shared, opensim, 
         assert opensim.Storage(str(tmp_path / name)).getSize() == len(table.time)
 
 
-def test_report_is_offline_and_names_stay_text(gait, tmp_path):
-    name = "</script><b>x"
-    model = tmp_path / "m.osim"
-    escaped = name.replace("<", "&lt;")
-    model.write_text(gait.files.model.read_text().replace('"RASI"', f'"{escaped}"').replace("lumbar_bending", escaped))
-    trial = jw.read_markers(gait.files.markers)
-    jw.write_trc(tmp_path / "t.trc", jw.MarkerData(trial.time, [name, *trial.names[1:]], trial.positions))
-    jw.analyze(model, tmp_path / "t.trc", forces=gait.files.forces, out=tmp_path / "out")
-    tags, texts, parser = [], [], HTMLParser()
-    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
-    parser.handle_data = lambda text: texts.append(text.strip())
-    parser.feed((tmp_path / "out/report.html").read_text(encoding="utf-8"))
-    assert not [tag for tag, attributes in tags if tag == "b" or {"src", "href"} & attributes.keys()]
-    assert name in texts
-    assert sum(tag == "figure" for tag, _ in tags) > 30
-
-
-def test_short_and_hopeless_trials_say_what_is_missing(gait, command, tmp_path):
+def test_short_and_hopeless_trials_say_what_is_missing(gait, tmp_path):
     trial = gait.walk.markers(np.arange(20) / 100, noise=0)
     jw.write_trc(tmp_path / "short.trc", jw.MarkerData(trial.time[:1], trial.names, trial.positions[:1]))
     analysis = jw.analyze(gait.files.model, tmp_path / "short.trc", out=tmp_path / "a")
@@ -128,7 +100,7 @@ def test_short_and_hopeless_trials_say_what_is_missing(gait, command, tmp_path):
     assert (tmp_path / "b/report.html").exists()
 
 
-def test_bad_input_names_its_cause_and_exits_with_2(gait, command, tmp_path):
+def test_bad_input_names_its_cause_and_exits_with_2(gait, tmp_path):
     files, out = gait.files, tmp_path / "out"
     trial = jw.read_markers(files.markers)
     jw.write_trc(tmp_path / "late.trc", jw.MarkerData(trial.time + 1, trial.names, trial.positions))
@@ -153,6 +125,8 @@ def test_bad_input_names_its_cause_and_exits_with_2(gait, command, tmp_path):
         ([files.model, files.markers, "--config", tmp_path / "dotted.toml"], "in quotes"),
         ([files.model, files.markers, "--start", 9], "no frame lies"),
         ([files.model, files.markers, "--cutoff", 60], "half the sample rate"),
+        ([files.model, files.markers, "--smoothing", "kalman"], "'butterworth' or 'spline'"),
+        ([files.model, files.markers, "--correct", "mass_mismach"], "Did you mean 'mass_mismatch'"),
     ):
         status, printed = command("analyze", *arguments, "--out", out)
         assert status == 2
@@ -160,14 +134,14 @@ def test_bad_input_names_its_cause_and_exits_with_2(gait, command, tmp_path):
         assert not out.exists()
 
 
-def test_an_input_is_never_overwritten(gait, command, tmp_path):
+def test_an_input_is_never_overwritten(gait, tmp_path):
     trial = shutil.copy(gait.files.markers, tmp_path / "report.html")
     status, printed = command("analyze", gait.files.model, trial, "--out", tmp_path)
     assert (status, "overwritten" in printed) == (2, True)
     assert trial.read_bytes() == gait.files.markers.read_bytes()
 
 
-def test_info_and_faults(gait, command, monkeypatch):
+def test_info_and_faults(gait, monkeypatch):
     status, printed = command("info", gait.files.model)
     assert status == 0
     assert all(text in printed for text in ("nq 21", "mass 72 kg", "ankle_dorsiflexion_l", "RHEE"))

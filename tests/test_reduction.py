@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from adjusted import assert_opensim_agrees, rms
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -38,10 +39,6 @@ def reduced(gait, model=None, markers=None, forces=None):
 
 def with_bodies(model, change):
     return Model(replace(model._description, bodies=tuple(map(change, model._description.bodies))))
-
-
-def rms(values):
-    return np.sqrt(np.mean(np.square(values)))
 
 
 def as_analyze_does(model, markers, forces, rows=slice(None), weights=None):
@@ -250,34 +247,7 @@ def test_opensim_finds_the_written_files_consistent(shared, opensim, tmp_path, c
     rows = slice(None) if whole else slice(*np.searchsorted(markers.time, [dynamics.start, dynamics.end + 1e-6]))
     fit, result, _ = as_analyze_does(model, markers, forces, rows)
     write_adjusted(tmp_path, result, ik.model)
-    (tmp_path / "id.xml").write_text(
-        f"""<OpenSimDocument Version="40000"><InverseDynamicsTool name="check">
-        <model_file>{tmp_path / ADJUSTED[0]}</model_file>
-        <coordinates_file>{tmp_path / ADJUSTED[1]}</coordinates_file>
-        <time_range>{dynamics.start + 0.05} {dynamics.end - 0.05}</time_range>
-        <external_loads_file>{dynamics.loads}</external_loads_file><forces_to_exclude>Muscles</forces_to_exclude>
-        <lowpass_cutoff_frequency_for_coordinates>-1</lowpass_cutoff_frequency_for_coordinates>
-        <results_directory>{tmp_path}</results_directory><output_gen_force_file>id.sto</output_gen_force_file>
-        </InverseDynamicsTool></OpenSimDocument>""",
-        "utf-8",
-    )
-    assert opensim.InverseDynamicsTool(str(tmp_path / "id.xml")).run()
-
-    theirs, ours = jw.read_table(tmp_path / "id.sto"), jw.read_table(tmp_path / ADJUSTED[2])
-    force, moment = (
-        np.linalg.norm([theirs[n] for n in theirs.names if n.startswith("pelvis") and n.endswith(kind)], axis=0)
-        for kind in ("force", "moment")
-    )
-    during = (forces[0].time >= theirs.time[0]) & (forces[0].time <= theirs.time[-1])
-    peak = np.linalg.norm(sum(own.force for own in forces)[during], axis=1).max()
-    adjusted = jw.load_model(tmp_path / ADJUSTED[0])
-    q = jw.coordinates_from_table(adjusted, jw.read_table(tmp_path / ADJUSTED[1]))
-    assert force.max() < 0.02 * peak
-    assert rms(force) < 0.005 * peak
-    assert moment.max() < 0.01 * peak * jw.center_of_mass(adjusted, q)[:, 1].mean()
-    for name in ("hip_flexion_r_moment", "ankle_angle_l_moment", "lumbar_extension_moment"):
-        assert rms(np.interp(theirs.time, ours.time, ours[name]) - theirs[name]) < 0.5
-
+    adjusted, q = assert_opensim_agrees(opensim, dynamics, tmp_path / "adjusted", tmp_path)
     placed = jw.marker_positions(adjusted, q)[:, [model.marker_names.index(name) for name in fit.marker_names]]
     measured = markers.positions[rows][:, [markers.names.index(name) for name in fit.marker_names]]
     marker_rms = np.sqrt(np.nanmean(np.sum((placed - measured) ** 2, axis=2), axis=1)).mean()

@@ -23,8 +23,8 @@ from .measured_loads import smooth_load
 from .moments import DEFAULT_CUTOFF, DEFAULT_THRESHOLD, FEWEST_FRAMES, JointMoments, joint_moments
 from .reduction_fit import Guide, ReductionFit, residual_columns
 from .reduction_guides import marker_guide
-from .reduction_result import FORCE_MARK, MOMENT_MARK, Agreement, Reduction, review_reduction
-from .residuals import residual_metrics
+from .reduction_result import Agreement, Reduction, review_reduction
+from .residuals import FORCE_MARK, MOMENT_MARK, residual_metrics
 from .validity import Reasons, Validity
 
 _SHORTEST = 0.1  # s, of valid frames

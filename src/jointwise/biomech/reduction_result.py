@@ -11,8 +11,6 @@ from ..base.errors import listing
 from ..base.findings import Finding, describe_frames, info, warn
 from ..model.model import Model
 
-FORCE_MARK = 0.05  # Of the peak external force.
-MOMENT_MARK = 0.01  # Of that force times the height of the mass centre.
 # Changes beyond these are more than the usual errors of markers and of a scaled model.
 _MASS, _CENTRE, _ANGLE, _SLIDE, _MARKERS = 0.1, 0.05, np.radians(5), 0.02, 0.002
 

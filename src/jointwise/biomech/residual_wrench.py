@@ -10,10 +10,24 @@ from ..numerics.transforms import rotate
 
 def residual_wrench(model: Model, q: Floats, tau: Floats) -> tuple[Floats, list[int]]:
     """(n_frames, 6), at the mass centre of the first free body; and the columns of tau that it stands for."""
+    slopes, arm, columns = _root(model, q)
+    wrench = np.einsum("nij,ni->nj", np.linalg.pinv(slopes), tau[:, columns])
+    wrench[:, 3:] -= np.cross(arm, wrench[:, :3])
+    return wrench, columns
+
+
+def root_twist(model: Model, q: Floats, v: Floats) -> Floats:
+    """(n_frames, 6), of that same point."""
+    slopes, arm, columns = _root(model, q)
+    twist = np.einsum("nij,nj->ni", slopes, v[:, columns])
+    twist[:, :3] += np.cross(twist[:, 3:], arm)
+    return twist
+
+
+def _root(model: Model, q: Floats) -> tuple[Floats, Floats, list[int]]:
+    """The first free body's Jacobian by its own joint, the way from its origin to its mass centre, and the columns."""
     joint = next(joint for joint in model._joints if model._angles.root.intersection(joint.velocity_names))
     columns = [n for n, name in enumerate(model.velocity_names) if name in joint.velocity_names]
-    inverse = np.linalg.pinv(jacobian(model, q, joint.child)[:, :, columns])
-    wrench = np.einsum("nij,ni->nj", inverse, tau[:, columns])
     centre = model._description.bodies[model.body_names.index(joint.child)].center
-    wrench[:, 3:] -= np.cross(rotate(forward_kinematics(model, q, joint.child), np.array(centre)), wrench[:, :3])
-    return wrench, columns
+    arm = rotate(forward_kinematics(model, q, joint.child), np.array(centre))
+    return jacobian(model, q, joint.child)[:, :, columns], arm, columns

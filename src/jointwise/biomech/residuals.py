@@ -8,6 +8,9 @@ from ..model.model import Model
 
 # Of body weight, and of body weight times a metre. Filtered walking with sound data stays well below both.
 LARGE = {"force": 0.25, "moment": 0.15}
+# The usual marks (Hicks et al., J Biomech Eng 137, 2015): of the peak external force, and of that force times the
+# height of the mass centre.
+FORCE_MARK, MOMENT_MARK = 0.05, 0.01
 _STEADY = 0.04  # m times body weight; the median of sound trials is about half of it.
 
 

@@ -7,15 +7,14 @@ import numpy as np
 from ..base.arrays import Flags, Floats, freeze
 from ..base.errors import InputError
 from ..base.findings import Finding, info, runs, warn
-from ..kinematics.poses import center_of_mass, jacobian
+from ..kinematics.poses import center_of_mass
 from ..model.model import Model, require_model
 from ..numerics.resampling import holes
 from ..numerics.splines import sample_times
 from .feet import up_direction
 from .moments import JointMoments, frames_of, near_ends
-
-# Hicks et al. (2015), J Biomech Eng 137: of the peak external force, and of that times the mass centre's height.
-FORCE_MARK, MOMENT_MARK = 0.05, 0.01
+from .residual_wrench import residual_wrench, root_twist
+from .residuals import FORCE_MARK, MOMENT_MARK
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +44,7 @@ class RootResiduals:
     judged: Flags  # (n_frames,): the residual is known, and the frame is away from the ends of the data
     duration: float  # s, of those frames
     force: Residual
-    moment: Residual  # About the root body's origin.
+    moment: Residual  # About the root body's mass centre.
     findings: tuple[Finding, ...]
 
     def __post_init__(self) -> None:
@@ -66,19 +65,15 @@ def root_residuals(model: Model, moments: JointMoments, *, rows: slice = slice(N
     if not isinstance(moments, JointMoments) or moments.names != model.velocity_names:
         raise InputError("the moments do not belong to the model", "Pass what `joint_moments` gave for it.")
     frames_of(moments.time, rows)
-    joint = next((joint for joint in model._joints if model._angles.root & set(joint.velocity_names)), None)
-    root = [n for n, name in enumerate(moments.names) if joint and name in joint.velocity_names]
-    time, tau, q = moments.time[rows], moments.tau[rows][:, root], moments.q[rows]
-    known = np.isfinite(tau).all(axis=1) & np.isfinite(q).all(axis=1)
+    time, tau, q, v = (values[rows] for values in (moments.time, moments.tau, moments.q, moments.v))
+    root = [name in model._angles.root for name in moments.names]
+    known = np.isfinite(tau[:, root]).all(axis=1) & np.isfinite(q).all(axis=1)
     judged = known & ~near_ends(moments.time, moments.cutoff)[rows]
-    if joint is None or not judged.any():
+    if not any(root) or not judged.any():
         return None
     wrench, twist = np.full((2, len(time), 6), np.nan)
     for part in np.array_split(np.flatnonzero(known), known.sum() // 10_000 + 1):
-        slopes = jacobian(model, q[part], joint.child)[..., root]
-        square = slopes.swapaxes(1, 2) @ slopes + 1e-12 * np.eye(len(root))  # A planar root has under six axes.
-        wrench[part] = (slopes @ np.linalg.solve(square, tau[part, :, None]))[..., 0]
-        twist[part] = (slopes @ moments.v[rows][part][:, root, None])[..., 0]
+        wrench[part], twist[part] = residual_wrench(model, q[part], tau[part])[0], root_twist(model, q[part], v[part])
 
     external = sum((np.asarray(load.force)[rows][judged] for load in moments.loads), np.zeros((1, 3)))
     peak = float(np.linalg.norm(external, axis=1).max()) or np.nan

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..base.arrays import Floats, as_floats, as_time
+from ..base.arrays import Floats, any_along, as_floats, as_time
 from ..base.errors import InputError
 from ..base.findings import runs
 
@@ -123,7 +123,7 @@ def finite_blocks(table: Floats, shortest: int) -> Iterator[tuple[slice, list[in
     """The rows and columns of each run of `shortest` or more samples without NaN in an (n, m) table."""
     columns_by_run: dict[tuple[int, int], list[int]] = {}
     gaps, whole = np.isnan(table), [(0, len(table))]
-    for column, has_gap in enumerate(gaps.any(axis=0).tolist()):
+    for column, has_gap in enumerate(any_along(gaps, 0).tolist()):
         for start, stop in runs(~gaps[:, column]) if has_gap else whole:
             if stop - start >= shortest:
                 columns_by_run.setdefault((start, stop), []).append(column)

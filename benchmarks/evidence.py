@@ -1,0 +1,113 @@
+"""The default `analyze` beside OpenSim's IK alone; how often its bands cover the truth; and a long trial's report.
+
+Needs the `peers` extra and ../shared/data. Times are CPU times on one core.
+"""
+
+import os
+
+os.environ.update(JOINTWISE_THREADS="1", OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+from common import duration, print_row
+from long_trials import CASE, MODEL, write
+
+import jointwise as jw
+from jointwise.biomech.bands import error_bands
+from jointwise.biomech.cutoff import trial_cutoff
+from jointwise.biomech.error_sources import ErrorSources
+from jointwise.demo.gait import write_gait_trial
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+from walkers import with_real_errors
+
+PEER = """
+import sys, time, opensim
+opensim.Logger.setLevelString("error")
+start = time.process_time()
+tool = opensim.InverseKinematicsTool("setup_ik.xml")
+tool.set_accuracy(1e-5)  # Its default.
+assert tool.run()
+print(time.process_time() - start, file=sys.stderr)
+"""
+
+
+def command_time(markers, forces, out):
+    """Of the whole command, with the start of Python."""
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    arguments = ["analyze", MODEL, markers, "--forces", forces, "--out", out]
+    subprocess.run([sys.executable, "-m", "jointwise", *arguments], check=True, capture_output=True)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
+def speed(scratch):
+    folder = shutil.copytree(CASE, scratch / "case", copy_function=shutil.copyfile)
+    for path in (folder, folder / "expected"):
+        path.chmod(0o755)
+    ours = min(command_time(CASE / "markers_walk.trc", CASE / "grf_walk.xml", scratch / "out") for _ in range(3))
+    peer = subprocess.run([sys.executable, "-c", PEER], cwd=folder, check=True, capture_output=True)
+    theirs = float(peer.stderr.split()[-1])
+    print_row("Rajagopal walk", "OpenSim's IK tool, once imported", "`jointwise analyze`, whole command", "Share")
+    print_row(*["---"] * 4)
+    print_row("238 frames", duration(theirs), duration(ours), f"{ours / theirs:.2f}")
+
+
+def calibration(scratch):
+    files, walk = write_gait_trial(scratch / "gait")
+    gait, forces = (
+        SimpleNamespace(model=jw.load_model(files.model), walk=walk),
+        jw.read_external_loads(files.forces).forces,
+    )
+    clock, rows = np.arange(-30, 141) / 100, slice(30, -30)
+    truth, names = walk.at(clock), gait.model.marker_names
+    unequal = dict(zip(names, np.random.default_rng(1).choice([1.0, 5.0, 25.0], len(names)), strict=True))
+    print_row("Errors", "Marker weights", "Angles covered", "Moments covered", "Least and most for one joint's moment")
+    print_row(*["---"] * 5)
+    for title, count, sources in (
+        ("Marker noise", 10, ErrorSources(None, 0, 0, 0, 0)),
+        ("All sources", 40, ErrorSources()),
+    ):
+        for weights in (None, unequal):
+            covered = []
+            for seed in range(count):
+                model, trial, measured = with_real_errors(gait, clock, forces, seed)
+                if not sources.marker_placement:
+                    model, measured = gait.model, forces
+                fit, cutoff = jw.fit_markers(model, trial, weights), trial_cutoff(clock, trial.positions)[0]
+                moments = jw.joint_moments(model, clock, fit.q, measured, cutoff=cutoff, assume_no_contact=True)
+                bands = error_bands(model, trial, fit, moments, measured, sources, seed=seed, rows=rows)
+                errors = np.abs([(fit.q - truth.q)[rows], (moments.tau - truth.tau)[rows]])
+                covered.append((errors < [bands.angle, bands.moment])[..., 6:])
+            angles, moments = np.mean(covered, axis=(0, 2))
+            shares = f"{angles.mean():.1%}", f"{moments.mean():.1%}", f"{moments.min():.0%} to {moments.max():.0%}"
+            print_row(f"{title}, {count} trials", "1, 5 and 25" if weights else "equal", *shares)
+
+
+def long_trial(scratch, frames=18_000):
+    write(frames, scratch)
+    start = time.process_time()
+    result = jw.analyze(MODEL, scratch / "walk.trc", forces=scratch / "grf_walk.xml", out=scratch / "long")
+    print_row("Frames", "`analyze`", "Draws", "Frames with bands", "Report")
+    print_row(*["---"] * 5)
+    print_row(
+        f"{frames:,}",
+        duration(time.process_time() - start),
+        str(result.bands.draws),
+        f"{result.summary.metrics['bands']['frames']:,}",
+        f"{(scratch / 'long/report.html').stat().st_size / 1e6:.1f} MB",
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        for table in (speed, calibration, long_trial):
+            table(Path(name))
+            print()
