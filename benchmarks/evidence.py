@@ -34,7 +34,6 @@ import sys, time, opensim
 opensim.Logger.setLevelString("error")
 start = time.process_time()
 tool = opensim.InverseKinematicsTool("setup_ik.xml")
-tool.set_accuracy(1e-5)  # Its default.
 assert tool.run()
 print(time.process_time() - start, file=sys.stderr)
 """
