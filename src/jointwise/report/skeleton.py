@@ -16,6 +16,7 @@ from .trial_results import TrialResults
 from .viewer import Layer, Scene
 
 ARROW_LENGTH = 0.7  # m, for the body's weight
+_SLIGHT = 0.02  # Of its parent's mass; a last body as light as that, such as a kneecap, is not drawn.
 _SMALLEST_ARROW = 0.04  # Of the weight; below it a line of action means little.
 
 
@@ -26,10 +27,16 @@ def bones(model: Model, q: Floats) -> dict[str, list[Floats]]:
     # On the child's side, since a joint such as a spline knee slides by the whole length of the thigh.
     pivots = {joint.child: apply(poses[joint.child], joint.in_child[:3, 3]) for joint in model._joints}
     roots = {joint.child for joint in model._joints if model._angles.root.intersection(joint.velocity_names)}
+    masses, parents = {b.name: b.mass for b in model._description.bodies}, {joint.parent for joint in model._joints}
+    slight = {
+        j.child for j in model._joints if j.child not in parents and masses[j.child] < _SLIGHT * masses.get(j.parent, 0)
+    }
     lines = {}
-    for body in model._description.bodies:
+    for body in (body for body in model._description.bodies if body.name not in slight):
         start = pivots.get(body.name, poses[body.name][:, :3, 3])
-        ends = [pivots[joint.child] for joint in model._joints if joint.parent == body.name]
+        ends = [
+            pivots[joint.child] for joint in model._joints if joint.parent == body.name and joint.child not in slight
+        ]
         spans = list(combinations(ends, 2)) if body.name in roots and len(ends) > 1 else [(start, end) for end in ends]
         if not ends or body is heaviest:
             spans.append((start, 2 * apply(poses[body.name], np.array(body.center)) - start))
@@ -69,7 +76,8 @@ def walking_scene(results: TrialResults, rows: slice) -> Scene | None:
     if arrows := [_arrow(model, q, load, rows, feet, up) for load in results.moments.loads]:
         layers.append(Layer("External forces", GREEN, "arrows", np.stack(arrows, axis=1)))
 
-    middles = (np.fmin.reduce(measured[:, columns], axis=1) + np.fmax.reduce(measured[:, columns], axis=1)) / 2
+    points = np.concatenate([measured[:, columns], *(line for own in lines.values() for line in own)], axis=1)
+    middles = (np.fmin.reduce(points, axis=1) + np.fmax.reduce(points, axis=1)) / 2
     seen = np.isfinite(middles[:, 0])
     if not seen.any():
         return None

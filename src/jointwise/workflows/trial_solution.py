@@ -10,7 +10,7 @@ from ..base.arrays import Floats
 from ..base.findings import Finding, Severity, info, warn
 from ..base.trial import ExternalForce, MarkerData
 from ..biomech.bands import error_bands
-from ..biomech.diagnosis import Diagnosis, diagnose
+from ..biomech.diagnosis import CORRECTABLE, Diagnosis, diagnose
 from ..biomech.error_sources import load_at
 from ..biomech.feet import Foot, find_feet
 from ..biomech.gait import describe_gait
@@ -82,7 +82,13 @@ def solve_trial(
     findings += [*sensitivity.findings, *_weighing(model, inputs.weighed)]
     if residuals and not any(finding.code == "large_residual" for finding in findings):
         findings += residuals.findings
-    findings = trial.diagnosis.merged(findings)
+    offered = [f for f in trial.diagnosis.findings if f.severity is Severity.WARN and f.code in CORRECTABLE]
+    findings = [
+        replace(f, message=f"{f.message} Or use --correct {f.code}.")
+        if f in offered and f.code not in settings.correct
+        else f
+        for f in trial.diagnosis.merged(findings)
+    ]
     findings += [info("corrected", f"Corrected on request: {f.message}", f.value, f.unit) for f in corrected]
 
     bands = reduction = None
