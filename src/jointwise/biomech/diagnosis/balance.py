@@ -35,6 +35,7 @@ class Balance:
     centre: Floats  # (n, 3)
     needed: Floats  # (n, 6); NaN where the motion is unknown, or next to an end
     by_trunk: Floats  # (n, 6, 3): its change with the trunk's mass centre, in the trunk's axes
+    trunk_axes: Floats  # (n, 3, 3)
     visible: Floats  # (n, 6, 6): projects onto what the root's coordinates feel, which for a planar model is not all
     stance: Flags  # (n,): a foot is on the ground without a measured force
     force_time: Floats  # (k,), s; longer than `time` by the longest delay at each end
@@ -121,16 +122,16 @@ def weigh_up(
         for start, stop in episodes(time, foot.grounded):
             if not loaded[start:stop].any():
                 stance[widened(time, start, stop, MARGIN)] = True
-    by_trunk = _trunk_effect(model, smooth, v, a, centre)
-    return Balance(time, centre, needed, by_trunk, to_wrench @ transposed, stance, force_time, total, by_plate)
+    trunk = _trunk_effect(model, smooth, v, a, centre)
+    return Balance(time, centre, needed, *trunk, to_wrench @ transposed, stance, force_time, total, by_plate)
 
 
 def _wrench(load: Load) -> Floats:
     return np.hstack([np.asarray(load.force), np.asarray(load.torque)])
 
 
-def _trunk_effect(model: Model, q: Floats, v: Floats, a: Floats, centre: Floats) -> Floats:
-    """The derivative of m (c'' - g), and of its moment, by the trunk's own centre c."""
+def _trunk_effect(model: Model, q: Floats, v: Floats, a: Floats, centre: Floats) -> tuple[Floats, Floats]:
+    """The derivative of m (c'' - g), and of its moment, by the trunk's own centre c; and the trunk's axes."""
     trunk = trunk_of(model)
     pose, motion = forward_kinematics(model, q, trunk.name), jacobian(model, q, trunk.name)
     spin = motion[:, 3:] @ v[..., None]
@@ -143,4 +144,4 @@ def _trunk_effect(model: Model, q: Floats, v: Floats, a: Floats, centre: Floats)
     arm = axes @ np.reshape(trunk.center, (3, 1))
     push, lever = rates[:, :3] + swing(arm) - model.gravity[:, None], arm + (pose[:, :3, 3] - centre)[..., None]
     moment = np.cross(axes, push, axis=1) + np.cross(lever, swing(axes), axis=1)
-    return trunk.mass * np.concatenate([swing(axes), moment], axis=1)
+    return trunk.mass * np.concatenate([swing(axes), moment], axis=1), axes

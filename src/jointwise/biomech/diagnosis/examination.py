@@ -7,22 +7,24 @@ import numpy as np
 
 from ...base.arrays import Floats, Indices
 from ...base.errors import InputError
-from ...base.findings import Finding, info
+from ...base.findings import Finding, info, runs
 from ...base.trial import ExternalForce, ExternalLoads, MarkerData
 from ...ik.marker_fit import MarkerFit
 from ...ik.marker_matching import match_markers
 from ...ik.markers import fit_markers
 from ...model.description import WORLD
 from ...model.model import Model, require_model
+from ...numerics.resampling import LONGEST_BRIDGE
 from ...numerics.splines import sample_times
+from ..feet import widened
 from ..load_checks import check_load
 from ..moments import DEFAULT_THRESHOLD, FEWEST_FRAMES
 from ..plates import Contact
 from .balance import Balance, cropped, plate_shares, weigh_up
 from .force_findings import fit_findings, fit_metrics, missing_force
 from .joint_fit import SHORTEST, fit_errors
-from .marker_faults import MarkerFault, mend
-from .marker_survey import survey_markers
+from .marker_probe import mend
+from .marker_survey import MarkerSurvey, survey_markers
 from .result import Diagnosis, as_forces, layout
 from .wrong_body import find_misplaced, reassigned, wrong_body_findings
 
@@ -71,10 +73,12 @@ def diagnose(
         check_load(model, force, middle, middle)  # Frames that a force does not cover are only left out.
     weights = weights or dict.fromkeys(fit.marker_names, 1.0)
     survey = survey_markers(model, markers, match_markers(model, markers, weights), fit)
-    motion = _Motion(model, markers, fit, weights, survey.faults)
+    motion = _Motion(model, markers, fit, weights, survey)
     findings, limits = list(survey.findings), []
-    if survey.skipped:
-        limits.append(f"Only the most suspect markers are examined; {survey.skipped} more frames may hold faults.")
+    if skipped := int(survey.skipped.sum()):
+        limits.append(
+            f"The markers are examined only in the most suspect stretches; {skipped} more frames look suspect."
+        )
 
     misplaced, counts = find_misplaced(model, fit.time, motion.at, forces, force_threshold)
     findings += wrong_body_findings(forces, misplaced, counts)
@@ -95,10 +99,10 @@ def diagnose(
             findings += fit_findings(model, joint)
         else:
             limits.append(
-                f"Clock, plates and mass are not checked, since the motion and all forces are known together for "
-                f"under {SHORTEST:g} s."
+                f"Clock, plates and mass are not checked, since they need {SHORTEST:g} s in which the motion is known "
+                "and the measured forces bear the body."
             )
-        findings += missing_force(model, balances, joint.unexplained if joint else _unexplained(balances))
+        findings += missing_force(model, balances, joint.unexplained if joint else _unexplained(model, balances))
         if (frames := sum(map(len, windows))) < len(fit.time):
             limits.append(f"The forces are checked in {len(windows)} stretches, of {frames} frames in all.")
     if limits:
@@ -111,7 +115,7 @@ def diagnose(
         joint,
         misplaced,
         contacts,
-        _replaced_codes(findings, not survey.skipped, len(counts) == len(forces)),
+        _replaced_codes(findings, not skipped, len(counts) == len(forces)),
         layout(markers),
         [(force.name, len(force.time)) for force in forces],
     )
@@ -121,20 +125,31 @@ class _Motion:
     """The poses of the given fit; or of a new one, if faulty markers have misled it."""
 
     def __init__(
-        self, model: Model, markers: MarkerData, fit: MarkerFit, weights: Mapping[str, float], faults: list[MarkerFault]
+        self, model: Model, markers: MarkerData, fit: MarkerFit, weights: Mapping[str, float], survey: MarkerSurvey
     ) -> None:
-        self._model, self._markers, self._fit, self._weights, self._faults = model, markers, fit, weights, faults
+        self._model, self._markers, self._fit, self._weights = model, markers, fit, weights
+        self._faults, self._unknown = survey.faults, np.zeros(len(fit.time), dtype=bool)
+        for start, stop in runs(survey.skipped):  # Widened, so that the filter does not bridge a jump.
+            self._unknown[widened(fit.time, start, stop, LONGEST_BRIDGE)] = True
 
     def at(self, rows: Indices) -> Floats:
-        """(rows, nq), for rising rows; NaN where unknown. All come from one fit, since a seam would be a jolt."""
-        q = self._usable(self._fit, rows)
-        if not any(((rows >= fault.start) & (rows < fault.stop)).any() for fault in self._faults):
+        """(rows, nq), for rising rows; NaN where unknown. Frames in a row come from one fit: a seam is a jolt."""
+        q, faulty, estimator = self._usable(self._fit, rows), np.zeros(len(rows), dtype=bool), self._fit.estimator
+        for fault in self._faults:
+            faulty[slice(*np.searchsorted(rows, [fault.start, fault.stop]))] = True
+        q[self._unknown[rows]] = np.nan
+        if not faulty.any():
             return q
-        positions, in_a_row = self._markers.positions[rows], rows[-1] - rows[0] == len(rows) - 1
+        if rows[-1] - rows[0] == len(rows) - 1:
+            faulty[:] = True
+        else:
+            rows, estimator = rows[faulty], replace(estimator, acceleration_sigma=None)
+        positions = self._markers.positions[rows]
         mend(positions, self._faults, rows, fill=True)
         mended = MarkerData(self._fit.time[rows], self._markers.names, positions)
-        estimator = self._fit.estimator if in_a_row else replace(self._fit.estimator, acceleration_sigma=None)
-        return self._usable(fit_markers(self._model, mended, self._weights, estimator=estimator), np.arange(len(rows)))
+        again = fit_markers(self._model, mended, self._weights, estimator=estimator)
+        q[faulty] = np.where(self._unknown[rows, None], np.nan, self._usable(again, np.arange(len(rows))))
+        return q
 
     def _usable(self, fit: MarkerFit, rows: Indices) -> Floats:
         q = np.where(fit.converged[rows, None], fit.q[rows], np.nan)
@@ -174,8 +189,12 @@ def _windows(time: Floats, forces: list[ExternalForce]) -> list[Indices]:
     return [np.arange(edges[n], edges[n + 1]) for n in chosen]
 
 
-def _unexplained(balances: list[Balance]) -> Floats:
-    return np.concatenate([(b.visible @ (b.needed - b.measured(0.0)[0])[..., None])[:, :3, 0] for b in balances])
+def _unexplained(model: Model, balances: list[Balance]) -> Floats:
+    """Without a fit, only a residual that is too large for a wrong mass or clock is put down to a missing force."""
+    force = np.concatenate([(b.visible @ (b.needed - b.measured(0.0)[0])[..., None])[:, :3, 0] for b in balances])
+    return force * (
+        np.linalg.norm(force, axis=1, keepdims=True) > 0.5 * model.total_mass * np.linalg.norm(model.gravity)
+    )
 
 
 def _replaced_codes(findings: list[Finding], all_markers: bool, all_forces: bool) -> frozenset[str]:

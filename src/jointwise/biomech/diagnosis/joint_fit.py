@@ -1,9 +1,10 @@
 """One fit of the force clock, the plates' positions and the model's mass to the whole body's balance.
 
-    (1 - excess / mass) needed(t) - by_trunk(t) centre  =  measured(t + delay) - sum over plates of offset x force
+    needed(t) - by_trunk(t) centre  =  mass ratio (measured(t + delay) - sum over plates of offset x force)
 
 Fitted apart, each would take up the others: at 1.3 m/s, forces that are 30 ms late lie 4 cm behind. For a given delay
 the equation is linear, so the delay is found on a grid, and then refined with the rest by Gauss-Newton steps.
+The ratio multiplies the measured side, since noise in the other would bias it.
 """
 
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ _GRID = 0.025  # s; a small part of the shortest period that the filter passes.
 _FLOOR = np.repeat([2e-3, 1e-3], 3)  # Of body weight, and times a metre: no plate is better than this.
 _GROSS = 0.2  # Of body weight: a residual force that is no noise, but a missing force.
 _MEMORY = 0.5  # s; one step, over which errors are alike.
+_TURNING = 0.9  # The length of the trunk's mean direction; that of two headings 50 degrees apart.
+_POSSIBLE = (0.2, 5.0)  # Mass ratios beyond these mean that the forces do not bear this body at all.
 _SEPARATE = 0.5  # Of the trunk's effect has to be unlike that of anything else.
 
 
@@ -54,24 +57,24 @@ class JointFit:
 
 
 class _Equations:
-    """The unknowns are the delay, the share of the mass that is too much, two for each plate, and two for the trunk."""
+    """The unknowns are the delay, the mass ratio less 1, the ratio times each plate's offset, and the trunk's."""
 
     def __init__(self, model: Model, balances: list[Balance]) -> None:
         self.balances, self.weight = balances, model.total_mass * float(np.linalg.norm(model.gravity))
-        self.needed, self.visible, by_trunk, self.stance = (
+        self.needed, self.visible, by_trunk, trunk_axes, self.stance = (
             np.concatenate([getattr(balance, part) for balance in balances])
-            for part in ("needed", "visible", "by_trunk", "stance")
+            for part in ("needed", "visible", "by_trunk", "trunk_axes", "stance")
         )
         up = up_direction(model)
         upright = up @ forward_kinematics(model, model.default_q, trunk_of(model).name)[:3, :3]
         self.floor, self.across = (np.linalg.svd(axis[None])[2][1:].T for axis in (up, upright))
-        self.by_trunk = by_trunk @ self.across
+        self.by_trunk, self.facing = by_trunk @ self.across, trunk_axes @ self.across
 
     def at(self, delay: float) -> tuple[Floats, Floats]:
         """The residual, (n, 6), and what a unit of each unknown takes off it, (n, 6, unknowns), in body weights."""
         total, by_plate = (np.concatenate(p) for p in zip(*(b.measured(delay) for b in self.balances), strict=True))
         columns = np.zeros((len(total), 6, 4 + 2 * by_plate.shape[1]))
-        columns[..., 1], columns[..., -2:] = self.needed, self.by_trunk
+        columns[..., 1], columns[..., -2:] = total, self.by_trunk
         shifts = np.cross(by_plate[:, :, None], self.floor.T)
         columns[:, 3:, 2:-2] = shifts.reshape(len(total), -1, 3).swapaxes(1, 2)
         return (self.visible @ (self.needed - total)[..., None])[..., 0] / self.weight, (
@@ -134,7 +137,7 @@ def _frames_a_sample(solution: _Solution, step: float) -> float:
 
 
 def fit_errors(model: Model, balances: list[Balance], plates: list[str]) -> JointFit | None:
-    """None if there are too few frames in which the motion and all forces are known."""
+    """None if there are too few frames in which the motion is known, and the measured forces bear the body."""
     equations, step = _Equations(model, balances), float(np.median(np.diff(balances[0].time)))
     usable, index = ~equations.stance, np.arange(4 + 2 * len(plates))
     is_trunk, is_plate = index >= len(index) - 2, (index >= 2) & (index < len(index) - 2)
@@ -150,12 +153,15 @@ def fit_errors(model: Model, balances: list[Balance], plates: list[str]) -> Join
     whole = _solve(*equations.at(delay), usable, index > 0, 2) or best
     trunk, rest = whole.scaled[:, is_trunk], whole.scaled[:, ~is_trunk]
     unlike = trunk - rest @ np.linalg.lstsq(rest, trunk, rcond=None)[0]
-    separable = bool(np.linalg.norm(unlike) > _SEPARATE * np.linalg.norm(trunk))
+    turns = np.linalg.norm(equations.facing[whole.used].mean(axis=0), axis=0).max() < _TURNING
+    separable = bool(turns and np.linalg.norm(unlike) > _SEPARATE * np.linalg.norm(trunk))
     free = ~is_trunk | separable
     for _ in range(6):
         system = equations.around(delay, best.unknowns * (index > 0))
         best = _solve(*system, usable, free, 4) or best
         delay = float(np.clip(delay + np.clip(best.unknowns[0], -_GRID, _GRID), -LONGEST_DELAY, LONGEST_DELAY))
+    if not _POSSIBLE[0] < (ratio := 1 + float(best.unknowns[1])) < _POSSIBLE[1]:
+        return None
     other = best if separable else _solve(*system, usable, ~is_plate, 4) or best
 
     def estimate(solution: _Solution, mapping: Floats) -> Estimate:
@@ -166,10 +172,11 @@ def fit_errors(model: Model, balances: list[Balance], plates: list[str]) -> Join
         return Estimate(mapping @ solution.unknowns * unknown, error * unknown)
 
     pick = np.eye(len(index))
-    maps = {plate: equations.floor @ pick[2 + 2 * n : 4 + 2 * n] for n, plate in enumerate(plates)}
+    maps = {plate: equations.floor @ pick[2 + 2 * n : 4 + 2 * n] / ratio for n, plate in enumerate(plates)}
     offsets = {plate: estimate(best, mapping) for plate, mapping in maps.items()}
     loaded = [maps[plate] for plate in plates if offsets[plate].size]
     nothing = Estimate(np.full(3, np.nan), np.full(3, np.nan))
+    heavier = estimate(best, model.total_mass / ratio * pick[1:2])
     timing, given = estimate(best, pick[:1]), equations.at(0.0)[0]
 
     def sizes(residual: Floats) -> tuple[float, float]:
@@ -179,13 +186,13 @@ def fit_errors(model: Model, balances: list[Balance], plates: list[str]) -> Join
 
     return JointFit(
         delay=Estimate(delay + 0 * timing.value, timing.error),
-        excess=estimate(best, model.total_mass * pick[1:2]),
+        excess=Estimate(heavier.value, heavier.error / ratio),
         offsets=offsets,
         mean_offset=estimate(best, np.mean(loaded, axis=0)) if loaded else nothing,
-        centre=estimate(other, equations.across @ pick[-2:] / max(1 - other.unknowns[1], 0.1)),
+        centre=estimate(other, equations.across @ pick[-2:]),
         separable=separable,
         duration=float(best.used.sum() * step),
         before=sizes(given),
         after=sizes(best.left),
-        unexplained=equations.weight * best.left[:, :3],
+        unexplained=equations.weight * best.left[:, :3] / ratio,
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Flags, Floats
 from ...base.errors import listing
 from ...base.findings import Finding, describe_frames, info, runs, warn
 from ...base.trial import MarkerData
@@ -16,9 +16,10 @@ from ...ik.marker_fit import MarkerFit
 from ...ik.marker_matching import Matching
 from ...model.model import Model
 from ...numerics.splines import sample_times
-from .joint_freedom import review_freedom
+from .joint_freedom import StiffJoint
 from .jumps import SMALLEST_JUMP
-from .marker_faults import MarkerFault, examine_stretch, median_seen
+from .marker_faults import examine_stretch
+from .marker_probe import MarkerFault, median_seen
 
 _STRETCH, _MOST_STRETCHES = 1000, 12  # Frames at a time, and how many times.
 _BIAS = 0.02  # m; careful placing and scaling leave less.
@@ -31,45 +32,46 @@ class MarkerSurvey:
     biases: dict[str, Floats]
     findings: list[Finding]
     metrics: dict[str, Any]
-    skipped: int  # Frames of stretches that look suspect, but are beyond the budget.
+    skipped: Flags  # (n_frames,): those that look suspect, but are beyond the budget
 
 
 def survey_markers(model: Model, markers: MarkerData, matching: Matching, fit: MarkerFit) -> MarkerSurvey:
     edges = np.linspace(0, len(fit.time), -(-len(fit.time) // _STRETCH) + 1).astype(int).tolist()
     blocks = [slice(*pair) for pair in pairwise(edges)]
     usual = median_seen(fit.distance[:: len(fit.time) // _STRETCH + 1])
-    doubt = np.array([_doubt(fit.distance[rows], usual) for rows in blocks])
-    ranked = np.argsort(-doubt, kind="stable").tolist()
+    doubt = np.concatenate([_doubt(fit.distance[rows], usual) for rows in blocks])
+    ranked = np.argsort([-doubt[rows].max() for rows in blocks], kind="stable").tolist()
+    skipped = doubt > 1
 
     faults, stretches = [], []
     for rows in (blocks[n] for n in sorted(ranked[:_MOST_STRETCHES])):
         stretches.append(examine_stretch(model, matching, sample_times(fit.time[rows]), markers.positions[rows]))
+        skipped[rows] = False
         faults += [replace(f, start=f.start + rows.start, stop=f.stop + rows.start) for f in stretches[-1].faults]
     bias, scatter = (median_seen(np.array([getattr(s, part) for s in stretches])) for part in ("bias", "scatter"))
     sizes = np.linalg.norm(bias, axis=1)
     biases = {matching.names[n]: bias[n] for n in np.argsort(-sizes) if sizes[n] > max(_BIAS, 2 * scatter[n])}
 
     swaps, strays = ([fault for fault in faults if len(fault.columns) == count] for count in (2, 1))
-    freedom = list(review_freedom(max(stretches, key=lambda stretch: np.isfinite(stretch.error).sum()), matching))
+    stiff, bends = max((s.stiff for s in stretches), key=len), [bend for s in stretches for bend in s.bends]
     findings = [
         *_fault_findings("marker_swap", swaps, markers),
         *_fault_findings("marker_outlier", strays, markers),
         *_bias_findings(biases),
-        *(freedom or _bend_findings([bend for s in stretches for bend in s.bends], markers)),
+        *_freedom_findings(stiff, bends, markers),
     ]
     metrics = {
         "marker_swaps": [_record(fault, markers) for fault in swaps],
         "marker_outliers": [_record(fault, markers) for fault in strays],
         "marker_biases": {name: move.tolist() for name, move in biases.items()},
     }
-    skipped = sum(blocks[n].stop - blocks[n].start for n in ranked[_MOST_STRETCHES:] if doubt[n] > 1)
     return MarkerSurvey(faults, biases, findings, metrics, skipped)
 
 
-def _doubt(distance: Floats, usual: Floats) -> float:
-    """Over 1 if some marker's error is unusually large, or changes suddenly."""
-    large, sudden = (distance - usual) / OUTLIER, np.abs(np.diff(distance, axis=0)) / SMALLEST_JUMP
-    return max(float(np.fmax.reduce(part, axis=None, initial=0.0)) for part in (large, sudden))
+def _doubt(distance: Floats, usual: Floats) -> Floats:
+    """For each frame; over 1 if some marker's error is unusually large, or changes suddenly."""
+    sudden = np.abs(np.diff(distance, axis=0, prepend=distance[:1])) / SMALLEST_JUMP
+    return np.fmax.reduce(np.fmax((distance - usual) / OUTLIER, sudden), axis=1, initial=0.0)
 
 
 def _record(fault: MarkerFault, markers: MarkerData) -> dict[str, Any]:
@@ -115,13 +117,24 @@ def _fault_findings(code: str, faults: list[MarkerFault], markers: MarkerData) -
         yield warn(code, message, size, "m")
 
 
-def _bend_findings(bends: list[MarkerFault], markers: MarkerData) -> Iterator[Finding]:
+def _freedom_findings(stiff: list[StiffJoint], bends: list[MarkerFault], markers: MarkerData) -> Iterator[Finding]:
     sizes = {markers.names[bend.columns[0]]: bend.size for bend in sorted(bends, key=lambda bend: bend.size)}
-    if sizes:
+    wandering = listing(f"{name!r} by up to {size * 1000:.0f} mm" for name, size in sizes.items())
+    wandering = f" These markers leave their usual places at times: {wandering}." * bool(sizes)
+    if stiff:
+        joint, *others = stiff
+        rivals = f" More freedom at {listing((repr(other.name) for other in others), 4)} would help too." * bool(others)
         message = (
-            "A suspicion: the body bends where the model does not. These markers leave their usual places slowly: "
-            f"{listing(f'{name!r} by up to {size * 1000:.0f} mm' for name, size in sizes.items())}. They may also be "
-            "loose. Lower their weights, or use a model with a joint there."
+            f"A suspicion: the joint {joint.name!r} may lack a degree of freedom. In a quarter of the frames, letting "
+            f"it turn by {np.degrees(joint.angle):.0f} degrees more would take away over {joint.explained * 1000:.0f} "
+            f"mm of marker error.{rivals}{wandering} Moving skin can look the same. Unlock a coordinate there, or use "
+            "a fuller model."
+        )
+        yield (warn if joint.is_strong else info)("missing_degree_of_freedom", message, joint.angle, "rad")
+    elif sizes:
+        message = (
+            f"A suspicion: the body bends where the model does not.{wandering} They may also be loose. Lower their "
+            "weights, or use a model with a joint there."
         )
         yield info("missing_degree_of_freedom", message, max(sizes.values()), "m")
 
@@ -132,7 +145,7 @@ def _bias_findings(biases: dict[str, Floats]) -> Iterator[Finding]:
         message = (
             "Throughout the trial, these markers lie to one side of their places on the model: "
             f"{listing(f'{name!r} by {size * 1000:.0f} mm' for name, size in sizes.items())}. That shifts the angles "
-            "without adding noise. Scale the model with a static trial (--static), move its markers, or lower their "
-            "weights."
+            "without adding noise. Check their labels; scale the model with a static trial (--static); or lower "
+            "their weights."
         )
         yield warn("marker_bias", message, max(sizes.values()), "m")

@@ -10,11 +10,12 @@ from ...base.errors import InputError, suggestion
 from ...base.findings import Finding, Severity
 from ...base.trial import ExternalForce, ExternalLoads, MarkerData
 from ...model.model import Model, require_model
+from ...numerics.splines import sample_times
 from ..plates import Contact
 from .balance import plate_shares, trunk_of
 from .force_findings import offset_plates
 from .joint_fit import JointFit
-from .marker_faults import mend, moved_markers
+from .marker_probe import mend, moved_markers
 from .marker_survey import MarkerSurvey
 from .wrong_body import Misplaced, reassigned
 
@@ -37,6 +38,18 @@ def as_forces(forces: ExternalLoads | Iterable[ExternalForce] | None) -> list[Ex
 
 def layout(markers: MarkerData) -> tuple[Any, ...]:
     return markers.names, len(markers.time)
+
+
+def _earlier(force: ExternalForce, delay: float) -> ExternalForce:
+    time = sample_times(force.time) - delay
+    steps = float(np.median(np.diff(time))) * np.arange(1, len(time))
+    steps = steps[: np.searchsorted(steps, abs(delay)) + 1]
+    rows = ((0, len(steps)) if delay > 0 else (len(steps), 0), (0, 0))
+    push, torque, point = (
+        np.pad(part, rows, constant_values=np.nan) for part in (force.force, force.torque, force.point)
+    )
+    time = np.concatenate([time, time[-1] + steps] if delay > 0 else [time[0] - steps[::-1], time])
+    return replace(force, time=time, force=push, torque=torque, point=point)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +88,7 @@ class Diagnosis:
     ) -> list[ExternalForce]:
         """Move the plates back, give each contact to its foot, and set the clock.
 
-        The forces keep their times' range less the delay, so they may no longer cover one end of the motion.
+        The times that the new clock uncovers at one end become a gap.
         """
         codes, forces = self._warned(only), as_forces(forces)
         if [(f.name, len(f.time)) for f in forces if isinstance(f, ExternalForce)] != self._forces:
@@ -89,7 +102,7 @@ class Diagnosis:
         if "force_on_wrong_body" in codes:
             forces = [force for _, force in reassigned(forces, self._misplaced)]
         if self._fit and "force_time_offset" in codes:
-            forces = [replace(force, time=force.time - self._fit.delay.value) for force in forces]
+            forces = [_earlier(force, self._fit.delay.value.item()) for force in forces]
         return forces
 
     def correct_model(self, model: Model, only: Collection[str] = CORRECTABLE) -> Model:

@@ -1,5 +1,6 @@
 """Contacts that are given to the wrong foot. The root's residuals cannot show these, but distances can."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -25,6 +26,7 @@ class Misplaced:
     body: str  # The right one.
     from_own: float  # m, from the centre of pressure to the sole of the foot that it is given to
     from_other: float
+    is_whole: bool = False  # All of the force's contacts belong to that foot.
 
 
 def body_of(model: Model, force: ExternalForce) -> str:
@@ -73,15 +75,17 @@ def find_misplaced(
             always = (distance[other, known] < distance[own, known]).mean() > 0.75
             if always and mean[other] < min(mean[own] - _NEARER, _ON_FOOT):
                 found.append(Misplaced(index, contact, feet[other].body, float(mean[own]), float(mean[other])))
-    return found, counts
+    votes = Counter((contact.force, contact.body) for contact in found)
+    return [replace(c, is_whole=votes[c.force, c.body] == counts[c.force]) for c in found], counts
 
 
 def reassigned(forces: list[ExternalForce], misplaced: list[Misplaced]) -> list[tuple[int, ExternalForce]]:
     """The forces with each contact on its foot, each with the index of the force that it came from."""
     result = []
     for index, force in enumerate(forces):
-        if not (own := [contact for contact in misplaced if contact.force == index]):
-            result.append((index, force))
+        own = [contact for contact in misplaced if contact.force == index]
+        if not own or own[0].is_whole:
+            result.append((index, replace(force, body=own[0].body) if own else force))
             continue
         bodies = [force.body, *dict.fromkeys(contact.body for contact in own)]
         owner = np.zeros((len(force.time), 1), dtype=int)
