@@ -58,7 +58,7 @@ def fit_findings(model: Model, fit: JointFit) -> Iterator[Finding]:
     )
     if fit.delay.exceeds(_DELAY):
         delay, error = fit.delay.value.item(), fit.delay.error.item()
-        size = "at least " * (abs(delay) >= LONGEST_DELAY) + f"{abs(delay) * 1000:.0f} ± {error * 1000:.0f} ms"
+        size = "at least " * (abs(delay) >= LONGEST_DELAY) + f"{abs(delay) * 1000:.0f} ± {error * 1000:.1f} ms"
         message = (
             f"The forces are {size} {'late' if delay > 0 else 'early'} against the markers. {force} Check how the two "
             f"are synchronised, or add {delay:.3f} to the setting `force_delay`."

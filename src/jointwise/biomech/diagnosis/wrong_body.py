@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...base.arrays import Floats, Indices
-from ...base.findings import Finding, describe_frames, warn
+from ...base.errors import listing
+from ...base.findings import Finding, warn
 from ...base.trial import ExternalForce
 from ...model.model import Model
 from ..feet import Foot, episodes, find_feet, widened
@@ -102,13 +103,11 @@ def wrong_body_findings(
 ) -> Iterator[Finding]:
     for index, body in dict.fromkeys((contact.force, contact.body) for contact in misplaced):
         force, own = forces[index], [c for c in misplaced if (c.force, c.body) == (index, body)]
-        flags = np.zeros(len(force.time), dtype=bool)
-        for contact in own:
-            flags[contact.rows] = True
+        spans = listing((f"{force.time[c.rows][0]:.2f}-{force.time[c.rows][-1]:.2f} s" for c in own), 4)
         far, near = np.mean([(contact.from_own, contact.from_other) for contact in own], axis=0) * 100
         message = (
             f"The force {force.name!r} is applied to {force.body!r}, but acts nearer to {body!r} in {len(own)} of its "
-            f"{counts[index]} contacts, {describe_frames(force.time, flags)}: {near:.0f} cm from that sole, and "
+            f"{counts[index]} contacts ({spans}): {near:.0f} cm from that sole, and "
             f"{far:.0f} cm from its own. The residuals cannot show this, but the legs' moments are wrong. Give it to "
             f"{body!r} in the loads file, or with the setting `plates`."
         )
