@@ -16,7 +16,7 @@ from ...kinematics.poses import center_of_mass, forward_kinematics, jacobian, ja
 from ...model.description import Body
 from ...model.model import Model
 from ...numerics.filters import lowpass
-from ...numerics.resampling import bridge_gaps, interpolate, mark_holes
+from ...numerics.resampling import LONGEST_BRIDGE, bridge_gaps, interpolate, mark_holes
 from ...numerics.splines import differentiate
 from ..feet import episodes, find_feet, widened
 from ..measured_loads import smooth_load
@@ -90,7 +90,7 @@ def weigh_up(
     smooth = lowpass(marked, bridge_gaps(marked, smooth), cutoff)
     smooth, v, a = (values[given] for values in (smooth, *differentiate(marked, smooth)))
     reach = round(0.5 / cutoff / step)  # Where the filter lacks one side.
-    breaks = np.isnan(a).any(axis=1) | (np.diff(time, prepend=time[0]) > 0.1 + step)
+    breaks = np.isnan(a).any(axis=1) | (np.diff(time, prepend=time[0]) > LONGEST_BRIDGE + step)
     a[np.convolve(np.pad(breaks, reach, constant_values=True), np.ones(2 * reach + 1), "valid") > 0] = np.nan
 
     root = [name in model._angles.root for name in model.velocity_names]
@@ -109,12 +109,11 @@ def weigh_up(
         whole = _wrench(smooth_load(model, force, force_time, held, cutoff, threshold)[0])
         inside = (force_time >= force.time[0] + 0.25 / cutoff) & (force_time <= force.time[-1] - 0.25 / cutoff)
         total += np.where(inside[:, None], whole, np.nan)
+        pushed = np.flatnonzero(sum(shares.values()))
         for plate, share in shares.items():
-            own = np.interp(force_time, force.time, share)[:, None]
-            if len(shares) > 1:  # The filter spreads each contact beyond its ends.
-                pushed = np.flatnonzero(sum(shares.values()))
-                own = np.interp(force_time, force.time[pushed], share[pushed])[:, None] if len(pushed) else own
-            by_plate[:, plates.index(plate)] += own * whole[:, :3]
+            if share.any():  # The filter spreads each contact beyond its ends, so the shares are spread too.
+                own = np.interp(force_time, force.time[pushed], share[pushed])
+                by_plate[:, plates.index(plate)] += own[:, None] * whole[:, :3]
 
     stance = np.zeros(len(time), dtype=bool)
     for foot in [] if no_contact else find_feet(model, time, q):

@@ -69,8 +69,8 @@ def diagnose(
         )
     forces, contacts = as_forces(forces), tuple(contacts)
     for force in forces:
-        middle = float(force.time[0]) if isinstance(force, ExternalForce) else 0.0
-        check_load(model, force, middle, middle)  # Frames that a force does not cover are only left out.
+        start = float(force.time[0]) if isinstance(force, ExternalForce) else 0.0
+        check_load(model, force, start, start)  # Frames that a force does not cover are only left out.
     weights = weights or dict.fromkeys(fit.marker_names, 1.0)
     survey = survey_markers(model, markers, match_markers(model, markers, weights), fit)
     motion = _Motion(model, markers, fit, weights, survey)
@@ -192,9 +192,8 @@ def _windows(time: Floats, forces: list[ExternalForce]) -> list[Indices]:
 def _unexplained(model: Model, balances: list[Balance]) -> Floats:
     """Without a fit, only a residual that is too large for a wrong mass or clock is put down to a missing force."""
     force = np.concatenate([(b.visible @ (b.needed - b.measured(0.0)[0])[..., None])[:, :3, 0] for b in balances])
-    return force * (
-        np.linalg.norm(force, axis=1, keepdims=True) > 0.5 * model.total_mass * np.linalg.norm(model.gravity)
-    )
+    weight = model.total_mass * np.linalg.norm(model.gravity)
+    return force * (np.linalg.norm(force, axis=1, keepdims=True) > 0.5 * weight)
 
 
 def _replaced_codes(findings: list[Finding], all_markers: bool, all_forces: bool) -> frozenset[str]:

@@ -185,7 +185,7 @@ def fit_errors(model: Model, balances: list[Balance], plates: list[str]) -> Join
         return force, moment
 
     return JointFit(
-        delay=Estimate(delay + 0 * timing.value, timing.error),
+        delay=Estimate(np.where(np.isnan(timing.value), np.nan, delay), timing.error),
         excess=Estimate(heavier.value, heavier.error / ratio),
         offsets=offsets,
         mean_offset=estimate(best, np.mean(loaded, axis=0)) if loaded else nothing,

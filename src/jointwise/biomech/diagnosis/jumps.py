@@ -36,18 +36,18 @@ def jump_sizes(time: Floats, positions: Floats) -> Floats:
 
 
 def wrong_pieces(
-    time: Floats, seen: Flags, cuts: Flags, from_usual: Floats, from_model: Floats
+    time: Floats, seen: Flags, jumps: Flags, cuts: Flags, from_usual: Floats, from_model: Floats
 ) -> list[tuple[int, int]]:
-    """The half-open ranges of frames that are on the wrong side of a cut. A cut is flagged in the frame after it.
+    """The half-open ranges of frames that are on the wrong side of a cut. The `cuts` are some of the `jumps`.
 
     The wrong side is the one that is clearly farther from where it belongs. Between two long pieces the model says
     where that is; else its usual place does. A pose can follow a stray marker, so that neither side is farther: the
-    shorter is then wrong, if it is brief or has a cut at each end.
+    shorter is then wrong, if it is brief or has a jump at each end.
     """
     wrong = set()
     for first, last in runs(seen):
-        edges = [first, *(first + 1 + np.flatnonzero(cuts[first + 1 : last])).tolist(), last]
-        for sides in pairwise(pairwise(edges)):
+        edges = [first, *(first + 1 + np.flatnonzero(jumps[first + 1 : last])).tolist(), last]
+        for sides in (sides for sides in pairwise(pairwise(edges)) if cuts[sides[1][0]]):
             short, long = sorted(sides, key=lambda piece: piece[1] - piece[0])
             is_brief = time[short[1] - 1] - time[short[0]] < _BRIEF
             misfit = from_usual if is_brief else from_model

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Flags, Floats
 from ...base.findings import runs
 from ...ik.marker_checks import OUTLIER
 from ...ik.marker_matching import Matching
@@ -19,6 +19,7 @@ from .marker_probe import MarkerFault, Probe, median_seen
 from .swaps import swaps_at_jumps, swaps_by_place, swaps_by_trial
 
 _UNUSUAL = 5.0  # Times a marker's median distance from its usual place.
+_SMALLEST = 0.03  # m; of a jump that makes an outlier. Sound markers jump by less as cameras lose sight of them.
 _AT_ONCE = 0.03  # s
 _FARTHEST_BEND = 0.12  # m
 
@@ -46,7 +47,8 @@ def examine_stretch(model: Model, matching: Matching, time: Floats, positions: F
     stiff = stiff_joints(probe.centred, matching, q, plain[:, used])
     limb = stiff[0].bodies if stiff and stiff[0].is_strong else frozenset()
     scatter = median_seen(np.linalg.norm(probe.from_usual, axis=2))
-    strays, bends = _strays_by_model(time, probe.from_usual, scatter, {c for c in used if probe.bodies[c] in limb})
+    held, unseen = {column for column in used if probe.bodies[column] in limb}, np.isnan(positions[..., 0])
+    strays, bends = _strays_by_model(time, probe.from_usual, unseen, scatter, held)
     probe.mend(strays)
 
     expected = probe.centred._tree.marker_positions(probe.q)[:, matching.indices]
@@ -62,24 +64,25 @@ def _strays_at_jumps(probe: Probe) -> list[MarkerFault]:
     for column in (column for column in probe.used if jumps[:, column].any()):
         own, seen = jumps[:, column], ~np.isnan(probe.positions[:, column, 0])
         misfits = (np.linalg.norm(error[:, column], axis=1) for error in (probe.from_usual, probe.from_model))
-        for start, stop in wrong_pieces(probe.time, seen, own > 0, *misfits):
+        for start, stop in wrong_pieces(probe.time, seen, own > 0, own > _SMALLEST, *misfits):
             ends = own[start : stop + 1]
             faults.append(MarkerFault((column,), start, stop, float(ends[ends > 0].mean()), True))
     return faults
 
 
 def _strays_by_model(
-    time: Floats, error: Floats, scatter: Floats, held: set[int]
+    time: Floats, error: Floats, unseen: Flags, scatter: Floats, held: set[int]
 ) -> tuple[list[MarkerFault], list[MarkerFault]]:
     """Markers that leave their usual places without a jump: those that are off, and those that may well be right.
 
     A body bends where its model does not, as at the neck or the toes; but not at once, and not very far. The
     markers that are `held` by a stiff joint may do both, since a robust pose then leaps between them.
     """
-    distance, unseen = np.nan_to_num(np.linalg.norm(error, axis=2)), np.isnan(error[..., 0])
+    distance = np.linalg.norm(error, axis=2)
+    earlier = distance[np.maximum(np.searchsorted(time, time - _AT_ONCE, "right") - 1, 0)]
+    distance, change = np.nan_to_num(distance), np.nan_to_num(np.abs(distance - earlier))
     limit = np.fmax(OUTLIER, _UNUSUAL * scatter)
     worst = (distance > limit) & (distance > 0.7 * distance.max(axis=1, keepdims=True))
-    change = np.abs(distance - distance[np.maximum(np.searchsorted(time, time - _AT_ONCE, "right") - 1, 0)])
     strays: list[MarkerFault] = []
     bends: list[MarkerFault] = []
     for column in np.flatnonzero(worst.any(axis=0)).tolist():

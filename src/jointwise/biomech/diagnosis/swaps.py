@@ -38,7 +38,8 @@ def swaps_at_jumps(probe: Probe) -> list[MarkerFault]:
     distance, faults = np.linalg.norm(probe.from_model, axis=2), []
     for (a, b), flags in cuts.items():
         misfit, seen = distance[:, a] + distance[:, b], ~np.isnan(positions[:, a, 0] + positions[:, b, 0])
-        faults += [_swap(positions, a, b, *piece, True) for piece in wrong_pieces(time, seen, flags, misfit, misfit)]
+        pieces = wrong_pieces(time, seen, jumps[:, a] + jumps[:, b] > 0, flags, misfit, misfit)
+        faults += [_swap(positions, a, b, *piece, True) for piece in pieces]
     return faults
 
 
