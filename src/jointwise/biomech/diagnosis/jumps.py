@@ -35,6 +35,10 @@ def jump_sizes(time: Floats, positions: Floats) -> Floats:
     return sizes
 
 
+def _length(piece: tuple[int, int]) -> int:
+    return piece[1] - piece[0]
+
+
 def wrong_pieces(
     time: Floats, seen: Flags, jumps: Flags, cuts: Flags, from_usual: Floats, from_model: Floats
 ) -> list[tuple[int, int]]:
@@ -42,18 +46,18 @@ def wrong_pieces(
 
     The wrong side is the one that is clearly farther from where it belongs. Between two long pieces the model says
     where that is; else its usual place does. A pose can follow a stray marker, so that neither side is farther: the
-    shorter is then wrong, if it is brief or has a jump at each end.
+    shorter is then wrong, if it is brief or has a jump at each end, unless the longer already is.
     """
     wrong = set()
     for first, last in runs(seen):
         edges = [first, *(first + 1 + np.flatnonzero(jumps[first + 1 : last])).tolist(), last]
-        for sides in (sides for sides in pairwise(pairwise(edges)) if cuts[sides[1][0]]):
-            short, long = sorted(sides, key=lambda piece: piece[1] - piece[0])
+        meetings = [sorted(sides, key=_length) for sides in pairwise(pairwise(edges)) if cuts[sides[1][0]]]
+        for short, long in sorted(meetings, key=lambda sides: -_length(sides[1])):
             is_brief = time[short[1] - 1] - time[short[0]] < _BRIEF
             misfit = from_usual if is_brief else from_model
             lead = np.median(misfit[slice(*long)]) - np.median(misfit[slice(*short)])
             if lead > SMALLEST_JUMP:
                 wrong.add(long)
-            elif lead < -SMALLEST_JUMP or is_brief or (first < short[0] and short[1] < last):
+            elif lead < -SMALLEST_JUMP or (long not in wrong and (is_brief or (first < short[0] and short[1] < last))):
                 wrong.add(short)
     return sorted(wrong)

@@ -47,8 +47,9 @@ def examine_stretch(model: Model, matching: Matching, time: Floats, positions: F
     stiff = stiff_joints(probe.centred, matching, q, plain[:, used])
     limb = stiff[0].bodies if stiff and stiff[0].is_strong else frozenset()
     scatter = median_seen(np.linalg.norm(probe.from_usual, axis=2))
-    held, unseen = {column for column in used if probe.bodies[column] in limb}, np.isnan(positions[..., 0])
-    strays, bends = _strays_by_model(time, probe.from_usual, unseen, scatter, held)
+    limb |= {probe.bodies[fault.columns[0]] for fault in probe.faults if len(fault.columns) == 1}
+    shaky, unseen = {column for column in used if probe.bodies[column] in limb}, np.isnan(positions[..., 0])
+    strays, bends = _strays_by_model(time, probe.from_usual, unseen, scatter, shaky)
     probe.mend(strays)
 
     expected = probe.centred._tree.marker_positions(probe.q)[:, matching.indices]
@@ -71,12 +72,13 @@ def _strays_at_jumps(probe: Probe) -> list[MarkerFault]:
 
 
 def _strays_by_model(
-    time: Floats, error: Floats, unseen: Flags, scatter: Floats, held: set[int]
+    time: Floats, error: Floats, unseen: Flags, scatter: Floats, shaky: set[int]
 ) -> tuple[list[MarkerFault], list[MarkerFault]]:
     """Markers that leave their usual places without a jump: those that are off, and those that may well be right.
 
     A body bends where its model does not, as at the neck or the toes; but not at once, and not very far. The
-    markers that are `held` by a stiff joint may do both, since a robust pose then leaps between them.
+    `shaky` markers may seem to do both, since a robust pose leaps between them: those of a limb with a stiff joint,
+    and of a body that has lost a marker.
     """
     distance = np.linalg.norm(error, axis=2)
     earlier = distance[np.maximum(np.searchsorted(time, time - _AT_ONCE, "right") - 1, 0)]
@@ -89,7 +91,7 @@ def _strays_by_model(
         for start, stop in runs(distance[:, column] > limit[column] / 2):
             if worst[start:stop, column].any():
                 size, around = float(distance[start:stop, column].max()), slice(max(start - 1, 0), stop + 1)
-                is_rash = column not in held and (change[around, column].max() > size / 2 or size > _FARTHEST_BEND)
+                is_rash = column not in shaky and (change[around, column].max() > size / 2 or size > _FARTHEST_BEND)
                 kind = strays if is_rash or unseen[around, column].any() else bends
                 kind.append(MarkerFault((column,), start, stop, size, False))
     return strays, bends
