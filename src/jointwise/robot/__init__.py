@@ -1,0 +1,1 @@
+"""Robots' tasks: drives, paths, timing, checks and identification."""
