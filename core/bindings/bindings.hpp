@@ -24,6 +24,7 @@ inline constexpr auto kArray = nb::arg().none();
 inline constexpr auto kOther = nb::arg();
 
 void bind_lie(nb::module_& module);
+void bind_poses(nb::module_& module);
 nb::class_<Tree> bind_model(nb::module_& module);
 void bind_kinematics(nb::class_<Tree>& tree);
 void bind_dynamics(nb::class_<Tree>& tree);

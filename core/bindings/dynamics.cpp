@@ -21,7 +21,7 @@ struct Loads {
 };
 
 // The common call has its own entry, with nothing to convert but the three arrays.
-nb::object inverse(const Tree& tree, nb::handle q, nb::handle v, nb::handle a) {
+nb::object inverse_plain(const Tree& tree, nb::handle q, nb::handle v, nb::handle a) {
   const auto kernel = [&]<class T>(Inputs<T, 3> in, T* out) {
     inverse_dynamics<T>(tree, Scratch<T>::of(tree), in[0], in[1], in[2], tree.gravity, {}, nullptr, out);
   };
@@ -105,7 +105,7 @@ nb::object forward(const Tree& tree, nb::handle q, nb::handle v, nb::handle tau,
 }  // namespace
 
 void bind_dynamics(nb::class_<Tree>& tree) {
-  tree.def("inverse_dynamics", inverse, kArray, kArray, kArray)
+  tree.def("inverse_dynamics", inverse_plain, kArray, kArray, kArray)
       .def("inverse_dynamics_loaded", inverse_loaded, kArray, kArray, kArray, kOther, kOther, kOther)
       .def("inverse_dynamics_derivatives", inverse_derivatives, kArray, kArray, kArray, kOther, kOther)
       .def("inertial_regressor", regressor, kArray, kArray, kArray, kOther)

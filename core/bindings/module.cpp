@@ -47,5 +47,6 @@ JW_MODULE(JOINTWISE_MODULE, module) {
   auto tree = jw::bind_model(module);
   jw::bind_kinematics(tree);
   jw::bind_dynamics(tree);
+  jw::bind_poses(module);
   jw::bind_markers(module);
 }

@@ -69,7 +69,7 @@ Quaternion<T> exp_rotation(const Vec3<T>& rotation) noexcept {
 template <class T>
 Vec3<T> log_rotation(const Quaternion<T>& q) noexcept {
   const T length = sqrt(dot(q.v, q.v)) + kTinyAngle * abs(q.w);
-  const T half = gather<T>([&](int i) { return std::atan2(lane(length, i), std::abs(lane(q.w, i))); });
+  const T half = angle_of(length, abs(q.w));
   return q.v * (select(q.w < 0.0, T(-2.0), T(2.0)) * half / length);
 }
 

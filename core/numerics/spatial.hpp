@@ -88,6 +88,10 @@ JW_INLINE Vec3<Common<A, B>> transpose_times(const Mat3<A>& m, const Vec3<B>& v)
   return {dot(m.x, v), dot(m.y, v), dot(m.z, v)};
 }
 template <class T>
+JW_INLINE Mat3<T> transposed(const Mat3<T>& m) {
+  return {{m.x.x, m.y.x, m.z.x}, {m.x.y, m.y.y, m.z.y}, {m.x.z, m.y.z, m.z.z}};
+}
+template <class T>
 JW_INLINE void operator+=(Mat3<T>& a, const Mat3<T>& b) {
   a.x += b.x, a.y += b.y, a.z += b.z;
 }
@@ -133,6 +137,21 @@ JW_INLINE Vec3<Common<A, B>> operator*(const Pose<A>& X, const Vec3<B>& point) {
 template <class A, class B>
 JW_INLINE Pose<Common<A, B>> operator*(const Pose<A>& a, const Pose<B>& b) {
   return {a.R * b.R, a * b.p};
+}
+
+template <class T>
+JW_INLINE Pose<T> inverse(const Pose<T>& X) {
+  return {transposed(X.R), -transpose_times(X.R, X.p)};
+}
+
+// The same in every lane.
+template <class T>
+JW_INLINE Vec3<T> spread(const Vec3<double>& v) {
+  return {T(v.x), T(v.y), T(v.z)};
+}
+template <class T>
+JW_INLINE Pose<T> spread(const Pose<double>& X) {
+  return {{spread<T>(X.R.x), spread<T>(X.R.y), spread<T>(X.R.z)}, spread<T>(X.p)};
 }
 
 // A twist or a wrench. Unless said otherwise it is in world axes, taken at the world's origin.

@@ -1,4 +1,4 @@
-// Sine and cosine together, without a branch on the quadrant, so that they run in lanes.
+// Sine, cosine and their inverse, without a branch on the quadrant, so that they run in lanes.
 #pragma once
 
 #include <numbers>
@@ -47,6 +47,25 @@ JW_INLINE SinCos<T> sincos(const T& x) {
     result.cos = select(huge, gather<T>([&](int i) { return std::cos(lane(x, i)); }), result.cos);
   }
   return result;
+}
+
+// atan2(y, x), for finite arguments. It is 0 at the origin.
+template <class T>
+JW_INLINE T angle_of(const T& y, const T& x) {
+  const auto steep = abs(x) < abs(y);
+  const T low = select(steep, abs(x), abs(y)), high = select(steep, abs(y), abs(x));
+  // Turning back by pi/4 keeps |t| below tan(pi/8), where the first term left out is below 2e-17.
+  const auto turned = low > high * (std::numbers::sqrt2 - 1);
+  const T t = select(turned, low - high, low) / select(turned, low + high, high + 0x1p-1022);
+  const T z = t * t, z2 = z * z, z4 = z2 * z2;
+  T series(0.0);
+  for (int n = 35; n > 0; n -= 8) {
+    series = series * z4 + ((-1. / n + z * (1. / (n + 2))) + z2 * (-1. / (n + 4) + z * (1. / (n + 6))));
+  }
+  T angle = (t + t * z * series) + select(turned, T(kPi / 4), T(0.0));
+  angle = select(steep, kPi / 2 - angle, angle);
+  angle = select(x < 0.0, kPi - angle, angle);
+  return select(y < 0.0, -angle, angle);
 }
 
 }  // namespace jw

@@ -53,3 +53,18 @@ def freeze(result: object) -> None:
     for value in vars(result).values():
         if isinstance(value, np.ndarray):
             read_only(value)
+
+
+def require_finite(array: Floats, name: str) -> Floats:
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} holds NaN or infinity")
+    return array
+
+
+def broadcast_batches(**shapes: tuple[int, ...]) -> tuple[int, ...]:
+    """The common shape of the named arguments' batch axes."""
+    try:
+        return np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        named = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
+        raise InputError(f"the batch axes do not match: {named}") from None

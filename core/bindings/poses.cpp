@@ -1,0 +1,169 @@
+#include "bindings/bindings.hpp"
+#include "bindings/pose_requests.hpp"
+
+namespace jw {
+namespace {
+
+// frame, has position, orientation, basis, and the partner's frame or -1
+using TaskRows = std::vector<std::tuple<int, bool, Orientation, std::array<double, 9>, int>>;
+using UnknownRows = std::vector<std::tuple<int, double, double, bool, double>>;  // The fields of an Unknown.
+
+void build_problem(PoseProblem* self, const Tree& tree, const TaskRows& task_rows, const UnknownRows& unknown_rows,
+                   const std::vector<double>& lower, const std::vector<double>& upper, double length) {
+  std::vector<PoseProblem::Task> tasks;
+  for (const auto& [frame, has_position, orientation, basis, partner] : task_rows) {
+    tasks.push_back({frame_at(tree, frame), has_position, orientation, Mat3<double>::load(basis.data(), 3),
+                     partner >= 0, frame_at(tree, partner >= 0 ? partner : frame)});
+  }
+  std::vector<PoseProblem::Unknown> unknowns;
+  for (const auto& [v, low, high, periodic, spread] : unknown_rows)
+    unknowns.push_back({v, low, high, periodic, spread});
+  new (self) PoseProblem(tree, std::move(tasks), std::move(unknowns), lower, upper, length);
+}
+
+void build_method(BranchMethod* self, const PoseProblem& problem, AxisTriple triple, int triple_order, double defect,
+                  const std::vector<int>& orders, int samples) {
+  const BranchMethod method{problem, triple, triple_order, defect, orders, samples};
+  require(problem.targets == 1, "branches are listed for one frame");
+  require_index(triple_order, Loop::kOrders, "order");
+  for (const int order : orders) require_index(order, Loop::kOrders, "order");
+  const auto is_hinge = [](const PoseProblem::Unknown& unknown) { return unknown.periodic; };
+  require(!method.has_axes() || (problem.unknowns.size() == 6 && std::ranges::all_of(problem.unknowns, is_hinge)),
+          "this method needs six hinges");
+  new (self) BranchMethod(method);
+}
+
+// A negative damping or step length adapts.
+void build_solver(PoseSolver* self, const PoseProblem& problem, int form, double damping, double step,
+                  int max_iterations, double position_tolerance, double orientation_tolerance, bool keeps_limits,
+                  int restarts, std::uint64_t seed, const BranchMethod* branches) {
+  require_index(form, 3, "reference");
+  require(!branches || &branches->problem == &problem, "the branches are those of another problem");
+  const DescentSettings settings{
+      static_cast<Reference>(form), damping < 0,           damping,     step < 0, step < 0 ? 1 : step, max_iterations,
+      position_tolerance,           orientation_tolerance, keeps_limits};
+  new (self) PoseSolver{problem, settings, restarts, seed, branches};
+}
+
+// For a single target, what has no axes is a Python number.
+nb::object plain(const Array& array) {
+  if (!array.shape().empty()) return array.object();
+  auto* const raw = reinterpret_cast<PyArrayObject*>(array.object().ptr());
+  return nb::steal(PyArray_GETITEM(raw, array.data<char>()));
+}
+
+nb::tuple solve(const PoseSolver& solver, nb::handle targets, nb::handle starts, bool stacked, bool traced) {
+  const PoseProblem& problem = solver.problem;
+  const Requests requests(problem, targets, starts, stacked);
+  const Shape batch = requests.batch();
+  require(!traced || batch.empty(), "history is kept for one target at a time");
+  const auto errors = [&] { return stacked ? Array(batch, {problem.targets}) : Array(batch, {}); };
+  const Array q(batch, {problem.tree.nq}), start(batch, {problem.tree.nq}), position = errors(), orientation = errors();
+  const Array iterations(batch, {}, NPY_INT32), restarts(batch, {}, NPY_INT32), stop(batch, {}, NPY_UINT8),
+      moved(batch, {}, NPY_BOOL);
+  const PoseAnswers answers{q.data(),
+                            start.data(),
+                            position.data(),
+                            orientation.data(),
+                            iterations.data<std::int32_t>(),
+                            restarts.data<std::int32_t>(),
+                            stop.data<std::uint8_t>(),
+                            moved.data<bool>()};
+  std::vector<double> history;
+  in_pieces(requests.count(), 256, [&](std::size_t first, std::size_t end, std::size_t) {
+    thread_local PoseSearch search;
+    search.solve(solver, requests.view(), first, end, answers, traced ? &history : nullptr);
+  });
+  return nb::make_tuple(q.object(), plain(stop), plain(position), plain(orientation), plain(iterations),
+                        plain(restarts), start.object(), plain(moved), traced ? nb::cast(history) : nb::none());
+}
+
+// Rows of differing counts, padded with NaN. lists[piece] holds the rows of its targets one after another.
+Array padded(Shape batch, int nq, const std::int64_t* counts, std::size_t count,
+             const std::vector<std::vector<double>>& lists) {
+  const std::int64_t most = count ? *std::max_element(counts, counts + count) : 0;
+  const Array result(batch, {static_cast<npy_intp>(most), nq});
+  auto list = lists.begin();
+  std::size_t at = 0;
+  for (std::size_t n = 0; n < count; ++n) {
+    const std::size_t size = counts[n] * nq;
+    while (size > 0 && at == list->size()) ++list, at = 0;
+    double* const to = result.data() + n * most * nq;
+    std::fill(std::copy_n(list->data() + at, size, to), to + most * nq, kNaN);
+    at += size;
+  }
+  return result;
+}
+
+nb::tuple list_branches(const BranchMethod& method, nb::handle targets, nb::handle starts, nb::handle given_seeds) {
+  constexpr std::size_t kPiece = 256;
+  const int nq = method.problem.tree.nq;
+  const Requests requests(method.problem, targets, starts, false);
+  const Shape batch = requests.batch();
+  const std::size_t count = requests.count();
+  Array seeds;
+  int seed_count = -1;
+  if (!given_seeds.is_none()) {
+    seeds = Array(given_seeds, "seeds");
+    require(seeds.shape().size() == 3, "seeds must have shape (targets, seeds, nq)");
+    seed_count = static_cast<int>(seeds.shape()[1]);
+    seeds.require_shape({static_cast<npy_intp>(count), seed_count, nq}, "seeds");
+  }
+  const Array start(batch, {nq}), inside(batch, {}, NPY_INT64), complete(batch, {}, NPY_BOOL);
+  std::vector<std::int64_t> outside(count);
+  std::vector<std::vector<double>> within((count + kPiece - 1) / kPiece), beyond(within.size());
+  in_pieces(count, kPiece, [&](std::size_t first, std::size_t end, std::size_t piece) {
+    thread_local BranchSearch search;
+    const PoseRequests view = requests.view();
+    within[piece].reserve((end - first) * 8 * nq);
+    for (std::size_t n = first; n < end; ++n) {
+      double* const q = start.data() + n * nq;
+      std::copy_n(view.starts + n * view.start_stride, nq, q);
+      method.problem.move_inside(q);
+      complete.data<bool>()[n] = seed_count < 0 && search.find(method, view.targets[n], q);
+      if (seed_count >= 0) search.gather(method, view.targets[n], q, seeds.data() + n * seed_count * nq, seed_count);
+      for (const BranchSearch::Branch& branch : search.branches()) {
+        std::vector<double>& list = (branch.outside ? beyond : within)[piece];
+        list.insert(list.end(), search.q(branch), search.q(branch) + nq);
+        outside[n] += branch.outside;
+      }
+      inside.data<std::int64_t>()[n] = count_of(search.branches()) - outside[n];
+    }
+  });
+  return nb::make_tuple(padded(batch, nq, inside.data<std::int64_t>(), count, within).object(), plain(inside),
+                        plain(complete), padded(batch, nq, outside.data(), count, beyond).object(), start.object());
+}
+
+// The two angles at which constant + a cos + b sin is nearest zero, given (constant, a, b).
+nb::object crossings(nb::handle wave) {
+  const auto kernel = []<class T>(Inputs<T, 1> in, T* out) {
+    Margins<T> margins;
+    for (const double sign : {1.0, -1.0})
+      *out++ = crossing<T>({in[0][0], in[0][1], in[0][2]}, T(0.0), T(sign), margins).radians();
+  };
+  return map_samples({Argument{wave, "wave", 3}}, {2}, kernel);
+}
+
+}  // namespace
+
+void bind_poses(nb::module_& module) {
+  nb::enum_<Orientation>(module, "Orientation")
+      .value("FREE", Orientation::kFree)
+      .value("AXIS", Orientation::kAxis)
+      .value("WHOLE", Orientation::kWhole);
+  nb::enum_<AxisTriple>(module, "AxisTriple")
+      .value("NONE", AxisTriple::kNone)
+      .value("MEET", AxisTriple::kMeet)
+      .value("PARALLEL", AxisTriple::kParallel);
+  nb::class_<PoseProblem>(module, "PoseProblem").def("__init__", build_problem, nb::keep_alive<1, 2>());
+  nb::class_<BranchMethod>(module, "BranchMethod")
+      .def("__init__", build_method, nb::keep_alive<1, 2>())
+      .def("solve", list_branches, kArray, kArray, kArray);
+  nb::class_<PoseSolver>(module, "PoseSolver")
+      .def("__init__", build_solver, kOther, kOther, kOther, kOther, kOther, kOther, kOther, kOther, kOther, kOther,
+           kArray, nb::keep_alive<1, 2>(), nb::keep_alive<1, 12>())
+      .def("solve", solve, kArray, kArray, kOther, kOther);
+  module.def("crossings", crossings, kArray);
+}
+
+}  // namespace jw

@@ -1,0 +1,146 @@
+#include "ik/pose_descent.hpp"
+
+#include <cstdlib>
+#include "kinematics/configuration.hpp"
+#include "numerics/least_squares.hpp"
+
+namespace jw {
+namespace {
+
+// Adaptive damping is lambda^2 = gain * |error|^2, which vanishes at a solution and so keeps Newton's rate there.
+const double kFirstGain = tune("T_GAIN", 0.05), kLeastGain = tune("T_LEAST", 0.01), kRaise = tune("T_RAISE", 5),
+             kLower = tune("T_LOWER", 0.5);
+const double kRadian = tune("T_RAD", 0.25), kUphill = tune("T_UP", 1), kPasses = tune("T_PASS", 2);
+constexpr double kLeastDamping = 1e-14;  // Lambda squared; it keeps the factorisation sound.
+
+void keep(const Mask& mask, const std::vector<Pack>& from, std::vector<Pack>& to) noexcept {
+  for (std::size_t i = 0; i < to.size(); ++i) to[i] = select(mask, from[i], to[i]);
+}
+
+}  // namespace
+
+void Descent::reset(const PoseProblem& problem, const DescentSettings& settings) {
+  problem_ = &problem, settings_ = settings;
+  // A damping that the user fixes is in the user's units.
+  trial_.reset(problem, settings.form, settings.adapts_damping ? 1 / (kRadian * problem.length) : 1);
+  const std::size_t m = problem.rows, n = problem.unknowns.size();
+  q_.resize(problem.tree.nq), velocity_.assign(problem.tree.nv, 0.0);
+  error_.resize(m), free_error_.resize(m), jacobian_.resize(m * n), free_jacobian_.resize(m * n);
+  step_.resize(n), held_step_.resize(n), work_.resize(m * (m + n + 2));
+  position_error2_.resize(problem.tasks.size()), orientation_error2_.resize(problem.tasks.size());
+  bounded_.clear();
+  for (int j = 0; j < count_of(problem.unknowns) && settings.keeps_limits; ++j) {
+    const PoseProblem::Unknown& unknown = problem.unknowns[j];
+    if (!unknown.spins() && (unknown.lower > -kInfinity || unknown.upper < kInfinity)) bounded_.push_back(j);
+  }
+  cost_ = gain_ = step_length_ = iterations_ = milestone_ = since_milestone_ = patience_ = 0.0;
+  running_ = solved_ = stalled_ = Mask(false);
+}
+
+void Descent::load(int lane, const Pose<double>* targets, const double* q, int patience) noexcept {
+  const Mask only = only_lane(lane);
+  const auto set = [&](Pack& to, double value) { to = select(only, Pack(value), to); };
+  const auto set_vector = [&](Vec3<Pack>& to, const Vec3<double>& v) { to = select(only, spread<Pack>(v), to); };
+  for (Pack& value : trial_.q) set(value, *q++);
+  for (int t = 0; t < problem_->targets; ++t) {
+    Pose<Pack>& X = trial_.target[t];
+    set_vector(X.R.x, targets[t].R.x), set_vector(X.R.y, targets[t].R.y), set_vector(X.R.z, targets[t].R.z);
+    set_vector(X.p, targets[t].p);
+  }
+  set(cost_, kInfinity), set(milestone_, kInfinity), set(iterations_, -1), set(since_milestone_, 0);
+  set(gain_, kFirstGain / kLower), set(step_length_, settings_.step), set(patience_, patience);
+  running_ = running_ || only;
+}
+
+Mask Descent::iterate() noexcept {
+  const Mask was_running = running_, accepted = judge(trial_.evaluate());
+  running_ = running_ && !(solved_ || stalled_) && iterations_ < Pack(settings_.max_iterations);
+  if (any(running_)) {
+    trial_.differentiate();
+    keep(accepted, trial_.error, error_), keep(accepted, trial_.jacobian, jacobian_);
+    take_step();
+  }
+  return was_running && !running_;
+}
+
+// Accepts the trial or not, and adapts to that.
+Mask Descent::judge(const Pack& cost) noexcept {
+  const bool adapts = settings_.adapts_damping || settings_.adapts_step;
+  Mask met(true);
+  for (std::size_t t = 0; t < position_error2_.size(); ++t) {
+    met = met && trial_.position_error2[t] <= Pack(settings_.position_tolerance * settings_.position_tolerance) &&
+          trial_.orientation_error2[t] <= Pack(settings_.orientation_tolerance * settings_.orientation_tolerance);
+  }
+  const Mask better = cost < cost_ * select(patience_ < Pack(kToTheEnd), kUphill, 1.0),
+             accepted = running_ && (better || met || (Mask(!adapts) && cost < Pack(kInfinity)));
+  const Mask unchanged = abs(cost - cost_) <= cost * 1e-12;
+  keep(accepted, trial_.q, q_);
+  keep(accepted, trial_.position_error2, position_error2_);
+  keep(accepted, trial_.orientation_error2, orientation_error2_);
+  gain_ = select(cost < cost_, max(gain_ * kLower, Pack(kLeastGain)), min(gain_ * kRaise, Pack(1e30)));
+  cost_ = select(accepted, cost, cost_);
+  if (settings_.adapts_step) {
+    step_length_ = select(better, min(step_length_ * 2.0, Pack(settings_.step)), max(step_length_ * 0.5, Pack(1e-30)));
+  }
+  iterations_ += 1.0;
+  const Mask progressed = cost_ < milestone_ * 0.5;
+  milestone_ = select(progressed, cost_, milestone_);
+  since_milestone_ = select(progressed, 0.0, since_milestone_ + 1.0);
+  solved_ = met, stalled_ = unchanged || since_milestone_ >= patience_;
+  return accepted;
+}
+
+void Descent::solve(const Pack* jacobian, const Pack* error) noexcept {
+  const int m = problem_->rows, n = count_of(step_);
+  if (!settings_.adapts_damping && settings_.damping == 0) {
+    pseudoinverse_solve(m, n, jacobian, error, step_.data(), work_.data());
+  } else {
+    const Pack damping =
+        (settings_.adapts_damping ? gain_ * cost_ : settings_.damping * settings_.damping) + kLeastDamping;
+    if (m == 6) {
+      Pack work[6 * 8];
+      damped_solve<6>(m, n, jacobian, error, damping, step_.data(), work);
+    } else {
+      damped_solve<0>(m, n, jacobian, error, damping, step_.data(), work_.data());
+    }
+  }
+}
+
+// Takes each unknown that the step would carry past a limit only as far as that, and out of the system.
+bool Descent::hold_at_limits(bool first) noexcept {
+  const int m = problem_->rows, n = count_of(step_);
+  bool found = false;
+  for (const int j : bounded_) {
+    const PoseProblem::Unknown& unknown = problem_->unknowns[j];
+    const Pack &x = q_[problem_->tree.position[unknown.v]], wanted = x + step_[j] * step_length_;
+    const Mask past = running_ && (wanted < Pack(unknown.lower) || wanted > Pack(unknown.upper));
+    if (!any(past)) continue;
+    if (first && !found) free_jacobian_ = jacobian_, free_error_ = error_;
+    found = true;
+    const Pack room = select(past, min(max(wanted, unknown.lower), unknown.upper) - x, 0.0);
+    held_step_[j] += room;
+    for (int i = 0; i < m; ++i) {
+      Pack& entry = free_jacobian_[i * n + j];
+      free_error_[i] -= entry * room, entry = select(past, 0.0, entry);
+    }
+  }
+  return found;
+}
+
+void Descent::take_step() noexcept {
+  std::ranges::fill(held_step_, Pack(0.0));
+  solve(jacobian_.data(), error_.data());
+  for (int pass = 0; pass < kPasses && hold_at_limits(pass == 0); ++pass)
+    solve(free_jacobian_.data(), free_error_.data());
+  for (int j = 0; j < count_of(step_); ++j) {
+    velocity_[problem_->unknowns[j].v] = select(running_, step_[j] * step_length_ + held_step_[j], 0.0);
+  }
+  integrate(problem_->tree, q_.data(), velocity_.data(), trial_.q.data());
+  for (const int j : bounded_) {
+    const PoseProblem::Unknown& unknown = problem_->unknowns[j];
+    Pack& x = trial_.q[problem_->tree.position[unknown.v]];
+    x = min(max(x, unknown.lower), unknown.upper);
+  }
+}
+
+}  // namespace jw

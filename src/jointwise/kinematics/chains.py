@@ -1,0 +1,134 @@
+"""The coordinates that move some frames, and the rows of the frames' motion that a task asks for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..base.arrays import Floats, as_floats
+from ..base.errors import InputError, require_choice
+from ..model.model import Model, require_model
+from ..numerics.transforms import unit, z_along
+from .closures import closure_jacobian
+
+Match = Literal["pose", "position", "orientation", "position_axis", "axis"]
+_AXES = ("x", "y", "z")
+_PROBES = 16
+
+
+@dataclass(frozen=True)
+class FrameTask:
+    frame: int
+    match: Match
+    axis: tuple[float, ...]  # A unit vector in the frame, for the matches that align one.
+
+    @property
+    def has_position(self) -> bool:
+        return self.match in ("pose", "position", "position_axis")
+
+    @property
+    def basis(self) -> Floats:
+        return z_along(self.axis)[:3, :3]
+
+    def rows(self, model: Model, q: ArrayLike) -> Floats:
+        """The part of the world-aligned Jacobian that it sets. Turning about a free axis is projected out."""
+        jacobian = model._tree.jacobian(q, self.frame, 0)
+        if self.match.endswith("axis"):
+            axis = model._tree.pose(q, self.frame)[..., :3, :3] @ np.array(self.axis)[:, None]
+            jacobian[..., 3:, :] -= axis @ (axis.swapaxes(-1, -2) @ jacobian[..., 3:, :])
+        return jacobian[..., 0 if self.has_position else 3 : 3 if self.match == "position" else 6, :]
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """Get one from `chain_of`, which keeps it with the model."""
+
+    model: Model
+    tasks: tuple[FrameTask, ...]
+    held: frozenset[str]  # Coordinates that may not move.
+
+    def holding(self, name: str) -> "Chain":
+        return replace(self, held=self.held | {name})
+
+    @cached_property
+    def probes(self) -> Floats:
+        """Configurations in general position, within the limits, from which the chain's structure is read."""
+        model, random = self.model, np.random.default_rng(0)
+        low, high = np.maximum(model.lower, model.default_q - np.pi), np.minimum(model.upper, model.default_q + np.pi)
+        return model._tree.integrate(random.uniform(low, high, (_PROBES, model.nq)), np.zeros(model.nv))
+
+    @cached_property
+    def closures(self) -> list[int]:
+        """The loops that share a coordinate with the frames, directly or through other loops."""
+        first = len(self.model.frame_names)
+        loops = [self._movers(first + 2 * n) ^ self._movers(first + 2 * n + 1) for n in range(len(self.model._description.closures))]
+        reached, joined = set().union(*(self._movers(task.frame) for task in self.tasks)), set[int]()
+        while news := [n for n, loop in enumerate(loops) if n not in joined and loop & reached]:
+            joined.update(news)
+            reached.update(*(loops[n] for n in news))
+        return sorted(joined)
+
+    @cached_property
+    def moving(self) -> list[int]:
+        """Indices into v, from the base outwards."""
+        first, names = len(self.model.frame_names), self.model.velocity_names
+        found = set().union(*(self._movers(task.frame) for task in self.tasks))
+        found.update(*(self._movers(first + 2 * n) ^ self._movers(first + 2 * n + 1) for n in self.closures))
+        return sorted(found, key=lambda index: (self.model._compiled.owners[names[index]], index))
+
+    @cached_property
+    def positions(self) -> list[int | None]:
+        """For each of `moving`, its index in q; None in a ball or free joint."""
+        index = {name: at for at, name in enumerate(self.model.coordinate_names)}
+        return [index.get(self.model.velocity_names[v]) for v in self.moving]
+
+    def jacobian(self, q: ArrayLike) -> Floats:
+        """(..., rows, moving): the tasks' rows, and then those that keep loops closed."""
+        blocks = [task.rows(self.model, q) for task in self.tasks]
+        if self.closures:
+            blocks.append(closure_jacobian(self.model, q))
+        return np.concatenate(blocks, axis=-2)[..., self.moving]
+
+    @cached_property
+    def rank(self) -> int:
+        """Of that Jacobian, away from singularities. What rounded angles in a file add to it does not count."""
+        values = np.linalg.svd(self.jacobian(self.probes), compute_uv=False).max(axis=0)
+        return int((values > 1e-4 * values.max(initial=0)).sum())
+
+    @cached_property
+    def length(self) -> float:
+        """About the longest lever that a turning joint has on a frame, m; 1 if there is none."""
+        columns = np.stack([self.model._tree.jacobian(self.probes, task.frame, 0) for task in self.tasks])[..., self.moving]
+        levers = np.linalg.norm(columns[..., :3, :], axis=-2)[np.linalg.norm(columns[..., 3:, :], axis=-2) > 0.5]
+        return float(levers.max()) if levers.max(initial=0) > 1e-6 else 1.0
+
+    def _movers(self, frame: int) -> set[int]:
+        moves = self.model._tree.jacobian(self.probes, frame, 1).any(axis=(0, 1))
+        return {int(v) for v in np.flatnonzero(moves) if self.model.velocity_names[v] not in self.held}
+
+
+def chain_of(model: Model, frames: str | Sequence[str], match: str | Sequence[str], axis: str | ArrayLike) -> Chain:
+    require_model(model)
+    names = list(frames) if isinstance(frames, list | tuple) else [frames]
+    matches = list(match) if isinstance(match, list | tuple) else [match] * len(names)
+    if not names or len(matches) != len(names):
+        raise InputError(f"there are {len(names)} frames and {len(matches)} matches", "Give one match, or one for each frame.")
+    kinds, direction = get_args(Match), _direction(axis)
+    tasks = tuple(
+        FrameTask(model._frame(name), kinds[require_choice(kind, kinds, "match")], direction)
+        for name, kind in zip(names, matches, strict=True)
+    )
+    fixed = frozenset(c.name for c in model._layout.positions if c.locked or c.prescribed)
+    return model._remember(tasks, lambda: Chain(model, tasks, fixed))
+
+
+def _direction(axis: str | ArrayLike) -> tuple[float, ...]:
+    if isinstance(axis, str):
+        return tuple(np.eye(3)[require_choice(axis, _AXES, "axis")].tolist())
+    vector = as_floats(axis, "axis", (3,))
+    if vector.ndim > 1 or not (direction := unit(vector.tolist())):
+        raise InputError(f"the axis {vector.tolist()} is no direction", 'Give "x", "y", "z" or three numbers.')
+    return direction
