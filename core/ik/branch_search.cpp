@@ -1,5 +1,7 @@
 #include "ik/branch_search.hpp"
 
+#include <tuple>
+
 namespace jw {
 namespace {
 

@@ -36,9 +36,18 @@ class PoseProblem:
 
 class BranchMethod:
     def __init__(
-        self, problem: PoseProblem, triple: AxisTriple, order: int, defect: float, orders: Sequence[int], samples: int, /
+        self,
+        problem: PoseProblem,
+        triple: AxisTriple,
+        order: int,
+        defect: float,
+        orders: Sequence[int],
+        samples: int,
+        /,
     ) -> None: ...
-    def solve(self, target: ArrayLike, start: ArrayLike, seeds: Floats | None, /) -> tuple[Floats, Any, Any, Floats, Floats]:
+    def solve(
+        self, target: ArrayLike, start: ArrayLike, seeds: Floats | None, /
+    ) -> tuple[Floats, Any, Any, Floats, Floats]:
         """q within the limits, its count, whether it is complete, q outside the limits, and the start within them."""
 
 class PoseSolver:

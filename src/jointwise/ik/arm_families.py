@@ -78,7 +78,9 @@ def arm_of(chain: Chain) -> Arm:
 def _classify(chain: Chain) -> Arm:
     problem, hinges, match = pose_problem(chain), len(chain.moving), chain.tasks[0].match
     starts = _MOST_STARTS if chain.rank == hinges else _REDUNDANT_STARTS
-    numerical = Arm(chain, problem, ArmFamily.NUMERICAL, core.BranchMethod(problem, core.AxisTriple.NONE, 0, 0, [], starts))
+    numerical = Arm(
+        chain, problem, ArmFamily.NUMERICAL, core.BranchMethod(problem, core.AxisTriple.NONE, 0, 0, [], starts)
+    )
     if chain.rank != hinges or not is_hinged(chain):
         return numerical
     axes = axes_at(chain, chain.probes)
@@ -93,9 +95,13 @@ def _classify(chain: Chain) -> Arm:
     orders = [] if defect < IDEAL else _sound_orders(chain, problem)
     if defect < NEARLY_IDEAL:
         family = ArmFamily.SPHERICAL if triple is core.AxisTriple.MEET else ArmFamily.THREE_PARALLEL
-        return Arm(chain, problem, family, core.BranchMethod(problem, triple, (first + 3) % 6, defect, orders, starts), defect)
+        return Arm(
+            chain, problem, family, core.BranchMethod(problem, triple, (first + 3) % 6, defect, orders, starts), defect
+        )
     if orders:
-        return Arm(chain, problem, ArmFamily.GENERAL_6R, core.BranchMethod(problem, core.AxisTriple.NONE, 0, 0, orders, starts))
+        return Arm(
+            chain, problem, ArmFamily.GENERAL_6R, core.BranchMethod(problem, core.AxisTriple.NONE, 0, 0, orders, starts)
+        )
     return numerical
 
 
@@ -105,7 +111,9 @@ def _sound_orders(chain: Chain, problem: core.PoseProblem) -> list[int]:
     start[:, chain.positions] = np.roll(made, 1, axis=0)[:, chain.positions]
     targets, scores = axes_at(chain, made).pose, {}
     for order in range(_ORDERS):
-        q, _, complete, _, _ = core.BranchMethod(problem, core.AxisTriple.NONE, 0, 0, [order], 1).solve(targets, start, None)
+        q, _, complete, _, _ = core.BranchMethod(problem, core.AxisTriple.NONE, 0, 0, [order], 1).solve(
+            targets, start, None
+        )
         recovered = (np.abs(np.sin((q - made[:, None]) / 2)) < 1e-6).all(axis=-1).any(axis=-1)
         if recovered[complete].all() and complete.mean() > 0.5:
             scores[order] = complete.mean()

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..base.arrays import Floats
 from ..numerics.lie import so3_exp
-from ..numerics.transforms import apply, rotate, z_along
+from ..numerics.transforms import apply, rotate
 from .arm_geometry import Axes
 from .paden_kahan import paden_kahan_1, paden_kahan_2, paden_kahan_3, turn
 
@@ -19,7 +19,10 @@ def planar_angles(axes: Axes, targets: Floats) -> tuple[Floats, Floats]:
     radius = np.linalg.norm(np.cross(directions[0], goal - level), axis=-1)
     elbow = paden_kahan_3(directions[1], wrist, level, radius, through=points[1], nearest=True)[:, 0]
     bent = points[1] + turn(directions[1], elbow, wrist - points[1])
-    angles = [np.where(radius > 1e-9, paden_kahan_1(directions[0], bent, goal, through=points[0], nearest=True), 0.0), elbow]
+    angles = [
+        np.where(radius > 1e-9, paden_kahan_1(directions[0], bent, goal, through=points[0], nearest=True), 0.0),
+        elbow,
+    ]
     if len(points) == 3:
         probe = _perpendicular(directions[2])
         rest = turn(directions[1], -elbow, turn(directions[0], -angles[0], rotate(motion, probe)))
@@ -37,6 +40,7 @@ def swivel_of(axes: Axes) -> Floats:
 
 def swivel_angles(axes: Axes, targets: Floats, swivels: Floats) -> Floats:
     """The eight branches, (n, k * 8, 7), at each of the swivels, (n, k), for a spherical shoulder and wrist."""
+
     # Axes of what follows: target, swivel, elbow, shoulder, wrist.
     def lift(array: Floats) -> Floats:
         return array[:, None, None, None, None]
@@ -71,7 +75,9 @@ def _three_turns(directions: Floats, rotation: Floats) -> Floats:
     outer = paden_kahan_2(first, second, third, rotate(rotation, third), nearest=True)
     probe = _perpendicular(third)
     rest = turn(first[..., None, :], -outer[..., 0], rotate(rotation, probe)[..., None, :])
-    last = paden_kahan_1(third[..., None, :], probe[..., None, :], turn(second[..., None, :], -outer[..., 1], rest), nearest=True)
+    last = paden_kahan_1(
+        third[..., None, :], probe[..., None, :], turn(second[..., None, :], -outer[..., 1], rest), nearest=True
+    )
     return np.concatenate([outer, last[..., None]], axis=-1)
 
 

@@ -15,7 +15,9 @@ from ..numerics.transforms import ORIGIN
 _TOLERANCE = 1e-9  # Of the miss, against the size of the figure.
 
 
-def paden_kahan_1(axis: ArrayLike, p: ArrayLike, q: ArrayLike, *, through: ArrayLike = ORIGIN, nearest: bool = False) -> Floats:
+def paden_kahan_1(
+    axis: ArrayLike, p: ArrayLike, q: ArrayLike, *, through: ArrayLike = ORIGIN, nearest: bool = False
+) -> Floats:
     """The angle, (...), that turns p into q."""
     (k,), (u, v) = _figure([axis], through, p, q)
     a, b = _across(k, u), _across(k, v)
@@ -25,7 +27,13 @@ def paden_kahan_1(axis: ArrayLike, p: ArrayLike, q: ArrayLike, *, through: Array
 
 
 def paden_kahan_2(
-    first: ArrayLike, second: ArrayLike, p: ArrayLike, q: ArrayLike, *, through: ArrayLike = ORIGIN, nearest: bool = False
+    first: ArrayLike,
+    second: ArrayLike,
+    p: ArrayLike,
+    q: ArrayLike,
+    *,
+    through: ArrayLike = ORIGIN,
+    nearest: bool = False,
 ) -> Floats:
     """Two pairs of angles, (..., 2, 2), for which turning p about `second` and then about `first` gives q.
 
@@ -41,7 +49,13 @@ def paden_kahan_2(
 
 
 def paden_kahan_3(
-    axis: ArrayLike, p: ArrayLike, q: ArrayLike, distance: ArrayLike, *, through: ArrayLike = ORIGIN, nearest: bool = False
+    axis: ArrayLike,
+    p: ArrayLike,
+    q: ArrayLike,
+    distance: ArrayLike,
+    *,
+    through: ArrayLike = ORIGIN,
+    nearest: bool = False,
 ) -> Floats:
     """The two angles, (..., 2), that turn p to a distance, (...), from q."""
     (k,), (u, v) = _figure([axis], through, p, q)
@@ -62,7 +76,11 @@ def turn(axis: Floats, angle: Floats, vector: Floats) -> Floats:
 
 def _projection_angles(axis: Floats, vector: Floats, onto: Floats, value: Floats) -> Floats:
     """Where onto . (vector, turned) is nearest the value."""
-    wave = _dot(axis, vector) * _dot(axis, onto) - value, _dot(_across(axis, vector), onto), _dot(np.cross(axis, vector), onto)
+    wave = (
+        _dot(axis, vector) * _dot(axis, onto) - value,
+        _dot(_across(axis, vector), onto),
+        _dot(np.cross(axis, vector), onto),
+    )
     size = (_norm(vector) * _norm(onto))[..., None] + 1e-150
     return core.crossings(np.stack(np.broadcast_arrays(*wave), axis=-1) / size)
 

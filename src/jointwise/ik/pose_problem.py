@@ -9,14 +9,24 @@ from ..base.arrays import Floats, as_floats, broadcast_batches
 from ..base.engine import core
 from ..kinematics.chains import Chain
 
-_ORIENTATIONS = {"position": core.Orientation.FREE, "pose": core.Orientation.WHOLE, "orientation": core.Orientation.WHOLE}
+_ORIENTATIONS = {
+    "position": core.Orientation.FREE,
+    "pose": core.Orientation.WHOLE,
+    "orientation": core.Orientation.WHOLE,
+}
 
 
 def pose_problem(chain: Chain, *, loops_only: bool = False) -> core.PoseProblem:
     model, upright = chain.model, np.eye(3).ravel().tolist()
     model._require_constraints("pose IK")
     tasks = [
-        (task.frame, task.has_position, _ORIENTATIONS.get(task.match, core.Orientation.AXIS), task.basis.ravel().tolist(), -1)
+        (
+            task.frame,
+            task.has_position,
+            _ORIENTATIONS.get(task.match, core.Orientation.AXIS),
+            task.basis.ravel().tolist(),
+            -1,
+        )
         for task in chain.tasks
         if not loops_only
     ]
@@ -25,13 +35,9 @@ def pose_problem(chain: Chain, *, loops_only: bool = False) -> core.PoseProblem:
         tasks.append((first, True, core.Orientation.WHOLE if is_weld else core.Orientation.FREE, upright, first + 1))
 
     unknowns = []
-    for v, at in zip(chain.moving, chain.positions, strict=True):
-        name = model.velocity_names[v]
+    for v, at, spread in zip(chain.moving, chain.positions, chain.spreads, strict=True):
         lower, upper = (-math.inf, math.inf) if at is None else (float(model.lower[at]), float(model.upper[at]))
-        # A free base finds its place from any start, so restarts leave that as it is.
-        spread = math.pi if name in model._angles.turning else 0.0 if name in model._angles.root else chain.length
-        spread = min(upper - lower, 2 * math.pi) if upper - lower < 2 * math.pi or (spread != math.pi and upper - lower < 100) else spread
-        unknowns.append((v, lower, upper, at is not None and name in model._angles.periodic, spread))
+        unknowns.append((v, lower, upper, at in chain.turning, spread))
     held = [name in chain.held for name in model.coordinate_names]
     lower_limits, upper_limits = np.where(held, -np.inf, model.lower), np.where(held, np.inf, model.upper)
     return core.PoseProblem(model._tree, tasks, unknowns, lower_limits.tolist(), upper_limits.tolist(), chain.length)
@@ -51,7 +57,9 @@ def as_poses(chain: Chain, target: ArrayLike) -> Floats:
     return poses
 
 
-def flatten(chain: Chain, target: ArrayLike, start: ArrayLike, stacked: bool = False) -> tuple[tuple[int, ...], Floats, Floats]:
+def flatten(
+    chain: Chain, target: ArrayLike, start: ArrayLike, stacked: bool = False
+) -> tuple[tuple[int, ...], Floats, Floats]:
     """The common batch shape, and the targets and starts with that as one axis."""
     trailing = (len(chain.tasks), 4, 4)[not stacked :]
     poses, starts = as_floats(target, "target", trailing), as_floats(start, "start", (chain.model.nq,))

@@ -111,7 +111,9 @@ class IKResult:
     def reason(self) -> Any:
         """Why it stopped, in words."""
         shape = np.shape(self.success)
-        errors = (np.reshape(error, (*shape, -1)).max(axis=-1) for error in (self.position_error, self.orientation_error))
+        errors = (
+            np.reshape(error, (*shape, -1)).max(axis=-1) for error in (self.position_error, self.orientation_error)
+        )
         return np.frompyfunc(_explain, 5, 1)(np.array(self.status, object), *errors, self.start_moved, self._remarks)
 
 
@@ -129,4 +131,6 @@ def _explain(status: IKStatus, position: float, orientation: float, start_moved:
     sentences = [_REASONS[status]]
     if status not in (IKStatus.SOLVED, IKStatus.COLLISION):
         sentences.append(f"The nearest pose found is {position:.3g} m and {orientation:.3g} rad from it.")
-    return " ".join(filter(None, [*sentences, remark, "The start was moved inside the joint limits." * bool(start_moved)]))
+    return " ".join(
+        filter(None, [*sentences, remark, "The start was moved inside the joint limits." * bool(start_moved)])
+    )

@@ -38,16 +38,22 @@ class RedundantArm:
         if given is None:
             # A curve can be too short for the grid to cut it, so the solution of `solve_ik` is added.
             nearest = IKSolver()._build(self.whole.problem).solve(targets, starts, False, False)[0]
-            values = np.column_stack([np.tile(self._grid(), (len(starts), 1)), self.value_at(starts), self.value_at(nearest)])
+            values = np.column_stack(
+                [np.tile(self._grid(), (len(starts), 1)), self.value_at(starts), self.value_at(nearest)]
+            )
         else:
             values = require_finite(as_floats(given, "redundancy"), "redundancy")
             if values.ndim > 1 or not values.size:
                 raise InputError(f"redundancy has shape {values.shape}", "Give one value, or a list of them.")
             values = np.tile(values, (len(starts), 1))
         if 8 * values.size > _MOST_SEEDS:
-            raise InputError(f"{values.size} pairs of a target and a redundancy are too many for one call", "Split the batch.")
+            raise InputError(
+                f"{values.size} pairs of a target and a redundancy are too many for one call", "Split the batch."
+            )
         seeds = self._seeds(targets, starts, values)
-        return self.whole.refine(batch, targets, starts, seeds if given is not None else np.hstack([nearest[:, None], seeds]))
+        return self.whole.refine(
+            batch, targets, starts, seeds if given is not None else np.hstack([nearest[:, None], seeds])
+        )
 
     def _grid(self) -> Floats:
         model, lower, upper = self.whole.chain.model, -np.pi, np.pi
@@ -90,6 +96,8 @@ def _parameters(arm: Arm) -> dict[str, RedundantArm]:
     motion = np.abs(np.linalg.svd(chain.jacobian(chain.probes))[2][:, -1]).mean(axis=0)
     names = [chain.model.velocity_names[chain.moving[k]] for k in np.argsort(-motion) if motion[k] > 0.1]
     rests = {name: rest for name in names if (rest := arm_of(chain.holding(name))).family is not ArmFamily.NUMERICAL}
-    for name in sorted(rests, key=lambda name: (rests[name].family is ArmFamily.GENERAL_6R, rests[name].defect > IDEAL)):
+    for name in sorted(
+        rests, key=lambda name: (rests[name].family is ArmFamily.GENERAL_6R, rests[name].defect > IDEAL)
+    ):
         found[name] = RedundantArm(arm, name, rests[name])
     return found

@@ -1,9 +1,10 @@
 """The coordinates that move some frames, and the rows of the frames' motion that a task asks for."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +18,8 @@ from .closures import closure_jacobian
 Match = Literal["pose", "position", "orientation", "position_axis", "axis"]
 _AXES = ("x", "y", "z")
 _PROBES = 16
+_WIDEST_SLIDE = 100.0  # m: limits further apart stand for none.
+_Job = TypeVar("_Job")
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,10 @@ class Chain:
     def closures(self) -> list[int]:
         """The loops that share a coordinate with the frames, directly or through other loops."""
         first = len(self.model.frame_names)
-        loops = [self._movers(first + 2 * n) ^ self._movers(first + 2 * n + 1) for n in range(len(self.model._description.closures))]
+        loops = [
+            self._movers(first + 2 * n) ^ self._movers(first + 2 * n + 1)
+            for n in range(len(self.model._description.closures))
+        ]
         reached, joined = set().union(*(self._movers(task.frame) for task in self.tasks)), set[int]()
         while news := [n for n, loop in enumerate(loops) if n not in joined and loop & reached]:
             joined.update(news)
@@ -101,9 +107,51 @@ class Chain:
     @cached_property
     def length(self) -> float:
         """About the longest lever that a turning joint has on a frame, m; 1 if there is none."""
-        columns = np.stack([self.model._tree.jacobian(self.probes, task.frame, 0) for task in self.tasks])[..., self.moving]
+        columns = np.stack([self.model._tree.jacobian(self.probes, task.frame, 0) for task in self.tasks])[
+            ..., self.moving
+        ]
         levers = np.linalg.norm(columns[..., :3, :], axis=-2)[np.linalg.norm(columns[..., 3:, :], axis=-2) > 0.5]
         return float(levers.max()) if levers.max(initial=0) > 1e-6 else 1.0
+
+    @cached_property
+    def turning(self) -> list[int]:
+        """The indices in q of those among `moving` that a whole turn leaves as they were."""
+        periodic, names = self.model._angles.periodic, self.model.coordinate_names
+        return [at for at in self.positions if at is not None and names[at] in periodic]
+
+    def turn_range(self, q: Floats) -> tuple[Floats, Floats]:
+        """The fewest and the most whole turns, each (..., turning), that can be added to q within the limits."""
+        at = self.turning
+        return np.ceil((self.model.lower[at] - q[..., at]) / math.tau), np.floor(
+            (self.model.upper[at] - q[..., at]) / math.tau
+        )
+
+    def nearest_turns(self, q: Floats, near: Floats) -> Floats:
+        """q, which is within the limits, with each angle at its legal turn nearest `near`."""
+        moved, at = q.copy(), self.turning
+        moved[..., at] += math.tau * np.clip(np.round((near[..., at] - q[..., at]) / math.tau), *self.turn_range(q))
+        return moved
+
+    @cached_property
+    def spreads(self) -> list[float]:
+        """For each of `moving`, how far from its start a random one may lie."""
+        model, spreads = self.model, []
+        for v, at in zip(self.moving, self.positions, strict=True):
+            name, span = model.velocity_names[v], math.inf if at is None else float(model.upper[at] - model.lower[at])
+            if name in model._angles.turning:
+                spreads.append(span if span < math.tau else math.pi)
+            else:  # A free base finds its place from any start.
+                spreads.append(span if span < _WIDEST_SLIDE else 0.0 if name in model._angles.root else self.length)
+        return spreads
+
+    def scatter(self, starts: Floats, random: np.random.Generator, count: int) -> Floats:
+        """Random configurations, (n, count, nq), that differ from the starts, (n, nq), only along the chain."""
+        model = self.model
+        low, high = (np.zeros((len(starts), 1, model.nv)) for _ in range(2))
+        for v, at, spread in zip(self.moving, self.positions, self.spreads, strict=True):
+            low[..., v] = -spread if at is None else np.maximum(model.lower[at] - starts[:, at, None], -spread)
+            high[..., v] = spread if at is None else np.minimum(model.upper[at] - starts[:, at, None], spread)
+        return model._tree.integrate(starts[:, None], low + (high - low) * random.random((count, model.nv)))
 
     def _movers(self, frame: int) -> set[int]:
         moves = self.model._tree.jacobian(self.probes, frame, 1).any(axis=(0, 1))
@@ -115,7 +163,9 @@ def chain_of(model: Model, frames: str | Sequence[str], match: str | Sequence[st
     names = list(frames) if isinstance(frames, list | tuple) else [frames]
     matches = list(match) if isinstance(match, list | tuple) else [match] * len(names)
     if not names or len(matches) != len(names):
-        raise InputError(f"there are {len(names)} frames and {len(matches)} matches", "Give one match, or one for each frame.")
+        raise InputError(
+            f"there are {len(names)} frames and {len(matches)} matches", "Give one match, or one for each frame."
+        )
     kinds, direction = get_args(Match), _direction(axis)
     tasks = tuple(
         FrameTask(model._frame(name), kinds[require_choice(kind, kinds, "match")], direction)
@@ -123,6 +173,20 @@ def chain_of(model: Model, frames: str | Sequence[str], match: str | Sequence[st
     )
     fixed = frozenset(c.name for c in model._layout.positions if c.locked or c.prescribed)
     return model._remember(tasks, lambda: Chain(model, tasks, fixed))
+
+
+def recall(model: Model, build: Callable[..., _Job], frames: Any, match: Any, axis: Any) -> _Job:
+    """build(model, frames, match, axis), kept with the model. It is quickest where all three are plain names."""
+    try:
+        return model._remembered[build, frames, match, axis]
+    except (KeyError, TypeError, AttributeError):
+        tasks = chain_of(model, frames, match, axis).tasks
+    key = (
+        (frames, match, axis)
+        if all(isinstance(name, str) for name in (frames, match, axis))
+        else (tasks, isinstance(frames, str))
+    )
+    return model._remember((build, *key), lambda: build(model, frames, match, axis))
 
 
 def _direction(axis: str | ArrayLike) -> tuple[float, ...]:

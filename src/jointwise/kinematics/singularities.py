@@ -35,11 +35,21 @@ class Singularity:
     @property
     def lost_directions(self) -> Floats:
         """(lost, rows) for one q. In a batch it is (..., r, rows), with NaN for the directions that are kept."""
-        return self.directions[self.lost] if self.lost.ndim == 1 else np.where(self.lost[..., None], self.directions, np.nan)
+        return (
+            self.directions[self.lost]
+            if self.lost.ndim == 1
+            else np.where(self.lost[..., None], self.directions, np.nan)
+        )
 
 
 def singularity(
-    model: Model, q: ArrayLike, frame: str, *, match: Match = "pose", axis: str | ArrayLike = "z", tolerance: float = SINGULAR_BELOW
+    model: Model,
+    q: ArrayLike,
+    frame: str,
+    *,
+    match: Match = "pose",
+    axis: str | ArrayLike = "z",
+    tolerance: float = SINGULAR_BELOW,
 ) -> Singularity:
     """The singular values of a frame's Jacobian, over the joints that are free to move it.
 
@@ -56,8 +66,17 @@ def analyse(chain: Chain, q: Floats, tolerance: float = SINGULAR_BELOW) -> Singu
     left, values, _ = np.linalg.svd(chain.jacobian(q), full_matrices=False)
     values = values[..., : chain.rank]
     lost = values <= tolerance * values[..., :1]
-    condition = np.divide(values[..., 0], values[..., -1], out=np.full(values.shape[:-1], np.inf), where=values[..., -1] > 1e-300)
-    return Singularity(values, left.swapaxes(-1, -2)[..., : chain.rank, :], lost, lost.any(axis=-1), condition[()], values.prod(axis=-1))
+    condition = np.divide(
+        values[..., 0], values[..., -1], out=np.full(values.shape[:-1], np.inf), where=values[..., -1] > 1e-300
+    )
+    return Singularity(
+        values,
+        left.swapaxes(-1, -2)[..., : chain.rank, :],
+        lost,
+        lost.any(axis=-1),
+        condition[()],
+        values.prod(axis=-1),
+    )
 
 
 def pseudoinverse(matrix: ArrayLike, damping: float = 0.0) -> Floats:
@@ -68,7 +87,10 @@ def pseudoinverse(matrix: ArrayLike, damping: float = 0.0) -> Floats:
     """
     array = require_finite(as_floats(matrix, "the matrix"), "the matrix")
     if array.ndim < 2 or not 0 <= damping < np.inf:
-        raise InputError(f"the matrix has shape {array.shape} and the damping is {damping}", "Give (..., m, n), and a damping from 0.")
+        raise InputError(
+            f"the matrix has shape {array.shape} and the damping is {damping}",
+            "Give (..., m, n), and a damping from 0.",
+        )
     left, values, right = np.linalg.svd(array, full_matrices=False)
     gains = np.divide(values, values**2 + damping**2, out=np.zeros_like(values), where=values > 1e-12 * values[..., :1])
     return ((left * gains[..., None, :]) @ right).swapaxes(-1, -2)
@@ -80,7 +102,9 @@ def null_space_projector(matrix: ArrayLike) -> Floats:
     return np.eye(inverse.shape[-2]) - inverse @ np.asarray(matrix)
 
 
-def wrench_to_torques(model: Model, q: ArrayLike, frame: str, wrench: ArrayLike, reference: Reference = "world_aligned") -> Floats:
+def wrench_to_torques(
+    model: Model, q: ArrayLike, frame: str, wrench: ArrayLike, reference: Reference = "world_aligned"
+) -> Floats:
     """J^T wrench, (..., nv): the joint torques with which a frame at rest exerts a wrench, beyond those for gravity.
 
     Args:
@@ -91,7 +115,9 @@ def wrench_to_torques(model: Model, q: ArrayLike, frame: str, wrench: ArrayLike,
     return (wrench[..., None, :] @ matrix)[..., 0, :]
 
 
-def torques_to_wrench(model: Model, q: ArrayLike, frame: str, tau: ArrayLike, reference: Reference = "world_aligned") -> Floats:
+def torques_to_wrench(
+    model: Model, q: ArrayLike, frame: str, tau: ArrayLike, reference: Reference = "world_aligned"
+) -> Floats:
     """The wrench, (..., 6), whose `wrench_to_torques` is nearest tau, (..., nv).
 
     A component is NaN where the joints cannot tell it: at a singularity, or with fewer than six of them.

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.arrays import Floats, as_floats, broadcast_batches, require_finite
-from ..base.errors import require_choice
-from ..base.errors import InputError
+from ..base.errors import InputError, require_choice
 from .lie import so3_exp, so3_log
 
 Order = Literal["xyzw", "wxyz"]
@@ -23,7 +22,9 @@ def make_pose(position: ArrayLike, quaternion: ArrayLike | None = None, order: O
             raise InputError("a quaternion is zero", "No rotation is 0 0 0 1 in the order x y z w.")
         parts = parts / np.abs(parts).max(axis=-1, keepdims=True)
         sine = np.linalg.norm(parts[..., :3], axis=-1, keepdims=True) + 1e-150
-        rotation = so3_exp(parts[..., :3] * (np.copysign(2, parts[..., 3:]) * np.arctan2(sine, np.abs(parts[..., 3:])) / sine))
+        rotation = so3_exp(
+            parts[..., :3] * (np.copysign(2, parts[..., 3:]) * np.arctan2(sine, np.abs(parts[..., 3:])) / sine)
+        )
     batch = broadcast_batches(position=position.shape[:-1], quaternion=rotation.shape[:-2])
     pose = np.zeros((*batch, 4, 4))
     pose[..., :3, :3], pose[..., :3, 3], pose[..., 3, 3] = rotation, position, 1
