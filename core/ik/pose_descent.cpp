@@ -38,7 +38,7 @@ void Descent::reset(const PoseProblem& problem, const DescentSettings& settings)
 }
 
 void Descent::load(int lane, const Pose<double>* targets, const double* q, int patience) noexcept {
-  const Mask only = only_lane(lane);
+  const Mask only = lane_numbers() == Pack(lane);
   const auto set = [&](Pack& to, double value) { to = select(only, Pack(value), to); };
   const auto set_vector = [&](Vec3<Pack>& to, const Vec3<double>& v) { to = select(only, spread<Pack>(v), to); };
   for (Pack& value : trial_.q) set(value, *q++);

@@ -45,7 +45,7 @@ AnglePair cross_round(const Waves& a, const Waves& b, Margins<Pack>& margins) {
                                                            c[2] = c[2] + half * half;
   }
   if (c[2].norm2() < 1e-24) c[2].re = 1e-12;  // Two circles: two of the roots are at infinity.
-  const Complex<Pack> z = circle_roots<2>(c, 2)[0];
+  const Complex<Pack> z = circle_roots<4>(c, 2).packs[0];
   const Angle<Pack> first = direction_of(z.re, z.im);
   Pack length;
   const Angle<Pack> second = direction_of(spread(unit[0]).at(first), spread(unit[1]).at(first), &length);

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int kEquations = 14, kRemoved = 8, kTerms = 27, kSize = 12, kDegree = 8, kSamples = 20;
 // Of |z|^2 - 1. A root within the first is real, or a multiple real one split by rounding; the second earns a try.
-constexpr double kReal = 1e-3, kNearlyReal = 0.05;
+constexpr double kReal = 2e-5, kNearlyReal = 0.01;
 
 using Column = double[kEquations];
 // The products of theta_0 and theta_1, but for the constant; then those of theta_2, theta_3 and theta_4.
@@ -83,30 +83,38 @@ void triangular_matrix(const Equations& equations, const Angle<Pack>& at, Pack (
   triangulate(matrix, kSize);
 }
 
-// Returns the polynomial's degree, or -1 if it is lost in rounding.
-int find_determinant(const Equations& equations, Complex<double> (&c)[kDegree + 2]) {
-  Complex<Pack> sums[kDegree + 2] = {};
+Pack determinant(const Equations& equations, const SinCos<Pack>& at) {
+  Pack matrix[kSize][kSize], product(1.0);
+  triangular_matrix(equations, {at.cos, at.sin}, matrix);
+  for (int k = 0; k < kSize; ++k) product *= matrix[k][k];
+  return product;
+}
+
+// The count is -1 if the determinant is lost in rounding.
+Roots<2 * kDegree> find_roots(const Equations& equations) {
+  Complex<double> c[kDegree + 2] = {};
+  double peak = 1e-140, peak_angle = kNaN;
   for (int first = 0; first < kSamples; first += kLanes) {
-    const auto [sin, cos] = sincos((Pack(0.0, 1.0, 2.0, 3.0) + (first + 0.29)) * (2 * kPi / kSamples));
-    Pack matrix[kSize][kSize];
-    triangular_matrix(equations, {cos, sin}, matrix);
-    Complex<Pack> term{1.0, 0.0};
-    for (int k = 0; k < kSize; ++k) term.re *= matrix[k][k];
-    for (Complex<Pack>& sum : sums) sum = sum + term, term = term * Complex<Pack>{cos, -sin};
+    const Pack angle = (lane_numbers() + (first + 0.29)) * (2 * kPi / kSamples);
+    const SinCos<Pack> at = sincos(angle);
+    Complex<Pack> term{determinant(equations, at), 0.0};
+    for (int l = 0; l < kLanes; ++l) {
+      if (abs(lane(term.re, l)) > peak) peak = abs(lane(term.re, l)), peak_angle = lane(angle, l);
+    }
+    for (Complex<double>& sum : c) {
+      for (int l = 0; l < kLanes; ++l) sum = sum + Complex<double>{lane(term.re, l), lane(term.im, l)};
+      term = term * Complex<Pack>{at.cos, -at.sin};
+    }
   }
-  double largest = 0;
-  for (int k = 0; k < kDegree + 2; ++k) {
-    c[k] = {0, 0};
-    for (int l = 0; l < kLanes; ++l) c[k] = c[k] + Complex<double>{lane(sums[k].re, l), lane(sums[k].im, l)};
-    largest = max(largest, sqrt(c[k].norm2()));
-  }
-  if (!(largest > 1e-140)) return -1;
-  for (Complex<double>& coefficient : c) coefficient = coefficient * (1 / largest);
+  for (Complex<double>& coefficient : c) coefficient = coefficient * (1 / peak);
   const double noise2 = c[kDegree + 1].norm2();  // Theory makes this one zero.
-  if (noise2 > 1e-20) return -1;
+  if (std::isnan(peak_angle) || !(noise2 < 1e-19)) return {{}, -1};
   int degree = kDegree;
   while (c[degree].norm2() < max(1e3 * noise2, 1e-26)) --degree;
-  return degree;
+  if (degree == 0) return {{}, 0};
+  Roots<2 * kDegree> roots = circle_roots<2 * kDegree>(c, degree);
+  sharpen(roots, peak_angle, [&](const SinCos<Pack>& at) { return determinant(equations, at) / peak; });
+  return roots;
 }
 
 // By inverse iteration on R^T R, which finds it wherever the small pivot lies.
@@ -165,14 +173,12 @@ std::array<Angle<Pack>, 6> back_substitute(const Loop& loop, const Equations& eq
 
 int solve_by_elimination(const Loop& loop, std::vector<Seed>& seeds) {
   Equations equations;
-  Complex<double> coefficients[kDegree + 2];
-  const int degree = write_equations(loop, equations) ? find_determinant(equations, coefficients) : -1;
-  if (degree <= 0) return degree;
-  const auto roots = circle_roots<kDegree>(coefficients, degree);
+  if (!write_equations(loop, equations)) return -1;
+  const auto roots = find_roots(equations);
   Complex<double> tried[2 * kDegree];
   int count = 0, real = 0;
-  for (int n = 0; n < 2 * degree; ++n) {
-    const Complex<double> z{lane(roots[n / kLanes].re, n % kLanes), lane(roots[n / kLanes].im, n % kLanes)};
+  for (int n = 0; n < roots.count; ++n) {
+    const Complex<double> z = roots[n];
     if (std::isnan(z.norm2())) return -1;
     real += abs(z.norm2() - 1) < kReal;
     if (abs(z.norm2() - 1) < kNearlyReal) tried[count++] = z;
@@ -181,9 +187,9 @@ int solve_by_elimination(const Loop& loop, std::vector<Seed>& seeds) {
     const auto at = [&](int l) { return tried[std::min(first + l, count - 1)]; };
     const Angle<Pack> root =
         direction_of(gather<Pack>([&](int l) { return at(l).re; }), gather<Pack>([&](int l) { return at(l).im; }));
-    add_seeds(loop, back_substitute(loop, equations, root), Pack(0.0, 1.0, 2.0, 3.0) < Pack(count - first), seeds);
+    add_seeds(loop, back_substitute(loop, equations, root), lane_numbers() < Pack(count - first), seeds);
   }
-  return real;
+  return roots.count < 0 || real % 2 ? -1 : real;
 }
 
 }  // namespace jw

@@ -58,8 +58,7 @@ JW_INLINE T gather(F&& value) {
   }
 }
 
-// True in lane i alone.
-JW_INLINE Mask only_lane(int i) { return Pack(0.0, 1.0, 2.0, 3.0) == Pack(static_cast<double>(i)); }
+JW_INLINE Pack lane_numbers() { return {0.0, 1.0, 2.0, 3.0}; }
 
 // The value without any derivative that it carries; see dual.hpp.
 JW_INLINE double primal(double x) { return x; }

@@ -79,6 +79,7 @@ class Rows:
     separator: str
     tail: list[list[str]]  # The cells of the last few rows, as written.
     ends_in_newline: bool
+    texts: dict[int, list[str]]  # The cells of the columns that were not read as numbers.
 
 
 class TableFile:
@@ -148,8 +149,9 @@ class TableFile:
             message = f"The header of {self.path.name} states {stated:g} {what}, but {found} are there."
             self.findings.append(warn(code, f"{message} The data is used.{doubt}", found))
 
-    def rows(self, expected_width: int) -> Rows:
+    def rows(self, expected_width: int, text_columns: Iterable[int] = ()) -> Rows:
         """Read the rest of the file. Memory is the result's size, and a chunk."""
+        texts: dict[int, list[str]] = {at: [] for at in text_columns}
         first = self.peek()
         if not first:
             raise self.error("the file is truncated or has no data: no row follows the header", "Export it again.")
@@ -166,7 +168,7 @@ class TableFile:
                 rows = [_with_tabs(chunk[at].rstrip("\n"), separator) for at in kept]
                 tail = (tail + rows)[-_TAIL_ROWS:]
                 lengths.extend(row.count("\t") + 1 for row in rows)
-                rows = [row.rstrip() for row in rows]
+                rows = [_take_texts(row, texts).rstrip() if texts else row.rstrip() for row in rows]
                 filled = [row.count("\t") + 1 for row in rows]
                 if 8 * len(lines) * max(width, *filled) > MAX_TABLE_BYTES:
                     raise self.error("the table is too large to hold", "Check the file, or split it.")
@@ -184,6 +186,7 @@ class TableFile:
             separator,
             [[cell.strip() for cell in row.split("\t")] for row in tail],
             ends_in_newline,
+            texts,
         )
 
     def _decimal_mark(self, text: str) -> str:
@@ -264,6 +267,13 @@ def _row_separator(row: str, expected_width: int) -> str:
     if separator == "\t" and aligned and len(cells) != expected_width == len(row.split()):
         return SPACES
     return separator
+
+
+def _take_texts(row: str, texts: dict[int, list[str]]) -> str:
+    cells = row.split("\t")
+    for at, column in texts.items():
+        column.append("".join(cells[at : at + 1]).strip())
+    return "\t".join("nan" if at in texts else cell for at, cell in enumerate(cells))
 
 
 def _without_blanks(row: str) -> str:
