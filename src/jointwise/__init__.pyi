@@ -22,10 +22,17 @@ from .dynamics.inverse import (
     mass_matrix,
 )
 from .dynamics.loads import Load
+from .ik.arm_families import ArmFamily
+from .ik.branches import IKBranches, solve_ik_all
 from .ik.estimator import Estimator
 from .ik.marker_fit import CoordinateTask, FitStatus, MarkerFit
 from .ik.markers import fit_markers
 from .ik.orientations import calibrate_orientations
+from .ik.paden_kahan import paden_kahan_1, paden_kahan_2, paden_kahan_3
+from .ik.pose import solve_ik
+from .ik.pose_solver import IKHistory, IKResult, IKSolver, IKStatus
+from .ik.preference import Preference
+from .ik.selection import Rejected
 from .ik.stream import MarkerStream, StreamedPose
 from .io.models import load_model
 from .io.motion import coordinates_from_table, coordinates_table, moments_table
@@ -36,10 +43,19 @@ from .io.trc import write_trc
 from .kinematics.configuration import all_coordinates, difference, integrate
 from .kinematics.path_lengths import muscle_lengths
 from .kinematics.poses import center_of_mass, forward_kinematics, jacobian, jacobian_derivative, marker_positions
+from .kinematics.singularities import (
+    Singularity,
+    null_space_projector,
+    pseudoinverse,
+    singularity,
+    torques_to_wrench,
+    wrench_to_torques,
+)
 from .model.builders import dh_chain, planar_chain, screw_chain
 from .model.model import Model
 from .numerics.filters import lowpass
 from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, so3_log
+from .numerics.quaternions import make_pose, split_pose
 from .numerics.splines import differentiate
 from .report.summary import Summary, Verdict
 from .workflows.analyze import Analysis, analyze
@@ -48,6 +64,7 @@ from .workflows.scale import ScaledModel, scale_model
 
 __all__ = [
     "Analysis",
+    "ArmFamily",
     "ComputedPoint",
     "Contact",
     "CoordinateTask",
@@ -64,6 +81,11 @@ __all__ = [
     "ForcePlate",
     "Gait",
     "GaitEvent",
+    "IKBranches",
+    "IKHistory",
+    "IKResult",
+    "IKSolver",
+    "IKStatus",
     "InputError",
     "JointMoments",
     "JointwiseError",
@@ -75,10 +97,13 @@ __all__ = [
     "Model",
     "ModelError",
     "OrientationData",
+    "Preference",
     "Recording",
+    "Rejected",
     "ScaledModel",
     "SetupRun",
     "Severity",
+    "Singularity",
     "StreamedPose",
     "Summary",
     "Table",
@@ -111,11 +136,17 @@ __all__ = [
     "joint_moments",
     "load_model",
     "lowpass",
+    "make_pose",
     "marker_positions",
     "mass_matrix",
     "moments_table",
     "muscle_lengths",
+    "null_space_projector",
+    "paden_kahan_1",
+    "paden_kahan_2",
+    "paden_kahan_3",
     "planar_chain",
+    "pseudoinverse",
     "read_external_loads",
     "read_markers",
     "read_orientations",
@@ -127,9 +158,15 @@ __all__ = [
     "se3_adjoint",
     "se3_exp",
     "se3_log",
+    "singularity",
     "so3_adjoint",
     "so3_exp",
     "so3_log",
+    "solve_ik",
+    "solve_ik_all",
+    "split_pose",
+    "torques_to_wrench",
+    "wrench_to_torques",
     "write_table",
     "write_trc",
 ]
