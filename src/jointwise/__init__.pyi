@@ -7,10 +7,16 @@ from .base.recording import ComputedPoint, Event, ForcePlate, Recording
 from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
+from .biomech.diagnosis import Diagnosis, diagnose
 from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .biomech.moments import JointMoments, joint_moments
 from .biomech.plates import Contact
+from .biomech.reduction import reduce_residuals
+from .biomech.reduction_result import Agreement, Reduction
 from .biomech.validity import Validity
+from .collision.results import Proximity, SegmentCheck
+from .collision.scene import CollisionScene
+from .collision.shapes import Box, Capsule, ConvexHull, Cylinder, Ellipsoid, HalfSpace, Shape, Sphere
 from .dynamics.forward import forward_dynamics
 from .dynamics.inverse import (
     DynamicsDerivatives,
@@ -34,6 +40,7 @@ from .ik.pose_solver import IKHistory, IKResult, IKSolver, IKStatus
 from .ik.preference import Preference
 from .ik.selection import Rejected
 from .ik.stream import MarkerStream, StreamedPose
+from .io.collision_scenes import load_collision_scene
 from .io.models import load_model
 from .io.motion import coordinates_from_table, coordinates_table, moments_table
 from .io.orientations import read_orientations
@@ -63,14 +70,22 @@ from .workflows.run import SetupRun, run_setup
 from .workflows.scale import ScaledModel, scale_model
 
 __all__ = [
+    "Agreement",
     "Analysis",
     "ArmFamily",
+    "Box",
+    "Capsule",
+    "CollisionScene",
     "ComputedPoint",
     "Contact",
+    "ConvexHull",
     "CoordinateTask",
     "CycleCurves",
+    "Cylinder",
+    "Diagnosis",
     "DynamicsDerivatives",
     "DynamicsTerms",
+    "Ellipsoid",
     "Estimator",
     "Event",
     "ExternalForce",
@@ -81,6 +96,7 @@ __all__ = [
     "ForcePlate",
     "Gait",
     "GaitEvent",
+    "HalfSpace",
     "IKBranches",
     "IKHistory",
     "IKResult",
@@ -98,12 +114,17 @@ __all__ = [
     "ModelError",
     "OrientationData",
     "Preference",
+    "Proximity",
     "Recording",
+    "Reduction",
     "Rejected",
     "ScaledModel",
+    "SegmentCheck",
     "SetupRun",
     "Severity",
+    "Shape",
     "Singularity",
+    "Sphere",
     "StreamedPose",
     "Summary",
     "Table",
@@ -120,6 +141,7 @@ __all__ = [
     "coordinates_table",
     "cycle_curves",
     "dh_chain",
+    "diagnose",
     "difference",
     "differentiate",
     "fit_markers",
@@ -134,6 +156,7 @@ __all__ = [
     "jacobian",
     "jacobian_derivative",
     "joint_moments",
+    "load_collision_scene",
     "load_model",
     "lowpass",
     "make_pose",
@@ -152,6 +175,7 @@ __all__ = [
     "read_orientations",
     "read_recording",
     "read_table",
+    "reduce_residuals",
     "run_setup",
     "scale_model",
     "screw_chain",
