@@ -7,10 +7,16 @@ from .base.recording import ComputedPoint, Event, ForcePlate, Recording
 from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
+from .biomech.diagnosis import Diagnosis, diagnose
 from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .biomech.moments import JointMoments, joint_moments
 from .biomech.plates import Contact
+from .biomech.reduction import reduce_residuals
+from .biomech.reduction_result import Agreement, Reduction
 from .biomech.validity import Validity
+from .collision.results import Proximity, SegmentCheck
+from .collision.scene import CollisionScene
+from .collision.shapes import Box, Capsule, ConvexHull, Cylinder, Ellipsoid, HalfSpace, Shape, Sphere
 from .dynamics.forward import forward_dynamics
 from .dynamics.inverse import (
     DynamicsDerivatives,
@@ -22,11 +28,19 @@ from .dynamics.inverse import (
     mass_matrix,
 )
 from .dynamics.loads import Load
+from .ik.arm_families import ArmFamily
+from .ik.branches import IKBranches, solve_ik_all
 from .ik.estimator import Estimator
 from .ik.marker_fit import CoordinateTask, FitStatus, MarkerFit
 from .ik.markers import fit_markers
 from .ik.orientations import calibrate_orientations
+from .ik.paden_kahan import paden_kahan_1, paden_kahan_2, paden_kahan_3
+from .ik.pose import solve_ik
+from .ik.pose_solver import IKHistory, IKResult, IKSolver, IKStatus
+from .ik.preference import Preference
+from .ik.selection import Rejected
 from .ik.stream import MarkerStream, StreamedPose
+from .io.collision_scenes import load_collision_scene
 from .io.models import load_model
 from .io.motion import coordinates_from_table, coordinates_table, moments_table
 from .io.orientations import read_orientations
@@ -36,10 +50,19 @@ from .io.trc import write_trc
 from .kinematics.configuration import all_coordinates, difference, integrate
 from .kinematics.path_lengths import muscle_lengths
 from .kinematics.poses import center_of_mass, forward_kinematics, jacobian, jacobian_derivative, marker_positions
+from .kinematics.singularities import (
+    Singularity,
+    null_space_projector,
+    pseudoinverse,
+    singularity,
+    torques_to_wrench,
+    wrench_to_torques,
+)
 from .model.builders import dh_chain, planar_chain, screw_chain
 from .model.model import Model
 from .numerics.filters import lowpass
 from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, so3_log
+from .numerics.quaternions import make_pose, split_pose
 from .numerics.splines import differentiate
 from .report.summary import Summary, Verdict
 from .workflows.analyze import Analysis, analyze
@@ -47,13 +70,22 @@ from .workflows.run import SetupRun, run_setup
 from .workflows.scale import ScaledModel, scale_model
 
 __all__ = [
+    "Agreement",
     "Analysis",
+    "ArmFamily",
+    "Box",
+    "Capsule",
+    "CollisionScene",
     "ComputedPoint",
     "Contact",
+    "ConvexHull",
     "CoordinateTask",
     "CycleCurves",
+    "Cylinder",
+    "Diagnosis",
     "DynamicsDerivatives",
     "DynamicsTerms",
+    "Ellipsoid",
     "Estimator",
     "Event",
     "ExternalForce",
@@ -64,6 +96,12 @@ __all__ = [
     "ForcePlate",
     "Gait",
     "GaitEvent",
+    "HalfSpace",
+    "IKBranches",
+    "IKHistory",
+    "IKResult",
+    "IKSolver",
+    "IKStatus",
     "InputError",
     "JointMoments",
     "JointwiseError",
@@ -75,10 +113,18 @@ __all__ = [
     "Model",
     "ModelError",
     "OrientationData",
+    "Preference",
+    "Proximity",
     "Recording",
+    "Reduction",
+    "Rejected",
     "ScaledModel",
+    "SegmentCheck",
     "SetupRun",
     "Severity",
+    "Shape",
+    "Singularity",
+    "Sphere",
     "StreamedPose",
     "Summary",
     "Table",
@@ -95,6 +141,7 @@ __all__ = [
     "coordinates_table",
     "cycle_curves",
     "dh_chain",
+    "diagnose",
     "difference",
     "differentiate",
     "fit_markers",
@@ -109,27 +156,41 @@ __all__ = [
     "jacobian",
     "jacobian_derivative",
     "joint_moments",
+    "load_collision_scene",
     "load_model",
     "lowpass",
+    "make_pose",
     "marker_positions",
     "mass_matrix",
     "moments_table",
     "muscle_lengths",
+    "null_space_projector",
+    "paden_kahan_1",
+    "paden_kahan_2",
+    "paden_kahan_3",
     "planar_chain",
+    "pseudoinverse",
     "read_external_loads",
     "read_markers",
     "read_orientations",
     "read_recording",
     "read_table",
+    "reduce_residuals",
     "run_setup",
     "scale_model",
     "screw_chain",
     "se3_adjoint",
     "se3_exp",
     "se3_log",
+    "singularity",
     "so3_adjoint",
     "so3_exp",
     "so3_log",
+    "solve_ik",
+    "solve_ik_all",
+    "split_pose",
+    "torques_to_wrench",
+    "wrench_to_torques",
     "write_table",
     "write_trc",
 ]
