@@ -94,7 +94,9 @@ def test_a_tall_block_tips_when_its_weight_passes_the_edge(block):
     found = at_rest(block, q, [sole(1.0, 0.8)])
     assert found.status.tolist() == ["solved", "tipping", "friction"]
     assert 0 < found.support_margin[0, 0] < 1e-5 and "tipping" in found.reason[2]
-    assert np.isnan(found.tau[1:]).all() and np.isnan(found.force[1:]).all() and np.isnan(found.support_margin[1:]).all()
+    assert (
+        np.isnan(found.tau[1:]).all() and np.isnan(found.force[1:]).all() and np.isnan(found.support_margin[1:]).all()
+    )
 
 
 def test_a_sole_spins_when_its_corners_all_slip(block):
@@ -190,7 +192,9 @@ def test_a_motion_that_opens_the_loop_is_pointed_out(four_bar, wrong):
 
 @pytest.mark.parametrize("minimize", ["force", "torque"])
 def test_a_standing_humanoid_balances_by_pinocchio(talos, pin, example_robots, minimize):
-    peer = pin.buildModelFromUrdf(str(example_robots / "talos_data/robots/talos_reduced.urdf"), pin.JointModelFreeFlyer())
+    peer = pin.buildModelFromUrdf(
+        str(example_robots / "talos_data/robots/talos_reduced.urdf"), pin.JointModelFreeFlyer()
+    )
     order = [*range(6), *(talos.velocity_names.index(name) for name in list(peer.names)[2:])]
     step, v, a = np.random.default_rng(1).normal(0, [[[0.02]], [[0.2]], [[0.3]]], (3, 6, talos.nv))
     step[0] = v[0] = a[0] = 0
@@ -201,7 +205,9 @@ def test_a_standing_humanoid_balances_by_pinocchio(talos, pin, example_robots, m
     for n in range(len(q)):
         own, data = np.append(q[n, :7], q[n, 1:][order[6:]]), peer.createData()
         rest = pin.rnea(peer, data, own, v[n, order], a[n, order]) - found.tau[n, order]
-        for frame, force, point, torque in zip(found.frames, found.force[n], found.point[n], found.torque[n], strict=True):
+        for frame, force, point, torque in zip(
+            found.frames, found.force[n], found.point[n], found.torque[n], strict=True
+        ):
             spatial = pin.computeFrameJacobian(peer, data, own, peer.getFrameId(frame), pin.WORLD)
             rest -= np.append(force, torque + np.cross(point, force)) @ spatial
         assert np.abs(rest).max() < 1e-8

@@ -8,6 +8,7 @@ costs most.
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,19 +39,26 @@ _SUSTAINED = 0.1  # s
 
 
 def estimate_ground_forces(
-    model: Model, time: ArrayLike, q: ArrayLike, *, cutoff: float = DEFAULT_CUTOFF, friction: float = 1.0
+    model: Model,
+    time: ArrayLike,
+    q: ArrayLike,
+    *,
+    cutoff: float = DEFAULT_CUTOFF,
+    smoothing: Literal["butterworth", "spline"] = "butterworth",
+    friction: float = 1.0,
 ) -> ExternalLoads:
     """Estimate the force on each foot from a motion on level ground or a treadmill, for `joint_moments`.
 
     Nothing but the ground may touch the subject. The forces are made to fit the motion, so small residuals under
-    them are no evidence that either is right. They are NaN where the pose is unknown, and where the feet cannot
-    account for the motion. Read `findings`.
+    them are no evidence that either is right: do not give them to `diagnose`, `error_bands` or `reduce_residuals`.
+    They are NaN where the pose is unknown, and where the feet cannot account for the motion. Read `findings`.
 
     Args:
         model: With a free root and feet, and the subject's mass.
         time: (n_frames,), s.
         q: (n_frames, nq), as from `fit_markers`; NaN marks a gap.
         cutoff: Hz, of the filter on the motion; give `joint_moments` the same.
+        smoothing: Likewise.
         friction: The most that a force can lean: its horizontal over its vertical part.
 
     Raises:
@@ -66,7 +74,7 @@ def estimate_ground_forces(
         )
     clock, unseen = sample_times(time), np.isnan(q).all(axis=0)
     whole = np.where(unseen, model.default_q, bridge_gaps(clock, q))
-    motion = joint_moments(model, time, whole, cutoff=cutoff, assume_no_contact=True)
+    motion = joint_moments(model, time, whole, cutoff=cutoff, smoothing=smoothing, assume_no_contact=True)
     feet, findings = _feet_with_soles(model, clock, q)
     soles = [_sole(model, foot, clock, motion.q, friction, 0.5 / cutoff) for foot in feet]
     known = np.isfinite(motion.tau.sum(axis=1) + sum(foot.ends.sum(axis=(1, 2)) for foot in feet))
@@ -116,7 +124,9 @@ def _feet_with_soles(model: Model, time: Floats, q: Floats) -> tuple[list[Foot],
     if not short:
         return feet, []
     message = f"No markers show the heel and toe of {listing(short)}; a sole of the usual length is assumed."
-    return find_feet(Model(replace(model._description, markers=tuple(markers))), time, q), [warn("sole_assumed", message)]
+    return find_feet(Model(replace(model._description, markers=tuple(markers))), time, q), [
+        warn("sole_assumed", message)
+    ]
 
 
 def _sole(model: Model, foot: Foot, time: Floats, q: Floats, friction: float, spread: float) -> tuple[Patch, Floats]:

@@ -84,6 +84,9 @@ def _analyze(
     reduce_residuals: Annotated[
         bool | None, typer.Option(help="Also adjust motion and masses to agree with the forces, into DIR/adjusted.")
     ] = None,
+    estimate_forces: Annotated[
+        bool | None, typer.Option(help="Estimate the ground forces from the motion, for a trial without plates.")
+    ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Settings: TOML, or an earlier summary.json.")
     ] = None,
@@ -108,6 +111,7 @@ def _analyze(
             bands=bands,
             correct=correct or None,
             reduce_residuals=reduce_residuals,
+            estimate_forces=estimate_forces,
             config=config,
             progress=progress,
         )

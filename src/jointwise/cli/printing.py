@@ -12,6 +12,7 @@ from rich.text import Text
 
 from ..base.findings import Finding, Severity
 from ..model.model import Model
+from ..report.tables import ESTIMATE_TABLE
 from ..workflows.analyze import Analysis
 
 _STYLES = {"info": "dim", "warn": "yellow", "fail": "bold red", "pass": "green", "error": "bold red"}
@@ -52,6 +53,8 @@ def print_analysis(analysis: Analysis, out: Path) -> None:
         f"{metrics['frames_converged']} of {metrics['frames']} frames solved, {metrics['frames_valid']} with all "
         f"moments valid; marker error {metrics['marker_rms'] * 1000:.1f} mm RMS"
     ]
+    if analysis.estimated_forces:
+        lines.append("Ground forces, moments and powers are ESTIMATED from the motion, not measured")
     if found := analysis.residuals:
         parts = [
             f"{kind} {own.rms:.1f} {unit} RMS" + f" (usual mark {own.mark:.1f})" * math.isfinite(own.mark)
@@ -68,6 +71,7 @@ def print_analysis(analysis: Analysis, out: Path) -> None:
         lines += [f"Typical 95% band of a joint: {', '.join(parts)}"] * bool(parts)
     screen.print(Text.assemble("Verdict: ", (summary.verdict, _STYLES[summary.verdict]), *(f"\n  {x}" for x in lines)))
     extras = "model.osim, " * analysis.has_own_model + "adjusted/, " * bool(analysis.reduction)
+    extras += f"{ESTIMATE_TABLE}, " * bool(analysis.estimated_forces)
     screen.print(f"Wrote report.html, summary.json, {extras}coordinates.mot, moments.sto and CSV tables in {out}")
 
 

@@ -94,7 +94,12 @@ def _shortest(rows: Floats, bounds: Floats, longest: float) -> Floats | None:
         return None
     size, lengths = rows.shape[1], lengths[moves]
     y, _, flag, _ = daqp.solve(
-        np.eye(size), np.zeros(size), rows[moves] / lengths[:, None], bounds[moves] / lengths, fval_bound=longest**2 / 2, **_TOLERANCES
+        np.eye(size),
+        np.zeros(size),
+        rows[moves] / lengths[:, None],
+        bounds[moves] / lengths,
+        fval_bound=longest**2 / 2,
+        **_TOLERANCES,
     )
     if flag not in (_SOLVED, _INFEASIBLE):
         raise NotConvergedError

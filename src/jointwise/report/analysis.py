@@ -18,9 +18,12 @@ _MOST_FRAMES = 2000  # Of the curves in time, which more strides would only blur
 _HEADINGS = {
     "at_limit": "A joint reaches the end of its range",
     "bands": "What the error bands cover",
+    "estimate_gap": "Some frames have no estimate of the forces",
+    "estimate_holds_coordinates": "The estimate assumes some angles",
     "filter_ends": "The ends of the data",
     "force_on_wrong_body": "A force is on the wrong body",
     "force_time_offset": "Forces and markers are out of step",
+    "forces_estimated": "The ground forces are estimated, not measured",
     "large_residual": "The forces do not fully explain the motion",
     "marker_bias": "A marker is steadily off",
     "marker_outlier": "A marker strays",
@@ -30,9 +33,12 @@ _HEADINGS = {
     "mass_mismatch": "The model's mass does not match the forces",
     "missing_degree_of_freedom": "The model may lack a motion",
     "missing_force": "A force seems to be missing",
+    "motion_unexplained": "Feet on level ground cannot produce the motion",
     "no_force_data": "There are no ground forces",
     "off_plates": "A foot is off the force plates",
     "plate_position_offset": "A force plate seems misplaced",
+    "plates_unused": "The force plates are not used",
+    "raised_foot": "A foot rests above the floor",
     "smoothing_sensitive": "Some moments depend on the smoothing",
     "too_short": "The trial is too short for moments",
     "weakly_observed": "The markers barely show some angles",
@@ -47,7 +53,8 @@ def write_analysis_report(path: Path, title: str, results: TrialResults) -> None
     if len(frames) < len(time):
         excerpt = f" Of this long trial, {time[frames[0]]:g} to {time[frames[-1]]:g} s is shown; the tables hold all."
     viewer = (
-        f"The fitted skeleton and what was measured. An arrow of {ARROW_LENGTH:g} m is the body's weight. Drag to "
+        f"The fitted skeleton, the measured markers and the forces. An arrow of {ARROW_LENGTH:g} m is the body's "
+        "weight. Drag to "
         "turn, "
         f"hold Ctrl and scroll to zoom, and point at a marker for its name.{excerpt}"
     )
@@ -90,6 +97,8 @@ def _facts(results: TrialResults) -> list[Fact]:
             f"RMS; at most {figure(metrics['marker_max'], 0, 1000)} mm",
         ),
     ]
+    if results.estimated_forces:
+        facts.append(Fact("Ground forces", "Estimated", "and so are moments and powers"))
     if found := results.residuals:
         for name, unit, own in (("Residual force", "N", found.force), ("Residual moment", "N m", found.moment)):
             facts.append(Fact(name, f"{own.rms:.1f} {unit}", f"RMS; usual mark {figure(own.mark)}"))

@@ -11,7 +11,7 @@ from ..biomech.sensitivity import rms
 from ..model.model import Model
 from .charts import BLUE, COLOURS, INK, ORANGE, BarChart, Chart, Curve, HeatMap, LineChart
 from .coordinates import MOMENT, SIDE_COLOURS, figure, in_words, pairs
-from .motion_sections import doubtful_spans
+from .motion_sections import doubtful_spans, estimated
 from .page import Section
 from .trial_results import TrialResults
 
@@ -58,9 +58,9 @@ def force_section(results: TrialResults, rows: slice, excerpt: str) -> Section:
         Curve(f"On {body}", SIDE_COLOURS[sides[body]] if body in sides else COLOURS[n % 6], force @ up_direction(model))
         for n, (body, force) in enumerate(on_body.items())
     ]
-    weight = model.total_mass * float(np.linalg.norm(model.gravity))
+    weight, unit = model.total_mass * float(np.linalg.norm(model.gravity)), f"N{estimated(results)}"
     chart = LineChart(
-        "Vertical force", "N", time, vertical, wide=True, shaded=doubtful_spans(results, rows), levels=[weight]
+        "Vertical force", unit, time, vertical, wide=True, shaded=doubtful_spans(results, rows), levels=[weight]
     )
     contacts = [
         (
@@ -78,13 +78,15 @@ def force_section(results: TrialResults, rows: slice, excerpt: str) -> Section:
         Section("Which foot is on which plate", table=[header, *contacts]),
         Section(
             "All three components",
-            charts=[LineChart(f"On {body}", "N", time, _by_axis(model, force)) for body, force in on_body.items()],
+            charts=[LineChart(f"On {body}", unit, time, _by_axis(model, force)) for body, force in on_body.items()],
             folded=True,
         ),
     ]
     given = "" if contacts else " Each force acts on the body that its file names."
+    if results.estimated_forces:
+        given = " They are estimated from the motion, not measured, so no residual or diagnosis can check them."
     text = f"As applied, after smoothing. The dashed line is the model's weight.{given}{excerpt}"
-    return Section("Forces", text, [chart] * bool(loads), parts=parts)
+    return Section(f"Forces{estimated(results)}", text, [chart] * bool(loads), parts=parts)
 
 
 def residual_section(results: TrialResults) -> Section:

@@ -26,6 +26,11 @@ def coordinate_groups(results: TrialResults) -> tuple[list[str], list[str], list
     return main, [name for name in joints if name not in main], [name for name in shown if name not in joints]
 
 
+def estimated(results: TrialResults) -> str:
+    """What ends the name of anything that rests on estimated forces."""
+    return " (estimated)" if results.estimated_forces else ""
+
+
 def doubtful_spans(results: TrialResults, rows: slice = slice(None)) -> list[tuple[float, float]]:
     time, flags = results.fit.time[rows], (~results.moments.valid | results.near_ends)[rows]
     return [(float(time[start]), float(time[stop - 1])) for start, stop in runs(flags)][:MOST_ROWS]
@@ -54,7 +59,8 @@ def cycle_section(results: TrialResults) -> Section:
                 result.append(LineChart(in_words(title), unit, np.arange(101.0), [*singles, *means], "%", events=offs))
         return result
 
-    per_kg = bands.moment / (model.total_mass or np.nan) if bands else None
+    label = estimated(results)
+    per_kg = bands.moment / (model.total_mass or np.nan) if bands and not label else None
     counts = " and ".join(f"{len(spans)} of {foot}" for foot, spans in gait.strides.items())
     text = (
         f"From one strike of a foot to its next: the mean, and thin lines for single cycles ({counts}). The foot "
@@ -62,8 +68,13 @@ def cycle_section(results: TrialResults) -> Section:
     )
     parts = [
         Section("Angles", charts=charts("angle", "degrees", 180 / np.pi, bands.angle if bands else None)),
-        Section("Net moments", charts=charts("moment_per_kg", "N m/kg", 1, per_kg)),
-        Section("Powers", "Positive where the joint does work.", charts("power_per_kg", "W/kg", 1, None), folded=True),
+        Section(f"Net moments{label}", charts=charts("moment_per_kg", f"N m/kg{label}", 1, per_kg)),
+        Section(
+            f"Powers{label}",
+            "Positive where the joint does work.",
+            charts("power_per_kg", f"W/kg{label}", 1, None),
+            folded=True,
+        ),
     ]
     return Section("Gait cycle", text + " Shading is the 95% band of one cycle." * bool(bands), parts=parts)
 
@@ -80,11 +91,11 @@ def time_sections(results: TrialResults, rows: slice, excerpt: str) -> list[Sect
     """`excerpt` says, for a long trial, which `rows` these are."""
     model, bands, moments = results.model, results.bands, results.moments
     main, others, root = coordinate_groups(results)
-    doubtful = doubtful_spans(results, rows)
+    doubtful, label = doubtful_spans(results, rows), estimated(results)
 
     def charts(names: list[str], quantity: Quantity) -> list[LineChart]:
         values = results.fit.q if quantity is ANGLE else moments.tau
-        widths = None if bands is None else bands.angle if quantity is ANGLE else bands.moment
+        widths = None if bands is None else bands.angle if quantity is ANGLE else None if label else bands.moment
         result = []
         for title, members in pairs(names).items():
             curves = []
@@ -93,11 +104,14 @@ def time_sections(results: TrialResults, rows: slice, excerpt: str) -> list[Sect
                 band = None if widths is None else widths[rows, n] * factor
                 curves.append(Curve(side, SIDE_COLOURS[side], values[rows, n] * factor, band))
             if not all(np.isnan(curve.y).all() for curve in curves):
-                shaded = doubtful * (quantity is MOMENT)
+                shaded, unit = (doubtful, unit + label) if quantity is MOMENT else ([], unit)
                 result.append(LineChart(in_words(title), unit, results.fit.time[rows], curves, shaded=shaded))
         return result
 
     banded = " Shading is the 95% band." * bool(bands) + excerpt
+    origin = f"motion and forces that are both smoothed at {moments.cutoff:g} Hz"
+    if label:
+        origin = f"the motion, smoothed at {moments.cutoff:g} Hz, and ground forces that are estimated from it"
     grey = " In the grey spans the data ends, the residual is large, or some moments are unknown and not drawn."
     return [
         Section(
@@ -107,9 +121,9 @@ def time_sections(results: TrialResults, rows: slice, excerpt: str) -> list[Sect
             parts=[Section("The other joints, and the root", charts=charts(others + root, ANGLE), folded=True)],
         ),
         Section(
-            "Joint moments",
-            f"Net moments, from motion and forces that are both smoothed at {moments.cutoff:g} Hz. Positive acts to "
-            f"increase the angle.{banded}{grey * bool(doubtful)}",
+            f"Joint moments{label}",
+            f"Net moments, from {origin}. Positive acts to increase the angle."
+            f"{excerpt if label else banded}{grey * bool(doubtful)}",
             charts(main, MOMENT),
             parts=[Section("The other joints", charts=charts(others, MOMENT), folded=True)],
         ),

@@ -12,6 +12,7 @@ from ..model.model import Model
 from ..numerics.transforms import apply
 from .charts import GREEN, GREY, PINK
 from .coordinates import SIDE_COLOURS, pairs
+from .motion_sections import estimated
 from .trial_results import TrialResults
 from .viewer import Layer, Scene
 
@@ -74,7 +75,7 @@ def walking_scene(results: TrialResults, rows: slice) -> Scene | None:
     labels = [results.markers.names[n] for n in columns]
     layers.append(Layer("Measured markers", PINK, "points", measured[:, columns], labels))
     if arrows := [_arrow(model, q, load, rows, feet, up) for load in results.moments.loads]:
-        layers.append(Layer("External forces", GREEN, "arrows", np.stack(arrows, axis=1)))
+        layers.append(Layer(f"External forces{estimated(results)}", GREEN, "arrows", np.stack(arrows, axis=1)))
 
     points = np.concatenate([measured[:, columns], *(line for own in lines.values() for line in own)], axis=1)
     middles = (np.fmin.reduce(points, axis=1) + np.fmax.reduce(points, axis=1)) / 2

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..base.trial import Table
+from ..base.trial import ExternalLoads, Table
 from ..biomech.bands import ErrorBands
 from ..io.motion import coordinates_table, degrees_factors, moments_table
 from ..io.spreadsheets import write_csv
@@ -23,20 +23,26 @@ TABLES = (
     "cycles.csv",
 )
 BAND_TABLES = ("coordinates_bands.csv", "moments_bands.csv")
+ESTIMATE_TABLE = "estimated_forces.mot"
+ESTIMATED = " (from ESTIMATED ground forces)"  # Ends the title of a table that rests on them.
 
 
 def write_tables(folder: Path, results: TrialResults) -> None:
     model, fit, moments, gait, time = results.model, results.fit, results.moments, results.gait, results.fit.time
+    estimate = results.estimated_forces
+
+    def label(rows: int) -> list[tuple[str, np.ndarray]]:
+        """A CSV file has no title, so a last column says it."""
+        return [("forces_estimated", np.ones(rows, dtype=int))] if estimate else []
 
     def as_csv(name: str, table: Table) -> None:
-        write_csv(folder / name, [("time", time), *zip(table.names, table.values.T, strict=True)])
+        write_csv(folder / name, [*_columns(table), *label(len(time))])
 
-    for stem, suffix, title, table in (
-        ("coordinates", "mot", "Coordinates", coordinates_table(model, time, fit.q)),
-        ("moments", "sto", "Inverse Dynamics Generalized Forces", moments_table(model, time, moments.tau)),
-    ):
-        write_table(folder / f"{stem}.{suffix}", table, title)
-        as_csv(f"{stem}.csv", table)
+    angles, torques = coordinates_table(model, time, fit.q), moments_table(model, time, moments.tau)
+    write_table(folder / "coordinates.mot", angles, "Coordinates")
+    write_csv(folder / "coordinates.csv", _columns(angles))
+    write_table(folder / "moments.sto", torques, "Inverse Dynamics Generalized Forces" + ESTIMATED * bool(estimate))
+    as_csv("moments.csv", torques)
     as_csv("moments_per_kg.csv", moments_table(model, time, moments.tau_per_mass))
     as_csv("powers.csv", Table(time, [f"{name}_power" for name in moments.names], moments.power))
     quality = {
@@ -46,7 +52,7 @@ def write_tables(folder: Path, results: TrialResults) -> None:
         "reason": moments.validity,
         "near_end": results.near_ends.astype(int),
     }
-    write_csv(folder / "frames.csv", [("time", time), *quality.items()])
+    write_csv(folder / "frames.csv", [("time", time), *quality.items(), *label(len(time))])
     write_csv(
         folder / "events.csv",
         [(key, [getattr(event, key) for event in gait.events]) for key in ("time", "foot", "kind", "source")],
@@ -60,9 +66,23 @@ def write_tables(folder: Path, results: TrialResults) -> None:
         for percent, (mean, spread, count) in enumerate(zip(curve.mean, curve.spread, curve.count, strict=True))
     ]
     labels = ("quantity", "coordinate", "foot", "percent", "mean", "sd", "cycles")
-    write_csv(folder / "cycles.csv", zip(labels, np.array(rows, dtype=object).reshape(-1, len(labels)).T, strict=True))
+    columns = zip(labels, np.array(rows, dtype=object).reshape(-1, len(labels)).T, strict=True)
+    write_csv(folder / "cycles.csv", [*columns, *label(len(rows))])
+    if estimate:
+        write_table(folder / ESTIMATE_TABLE, _force_table(estimate), "Ground forces ESTIMATED from the motion")
     if results.bands:
         _write_bands(folder, results, results.bands)
+
+
+def _columns(table: Table) -> list[tuple[str, np.ndarray]]:
+    return [("time", table.time), *zip(table.names, table.values.T, strict=True)]
+
+
+def _force_table(loads: ExternalLoads) -> Table:
+    parts = ("force_v", "force_p", "torque_")
+    names = [f"{own.name}_{part}{axis}" for own in loads.forces for part in parts for axis in "xyz"]
+    values = [part for own in loads.forces for part in (own.force, own.point, own.torque)]
+    return Table(loads.forces[0].time, names, np.hstack(values))
 
 
 def _write_bands(folder: Path, results: TrialResults, bands: ErrorBands) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..base.arrays import Flags
-from ..base.trial import MarkerData
+from ..base.trial import ExternalLoads, MarkerData
 from ..biomech.bands import ErrorBands
 from ..biomech.diagnosis import Diagnosis
 from ..biomech.gait import Gait
@@ -28,7 +28,8 @@ class TrialResults:
     gait: Gait
     bands: ErrorBands | None  # Unless they are switched off.
     sensitivity: Sensitivity
-    residuals: RootResiduals | None  # If a free root has any.
+    residuals: RootResiduals | None  # If a free root has any, under measured forces.
     diagnosis: Diagnosis  # Of the data as used: after any corrections.
     reduction: Reduction | None  # If it was asked for, and could be done.
+    estimated_forces: ExternalLoads | None  # If the moments rest on these, and not on measured ones.
     summary: Summary  # What summary.json holds: the verdict, all findings, metrics and settings.

@@ -13,7 +13,7 @@ from ..io.files import PathLike, as_path, atomic_writer, protect_inputs
 from ..model.model import Model
 from ..report.analysis import write_analysis_report
 from ..report.summary import with_findings, write_summary
-from ..report.tables import BAND_TABLES, TABLES, write_tables
+from ..report.tables import BAND_TABLES, ESTIMATE_TABLE, TABLES, write_tables
 from ..report.trial_results import TrialResults
 from .reduction import ADJUSTED, write_adjusted
 from .scale import ScaledModel, scale_model
@@ -38,7 +38,8 @@ class Analysis(TrialResults):
     def to_pandas(self) -> Any:
         """As `JointMoments.to_pandas`, with the fit's unfiltered coordinates and its quality under "fit"."""
         fitted = {("fit", name): column for name, column in self.fit.to_pandas().items()}
-        return data_frame("time", self.fit.time, {**self.moments.to_pandas(), **fitted})
+        label = {("forces_estimated", ""): np.ones(len(self.fit.time), bool)} if self.estimated_forces else {}
+        return data_frame("time", self.fit.time, {**self.moments.to_pandas(), **fitted, **label})
 
 
 def analyze(
@@ -60,6 +61,7 @@ def analyze(
     bands: bool | None = None,
     correct: str | Sequence[str] | None = None,
     reduce_residuals: bool | None = None,
+    estimate_forces: bool | None = None,
     config: PathLike | Mapping[str, Any] | None = None,
     progress: Progress | None = None,
 ) -> Analysis:
@@ -83,6 +85,7 @@ def analyze(
         bands: False leaves out the error bands.
         correct: The codes of diagnosed faults to correct, or "all". By default nothing is corrected.
         reduce_residuals: Also adjust motion and masses until they agree with the forces.
+        estimate_forces: Estimate the ground forces from the motion, for a trial without plates.
         config: A TOML file, an earlier summary.json, or a mapping of settings. The arguments above override it.
         progress: Called with a few words as each step begins.
     """
@@ -99,6 +102,7 @@ def analyze(
         "bands": bands,
         "correct": correct,
         "reduce_residuals": reduce_residuals,
+        "estimate_forces": estimate_forces,
     }
     settings, config_path = gather_settings(config, files | choices)
     settings = replace(settings, scale=bool(settings.static) if settings.scale is None else settings.scale)
@@ -111,6 +115,7 @@ def analyze(
         writes_model = bool(settings.scale or inputs.changed or MODEL_CORRECTIONS.intersection(settings.correct))
         names = ["report.html", "summary.json", *TABLES, *BAND_TABLES * settings.bands]
         names += ["model.osim"] * writes_model + [*ADJUSTED] * settings.reduce_residuals
+        names += [ESTIMATE_TABLE] * settings.estimate_forces
         protect_inputs((folder / name for name in names), inputs.paths)
 
     scaled, metrics = inputs.changed, {}
@@ -153,6 +158,7 @@ def _with_stale_files_named(analysis: Analysis, folder: Path, inputs: list[Path]
         ("stale_model", ["model.osim"], analysis.has_own_model),
         ("stale_results", BAND_TABLES, analysis.bands),
         ("stale_results", ADJUSTED, analysis.reduction),
+        ("stale_results", [ESTIMATE_TABLE], analysis.estimated_forces),
     ):
         old = [path for name in names if (path := folder / name).exists() and not any(map(path.samefile, inputs))]
         if old and not is_written:

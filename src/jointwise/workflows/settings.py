@@ -90,6 +90,7 @@ class Settings:
     torque_unit: str | None = _setting(None, choice("Nm", "Nmm"))
     remove_baselines: bool = _setting(True, flag)
     plates: dict[str, str] | None = _setting(None, table(text))
+    estimate_forces: bool = _setting(False, flag)
     assume_no_contact: bool = _setting(False, flag)
     cutoff: float | None = _setting(None, _POSITIVE)
     smoothing: str = _setting("butterworth", choice(*SMOOTHERS))

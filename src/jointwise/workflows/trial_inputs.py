@@ -7,7 +7,7 @@ import numpy as np
 
 from ..base.arrays import Floats
 from ..base.errors import InputError, ModelError
-from ..base.findings import Finding, info
+from ..base.findings import Finding, info, warn
 from ..base.recording import Event, ForcePlate, Recording
 from ..base.references import OrientationData, Tracking
 from ..base.trial import ExternalForce, MarkerData
@@ -163,6 +163,14 @@ def _read_forces(
     recording: Recording, settings: Settings, paths: list[Path], findings: list[Finding]
 ) -> tuple[list[ForcePlate], list[ExternalForce]]:
     plates, forces = list(recording.plates), []
+    if settings.estimate_forces:
+        if settings.forces:
+            raise InputError(
+                "the forces are both given and to be estimated", "Leave out either --forces or --estimate-forces."
+            )
+        if plates:
+            findings.append(warn("plates_unused", "The trial's force plates are not used, since forces are estimated."))
+        return [], []
     if settings.forces:
         path = Path(settings.forces)
         paths.append(path)

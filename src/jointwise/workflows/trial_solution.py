@@ -8,13 +8,13 @@ import numpy as np
 
 from ..base.arrays import Floats
 from ..base.findings import Finding, Severity, info, warn
-from ..base.trial import ExternalForce, MarkerData
+from ..base.trial import ExternalForce, ExternalLoads, MarkerData
 from ..biomech.bands import error_bands
 from ..biomech.diagnosis import CORRECTABLE, Diagnosis, diagnose
 from ..biomech.error_sources import load_at
 from ..biomech.feet import Foot, find_feet
 from ..biomech.gait import describe_gait
-from ..biomech.moments import JointMoments, near_ends, solve_moments
+from ..biomech.moments import FEWEST_FRAMES, JointMoments, near_ends, solve_moments
 from ..biomech.plates import Assignment, assign_plates
 from ..biomech.root_residuals import root_residuals
 from ..biomech.sensitivity import smoothing_sensitivity
@@ -26,12 +26,13 @@ from ..report.summary import summarize
 from ..report.trial_results import TrialResults
 from .reduction import reduce_trial
 from .settings import Settings
+from .trial_estimate import NOT_REDUCED, estimate_moments, of_angles_alone, with_offer, withheld
 from .trial_inputs import TrialInputs
 from .trial_metrics import trial_metrics
 
 Progress = Callable[[str], object]
 MODEL_CORRECTIONS = frozenset({"marker_bias", "mass_mismatch", "mass_centre_offset"})
-_Result = TypeVar("_Result", MarkerFit, JointMoments)
+_Result = TypeVar("_Result", MarkerFit, JointMoments, ExternalForce)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,24 +61,30 @@ def solve_trial(
     model, markers, fit, forces = trial.model, trial.markers, trial.fit, trial.forces or []
     rows, cutoff, threshold = inputs.rows, inputs.cutoff, settings.force_threshold
 
-    progress("Finding the moments")
-    moments = solve_moments(
-        model,
-        fit.time,
-        trial.q,
-        trial.forces,
-        cutoff,
-        threshold,
-        settings.assume_no_contact,
-        trial.feet,
-        trial.plates.reasons,
-        settings.smoothing,
-    )
+    estimate: ExternalLoads | None = None
+    if settings.estimate_forces and len(fit.time) >= FEWEST_FRAMES:
+        progress("Estimating the ground forces")
+        estimate, moments = estimate_moments(model, fit.time, trial.q, cutoff, settings)
+    else:
+        progress("Finding the moments")
+        moments = solve_moments(
+            model,
+            fit.time,
+            trial.q,
+            trial.forces,
+            cutoff,
+            threshold,
+            settings.assume_no_contact,
+            trial.feet,
+            trial.plates.reasons,
+            settings.smoothing,
+        )
+    measured = withheld(moments) if estimate else moments
     first, last = fit.time[rows][[0, -1]].tolist()
     gait = describe_gait(model, trial.feet, fit.q, moments, forces, threshold, inputs.events, first, last)
-    residuals = root_residuals(model, moments, rows=rows)
+    residuals = root_residuals(model, measured, rows=rows)
     progress("Trying other smoothing")
-    sensitivity = smoothing_sensitivity(model, trial.q, moments, forces, rows=rows)
+    sensitivity = smoothing_sensitivity(model, trial.q, measured, forces, rows=rows)
     findings = [*model.findings, *inputs.findings, *fit.findings, *trial.plates.findings, *moments.findings]
     findings += [*sensitivity.findings, *_weighing(model, inputs.weighed)]
     if residuals and not any(finding.code == "large_residual" for finding in findings):
@@ -87,7 +94,7 @@ def solve_trial(
         replace(f, message=f"{f.message} Or use --correct {f.code}.")
         if f in offered and f.code not in settings.correct
         else f
-        for f in trial.diagnosis.merged(findings)
+        for f in trial.diagnosis.merged(with_offer(findings))
     ]
     findings += [info("corrected", f"Corrected on request: {f.message}", f.value, f.unit) for f in corrected]
 
@@ -98,7 +105,7 @@ def solve_trial(
             model,
             markers,
             fit,
-            moments,
+            measured,
             forces,
             settings.error_sources(),
             draws=settings.draws,
@@ -106,8 +113,11 @@ def solve_trial(
             budget=settings.band_budget,
             rows=rows,
         )
+        bands = of_angles_alone(bands) if estimate else bands
         findings += bands.findings
-    if settings.reduce_residuals:
+    if settings.reduce_residuals and estimate:
+        findings.append(NOT_REDUCED)
+    elif settings.reduce_residuals:
         progress("Reducing the residuals")
         reduction, remarks = reduce_trial(
             model,
@@ -151,6 +161,7 @@ def solve_trial(
         residuals,
         trial.diagnosis,
         reduction,
+        estimate and replace(estimate, forces=tuple(_cropped(force, rows) for force in estimate.forces)),
         summary,
     )
     metrics = metrics | {"cutoff_from_data": settings.cutoff is None, "corrected": sorted({f.code for f in corrected})}
