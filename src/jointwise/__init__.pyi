@@ -8,6 +8,7 @@ from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
 from .biomech.diagnosis import Diagnosis, diagnose
+from .biomech.estimated_forces import estimate_ground_forces
 from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .biomech.moments import JointMoments, joint_moments
 from .biomech.plates import Contact
@@ -17,6 +18,9 @@ from .biomech.validity import Validity
 from .collision.results import Proximity, SegmentCheck
 from .collision.scene import CollisionScene
 from .collision.shapes import Box, Capsule, ConvexHull, Cylinder, Ellipsoid, HalfSpace, Shape, Sphere
+from .dynamics.contact_failures import ContactStatus
+from .dynamics.contact_solver import ContactDynamics, contact_dynamics
+from .dynamics.contacts import FlatContact, PointContact
 from .dynamics.forward import forward_dynamics
 from .dynamics.inverse import (
     DynamicsDerivatives,
@@ -28,6 +32,7 @@ from .dynamics.inverse import (
     mass_matrix,
 )
 from .dynamics.loads import Load
+from .dynamics.wrench import WrenchEstimate, estimate_wrench
 from .ik.arm_families import ArmFamily
 from .ik.branches import IKBranches, solve_ik_all
 from .ik.estimator import Estimator
@@ -78,6 +83,8 @@ __all__ = [
     "CollisionScene",
     "ComputedPoint",
     "Contact",
+    "ContactDynamics",
+    "ContactStatus",
     "ConvexHull",
     "CoordinateTask",
     "CycleCurves",
@@ -93,6 +100,7 @@ __all__ = [
     "FileFormatError",
     "Finding",
     "FitStatus",
+    "FlatContact",
     "ForcePlate",
     "Gait",
     "GaitEvent",
@@ -113,6 +121,7 @@ __all__ = [
     "Model",
     "ModelError",
     "OrientationData",
+    "PointContact",
     "Preference",
     "Proximity",
     "Recording",
@@ -132,11 +141,13 @@ __all__ = [
     "UnsupportedError",
     "Validity",
     "Verdict",
+    "WrenchEstimate",
     "__version__",
     "all_coordinates",
     "analyze",
     "calibrate_orientations",
     "center_of_mass",
+    "contact_dynamics",
     "coordinates_from_table",
     "coordinates_table",
     "cycle_curves",
@@ -144,6 +155,8 @@ __all__ = [
     "diagnose",
     "difference",
     "differentiate",
+    "estimate_ground_forces",
+    "estimate_wrench",
     "fit_markers",
     "forward_dynamics",
     "forward_kinematics",
@@ -194,8 +207,3 @@ __all__ = [
     "write_table",
     "write_trc",
 ]
-from .biomech.estimated_forces import estimate_ground_forces
-from .dynamics.contact_failures import ContactStatus
-from .dynamics.contact_solver import ContactDynamics, contact_dynamics
-from .dynamics.contacts import FlatContact, PointContact
-from .dynamics.wrench import WrenchEstimate, estimate_wrench
