@@ -1,10 +1,11 @@
 """Ground forces estimated from the motion, against the plates of the reference walks; and the moments that follow.
 
-Both sets of forces go through `joint_moments` with one fitted motion and the 6 Hz filter. Errors are RMS over both
+`analyze` runs with the measured forces and with `estimate_forces`, both at 6 Hz. Errors are RMS over both
 legs, in the frames where the plates measure all that acts, without the first and last 0.1 s.
 """
 
 import warnings
+from functools import partial
 
 import numpy as np
 from common import OPENSIM_CASES, print_row
@@ -26,9 +27,9 @@ def rms(values, axis=None):
 
 def compare(name, model_file, markers, forces):
     folder = OPENSIM_CASES / name
-    plates = jw.analyze(folder / model_file, folder / markers, forces=folder / forces, cutoff=6.0)
-    model, time, q, measured = plates.model, plates.fit.time, plates.fit.q, plates.moments
-    estimated = jw.joint_moments(model, time, q, jw.estimate_ground_forces(model, time, q, cutoff=6.0), cutoff=6.0)
+    analyze = partial(jw.analyze, folder / model_file, folder / markers, cutoff=6.0, bands=False)
+    plates, estimated = analyze(forces=folder / forces), analyze(estimate_forces=True).moments
+    model, time, measured = plates.model, plates.fit.time, plates.moments
     rows = measured.valid & (time > time[0] + 0.1) & (time < time[-1] - 0.1)
     truth = {load.frame: load.force for load in measured.loads}
     errors = np.concatenate([(load.force - truth[load.frame])[rows] for load in estimated.loads])

@@ -12,8 +12,6 @@ from scipy.spatial.transform import Rotation
 from synthetic_models import load
 
 import jointwise as jw
-from jointwise.dynamics.contact_solver import contact_dynamics
-from jointwise.dynamics.contacts import FlatContact, PointContact
 from jointwise.model.description import Closure, Frame
 from jointwise.numerics.transforms import translation
 
@@ -52,11 +50,11 @@ def talos(example_robots):
 
 
 def sole(friction, height=HEIGHT):
-    return FlatContact("block", friction, rectangle(LENGTH, WIDTH, -height))
+    return jw.FlatContact("block", friction, rectangle(LENGTH, WIDTH, -height))
 
 
 def feet(friction):
-    return [FlatContact(f"{side}_sole_link", friction, rectangle(0.1, 0.06)) for side in ("left", "right")]
+    return [jw.FlatContact(f"{side}_sole_link", friction, rectangle(0.1, 0.06)) for side in ("left", "right")]
 
 
 def tilted(model, slope, heading=0.0):
@@ -66,7 +64,7 @@ def tilted(model, slope, heading=0.0):
 
 
 def at_rest(model, q, contacts, loads=(), **options):
-    return contact_dynamics(model, q, np.zeros(model.nv), np.zeros(model.nv), contacts, loads, **options)
+    return jw.contact_dynamics(model, q, np.zeros(model.nv), np.zeros(model.nv), contacts, loads, **options)
 
 
 def test_a_block_on_a_slope_has_the_textbook_forces_and_margins(block):
@@ -109,8 +107,8 @@ def test_a_sole_spins_when_its_corners_all_slip(block):
 
 def test_the_ground_cannot_pull_and_air_cannot_push(block):
     a = np.outer([-0.99, -1.01, -1, 0], [0, 0, G, 0, 0, 0])
-    ground = FlatContact("block", 0.5, rectangle(LENGTH, WIDTH), active=np.array([True, True, False, False]))
-    found = contact_dynamics(block, block.default_q, np.zeros(6), a, [ground])
+    ground = jw.FlatContact("block", 0.5, rectangle(LENGTH, WIDTH), active=np.array([True, True, False, False]))
+    found = jw.contact_dynamics(block, block.default_q, np.zeros(6), a, [ground])
     assert found.status.tolist() == ["solved", "pulling", "solved", "unbalanced"]
     assert_allclose(found.normal_force[[0, 2], 0], [0.01 * MASS * G, 0], atol=1e-10)
     assert found.overloaded[3].tolist() == [False, False, True, False, False, False]
@@ -119,7 +117,7 @@ def test_the_ground_cannot_pull_and_air_cannot_push(block):
 @pytest.mark.parametrize("friction", [0, 0.4, np.inf])
 def test_two_trestles_share_by_the_lever_rule_unless_the_weight_is_beside_them(block, friction):
     def trestles(y):
-        return [PointContact("block", friction, (x, y, -HEIGHT)) for x in (-0.1, 0.3)]
+        return [jw.PointContact("block", friction, (x, y, -HEIGHT)) for x in (-0.1, 0.3)]
 
     found = at_rest(block, block.default_q, trestles(0))
     assert_allclose(found.force, np.outer([0.75, 0.25], [0, 0, MASS * G]), atol=1e-9)
@@ -128,12 +126,12 @@ def test_two_trestles_share_by_the_lever_rule_unless_the_weight_is_beside_them(b
 
 
 def test_a_grip_squeezes_just_as_hard_as_friction_needs(block):
-    fingers = [PointContact("block", 0.3, (0, -side * WIDTH, 0), (0, side, 0)) for side in (-1, 1)]
+    fingers = [jw.PointContact("block", 0.3, (0, -side * WIDTH, 0), (0, side, 0)) for side in (-1, 1)]
     assert_allclose(at_rest(block, block.default_q, fingers).normal_force, MASS * G / 0.6, rtol=2e-5)
 
 
 def test_a_fixed_arm_leans_as_much_as_it_must_or_as_it_can(lever):
-    table, weight = [PointContact("arm", 0.5, (0.9, 0, 0))], 3 * G * 0.4
+    table, weight = [jw.PointContact("arm", 0.5, (0.9, 0, 0))], 3 * G * 0.4
     assert_allclose(at_rest(lever, [0], table).tau, weight, rtol=1e-5)
     assert_allclose(at_rest(lever, [0], table, minimize="torque").normal_force, weight / 0.9, rtol=2e-4)
     assert_allclose(at_rest(lever, [0], table, passive=["pivot"]).normal_force, weight / 0.9)
@@ -142,7 +140,7 @@ def test_a_fixed_arm_leans_as_much_as_it_must_or_as_it_can(lever):
 
 
 def test_a_weak_joint_is_named_with_what_it_needs_and_a_lock_holds_anything(lever):
-    weak, ceiling = lever.with_limits(effort=5), [PointContact("arm", 0.5, (0.9, 0, 0), (0, 0, -1))]
+    weak, ceiling = lever.with_limits(effort=5), [jw.PointContact("arm", 0.5, (0.9, 0, 0), (0, 0, -1))]
     found = at_rest(weak, [0], ceiling)
     assert found.status == "torque" and found.reason == "torque: pivot needs 11.77 and has 5" and found.overloaded.all()
     assert at_rest(lever, [0], ceiling, passive="pivot").status == "pulling"
@@ -166,18 +164,18 @@ def four_bar(tmp_path_factory):
 def test_a_four_bar_with_passive_joints_follows_lagrange(four_bar):
     x, speed, acceleration = np.random.default_rng(0).uniform(-1.2, 1.2, (3, 9, 1))
     q, v, a = (value * [1, -1, 1] for value in (x, speed, acceleration))
-    found = contact_dynamics(four_bar, q, v, a, passive=["elbow", "idle"])
+    found = jw.contact_dynamics(four_bar, q, v, a, passive=["elbow", "idle"])
     inertia, moment = 2 * 0.3 + 2 * 0.2**2 + 3 * 0.5**2 + 5 * 0.1**2, 2 * 0.2 + 3 * 0.5 + 5 * 0.1
     assert_allclose(found.tau, (inertia * acceleration + moment * G * np.cos(x)) * [1, 0, 0], atol=1e-10)
     assert_allclose(found.tau + found.loop_tau, jw.inverse_dynamics(four_bar, q, v, a), atol=1e-10)
     assert_allclose(jw.forward_dynamics(four_bar, q, v, found.tau), a, atol=1e-9)
-    shared = contact_dynamics(four_bar, q, v, a, passive=["elbow"])
+    shared = jw.contact_dynamics(four_bar, q, v, a, passive=["elbow"])
     assert_allclose(shared.tau, found.tau[:, :1] * [0.5, 0, 0.5], atol=1e-7)
 
 
 def test_a_four_bar_without_a_drive_rests_on_a_contact_or_falls(four_bar):
     passive, q = four_bar.velocity_names, np.zeros(3)
-    found = at_rest(four_bar, q, [PointContact("coupler", 0.2)], passive=passive)
+    found = at_rest(four_bar, q, [jw.PointContact("coupler", 0.2)], passive=passive)
     assert_allclose(found.force, [[0, 0, (2 * 0.2 + 3 * 0.5 + 5 * 0.1) * G / 0.5]], atol=1e-7)
     assert at_rest(four_bar, q, [], passive=passive).status == "unbalanced"
 
@@ -187,7 +185,7 @@ def test_a_motion_that_opens_the_loop_is_pointed_out(four_bar, wrong):
     state = np.zeros((3, 3))
     state[wrong, 0] = 0.1
     with pytest.warns(jw.JointwiseWarning, match="loops closed"):
-        contact_dynamics(four_bar, *state)
+        jw.contact_dynamics(four_bar, *state)
 
 
 @pytest.mark.parametrize("minimize", ["force", "torque"])
@@ -199,7 +197,7 @@ def test_a_standing_humanoid_balances_by_pinocchio(talos, pin, example_robots, m
     step, v, a = np.random.default_rng(1).normal(0, [[[0.02]], [[0.2]], [[0.3]]], (3, 6, talos.nv))
     step[0] = v[0] = a[0] = 0
     q = jw.integrate(talos, talos.default_q, step)
-    found = contact_dynamics(talos, q, v, a, feet(0.7), minimize=minimize)
+    found = jw.contact_dynamics(talos, q, v, a, feet(0.7), minimize=minimize)
     assert found.success.all() and not found.tau[:, :6].any()
     assert_allclose(found.force[0].sum(axis=0), [0, 0, pin.computeTotalMass(peer) * G], rtol=0, atol=1e-8)
     for n in range(len(q)):
@@ -248,7 +246,7 @@ def test_verdicts_agree_with_a_linear_programme_and_solutions_keep_every_bound(t
         step, v, a = rng.normal(0, [[rng.choice([0.03, 0.15])], [0.3], [rng.choice([0.1, 1])]], (3, talos.nv))
         model = talos.with_limits(effort=0.2 * talos.effort_limit) if n % 4 == 0 else talos
         q, contacts = jw.integrate(model, model.default_q, step), feet(rng.choice([0.1, 0.5, 1.2]))
-        found = contact_dynamics(model, q, v, a, contacts, minimize=("force", "torque")[n % 3 == 0])
+        found = jw.contact_dynamics(model, q, v, a, contacts, minimize=("force", "torque")[n % 3 == 0])
         seen.add(found.status)
         assert feasible_by_rays(model, q, v, a, contacts, inner=not found.success) == found.success
         if found.success:
@@ -265,7 +263,7 @@ def test_verdicts_agree_with_a_linear_programme_and_solutions_keep_every_bound(t
 def test_batch_axes_broadcast_and_may_be_empty(block):
     normals = Rotation.from_euler("y", [[0.1], [0.3], [0.6]]).apply([0, 0, 2.0])
     push = jw.Load("block", [[[0, 0, 0]], [[0, 0, -10]]])
-    found = at_rest(block, block.default_q, [PointContact("block", 0.5, normal=normals)], [push])
+    found = at_rest(block, block.default_q, [jw.PointContact("block", 0.5, normal=normals)], [push])
     assert found.status.tolist() == [["solved", "solved", "friction"]] * 2
     assert_allclose(found.force[:, 1, 0, 2], MASS * G + np.array([0, 10]))
     assert at_rest(block, np.empty((0, 7)), [sole(1)]).force.shape == (0, 1, 3)
@@ -282,20 +280,20 @@ def test_batch_axes_broadcast_and_may_be_empty(block):
         ({"passive": ["elbow"]}, "'elbow', which the model lacks"),
         ({"minimize": "forces"}, "Did you mean 'force'"),
         ({"contacts": ["block"]}, "PointContact or FlatContact"),
-        ({"contacts": [PointContact("blok", 1)]}, "Did you mean 'block'"),
-        ({"contacts": [PointContact("block", -1)]}, "friction"),
-        ({"contacts": [PointContact("block", np.nan)]}, "friction"),
-        ({"contacts": [PointContact("block", 1, (0, np.nan, 0))]}, "point of the contact on 'block' holds NaN"),
-        ({"contacts": [PointContact("block", 1, normal=(0, 0, 0))]}, "is zero"),
-        ({"contacts": [PointContact("block", 1, active=0.5)]}, "not boolean"),
-        ({"contacts": [PointContact("block", 1, active=[True] * 3)], "v": np.zeros((2, 6))}, "batch axes"),
-        ({"contacts": [FlatContact("block", 1, [(0, 0, 0), (1, 0, 0), (2, 0, 0)])]}, "no area"),
-        ({"contacts": [FlatContact("block", 1, [(0, 0, 0)])]}, "no area"),
-        ({"contacts": [FlatContact("block", 1, rectangle(1, 1), (0, 1, 0))]}, "not in one plane"),
-        ({"contacts": [FlatContact("block", 1, rectangle(1, 1), np.eye(3))]}, "several normals"),
+        ({"contacts": [jw.PointContact("blok", 1)]}, "Did you mean 'block'"),
+        ({"contacts": [jw.PointContact("block", -1)]}, "friction"),
+        ({"contacts": [jw.PointContact("block", np.nan)]}, "friction"),
+        ({"contacts": [jw.PointContact("block", 1, (0, np.nan, 0))]}, "point of the contact on 'block' holds NaN"),
+        ({"contacts": [jw.PointContact("block", 1, normal=(0, 0, 0))]}, "is zero"),
+        ({"contacts": [jw.PointContact("block", 1, active=0.5)]}, "not boolean"),
+        ({"contacts": [jw.PointContact("block", 1, active=[True] * 3)], "v": np.zeros((2, 6))}, "batch axes"),
+        ({"contacts": [jw.FlatContact("block", 1, [(0, 0, 0), (1, 0, 0), (2, 0, 0)])]}, "no area"),
+        ({"contacts": [jw.FlatContact("block", 1, [(0, 0, 0)])]}, "no area"),
+        ({"contacts": [jw.FlatContact("block", 1, rectangle(1, 1), (0, 1, 0))]}, "not in one plane"),
+        ({"contacts": [jw.FlatContact("block", 1, rectangle(1, 1), np.eye(3))]}, "several normals"),
     ],
 )
 def test_bad_input_is_refused_by_name(block, change, words):
     good = {"q": block.default_q, "v": np.zeros(6), "a": np.zeros(6), "contacts": [sole(1)]}
     with pytest.raises(jw.InputError, match=words):
-        contact_dynamics(block, **good | change)
+        jw.contact_dynamics(block, **good | change)

@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose
 from walkers import codes, message
 
 import jointwise as jw
-from jointwise.biomech.estimated_forces import estimate_ground_forces
 
 TIME = np.arange(240) / 100
 INNER = slice(15, -15)
@@ -38,7 +37,7 @@ def test_a_walk_without_plates_gets_forces_and_stance_moments_that_say_they_are_
     model, truth = gait.model, gait.walk.at(TIME)
     q = jw.fit_markers(model, gait.walk.markers(TIME, 0.001)).q
     assert np.isnan(jw.joint_moments(model, TIME, q).tau).any(axis=1).all()
-    found = estimate_ground_forces(model, TIME, q)
+    found = jw.estimate_ground_forces(model, TIME, q)
     assert [(finding.code, finding.severity) for finding in found.findings] == [("forces_estimated", "warn")]
     assert [force.name for force in found.forces] == ["estimated_foot_r", "estimated_foot_l"]
     assert_near_the_truth(model, found, truth)
@@ -48,7 +47,7 @@ def test_a_walk_without_plates_gets_forces_and_stance_moments_that_say_they_are_
 
 def test_forces_stay_in_their_cones_and_off_a_swinging_foot(gait):
     truth = gait.walk.at(TIME)
-    found = estimate_ground_forces(gait.model, TIME, truth.q, friction=0.15)
+    found = jw.estimate_ground_forces(gait.model, TIME, truth.q, friction=0.15)
     for own, true in zip(found.forces, truth.loads, strict=True):
         assert (np.hypot(*own.force[:, ::2].T) <= 0.15 * own.force[:, 1] + 1e-5).all()
         swinging = np.convolve(true.force[:, 1] > 0, np.ones(21), "same") == 0
@@ -58,13 +57,13 @@ def test_forces_stay_in_their_cones_and_off_a_swinging_foot(gait):
 def test_a_treadmill_changes_nothing(gait):
     q = gait.walk.at(TIME).q
     on_belt = q - posed(gait.model, TIME, pelvis_tx=1.18 * TIME) + gait.model.default_q
-    over, on = (estimate_ground_forces(gait.model, TIME, own).forces[0].force for own in (q, on_belt))
+    over, on = (jw.estimate_ground_forces(gait.model, TIME, own).forces[0].force for own in (q, on_belt))
     assert_allclose(on, over, atol=1e-4)
 
 
 def test_quiet_standing_puts_half_the_weight_on_each_foot(gait):
     q = posed(gait.model, TIME[:30])
-    right, left = estimate_ground_forces(gait.model, TIME[:30], q).forces
+    right, left = jw.estimate_ground_forces(gait.model, TIME[:30], q).forces
     assert_allclose([right.force[:, 1], left.force[:, 1]], weight(gait.model) / 2, rtol=1e-3)
     assert_allclose((right.point + left.point)[:, ::2] / 2, jw.center_of_mass(gait.model, q)[:, ::2], atol=0.003)
 
@@ -79,7 +78,7 @@ def test_flight_has_no_force_and_hops_carry_the_weight(gait):
     sign = np.sign(gait.walk.at(TIME).q[:, model.coordinate_names.index("knee_flexion_r")].mean())
     legs = {"hip_flexion": bend, "knee_flexion": 2 * sign * bend, "ankle_dorsiflexion": bend}
     q = posed(model, time, pelvis_ty=height, **{f"{name}_{side}": x for name, x in legs.items() for side in "rl"})
-    found = estimate_ground_forces(model, time, q)
+    found = jw.estimate_ground_forces(model, time, q)
     total = sum(force.force[:, 1] for force in found.forces)
     assert codes(found) == {"forces_estimated"} and not total[np.abs(phase - 0.45) < 0.03].any()
     assert_allclose(total[120:480].mean(), weight(model), rtol=0.03)
@@ -88,30 +87,30 @@ def test_flight_has_no_force_and_hops_carry_the_weight(gait):
 def test_a_seated_subject_gets_no_estimate(gait):
     sign = np.sign(gait.walk.at(TIME).q[:, gait.model.coordinate_names.index("knee_flexion_r")].mean())
     legs = {f"{name}_{side}": x for name, x in (("hip_flexion", 1.5), ("knee_flexion", 1.5 * sign)) for side in "rl"}
-    found = estimate_ground_forces(gait.model, TIME[:50], posed(gait.model, TIME[:50], pelvis_ty=-0.4, **legs))
+    found = jw.estimate_ground_forces(gait.model, TIME[:50], posed(gait.model, TIME[:50], pelvis_ty=-0.4, **legs))
     assert "seat" in message(found, "motion_unexplained") and np.isnan(found.forces[0].force).all()
 
 
 def test_a_foot_that_rests_above_the_floor_is_pointed_out(gait):
     q = posed(gait.model, TIME[:50], hip_flexion_l=0.7, hip_adduction_r=0.1)
-    found = estimate_ground_forces(gait.model, TIME[:50], q)
+    found = jw.estimate_ground_forces(gait.model, TIME[:50], q)
     assert "foot_l" in message(found, "raised_foot") and not found.forces[1].force.any()
 
 
 def test_short_gaps_are_bridged_long_ones_are_not_and_an_unseen_joint_is_held(gait):
     q = gait.walk.at(TIME).q
     q[50:53], q[120:150], q[:, gait.model.coordinate_names.index("lumbar_rotation")] = np.nan, np.nan, np.nan
-    found = estimate_ground_forces(gait.model, TIME, q)
+    found = jw.estimate_ground_forces(gait.model, TIME, q)
     assert np.flatnonzero(np.isnan(found.forces[0].force[:, 1])).tolist() == list(range(120, 150))
     assert "1.2-1.49 s" in message(found, "estimate_gap")
     assert "lumbar_rotation" in message(found, "estimate_holds_coordinates")
-    nothing = estimate_ground_forces(gait.model, TIME, np.nan * q)
+    nothing = jw.estimate_ground_forces(gait.model, TIME, np.nan * q)
     assert codes(nothing) == {"forces_estimated", "estimate_gap"} and np.isnan(nothing.forces[0].force).all()
 
 
 def test_a_model_without_markers_gets_the_usual_soles(gait):
     bare, truth = jw.Model(replace(gait.model._description, markers=())), gait.walk.at(TIME)
-    found = estimate_ground_forces(bare, TIME, truth.q)
+    found = jw.estimate_ground_forces(bare, TIME, truth.q)
     assert "foot_r, foot_l" in message(found, "sole_assumed")
     assert_near_the_truth(bare, found, truth)
 
@@ -120,7 +119,10 @@ def test_a_real_walk_is_near_its_plates(shared):
     folder = shared / "opensim/gait2354_walk"
     model = jw.load_model(folder / "expected/model_scaled.osim")
     fit = jw.fit_markers(model, jw.read_markers(folder / "subject01_walk1.trc"))
-    sources = jw.read_external_loads(folder / "subject01_walk1_grf.xml"), estimate_ground_forces(model, fit.time, fit.q)
+    sources = (
+        jw.read_external_loads(folder / "subject01_walk1_grf.xml"),
+        jw.estimate_ground_forces(model, fit.time, fit.q),
+    )
     measured, estimated = (jw.joint_moments(model, fit.time, fit.q, forces) for forces in sources)
     for true, own in zip(measured.loads, estimated.loads, strict=True):
         assert true.frame == own.frame and rms((own.force - true.force)[6:-6]) < 0.03 * weight(model)
@@ -140,4 +142,4 @@ def test_bad_input_is_refused_by_name(gait):
         ((jw.planar_chain([1, 1]).with_payload("tool", 1), TIME, q[:, :2]), {}, "no feet"),
     ]:
         with pytest.raises(jw.InputError, match=words):
-            estimate_ground_forces(*arguments, **options)
+            jw.estimate_ground_forces(*arguments, **options)
