@@ -40,6 +40,7 @@ def test_moments_and_forces_are_near_the_truth(gait, run):
 def test_every_output_says_that_it_is_estimated(run):
     summary, page = run.summary, (run.out / "report.html").read_text(encoding="utf-8")
     assert summary["verdict"] == "warn" and summary["settings"]["estimate_forces"]
+    assert summary["settings"]["cutoff"] <= 6
     assert summary["metrics"]["forces_estimated"] and "ESTIMATED" in run.printed
     assert {f["code"] for f in summary["findings"] if f["severity"] == "warn"} == {
         "forces_estimated",
@@ -95,4 +96,6 @@ def test_a_short_or_broken_trial_keeps_its_angles(gait, tmp_path, frames, code):
     jw.write_trc(tmp_path / "walk.trc", jw.MarkerData(markers.time, markers.names, positions))
     found = jw.analyze(gait.files.model, tmp_path / "walk.trc", estimate_forces=True, smoothing="spline", out=tmp_path)
     assert code in codes(found.summary) and np.isfinite(found.fit.q[:5]).all()
-    assert found.moments.valid.sum() == (0 if frames == 5 else 90)
+    assert not found.moments.valid[50:80].any() and found.moments.valid[np.r_[:48, 82:120][:frames]].all() == (
+        frames > 5
+    )

@@ -72,7 +72,7 @@ def estimate_ground_forces(
             f"q has shape {q.shape} for {len(time)} time stamps",
             f"Ground forces need one row a stamp, {FEWEST_FRAMES} or more, and a model without quaternions.",
         )
-    clock, unseen = sample_times(time), np.isnan(q).all(axis=0)
+    clock, unseen = sample_times(time), ~any_along(~np.isnan(q), 0)
     whole = np.where(unseen, model.default_q, bridge_gaps(clock, q))
     motion = joint_moments(model, time, whole, cutoff=cutoff, smoothing=smoothing, assume_no_contact=True)
     feet, findings = _feet_with_soles(model, clock, q)

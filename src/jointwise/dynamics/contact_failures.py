@@ -32,6 +32,7 @@ class Failure:
 
 # With endless friction, soles that are not quite parallel could hold anything by squeezing. That does not count beyond
 _SQUEEZE = 3.0  # times the forces at play.
+_ABSURD = 1e3  # Nor do joints without limits count, if they need this many times those forces.
 _TIPS = "tipping: the centre of pressure would have to leave the support polygon"
 
 
@@ -40,7 +41,7 @@ def explain(model: Model, problem: Distribution, couples: Floats, frames: list[s
     names, on = np.array(model.velocity_names), listing(dict.fromkeys(frames))
     plain = replace(problem, force_weight=np.ones_like(problem.force_weight), torque_weight=0 * problem.need)
     strong = replace(plain, limit=np.where(problem.limit > 0, np.inf, 0.0))
-    if strong.solve() is not None:
+    if strong.solve(_ABSURD) is not None:
         return _overload(model, plain)
 
     braced = strong.with_free(couples)  # This cannot tip.
@@ -53,7 +54,7 @@ def explain(model: Model, problem: Distribution, couples: Floats, frames: list[s
     if replace(braced, friction=rough).solve(_SQUEEZE) is None:
         return Failure(ContactStatus.PULLING, f"pulling: the surface would have to pull on {on}")
     tips = replace(strong, friction=rough).solve(_SQUEEZE) is None
-    if tips and braced.solve() is not None:
+    if tips and braced.solve(_ABSURD) is not None:
         return Failure(ContactStatus.TIPPING, f"{_TIPS} of {on}")
     reason = f"friction: there is too little of it to hold {on}"
     return Failure(ContactStatus.FRICTION, f"{reason}; and {_TIPS}" if tips else reason)

@@ -54,8 +54,10 @@ class ContactDynamics:
     @property
     def loads(self) -> tuple[Load, ...]:
         """The contact forces, as `inverse_dynamics` and `forward_dynamics` take them."""
-        parts = (self.force, self.torque, self.point)
-        return tuple(Load(frame, *(part[..., n, :] for part in parts)) for n, frame in enumerate(self.frames))
+        return tuple(
+            Load(frame, self.force[..., n, :], self.torque[..., n, :], self.point[..., n, :])
+            for n, frame in enumerate(self.frames)
+        )
 
 
 def contact_dynamics(
@@ -114,7 +116,13 @@ def contact_dynamics(
         friction = np.array([patch.friction for patch in touching for _ in patch.points[n]])
         count = effect.shape[1]
         problem = Distribution(
-            need[n], effect, friction, limit, np.full(count, force_weight), torque_weight * driven, scale[n]
+            need[n],
+            effect,
+            friction,
+            limit,
+            np.full(count, force_weight),
+            np.where(driven, torque_weight, 0.0),
+            scale[n],
         ).with_free(loops[n], 1e-5 * torque_weight)
         x = _solve(model, problem, touching, n)
         if isinstance(x, Failure):
@@ -132,7 +140,22 @@ def contact_dynamics(
         margins[..., k] = _margins(patch, own.sum(axis=-2), vectors[1, ..., k, :], ROUNDING * scale)
     torque_margin = np.maximum(np.where(driven, limit, np.inf) - np.abs(tau), 0.0)
     frames = tuple(patch.frame for patch in patches)
-    return ContactDynamics(status[()], reason[()], overloaded, tau, loop_tau, frames, *vectors, *margins, torque_margin)
+    (force, point, torque), (normal, grip, support) = vectors, margins
+    return ContactDynamics(
+        status[()],
+        reason[()],
+        overloaded,
+        tau,
+        loop_tau,
+        frames,
+        force,
+        point,
+        torque,
+        normal,
+        grip,
+        support,
+        torque_margin,
+    )
 
 
 def _solve(model: Model, problem: Distribution, touching: list[Patch], n: tuple[int, ...]) -> Floats | Failure:

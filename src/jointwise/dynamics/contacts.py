@@ -99,7 +99,7 @@ def place(model: Model, q: Floats, contact: PointContact | FlatContact) -> Patch
     if contact.normal is None and isinstance(contact, PointContact) and not model.gravity.any():
         raise InputError(f"{name} has no normal, and without gravity there is no up", "Give its normal.")
     normal = -model.gravity if contact.normal is None and isinstance(contact, PointContact) else contact.normal
-    axes = axes_about(normal, f"the normal of {name}")  # type: ignore[arg-type]
+    axes = axes_about(normal, f"the normal of {name}")
     if isinstance(contact, PointContact):
         points = as_finite(contact.point, f"the point of {name}", 3)[None]
     else:

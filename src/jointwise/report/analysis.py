@@ -102,5 +102,6 @@ def _facts(results: TrialResults) -> list[Fact]:
     if found := results.residuals:
         for name, unit, own in (("Residual force", "N", found.force), ("Residual moment", "N m", found.moment)):
             facts.append(Fact(name, f"{own.rms:.1f} {unit}", f"RMS; usual mark {figure(own.mark)}"))
-    origin = "from the data" if metrics["cutoff_from_data"] else "as set"
+    chosen = "by default" if results.estimated_forces else "from the data"
+    origin = chosen if metrics["cutoff_from_data"] else "as set"
     return [*facts, Fact("Smoothing", f"{moments.cutoff:g} Hz", f"{moments.smoothing.capitalize()}, {origin}")]

@@ -14,6 +14,7 @@ from ..base.trial import ExternalForce, MarkerData
 from ..biomech.cutoff import trial_cutoff
 from ..biomech.lab_axes import AXES, choose_up, lab_to_model, turn_force, turn_markers, turn_plate
 from ..biomech.load_checks import check_coverage, check_load
+from ..biomech.moments import DEFAULT_CUTOFF
 from ..biomech.plates import weigh
 from ..io.external_loads import read_external_loads
 from ..io.force_table import read_force_table
@@ -141,6 +142,8 @@ def _smoothing(model: Model, markers: MarkerData, rows: slice, settings: Setting
         used = {name.casefold() for name, weight in weights.items() if weight}
         near, _ = _window(markers, rows, _CHOICE_MARGIN)
         cutoff, origin = trial_cutoff(near.time, near.positions[:, [name.casefold() in used for name in near.names]])
+        if settings.estimate_forces and cutoff > DEFAULT_CUTOFF:  # The estimate passes on all of the motion's noise.
+            cutoff, origin = DEFAULT_CUTOFF, "the highest default with estimated forces"
         origin += "; --cutoff sets another"
     else:
         cutoff, origin = settings.cutoff, "as set"
