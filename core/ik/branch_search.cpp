@@ -1,5 +1,6 @@
 #include "ik/branch_search.hpp"
 
+#include <limits>
 #include <tuple>
 
 namespace jw {
@@ -8,7 +9,8 @@ namespace {
 constexpr double kRefined = 1e-12;  // m and rad: where refinement stops.
 constexpr double kAccepted = 5e-7;  // Leaves room, within 1e-6, for moving a joint onto its limit.
 constexpr double kSame = 2e-5;      // Rad. Refinement fixes a double root only to the root of its tolerance.
-constexpr int kQuietSamples = 96;   // Sampling ends after so many starts that find nothing new.
+constexpr int kMostOfSixAxes = 16;
+constexpr int kQuietSamples = 96;  // Sampling ends after so many starts that find nothing new.
 
 }  // namespace
 
@@ -24,8 +26,7 @@ bool BranchSearch::find(const BranchMethod& method, const Pose<double>& target, 
     }
     if (!complete && !continuum && !method.orders.empty()) complete = eliminate(loop);
   }
-  // A continuum would fill the list with samples that are no branches.
-  if (!complete) sample(method.samples, continuum || (!method.orders.empty() && !branches_.empty()));
+  if (!complete) sample(continuum ? 0 : method.has_axes() ? kMostOfSixAxes : std::numeric_limits<int>::max());
   sort();
   return complete;
 }
@@ -97,14 +98,16 @@ bool BranchSearch::eliminate(Loop loop) {
   // A special target, as with the tool along the first axis, can make roots coincide or the matrix singular. Its
   // regular solutions survive a small move, and a pair that is about to vanish survives it in one of two directions.
   const Pose<double> closing = loop.link[5];
-  bool complete = true;
-  for (const double size : {2e-3, -2e-3}) {
+  const auto holds_when_moved = [&](double size) {
     const Pose<double> nudge{to_matrix(exp_rotation(Vec3<double>{0.71, -0.53, 0.37} * size)),
                              Vec3<double>{0.23, 0.41, -0.31} * size};
     loop.link[5] = closing * nudge;
-    complete &= accounts_for_roots(loop);
-  }
-  return complete;
+    return accounts_for_roots(loop);
+  };
+  return std::ranges::any_of(std::array{2e-3, 3e-2}, [&](double size) {
+    const bool one_way = holds_when_moved(size);
+    return holds_when_moved(-size) && one_way;
+  });
 }
 
 void BranchSearch::refine_seeds() {
@@ -118,17 +121,23 @@ void BranchSearch::refine_seeds() {
   seeds_.clear();
 }
 
-// Descends from the start itself, and then from random ones.
-void BranchSearch::sample(int most, bool until_one_is_inside) {
+// Descends from the start itself, and then from random ones. More than `most` solutions are not branches but samples of
+// a continuum, and then only as many are kept as it takes to have one within the limits.
+void BranchSearch::sample(int most) {
+  const int listed = count_of(branches_);
   std::size_t known = 0;
   int last_news = 0;
   descend(true, [&](int n) {
     if (n == 0) return std::copy_n(start_, q_.size(), q_.begin()), true;
     if (known != branches_.size()) known = branches_.size(), last_news = n;
-    if (n >= most || n > last_news + kQuietSamples || (until_one_is_inside && inside_ > 0)) return false;
+    if (n >= method_->samples || n > last_news + kQuietSamples || (count_of(branches_) > most && inside_ > 0))
+      return false;
     method_->problem.draw(start_, 0, n, q_.data(), scratch_.data());
     return true;
   });
+  if (count_of(branches_) <= most || inside_ == 0) return;
+  const auto first_inside = std::ranges::find(branches_, false, &Branch::outside) - branches_.begin();
+  branches_.resize(std::max<std::size_t>(listed, first_inside + 1));
 }
 
 // next(n) writes the n-th start to q_, or returns false.

@@ -41,7 +41,7 @@ class BranchSearch {
   Loop make_loop();
   bool eliminate(Loop loop);
   void refine_seeds();
-  void sample(int most, bool until_one_is_inside);
+  void sample(int most);
   template <class Next>
   void descend(bool keeps_limits, Next&& next);
   void add(int lane);

@@ -1,6 +1,5 @@
 #include "ik/pose_descent.hpp"
 
-#include <cstdlib>
 #include "kinematics/configuration.hpp"
 #include "numerics/least_squares.hpp"
 
@@ -8,9 +7,8 @@ namespace jw {
 namespace {
 
 // Adaptive damping is lambda^2 = gain * |error|^2, which vanishes at a solution and so keeps Newton's rate there.
-const double kFirstGain = tune("T_GAIN", 0.05), kLeastGain = tune("T_LEAST", 0.01), kRaise = tune("T_RAISE", 5),
-             kLower = tune("T_LOWER", 0.5);
-const double kRadian = tune("T_RAD", 0.25), kUphill = tune("T_UP", 1), kPasses = tune("T_PASS", 2);
+constexpr double kFirstGain = 0.05, kLeastGain = 0.01, kRaise = 5, kLower = 0.5;
+constexpr double kRadian = 0.25;         // Adaptive damping counts a radian as this share of the mechanism's size.
 constexpr double kLeastDamping = 1e-14;  // Lambda squared; it keeps the factorisation sound.
 
 void keep(const Mask& mask, const std::vector<Pack>& from, std::vector<Pack>& to) noexcept {
@@ -71,13 +69,12 @@ Mask Descent::judge(const Pack& cost) noexcept {
     met = met && trial_.position_error2[t] <= Pack(settings_.position_tolerance * settings_.position_tolerance) &&
           trial_.orientation_error2[t] <= Pack(settings_.orientation_tolerance * settings_.orientation_tolerance);
   }
-  const Mask better = cost < cost_ * select(patience_ < Pack(kToTheEnd), kUphill, 1.0),
-             accepted = running_ && (better || met || (Mask(!adapts) && cost < Pack(kInfinity)));
+  const Mask better = cost < cost_, accepted = running_ && (better || met || (Mask(!adapts) && cost < Pack(kInfinity)));
   const Mask unchanged = abs(cost - cost_) <= cost * 1e-12;
   keep(accepted, trial_.q, q_);
   keep(accepted, trial_.position_error2, position_error2_);
   keep(accepted, trial_.orientation_error2, orientation_error2_);
-  gain_ = select(cost < cost_, max(gain_ * kLower, Pack(kLeastGain)), min(gain_ * kRaise, Pack(1e30)));
+  gain_ = select(better, max(gain_ * kLower, Pack(kLeastGain)), min(gain_ * kRaise, Pack(1e30)));
   cost_ = select(accepted, cost, cost_);
   if (settings_.adapts_step) {
     step_length_ = select(better, min(step_length_ * 2.0, Pack(settings_.step)), max(step_length_ * 0.5, Pack(1e-30)));
@@ -107,7 +104,7 @@ void Descent::solve(const Pack* jacobian, const Pack* error) noexcept {
 }
 
 // Takes each unknown that the step would carry past a limit only as far as that, and out of the system.
-bool Descent::hold_at_limits(bool first) noexcept {
+bool Descent::hold_at_limits() noexcept {
   const int m = problem_->rows, n = count_of(step_);
   bool found = false;
   for (const int j : bounded_) {
@@ -115,7 +112,7 @@ bool Descent::hold_at_limits(bool first) noexcept {
     const Pack &x = q_[problem_->tree.position[unknown.v]], wanted = x + step_[j] * step_length_;
     const Mask past = running_ && (wanted < Pack(unknown.lower) || wanted > Pack(unknown.upper));
     if (!any(past)) continue;
-    if (first && !found) free_jacobian_ = jacobian_, free_error_ = error_;
+    if (!found) free_jacobian_ = jacobian_, free_error_ = error_;
     found = true;
     const Pack room = select(past, min(max(wanted, unknown.lower), unknown.upper) - x, 0.0);
     held_step_[j] += room;
@@ -130,8 +127,7 @@ bool Descent::hold_at_limits(bool first) noexcept {
 void Descent::take_step() noexcept {
   std::ranges::fill(held_step_, Pack(0.0));
   solve(jacobian_.data(), error_.data());
-  for (int pass = 0; pass < kPasses && hold_at_limits(pass == 0); ++pass)
-    solve(free_jacobian_.data(), free_error_.data());
+  if (hold_at_limits()) solve(free_jacobian_.data(), free_error_.data());
   for (int j = 0; j < count_of(step_); ++j) {
     velocity_[problem_->unknowns[j].v] = select(running_, step_[j] * step_length_ + held_step_[j], 0.0);
   }

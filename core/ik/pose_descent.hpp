@@ -5,10 +5,6 @@
 
 namespace jw {
 
-inline double tune(const char* n, double d) {
-  const char* s = std::getenv(n);
-  return s ? std::atof(s) : d;
-}
 struct DescentSettings {
   Reference form = Reference::kWorldAligned;
   bool adapts_damping = true;
@@ -24,8 +20,7 @@ class Descent {
  public:
   enum class Stop { kSolved, kStalled, kOutOfIterations };
   // The patience of a descent that can be tried again from elsewhere, and of one that runs until it cannot improve.
-  static inline const int kPatience = tune("T_PAT", 5);
-  static constexpr int kToTheEnd = 1 << 30;
+  static constexpr int kPatience = 4, kToTheEnd = 1 << 30;
 
   void reset(const PoseProblem& problem, const DescentSettings& settings);
   // The lane gives up once `patience` steps in a row have not, together, halved its cost.
@@ -50,7 +45,7 @@ class Descent {
   Mask judge(const Pack& cost) noexcept;
   void take_step() noexcept;
   void solve(const Pack* jacobian, const Pack* error) noexcept;
-  bool hold_at_limits(bool first) noexcept;
+  bool hold_at_limits() noexcept;
 
   const PoseProblem* problem_ = nullptr;
   DescentSettings settings_;

@@ -5,7 +5,7 @@ namespace {
 
 constexpr double kNear = 0.1;  // Rad: no other branch is looked for if the first descent moves less.
 // A restart lands anywhere, so after its success some more are tried, and the nearest is kept.
-const int kMoreRestarts = tune("T_MORE", 3);
+constexpr int kMoreRestarts = 3;
 
 }  // namespace
 

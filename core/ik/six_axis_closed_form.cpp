@@ -58,9 +58,9 @@ AnglePair cross_round(const Waves& a, const Waves& b, Margins<Pack>& margins) {
   return {first, second};
 }
 
-// Solves a[i](first) = b[i](second).
-AnglePair cross_ellipses(const Waves& a, const Waves& b, Margins<Pack>& margins) {
-  const bool a_is_flat = width(a) < 1e-6, b_is_flat = width(b) < 1e-6, flat = a_is_flat || b_is_flat;
+// Solves a[i](first) = b[i](second). An ellipse narrower than `blur` is taken to be flat.
+AnglePair cross_ellipses(const Waves& a, const Waves& b, double blur, Margins<Pack>& margins) {
+  const bool a_is_flat = width(a) < blur, b_is_flat = width(b) < blur, flat = a_is_flat || b_is_flat;
   const bool a_is_longer = power(a[0]) + power(a[1]) > power(b[0]) + power(b[1]);
   const bool swap = flat ? a_is_flat && (!b_is_flat || a_is_longer) : width(a) > width(b);
   const AnglePair pair = (flat ? cross_flat : cross_round)(swap ? b : a, swap ? a : b, margins);
@@ -108,8 +108,10 @@ ClosedFormVerdict solve_closed_form(const Loop& loop, AxisTriple triple, double 
   const Pose<double> back = inverse(L[0]), closing = inverse(L[5]);
   const Element goal = at_last.moved(closing), carried = at_first.moved(L[2]);
 
+  const double blur = 20 * defect + 1e-6;
+  const Waves wanted_waves = goal.invariants(back), carried_waves = carried.invariants(L[1]);
   Margins<Pack> outer;
-  const AnglePair pair = cross_ellipses(goal.invariants(back), carried.invariants(L[1]), outer);
+  const AnglePair pair = cross_ellipses(wanted_waves, carried_waves, blur, outer);
   std::array<Angle<Pack>, 6> angle;
   angle[0] = -pair.first, angle[2] = pair.second;
   angle[1] = turn_between(carried.vector_at(L[1], angle[2]), goal.vector_at(back, pair.first), outer);
@@ -122,7 +124,7 @@ ClosedFormVerdict solve_closed_form(const Loop& loop, AxisTriple triple, double 
   const Wave<Pack> wave = spread(end.invariants(L[3])[!meet]);
   const Pack value = meet ? wanted.z : dot(wanted, wanted) * 0.5;
 
-  const Pack reach(20 * defect + 1e-6);
+  const Pack reach(blur);
   const bool outer_is_free = any(outer.slack > -reach && outer.radius < Pack(kNoRadius));
   ClosedFormVerdict verdict{outer_is_free, any(abs(outer.slack) < reach)};
   for (const double sign : {1.0, -1.0}) {
@@ -137,6 +139,8 @@ ClosedFormVerdict solve_closed_form(const Loop& loop, AxisTriple triple, double 
     verdict.doubtful |= any(near && (margins.slack < reach || margins.radius * margins.radius < reach));
     add_seeds(loop, angle, near, seeds);
   }
+  // The quartic's slack is too rough a measure to rule out what the defect might add.
+  verdict.doubtful |= min(width(wanted_waves), width(carried_waves)) >= blur;
   verdict.doubtful &= defect > 1e-9;
   return verdict;
 }

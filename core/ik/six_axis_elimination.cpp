@@ -3,6 +3,8 @@
 // Fourteen functions of that line are linear in the (1, cos, sin) of each angle. Eight of the equations remove theta_0
 // and theta_1. The other six, and the same again times a half-angle of theta_3, are a 12 x 12 matrix in theta_2 that is
 // singular at each solution. Its determinant is a trigonometric polynomial of degree 8, found here from samples.
+#include <algorithm>
+
 #include "ik/six_axis_loop.hpp"
 #include "numerics/least_squares.hpp"
 
@@ -189,7 +191,15 @@ int solve_by_elimination(const Loop& loop, std::vector<Seed>& seeds) {
         direction_of(gather<Pack>([&](int l) { return at(l).re; }), gather<Pack>([&](int l) { return at(l).im; }));
     add_seeds(loop, back_substitute(loop, equations, root), lane_numbers() < Pack(count - first), seeds);
   }
-  return roots.count < 0 || real % 2 ? -1 : real;
+  // A root that seems complex may be real if it only just is, or if it is in a crowd, which rounding splits further.
+  const auto is_doubtful = [&](const Complex<double>& z) {
+    const auto is_beside = [&](const Complex<double>& other) {
+      return (other - z).norm2() < 4 * kNearlyReal * kNearlyReal;
+    };
+    const double off = abs(z.norm2() - 1);
+ return off >= kReal && (off < 15 * kReal || std::count_if(tried, tried + count, is_beside) > 2);
+  };
+  return roots.count < 0 || real % 2 || std::any_of(tried, tried + count, is_doubtful) ? -1 : real;
 }
 
 }  // namespace jw

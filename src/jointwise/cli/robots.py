@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from ..base.errors import InputError
@@ -131,7 +131,7 @@ def _show(table: "PoseTable", model: Model, source: Path | None, out: Path | Non
         write_csv(out, table.columns)
         console().print(f"Wrote {out}")
     else:
-        grid = Table(*(Text(label) for label, _ in table.columns), box=None, pad_edge=False)
+        grid = Table(*(Column(Text(label)) for label, _ in table.columns), box=None, pad_edge=False)
         for row in zip(*(values[:_MOST_PRINTED].tolist() for _, values in table.columns), strict=True):
             grid.add_row(*(Text(_cell(value)) for value in row))
         screen = console()

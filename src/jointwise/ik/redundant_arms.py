@@ -16,6 +16,8 @@ SWIVEL = "swivel"
 SAMPLES = 24
 _ELBOW_DEFECT = 2e-3  # Refining an arm that is further from the ideal would move its swivel by much.
 _MOST_SEEDS = 20_000_000
+# Leaves nothing for the refinement to do, which could push a joint that is at its limit beyond it.
+_EXACT = IKSolver(position_tolerance=1e-12, orientation_tolerance=1e-12)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class RedundantArm:
         batch, targets, starts = self.whole.prepare(target, start)
         if given is None:
             # A curve can be too short for the grid to cut it, so the solution of `solve_ik` is added.
-            nearest = IKSolver()._build(self.whole.problem).solve(targets, starts, False, False)[0]
+            nearest = _EXACT._build(self.whole.problem).solve(targets, starts, False, False)[0]
             values = np.column_stack(
                 [np.tile(self._grid(), (len(starts), 1)), self.value_at(starts), self.value_at(nearest)]
             )
