@@ -115,7 +115,7 @@ nb::tuple list_branches(const BranchMethod& method, nb::handle targets, nb::hand
   in_pieces(count, kPiece, [&](std::size_t first, std::size_t end, std::size_t piece) {
     thread_local BranchSearch search;
     const PoseRequests view = requests.view();
-    within[piece].reserve((end - first) * 8 * nq);
+    for (auto* list : {&within[piece], &beyond[piece]}) list->reserve((end - first) * 8 * nq);
     for (std::size_t n = first; n < end; ++n) {
       double* const q = start.data() + n * nq;
       std::copy_n(view.starts + n * view.start_stride, nq, q);

@@ -50,7 +50,6 @@ void BranchSearch::gather(const BranchMethod& method, const Pose<double>& target
 void BranchSearch::begin(const BranchMethod& method, const Pose<double>& target, const double* start) {
   method_ = &method, target_ = target, start_ = start, inside_ = 0;
   const Tree& tree = method.problem.tree;
-  if (tree_ != tree.identity) tree_ = 0, state_.resize(tree), tree_ = tree.identity;
   q_.resize(tree.nq), scratch_.resize(6 * tree.nv);
   seeds_.clear(), found_.clear(), branches_.clear();
 }
@@ -62,11 +61,24 @@ void BranchSearch::sort() {
 // The loop's angles are measured from the start, so that a free one, left at 0, keeps the start's value.
 Loop BranchSearch::make_loop() {
   const PoseProblem& problem = method_->problem;
+  if (placed_.problem != problem.identity || !std::equal(placed_.start.begin(), placed_.start.end(), start_))
+    place_axes();
+  Loop loop = placed_.loop;
+  loop.link[5] = placed_.X_LF * inverse(target_) * placed_.X_WA;
+  loop.link[5].p = loop.link[5].p * (1 / problem.length);
+  return loop;
+}
+
+void BranchSearch::place_axes() {
+  const PoseProblem& problem = method_->problem;
   const Tree& tree = problem.tree;
   const Frame& frame = problem.tasks[0].frame;
+  placed_.problem = 0;
+  if (tree_ != tree.identity) tree_ = 0, state_.resize(tree), tree_ = tree.identity;
+  placed_.start.assign(start_, start_ + tree.nq);
   frame_jacobian(tree, state_, start_, frame, Reference::kSpatial, scratch_.data());
   const Pose<double> X_WF = state_.pose[frame.axis] * frame.placement;
-  std::array<Pose<double>, 7> axis;  // Each has its z on a joint's axis; the last is the first, moved with the target.
+  std::array<Pose<double>, 6> axis;  // Each has its z on a joint's axis.
   Vec3<double> origin = X_WF.p;
   for (int i = 5; i >= 0; --i) {
     const auto part = [&](int row) { return scratch_[row * tree.nv + problem.unknowns[i].v]; };
@@ -76,13 +88,11 @@ Loop BranchSearch::make_loop() {
     const Vec3<double> x{1 - k * z.x * z.x, -k * z.x * z.y, -sign * z.x};
     axis[i] = {{x, cross(z, x), z}, origin};
   }
-  axis[6] = X_WF * inverse(target_) * axis[0];
-  Loop loop{{}, {0, 1, 2, 3, 4, 5}, 1};
-  for (int i = 0; i < 6; ++i) {
-    loop.link[i] = inverse(axis[i]) * axis[i + 1];
-    loop.link[i].p = loop.link[i].p * (1 / problem.length);
+  for (int i = 0; i < 5; ++i) {
+    Pose<double>& link = placed_.loop.link[i] = inverse(axis[i]) * axis[i + 1];
+    link.p = link.p * (1 / problem.length);
   }
-  return loop;
+  placed_.X_LF = inverse(axis[5]) * X_WF, placed_.X_WA = axis[0], placed_.problem = problem.identity;
 }
 
 // The list is complete once it has as many solutions as some order's polynomial has real roots.
@@ -172,9 +182,10 @@ void BranchSearch::add(int lane) {
       const int at = problem.tree.position[unknown.v];
       if (at < 0) return problem.squared_distance(q(known), q_.data()) < kSame * kSame;
       const double apart = q(known)[at] - q_[at];
-      return abs(unknown.periodic ? apart - 2 * kPi * nearest_integer(apart / (2 * kPi)) : apart) < kSame;
+      return abs(unknown.periodic ? apart - 2 * kPi * nearest_integer(apart * (0.5 / kPi)) : apart) < kSame;
     };
-    if (known.outside != inside && std::ranges::all_of(problem.unknowns, agrees)) return;
+    // From the last joint, in which branches differ most often.
+    if (std::all_of(problem.unknowns.rbegin(), problem.unknowns.rend(), agrees) && known.outside != inside) return;
   }
   branches_.push_back({!inside, problem.squared_distance(q_.data(), start_), count_of(found_)});
   found_.insert(found_.end(), q_.begin(), q_.end());

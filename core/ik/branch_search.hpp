@@ -39,6 +39,7 @@ class BranchSearch {
   void begin(const BranchMethod& method, const Pose<double>& target, const double* start);
   void sort();
   Loop make_loop();
+  void place_axes();
   bool eliminate(Loop loop);
   void refine_seeds();
   void sample(int most);
@@ -52,6 +53,13 @@ class BranchSearch {
   Descent descent_;
   State<double> state_;
   std::uint64_t tree_ = 0;
+  // What the target does not change, kept while problem and start stay the same. A is the first axis, and L the last.
+  struct {
+    std::uint64_t problem = 0;
+    std::vector<double> start;
+    Loop loop{{}, {0, 1, 2, 3, 4, 5}, 1};
+    Pose<double> X_WA, X_LF;
+  } placed_;
   std::vector<Seed> seeds_;
   std::vector<double> found_, q_, scratch_;
   std::vector<Branch> branches_;

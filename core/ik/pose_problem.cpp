@@ -12,11 +12,11 @@ constexpr double kRounding = 2e-8;  // A solution this far past a limit is taken
 
 // The turn of x nearest `near` among those within the limits; if there is none, the one nearest the limits.
 double legal_turn(double x, double near, double lower, double upper) noexcept {
-  x -= kTurn * nearest_integer((x - near) / kTurn);
-  if (x < lower - kRounding) x += kTurn * std::ceil((lower - kRounding - x) / kTurn);
-  if (x <= upper + kRounding) return x;
-  x -= kTurn * std::ceil((x - upper - kRounding) / kTurn);
-  return lower - x > x + kTurn - upper ? x + kTurn : x;
+  constexpr double kPerTurn = 1 / kTurn;
+  const double fewest = std::ceil((lower - kRounding - x) * kPerTurn),
+               most = std::floor((upper + kRounding - x) * kPerTurn);
+  const double legal = min(max(nearest_integer((near - x) * kPerTurn), fewest), most);
+  return x + kTurn * select(fewest <= most, legal, nearest_integer(((lower + upper) / 2 - x) * kPerTurn));
 }
 
 // SplitMix64's output for a counter, as a number from 0 to 1.
@@ -80,12 +80,9 @@ bool PoseProblem::choose_turns(double* q, const double* start) const noexcept {
     const int at = tree.position[unknown.v];
     if (at < 0) continue;
     if (unknown.periodic) q[at] = legal_turn(q[at], start[at], unknown.lower, unknown.upper);
-    const double clamped = std::clamp(q[at], unknown.lower, unknown.upper);
-    if (abs(clamped - q[at]) <= 2 * kRounding) {
-      q[at] = clamped;
-    } else {
-      inside = false;
-    }
+    const double clamped = min(max(q[at], unknown.lower), unknown.upper);
+    const bool is_legal = abs(clamped - q[at]) <= 2 * kRounding;
+    q[at] = select(is_legal, clamped, q[at]), inside &= is_legal;
   }
   return inside;
 }

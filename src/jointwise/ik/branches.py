@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ..collision.scene import CollisionScene
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class IKBranches:
     """The solutions for a target, best first. In a batch, `k` is the largest count, and other rows are NaN."""
 
@@ -34,6 +34,10 @@ class IKBranches:
     family: ArmFamily
     # The rest is worked out when it is asked for.
     _context: tuple[Chain, RedundantArm | None, Floats, Floats, Selection | None] = field(repr=False)
+
+    def __init__(self, q: Floats, count: Any, complete: Any, family: ArmFamily, _context: Any) -> None:
+        # A frozen class's own initialiser would add a fifth to the time of a single call.
+        vars(self).update(q=q, count=count, complete=complete, family=family, _context=_context)
 
     @property
     def costs(self) -> Mapping[str, Floats]:
