@@ -3,6 +3,7 @@
 import importlib
 import sys
 import time
+from collections import deque
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,10 @@ def load(name, count):
 
 def within_tolerance(reached, targets):
     return np.maximum(*arms.pose_errors(reached, targets)) <= 1e-6
+
+
+def one_by_one(solve, targets):
+    return lambda: deque(map(solve, targets), maxlen=0)
 
 
 def success():
@@ -62,8 +67,8 @@ def one_solution(name):
     start, some = arms.mid_range(model), list(targets[:2000])
     own = start[moving]
     theirs, single, batch = best_times(
-        lambda: [chain.ik_LM(target, own, tol=4e-11, k=0.1) for target in some],
-        lambda: [jw.solve_ik(model, tip, target, start) for target in some],
+        one_by_one(lambda target: chain.ik_LM(target, own, tol=4e-11, k=0.1), some),
+        one_by_one(lambda target: jw.solve_ik(model, tip, target, start), some),
         lambda: jw.solve_ik(model, tip, targets, start),
         repeats=5,
     )
@@ -87,8 +92,8 @@ def closed_form(name):
     answer = peer.IK(theirs[0])
     assert within_tolerance(jw.forward_kinematics(model, answer.Q[~answer.is_LS], tip), targets[0]).all()
     times = best_times(
-        lambda: [peer.IK(target) for target in theirs[:2000]],
-        lambda: [jw.solve_ik_all(model, tip, target, start) for target in ours],
+        one_by_one(lambda target: peer.IK(target), theirs[:2000]),
+        one_by_one(lambda target: jw.solve_ik_all(model, tip, target, start), ours),
         lambda: peer.IK_batched(theirs, 1),
         lambda: jw.solve_ik_all(model, tip, targets, start),
     )
@@ -108,8 +113,8 @@ def general(name):
     jw.solve_ik_all(model, tip, targets[0])
     setup = time.perf_counter() - began
     their_time, our_time = best_times(
-        lambda: [peer.solve(target, enumerate_windings=False) for target in theirs],
-        lambda: [jw.solve_ik_all(model, tip, target) for target in targets],
+        one_by_one(lambda target: peer.solve(target, enumerate_windings=False), theirs),
+        one_by_one(lambda target: jw.solve_ik_all(model, tip, target), targets),
         repeats=5,
     )
     print_row(

@@ -6,6 +6,7 @@ import arms
 import numpy as np
 import pytest
 from arms import draw, mid_range, pose_errors
+from conftest import peer
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -154,12 +155,12 @@ def test_several_frames_on_a_floating_humanoid(example_robots):
 
 
 def test_a_loop_stays_closed(tmp_path):
-    pytest.importorskip("mujoco")
+    peer("mujoco")
     link = '<joint axis="0 0 1"/><geom size=".01"/>'
     parallelogram = load(
         tmp_path,
-        f'<mujoco><worldbody><body>{link}<body name="top" pos="0 1 0">{link}<site name="tool" pos="1 0 0"/></body></body>'
-        f'<body name="rocker" pos="2 0 0">{link}</body></worldbody>'
+        f'<mujoco><worldbody><body>{link}<body name="top" pos="0 1 0">{link}<site name="tool" pos="1 0 0"/></body>'
+        f'</body><body name="rocker" pos="2 0 0">{link}</body></worldbody>'
         '<equality><connect body1="rocker" body2="top" anchor="0 1 0"/></equality></mujoco>',
     )
     result = jw.solve_ik(parallelogram, "tool", [1 - np.sin(0.4), np.cos(0.4), 0], match="position")

@@ -95,7 +95,9 @@ Array padded(Shape batch, int nq, const std::int64_t* counts, std::size_t count,
   return result;
 }
 
-nb::tuple list_branches(const BranchMethod& method, nb::handle targets, nb::handle starts, nb::handle given_seeds) {
+// Unless the branches outside the limits are wanted, a copy of the targets takes their place, for asking later.
+nb::tuple list_branches(const BranchMethod& method, nb::handle targets, nb::handle starts, nb::handle given_seeds,
+                        bool wants_outside) {
   constexpr std::size_t kPiece = 256;
   const int nq = method.problem.tree.nq;
   const Requests requests(method.problem, targets, starts, false);
@@ -115,23 +117,26 @@ nb::tuple list_branches(const BranchMethod& method, nb::handle targets, nb::hand
   in_pieces(count, kPiece, [&](std::size_t first, std::size_t end, std::size_t piece) {
     thread_local BranchSearch search;
     const PoseRequests view = requests.view();
-    for (auto* list : {&within[piece], &beyond[piece]}) list->reserve((end - first) * 8 * nq);
+    within[piece].reserve((end - first) * 8 * nq);
     for (std::size_t n = first; n < end; ++n) {
       double* const q = start.data() + n * nq;
       std::copy_n(view.starts + n * view.start_stride, nq, q);
       method.problem.move_inside(q);
-      complete.data<bool>()[n] = seed_count < 0 && search.find(method, view.targets[n], q);
+      complete.data<bool>()[n] = seed_count < 0 && search.find(method, view.targets[n], q, wants_outside);
       if (seed_count >= 0) search.gather(method, view.targets[n], q, seeds.data() + n * seed_count * nq, seed_count);
       for (const BranchSearch::Branch& branch : search.branches()) {
+        outside[n] += branch.outside;
+        if (branch.outside && !wants_outside) continue;
         std::vector<double>& list = (branch.outside ? beyond : within)[piece];
         list.insert(list.end(), search.q(branch), search.q(branch) + nq);
-        outside[n] += branch.outside;
       }
       inside.data<std::int64_t>()[n] = count_of(search.branches()) - outside[n];
     }
   });
+  const Array rest = wants_outside ? padded(batch, nq, outside.data(), count, beyond) : Array(batch, {4, 4});
+  for (std::size_t n = 0; n < count && !wants_outside; ++n) requests.view().targets[n].store(rest.data() + 16 * n);
   return nb::make_tuple(padded(batch, nq, inside.data<std::int64_t>(), count, within).object(), plain(inside),
-                        plain(complete), padded(batch, nq, outside.data(), count, beyond).object(), start.object());
+                        plain(complete), rest.object(), start.object());
 }
 
 // The two angles at which constant + a cos + b sin is nearest zero, given (constant, a, b).
@@ -158,7 +163,7 @@ void bind_poses(nb::module_& module) {
   nb::class_<PoseProblem>(module, "PoseProblem").def("__init__", build_problem, nb::keep_alive<1, 2>());
   nb::class_<BranchMethod>(module, "BranchMethod")
       .def("__init__", build_method, nb::keep_alive<1, 2>())
-      .def("solve", list_branches, kArray, kArray, kArray);
+      .def("solve", list_branches, kArray, kArray, kArray, kOther);
   nb::class_<PoseSolver>(module, "PoseSolver")
       .def("__init__", build_solver, kOther, kOther, kOther, kOther, kOther, kOther, kOther, kOther, kOther, kOther,
            kArray, nb::keep_alive<1, 2>(), nb::keep_alive<1, 12>())

@@ -6,21 +6,26 @@
 namespace jw {
 namespace {
 
-constexpr double kRefined = 1e-12;  // m and rad: where refinement stops.
-constexpr double kAccepted = 5e-7;  // Leaves room, within 1e-6, for moving a joint onto its limit.
-constexpr double kSame = 2e-5;      // Rad. Refinement fixes a double root only to the root of its tolerance.
+constexpr double kRefined = 1e-12;         // m and rad: where refinement stops.
+constexpr double kAccepted = 5e-7;         // Leaves room, within 1e-6, for moving a joint onto its limit.
+constexpr double kSame = 2e-5;             // Rad. Refinement fixes a double root only to the root of its tolerance.
+constexpr double kFarthestRefined = 0.05;  // Rad, for a seed from a closed form that is in no doubt.
 constexpr int kMostOfSixAxes = 16;
 constexpr int kQuietSamples = 96;  // Sampling ends after so many starts that find nothing new.
 
+double wrapped(double angle) noexcept { return angle - 2 * kPi * nearest_integer(angle * (0.5 / kPi)); }
+
 }  // namespace
 
-bool BranchSearch::find(const BranchMethod& method, const Pose<double>& target, const double* start) {
+bool BranchSearch::find(const BranchMethod& method, const Pose<double>& target, const double* start,
+                        bool wants_outside) {
   begin(method, target, start);
   bool complete = false, continuum = false;
   if (method.has_axes()) {
     const Loop loop = make_loop();
     if (method.triple != AxisTriple::kNone) {
       const auto verdict = solve_closed_form(loop.reordered(method.triple_order), method.triple, method.defect, seeds_);
+      if (!wants_outside && method.orders.empty() && !verdict.doubtful) drop_seeds_outside();
       refine_seeds();
       continuum = verdict.continuum, complete = !continuum && !verdict.doubtful;
     }
@@ -120,6 +125,23 @@ bool BranchSearch::eliminate(Loop loop) {
   });
 }
 
+void BranchSearch::drop_seeds_outside() {
+  const PoseProblem& problem = method_->problem;
+  unsigned outside = 0;
+  for (int i = 0; i < 6; ++i) {
+    const PoseProblem::Unknown& unknown = problem.unknowns[i];
+    if (unknown.spins()) continue;
+    const double middle = (unknown.lower + unknown.upper) / 2 - start_[problem.tree.position[unknown.v]];
+    for (int n = 0; n < count_of(seeds_); ++n) {
+      outside |= unsigned(abs(wrapped(seeds_[n][i] - middle)) > (unknown.upper - unknown.lower) / 2 + kFarthestRefined)
+                 << n;
+    }
+  }
+  int kept = 0;
+  for (int n = 0; n < count_of(seeds_); ++n) seeds_[kept] = seeds_[n], kept += !(outside >> n & 1);
+  seeds_.resize(kept);
+}
+
 void BranchSearch::refine_seeds() {
   const PoseProblem& problem = method_->problem;
   descend(false, [&](int n) {
@@ -182,7 +204,7 @@ void BranchSearch::add(int lane) {
       const int at = problem.tree.position[unknown.v];
       if (at < 0) return problem.squared_distance(q(known), q_.data()) < kSame * kSame;
       const double apart = q(known)[at] - q_[at];
-      return abs(unknown.periodic ? apart - 2 * kPi * nearest_integer(apart * (0.5 / kPi)) : apart) < kSame;
+      return abs(unknown.periodic ? wrapped(apart) : apart) < kSame;
     };
     // From the last joint, in which branches differ most often.
     if (std::all_of(problem.unknowns.rbegin(), problem.unknowns.rend(), agrees) && known.outside != inside) return;

@@ -25,8 +25,9 @@ class BranchSearch {
     int at;
   };
 
-  // Returns whether the list is certain to be complete. `start` must be within the limits.
-  bool find(const BranchMethod& method, const Pose<double>& target, const double* start);
+  // Returns whether the list is certain to be complete. `start` must be within the limits. Unless they are wanted,
+  // branches outside them may be missing.
+  bool find(const BranchMethod& method, const Pose<double>& target, const double* start, bool wants_outside);
   // Lists those of `count` given configurations that refine to solutions. NaN marks an empty row.
   void gather(const BranchMethod& method, const Pose<double>& target, const double* start, const double* seeds,
               int count);
@@ -41,6 +42,7 @@ class BranchSearch {
   Loop make_loop();
   void place_axes();
   bool eliminate(Loop loop);
+  void drop_seeds_outside();
   void refine_seeds();
   void sample(int most);
   template <class Next>

@@ -77,7 +77,7 @@ bool PoseSearch::go_on(int lane) {
   Job& job = jobs_[lane];
   if (job.polishing || solver_->restarts == 0) return false;
   if (job.restart == 0 && solver_->branches && (job.successes == 0 || job.best > kNear * kNear)) {
-    branches_.find(*solver_->branches, requests_.targets[job.n], job.start.data());
+    branches_.find(*solver_->branches, requests_.targets[job.n], job.start.data(), false);
     if (const auto& found = branches_.branches(); !found.empty() && !found[0].outside) {
       if (job.successes > 0 && sqrt(found[0].distance2) > sqrt(job.best) - 1e-3) return false;
       job.origin.assign(branches_.q(found[0]), branches_.q(found[0]) + q_.size());

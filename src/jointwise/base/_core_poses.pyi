@@ -46,9 +46,9 @@ class BranchMethod:
         /,
     ) -> None: ...
     def solve(
-        self, target: ArrayLike, start: ArrayLike, seeds: Floats | None, /
+        self, target: ArrayLike, start: ArrayLike, seeds: Floats | None, wants_outside: bool, /
     ) -> tuple[Floats, Any, Any, Floats, Floats]:
-        """q within the limits, its count, whether it is complete, q outside the limits, and the start within them."""
+        """q within the limits, count, complete, q outside them (or the target, if not wanted), and the legal start."""
 
 class PoseSolver:
     def __init__(

@@ -57,7 +57,7 @@ def freeze(result: object) -> None:
 
 def require_finite(array: Floats, name: str) -> Floats:
     if not np.isfinite(array).all():
-        raise InputError(f"{name} holds NaN or infinity")
+        raise InputError(f"{name} holds NaN or infinity", "Give finite numbers.")
     return array
 
 

@@ -35,7 +35,7 @@ def load_robot(path: Path, arguments: list[str] | None, packages: list[Path] | N
     pairs = [re.split(":?=", argument, maxsplit=1) for argument in arguments or ()]
     if odd := [pair[0] for pair in pairs if len(pair) != 2]:
         raise InputError(f"--arg {odd[0]} has no value", "Write it as NAME=VALUE.")
-    return read_model(path, floating, arguments={name: value for name, value in pairs}, packages=packages)
+    return read_model(path, floating, arguments={pair[0]: pair[1] for pair in pairs}, packages=packages)
 
 
 @app.command()

@@ -47,7 +47,7 @@ class Arm:
 
     def list(self, target: ArrayLike, start: ArrayLike) -> Listing:
         if self.family is not ArmFamily.PLANAR:
-            return self.method.solve(target, start, None)
+            return self.method.solve(target, start, None, True)
         batch, targets, starts = self.prepare(target, start)
         angles, radius = planar_angles(axes_at(self.chain, starts), targets)
         q, count, _, outside, start = self.refine(batch, targets, starts, self.turned(starts, angles))
@@ -63,11 +63,11 @@ class Arm:
     def turned(self, starts: Floats, angles: Floats) -> Floats:
         """(n, k, nq), from angles, (n, k, hinges), that are measured from the starts."""
         seeds = np.repeat(starts[:, None], angles.shape[1], axis=1)
-        seeds[..., self.chain.positions] += angles
+        seeds[..., self.chain.turning] += angles
         return seeds
 
     def refine(self, batch: tuple[int, ...], targets: Floats, starts: Floats, seeds: Floats) -> Listing:
-        return self.method.solve(targets.reshape(*batch, 4, 4), starts.reshape(*batch, starts.shape[-1]), seeds)
+        return self.method.solve(targets.reshape(*batch, 4, 4), starts.reshape(*batch, starts.shape[-1]), seeds, True)
 
 
 def arm_of(chain: Chain) -> Arm:
@@ -108,13 +108,13 @@ def _classify(chain: Chain) -> Arm:
 def _sound_orders(chain: Chain, problem: core.PoseProblem) -> list[int]:
     """The orders of elimination that best find known solutions. Parallel and meeting axes defeat most."""
     made, start = chain.probes, chain.probes.copy()
-    start[:, chain.positions] = np.roll(made, 1, axis=0)[:, chain.positions]
+    start[:, chain.turning] = np.roll(made, 1, axis=0)[:, chain.turning]
     targets, scores = axes_at(chain, made).pose, {}
     for order in range(_ORDERS):
         q, _, complete, _, _ = core.BranchMethod(problem, core.AxisTriple.NONE, 0, 0, [order], 1).solve(
-            targets, start, None
+            targets, start, None, False
         )
         recovered = (np.abs(np.sin((q - made[:, None]) / 2)) < 1e-6).all(axis=-1).any(axis=-1)
-        if recovered[complete].all() and complete.mean() > 0.5:
+        if np.all(recovered | ~complete) and complete.mean() > 0.5:
             scores[order] = complete.mean()
     return sorted(scores, key=lambda order: -scores[order])[:_KEPT_ORDERS]

@@ -31,7 +31,7 @@ def planar_angles(axes: Axes, targets: Floats) -> tuple[Floats, Floats]:
 
 
 def swivel_of(axes: Axes) -> Floats:
-    """The elbow's angle about the line from shoulder to wrist; at 0 it is on the side to which the first axis points."""
+    """The elbow's angle about the line from shoulder to wrist; at 0 it is on the side where the first axis points."""
     shoulder, elbow, wrist = _joints(axes)
     reach = wrist - shoulder
     reference, arm = _frame(reach, axes.directions[..., 0, :]), _arm_frame(axes, reach, elbow - shoulder)

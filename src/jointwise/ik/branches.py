@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..base.arrays import Floats
 from ..base.errors import InputError
-from ..kinematics.chains import Chain, Match, chain_of, recall
+from ..kinematics.chains import Match, chain_of, recall
 from ..kinematics.singularities import analyse
 from ..model.model import Model
 from .arm_families import ArmFamily, arm_of
@@ -18,7 +18,7 @@ from .obstacles import obstacles_of
 from .pose_problem import as_poses
 from .preference import NEAREST, Costs, Preference
 from .redundant_arms import RedundantArm, redundant_arm
-from .selection import Rejected, Selection, on_rows, select, with_all_turns
+from .selection import Ranking, Rejected, Selection, on_rows, with_all_turns
 
 if TYPE_CHECKING:
     from ..collision.scene import CollisionScene
@@ -32,8 +32,8 @@ class IKBranches:
     count: Any  # (...)
     complete: Any  # (...): there are no others. Otherwise these are a sample, as of a continuum.
     family: ArmFamily
-    # The rest is worked out when it is asked for.
-    _context: tuple[Chain, RedundantArm | None, Floats, Floats, Selection | None] = field(repr=False)
+    # The rest is worked out when it is asked for, from the start, and a ranking or else the target.
+    _context: tuple["_Job", RedundantArm | None, Floats, Ranking | Floats] = field(repr=False)
 
     def __init__(self, q: Floats, count: Any, complete: Any, family: ArmFamily, _context: Any) -> None:
         # A frozen class's own initialiser would add a fifth to the time of a single call.
@@ -52,22 +52,26 @@ class IKBranches:
     @cached_property
     def singular(self) -> Any:
         """(..., k): the frame has lost a direction of motion there; see `singularity`."""
-        return on_rows(self.q, lambda q: analyse(self._context[0], q).singular, False)
+        return on_rows(self.q, lambda q: analyse(self._context[0].chain, q).singular, False)
 
     @property
     def redundancy_parameter(self) -> str | None:
         """ "swivel" or a coordinate's name, for an arm with one joint to spare."""
-        return self._context[1] and self._context[1].parameter
+        return spare.parameter if (spare := self._context[1]) else None
 
     @cached_property
     def redundancy(self) -> Floats | None:
         """(..., k): that parameter's value in each solution."""
-        return self._context[1] and on_rows(self.q, self._context[1].value_at, np.nan)
+        return on_rows(self.q, spare.value_at, np.nan) if (spare := self._context[1]) else None
 
     @cached_property
     def _selection(self) -> Selection:
-        chain, _, outside, start, made = self._context
-        return made or select(chain, self.q, outside, start, Costs(NEAREST, chain, None), None)
+        job, _, start, known = self._context
+        if not isinstance(known, Ranking):
+            known = Ranking(
+                job.chain, self.q, job.arm.list(known, start)[3], start, Costs(NEAREST, job.chain, None), None
+            )
+        return known.selection
 
 
 def solve_ik_all(
@@ -102,6 +106,10 @@ def solve_ik_all(
         target = as_poses(job.chain, target)
     if start is None:
         start = model.default_q
+    is_ranked = all_turns or prefer is not None or scene is not None or margin
+    if job.quick and not is_ranked and redundancy is None and redundancy_parameter is None:
+        q, count, complete, target, start = job.quick(target, start, None, False)
+        return IKBranches(q, count, complete, job.arm.family, (job, None, start, target))
     spare = job.spare if redundancy_parameter is None else redundant_arm(job.arm, redundancy_parameter)
     if spare:
         q, count, complete, outside, start = spare.list(target, start, redundancy)
@@ -113,19 +121,16 @@ def solve_ik_all(
             f"for {job.chain.rank} freedoms",
             "Leave it out, or fix joints with model.with_locked.",
         )
-    selection = None
-    if all_turns or prefer is not None or scene is not None or margin:
-        obstacles = obstacles_of(model, scene, margin)
-        costs = Costs(NEAREST if prefer is None else prefer, job.chain, scene)
-        if prefer and prefer.gradient and not prefer.cost:
-            raise InputError("a gradient alone cannot rank solutions", "Give the Preference its cost too.")
-        selection = select(
-            job.chain, with_all_turns(job.chain, q) if all_turns else q, outside, start, costs, obstacles
-        )
-        q, count = selection.q, selection.count
-    return IKBranches(
-        q, count, complete, spare.family if spare else job.arm.family, (job.chain, spare, outside, start, selection)
+    obstacles, costs = (
+        obstacles_of(model, scene, margin),
+        Costs(NEAREST if prefer is None else prefer, job.chain, scene),
     )
+    if prefer and prefer.gradient and not prefer.cost:
+        raise InputError("a gradient alone cannot rank solutions", "Give the Preference its cost too.")
+    ranking = Ranking(job.chain, with_all_turns(job.chain, q) if all_turns else q, outside, start, costs, obstacles)
+    if is_ranked:
+        q, count = ranking.selection.q, ranking.selection.count
+    return IKBranches(q, count, complete, (spare or job.arm).family, (job, spare, start, ranking))
 
 
 class _Job:
@@ -137,3 +142,4 @@ class _Job:
         self.chain = chain_of(model, frame, match, axis)
         self.arm = arm_of(self.chain)
         self.spare = redundant_arm(self.arm, None)
+        self.quick = None if self.spare or self.arm.family is ArmFamily.PLANAR else self.arm.method.solve

@@ -156,7 +156,8 @@ class _Sequel:
             )
         if chain.rank < 6 and not chain.closures and [task.match for task in chain.tasks] == ["pose"]:
             self.remarks[rows] = (
-                f'The joints set only {chain.rank} of a pose\'s 6 freedoms; match="position_axis" or "position" asks for less.'
+                f"The joints set only {chain.rank} of a pose's 6 freedoms; "
+                'match="position_axis" or "position" asks for less.'
             )
 
     def _improve(self, rows: Any, costs: Costs, **conditions: Any) -> None:

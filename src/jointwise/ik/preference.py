@@ -99,7 +99,7 @@ class Costs:
         return np.where(np.isfinite(slopes), slopes, 0.0)
 
     def unseen_change(self, before: Floats, after: Floats) -> Floats | float:
-        """What a user's cost that is known only by its gradient adds to a change of the total, by the trapezium rule."""
+        """The change of a user's cost that is known only by its gradient, by the trapezium rule."""
         model, user = self._chain.model, self._preference.gradient
         if not user or self._preference.cost:
             return 0.0

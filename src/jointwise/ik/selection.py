@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,40 +33,48 @@ class Selection:
     rejected: Rejected
 
 
-def select(
-    chain: Chain, inside: Floats, outside: Floats, start: Floats, costs: Costs, obstacles: Obstacles | None
-) -> Selection:
-    """Solutions of equal cost keep their order."""
-    q = np.concatenate([inside, outside], axis=-2)
-    present = ~np.isnan(q).any(axis=-1)
-    rows, starts = q[present], np.broadcast_to(start[..., None, :], q.shape)[present]
-    each, reasons = costs.each(rows, starts), np.full(len(rows), "", object)
-    reasons[~np.isfinite(each["total"])] = "The user's cost rules it out."
-    if "torque_margin" in each:
-        weak = each["torque_margin"] > 1
-        reasons[weak] = [
-            f"Holding still takes {share:.0%} of an effort limit." for share in each["torque_margin"][weak]
-        ]
-    is_outside = np.nonzero(present)[-1] >= inside.shape[-2]
-    if obstacles:
-        hits = np.flatnonzero(~is_outside)[obstacles.hit(rows[~is_outside])]
-        reasons[hits] = [f"It collides: {pair}." for pair in obstacles.describe(rows[hits])]
-    reasons[is_outside] = _limit_reasons(chain, rows[is_outside])
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    chain: Chain
+    inside: Floats  # The limits.
+    outside: Floats
+    start: Floats
+    costs: Costs
+    obstacles: Obstacles | None
 
-    table = {name: _scattered(values, present, np.nan) for name, values in each.items()}
-    texts = _scattered(reasons, present, "")
-    kept, rejected = _Subset(present & (texts == ""), table["total"]), _Subset(texts != "", np.zeros(present.shape))
-    return Selection(
-        kept.of(q),
-        kept.count,
-        {name: kept.of(values) for name, values in table.items()},
-        Rejected(
-            rejected.of(q),
-            rejected.count,
-            rejected.of(texts, ""),
-            {name: rejected.of(values) for name, values in table.items()},
-        ),
-    )
+    @cached_property
+    def selection(self) -> Selection:
+        """Solutions of equal cost keep their order."""
+        q = np.concatenate([self.inside, self.outside], axis=-2)
+        present = ~np.isnan(q).any(axis=-1)
+        rows, starts = q[present], np.broadcast_to(self.start[..., None, :], q.shape)[present]
+        each, reasons = self.costs.each(rows, starts), np.full(len(rows), "", object)
+        reasons[~np.isfinite(each["total"])] = "The user's cost rules it out."
+        if "torque_margin" in each:
+            weak = each["torque_margin"] > 1
+            reasons[weak] = [
+                f"Holding still takes {share:.0%} of an effort limit." for share in each["torque_margin"][weak]
+            ]
+        is_outside = np.nonzero(present)[-1] >= self.inside.shape[-2]
+        if self.obstacles:
+            hits = np.flatnonzero(~is_outside)[self.obstacles.hit(rows[~is_outside])]
+            reasons[hits] = [f"It collides: {pair}." for pair in self.obstacles.describe(rows[hits])]
+        reasons[is_outside] = _limit_reasons(self.chain, rows[is_outside])
+
+        table = {name: _scattered(values, present, np.nan) for name, values in each.items()}
+        texts = _scattered(reasons, present, "")
+        kept, rejected = _Subset(present & (texts == ""), table["total"]), _Subset(texts != "", np.zeros(present.shape))
+        return Selection(
+            kept.of(q),
+            kept.count,
+            {name: kept.of(values) for name, values in table.items()},
+            Rejected(
+                rejected.of(q),
+                rejected.count,
+                rejected.of(texts, ""),
+                {name: rejected.of(values) for name, values in table.items()},
+            ),
+        )
 
 
 def with_all_turns(chain: Chain, q: Floats) -> Floats:

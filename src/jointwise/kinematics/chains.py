@@ -160,7 +160,7 @@ class Chain:
 
 def chain_of(model: Model, frames: str | Sequence[str], match: str | Sequence[str], axis: str | ArrayLike) -> Chain:
     require_model(model)
-    names = list(frames) if isinstance(frames, list | tuple) else [frames]
+    names: list[Any] = list(frames) if isinstance(frames, list | tuple) else [frames]
     matches = list(match) if isinstance(match, list | tuple) else [match] * len(names)
     if not names or len(matches) != len(names):
         raise InputError(

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..base.arrays import Floats, as_floats
+from ..base.arrays import Floats, as_floats, require_finite
 from ..base.errors import InputError
 from ..numerics.lie import _as_rigid
 from ..numerics.transforms import translation
@@ -16,9 +16,7 @@ def as_finite(value: ArrayLike, name: str, *shape: int) -> Floats:
     if not fits or not array.size:
         wanted = f"({', '.join('n' if n < 0 else str(n) for n in shape)})" if shape else "one number"
         raise InputError(f"{name} has shape {array.shape}, where {wanted} is needed")
-    if not np.isfinite(array).all():
-        raise InputError(f"{name} holds NaN or infinity", "Give finite numbers.")
-    return array
+    return require_finite(array, name)
 
 
 def as_fixed_pose(value: ArrayLike | None, name: str) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.arrays import Floats
-from ..base.errors import InputError, suggestion
+from ..base.errors import InputError, require_choice
 from ..numerics.lie import se3_adjoint
 from ..numerics.transforms import Vector, X, Z, invert, rotation, translation
 from .arguments import as_each, as_finite, as_fixed_pose
@@ -84,7 +84,7 @@ def dh_chain(
         base: (4, 4), the pose of frame 0 in the world.
         tool: (4, 4), the pose of the tool in frame n.
     """
-    _require_choice(convention, "convention", "standard", "modified")
+    require_choice(convention, ("standard", "modified"), "convention")
     rows = as_finite(table, "the table", -1, 4)
     if (largest := np.abs(rows[:, 1::2]).max()) > 2 * math.pi + _TYPED:
         raise InputError(
@@ -123,7 +123,7 @@ def screw_chain(
         base: (4, 4), the pose of the base in the world.
         tool: (4, 4), the pose of the frame "tool" in the tip.
     """
-    _require_choice(form, "form", "space", "body")
+    require_choice(form, ("space", "body"), "form")
     rows, X_BT = as_finite(screws, "screws", -1, 6), as_fixed_pose(home, "home")
     if form == "body":
         rows = rows @ se3_adjoint(X_BT).T
@@ -145,11 +145,6 @@ def screw_chain(
         links.append(_Link(translation(point - origin) @ start, turns, direction, translation(), pitch))
         origin = point
     return _chain("screws", links, translation(-origin) @ X_BT, lower, upper, base, tool)
-
-
-def _require_choice(value: object, name: str, *choices: str) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{value!r} is no {name}", suggestion(value, choices))
 
 
 def _turning(joints: str | None, count: int) -> list[bool]:

@@ -67,7 +67,7 @@ def inverse_table(
         raise InputError(
             f"matching the {match} needs a rotation",
             "Add qx qy qz qw, or use --match position.",
-            path=table and table.path,
+            path=table.path if table else None,
         )
     if not has_rotations and not match:
         findings.append(info("position_only", "There is no rotation, so only the position is matched."))
@@ -112,7 +112,7 @@ def refuse_millimetres(chain: Chain, poses: Floats, table: Columns | None) -> No
             f"the targets are about {np.median(distances):.0f} m away, far beyond the arm: they seem to be in "
             "millimetres",
             "Give metres" + (', or label the columns like "x (mm)".' if table else "."),
-            path=table and table.path,
+            path=table.path if table else None,
         )
 
 
