@@ -8,7 +8,7 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from ..base.arrays import Floats
-from ..base.errors import InputError, ModelError, suggestion
+from ..base.errors import ModelError, require_choice
 from ..model.model import Model
 
 Reference = Literal["world_aligned", "spatial", "body"]
@@ -53,7 +53,4 @@ def center_of_mass(model: Model, q: ArrayLike) -> Floats:
 
 
 def _reference_index(reference: str) -> int:
-    try:
-        return _REFERENCES.index(reference)
-    except ValueError:
-        raise InputError(f"{reference!r} is no reference", suggestion(reference, _REFERENCES)) from None
+    return require_choice(reference, _REFERENCES, "reference")
