@@ -69,10 +69,12 @@ from .numerics.filters import lowpass
 from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, so3_log
 from .numerics.quaternions import make_pose, split_pose
 from .numerics.splines import differentiate
+from .report.study import TrialOutcome
 from .report.summary import Summary, Verdict
 from .workflows.analyze import Analysis, analyze
 from .workflows.run import SetupRun, run_setup
 from .workflows.scale import ScaledModel, scale_model
+from .workflows.study.run import StudyRun, run_study
 
 __all__ = [
     "Agreement",
@@ -135,9 +137,11 @@ __all__ = [
     "Singularity",
     "Sphere",
     "StreamedPose",
+    "StudyRun",
     "Summary",
     "Table",
     "Tracking",
+    "TrialOutcome",
     "UnsupportedError",
     "Validity",
     "Verdict",
@@ -190,6 +194,7 @@ __all__ = [
     "read_table",
     "reduce_residuals",
     "run_setup",
+    "run_study",
     "scale_model",
     "screw_chain",
     "se3_adjoint",

@@ -46,6 +46,12 @@ class UnsupportedError(JointwiseError):
     """The job needs a valid element that jointwise does not implement."""
 
 
+def missing_extra(need: str, extra: str, path: Path | None = None) -> UnsupportedError:
+    return UnsupportedError(
+        f"{need} needs the extra {extra!r}", f'Install it with: pip install "jointwise[{extra}]"', path=path
+    )
+
+
 def listing(names: Iterable[str], most: int = 12) -> str:
     """Join names for a message, cutting a long list short."""
     names = list(names)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from importlib.util import find_spec
 
-from ..base.errors import InputError, UnsupportedError
+from ..base.errors import InputError, missing_extra
 from ..base.findings import announce
 from ..model.description import Description, Source
 from ..model.model import Model
@@ -44,8 +44,7 @@ def _describe(top: Element, source: Source, floating: bool) -> Description:
         return replace(read_urdf(top, floating), source=source)
     if top.tag == "mujoco":
         if not find_spec("mujoco"):
-            remedy = 'Install it with: pip install "jointwise[mjcf]"'
-            raise UnsupportedError("reading MJCF needs the package mujoco", remedy, path=top.path)
+            raise missing_extra("reading MJCF", "mjcf", top.path)
         from .mjcf.reader import read_mjcf
 
         return replace(read_mjcf(top, source.text, floating), source=source)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
-from ..io.files import atomic_writer
 from .charts import Chart, LineChart
 from .summary import Summary
+from .templates import read_asset, render
 from .viewer import Scene
 
 _PAGE_POINTS, _CURVE_POINTS = 200_000, 2000  # With Plotly and a scene, that keeps a page under 20 MB.
@@ -60,19 +60,12 @@ def write_page(
     headings: Mapping[str, str],
 ) -> None:
     """The verdict and findings, then the sections, then settings and inputs. `headings` name findings, by code."""
-    import jinja2
-
-    def read(name: str) -> str:
-        return (files(__package__) / name).read_text(encoding="utf-8")
-
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     charts = [chart for section in sections for chart in section.all_charts()]
     curves = sum(len(chart.curves) for chart in charts if isinstance(chart, LineChart))
     plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
-    content = environment.from_string(read("page.html")).generate(
+    render(
+        path,
+        "page.html",
         title=title,
         subtitle=subtitle,
         facts=facts,
@@ -81,8 +74,5 @@ def write_page(
         summary=summary,
         points=min(max(_PAGE_POINTS // max(curves, 1), 20), _CURVE_POINTS),
         most_rows=MOST_ROWS,
-        style=read("page.css"),
-        scripts=[plotly, read("charts.js"), read("viewer.js")],
+        scripts=[plotly, read_asset("charts.js"), read_asset("viewer.js")],
     )
-    with atomic_writer(path) as stream:
-        stream.writelines(content)

@@ -35,7 +35,7 @@ class Summary:
 def summarize(
     inputs: Iterable[Path], settings: dict[str, Any], metrics: dict[str, Any], findings: Iterable[Finding]
 ) -> Summary:
-    hashes = [{"path": str(path), "sha256": _sha256(path)} for path in dict.fromkeys(inputs)]
+    hashes = [{"path": str(path), "sha256": sha256(path)} for path in dict.fromkeys(inputs)]
     return with_findings(Summary(SUMMARY_FORMAT, __version__, hashes, settings, Verdict.PASS, metrics, ()), findings)
 
 
@@ -45,7 +45,7 @@ def with_findings(summary: Summary, more: Iterable[Finding]) -> Summary:
     return replace(summary, verdict=verdict, findings=ranked)
 
 
-def _sha256(path: Path) -> str:
+def sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 

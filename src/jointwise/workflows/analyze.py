@@ -121,7 +121,7 @@ def analyze(
     scaled, metrics = inputs.changed, {}
     if settings.scale:
         progress("Scaling the model")
-        scaled, settings = _scale(model_path, inputs, settings)
+        scaled, settings = scale_for_trial(model_path, inputs, settings)
         metrics["scale_factors"] = {body: factors.tolist() for body, factors in scaled.factors.items()}
         metrics["marker_moves"] = {name: move.tolist() for name, move in scaled.marker_moves.items()}
     inputs.findings += scaled.findings if scaled else ()
@@ -134,7 +134,7 @@ def analyze(
     return analysis
 
 
-def _scale(model_path: Path, inputs: TrialInputs, settings: Settings) -> tuple[ScaledModel, Settings]:
+def scale_for_trial(model_path: Path, inputs: TrialInputs, settings: Settings) -> tuple[ScaledModel, Settings]:
     if inputs.weighed and settings.mass is None:
         settings = replace(settings, mass=round(inputs.weighed, 2))
         inputs.findings.append(

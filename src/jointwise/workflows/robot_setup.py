@@ -20,7 +20,7 @@ from ..model.edits import _by_name
 from ..model.model import Model
 from ..numerics.lie import so3_exp
 from ..numerics.transforms import ORIGIN, X, Y, Z, rotation, translation, unit
-from ..report.summary import _sha256
+from ..report.summary import sha256
 from ..robot.corrections import with_bodies, with_joint_offsets
 from ..robot.drives import Drives
 from ..robot.robot import Payload, Robot, tip_frame
@@ -66,7 +66,7 @@ def set_up_robot(path: PathLike, given: Mapping[str, Any], config: Path | None =
     opening = {"arguments": stored.get("arguments", {}) | given.get("arguments", {})}
     model = read_model(description, **opening, packages=given.get("packages", stored.get("packages")))
     findings = []
-    if digest and digest != _sha256(description):
+    if digest and digest != sha256(description):
         message = f"{description.name} has changed since {file.name} was written, whose values may no longer fit it."
         findings.append(warn("description_changed", message))
     with blaming(config or file):

@@ -131,13 +131,13 @@ class Settings:
     def as_recorded(self, **chosen: Any) -> dict[str, Any]:
         """For summary.json: with the choices that the run made, and with paths that hold from any folder."""
         estimator, values = self.estimator(), asdict(self)
-        paths = {key: str(Path(values[key]).absolute()) for key in _PATHS if values[key]}
+        paths = {key: str(Path(values[key]).absolute()) for key in PATHS if values[key]}
         presets = {"loss": estimator.loss, "acceleration_sigma": estimator.acceleration_sigma}
         return values | paths | presets | {"correct": list(self.correct)} | chosen
 
 
 _CHECKS = {setting.name: setting.metadata["check"] for setting in fields(Settings)}
-_PATHS = [name for name, check in _CHECKS.items() if check is path]
+PATHS = [name for name, check in _CHECKS.items() if check is path]
 
 
 def _checked(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -156,5 +156,5 @@ def gather_settings(
     file = as_path(config)
     with blaming(file):
         stored = _checked(read_config(file))
-    stored.update({key: str(file.parent / stored[key]) for key in _PATHS if key in stored})
+    stored.update({key: str(file.parent / stored[key]) for key in PATHS if key in stored})
     return Settings(**stored | _checked(overrides)), file

@@ -1,0 +1,1 @@
+"""`jointwise batch`: many trials of many subjects, each analysed once."""

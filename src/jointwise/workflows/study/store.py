@@ -1,0 +1,97 @@
+"""Folders of results that appear whole or not at all, each with a record of what it was made from."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from ...base.errors import InputError
+from ...report.summary import sha256
+
+RECORD = "record.json"
+DRAFTS = ".drafts"
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / RECORD).read_bytes())
+
+
+def current_record(folder: Path, request: dict[str, Any]) -> dict[str, Any] | None:
+    """The folder's record, if it answers this request from the files as they now are, and all its results are there."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        record = read_record(folder)
+        if (
+            record["request"] == request
+            and all((folder / name).stat().st_size == size for name, size in record["outputs"].items())
+            and all(sha256(Path(own["path"])) == own["sha256"] for own in record["inputs"])
+        ):
+            return record
+    return None
+
+
+class Draft:
+    """A folder to write into, out of sight, which then takes the place of another."""
+
+    def __init__(self, path: Path, target: Path) -> None:
+        self.path, self._target = path, target
+
+    def publish(self, record: dict[str, Any]) -> dict[str, Any]:
+        record = {
+            "format_version": 1,
+            **record,
+            "outputs": {name: (self.path / name).stat().st_size for name in _files(self.path)},
+        }
+        # Not "w": if another run has swept this draft away, what is here now is only a part of it.
+        with (self.path / RECORD).open("r+", encoding="utf-8") as stream:
+            json.dump(record, stream)
+        self._target.parent.mkdir(parents=True, exist_ok=True)
+        if self._target.exists():
+            self._keep_what_users_added(record["inputs"])
+            self._target.rename(self.path.with_name("old"))
+        self.path.rename(self._target)
+        return record
+
+    def _keep_what_users_added(self, inputs: Iterable[dict[str, str]]) -> None:
+        for own in inputs:
+            if Path(own["path"]).resolve().is_relative_to(self._target):
+                raise InputError("this input lies among results that would be replaced", "Move it.", path=own["path"])
+        try:
+            ours = set(read_record(self._target)["outputs"])
+        except (OSError, ValueError, LookupError, TypeError):
+            ours = set()
+        for name in set(_files(self._target)) - ours:
+            if (self.path / name).exists():
+                cause = "this file would be replaced, and no record says that it is an earlier result"
+                raise InputError(cause, "Move or delete its folder, or set another `out`.", path=self._target / name)
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self._target / name, self.path / name)
+
+
+def _files(folder: Path) -> list[str]:
+    names = (path.relative_to(folder).as_posix() for path in sorted(folder.rglob("*")) if path.is_file())
+    return [name for name in names if name != RECORD]
+
+
+@contextmanager
+def drafting(out: Path, target: Path) -> Iterator[Draft]:
+    own = out / DRAFTS / os.urandom(8).hex()
+    try:
+        (own / "new").mkdir(parents=True)
+        (own / "new" / RECORD).touch()
+        yield Draft(own / "new", target)
+    except OSError as error:
+        raise InputError(f"cannot write the results ({error.strerror})", "Check `out`.", path=target) from error
+    finally:
+        shutil.rmtree(own, ignore_errors=True)
+
+
+def sweep(out: Path) -> None:
+    """Remove the drafts of runs that were killed. Each goes in one step, since its worker may live on."""
+    for draft in list((out / DRAFTS).glob("*")):
+        with suppress(OSError):
+            shutil.rmtree(draft.rename(draft.with_name(os.urandom(8).hex())))
+    with suppress(OSError):
+        (out / DRAFTS).rmdir()
