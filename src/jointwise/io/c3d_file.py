@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ..base.arrays import Floats
 from ..base.errors import FileFormatError, InputError
 from ..base.findings import Finding, warn
+from ..base.limits import MAX_MARKERS, MAX_ROWS, limit_file
 from .files import MAX_TABLE_BYTES
 
 _BLOCK = 512  # bytes
@@ -137,6 +138,10 @@ class C3dFile:
             raise self.error(f"the scale of the points is {self.scale:g}")
         width, kind = 4 * points + int(channels) * samples, "f4" if self.scale < 0 else "i2"
         self.first, count = self._frame_range(data, width * int(kind[1])) if width else (1, 0)
+        limit_file(self.path, "markers", points, MAX_MARKERS)
+        limit_file(
+            self.path, "frames or analog samples", count * max(samples * bool(channels), 1), MAX_ROWS, "Split it."
+        )
         frames = self._decode(data, kind, count * width).reshape(count, width)
         self.points = frames[:, : 4 * points].reshape(count, points, 4)  # x, y, z, and a word that is negative in gaps
         self.analog = frames[:, 4 * points :].reshape(count * samples, int(channels))

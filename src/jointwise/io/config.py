@@ -9,12 +9,13 @@ from ..base.errors import FileFormatError
 from .files import MAX_DOCUMENT_BYTES, open_text
 
 SUMMARY_FORMAT = 1
+MAX_TOML_BYTES = 8 * 2**20
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    with open_text(path, MAX_DOCUMENT_BYTES) as stream:
-        text = stream.read()
     is_summary = path.suffix.lower() == ".json"
+    with open_text(path, MAX_DOCUMENT_BYTES if is_summary else MAX_TOML_BYTES) as stream:
+        text = stream.read()
     try:
         content = json.loads(text) if is_summary else tomllib.loads(text)
     except (ValueError, RecursionError) as error:

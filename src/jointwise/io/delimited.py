@@ -14,7 +14,7 @@ import numpy as np
 from ..base.arrays import Floats, Indices
 from ..base.errors import FileFormatError, InputError
 from ..base.findings import Finding, info, warn
-from .files import MAX_TABLE_BYTES, open_text
+from .files import MAX_TABLE_BYTES, open_lines
 
 SPACES = " "  # As a separator: any run of white space, so that no cell can be blank.
 MAX_HEADER_LINES = 10_000
@@ -255,7 +255,7 @@ class TableFile:
 
 @contextmanager
 def open_table(path: Path) -> Iterator[TableFile]:
-    with open_text(path, MAX_TABLE_BYTES) as stream:
+    with open_lines(path) as stream:
         yield TableFile(path, stream)
 
 

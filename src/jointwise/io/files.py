@@ -7,17 +7,26 @@ from pathlib import Path
 from typing import TextIO
 
 from ..base.errors import FileFormatError, InputError
+from ..base.limits import MAX_ROWS, limit_file
 
 PathLike = str | os.PathLike[str]
 
-MAX_DOCUMENT_BYTES = 64 * 2**20  # Models, setups and configs.
+MAX_DOCUMENT_BYTES = 64 * 2**20  # Models, setups and summaries.
 MAX_TABLE_BYTES = 4 * 2**30  # Marker, motion and force files.
+MAX_LINE_CHARACTERS = 2**20  # In a table.
 
 
 def as_path(path: PathLike) -> Path:
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise InputError(f"{path!r} is not a file name")
     return Path(path)
+
+
+def is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # A name that is too long, or a folder that is closed to us.
+        return False
 
 
 @contextmanager
@@ -37,6 +46,22 @@ def open_text(path: Path, max_bytes: int) -> Iterator[TextIO]:
             yield stream
     except OSError as error:
         raise InputError(f"cannot read the file ({error.strerror})", "Check the path.", path=path) from error
+
+
+@contextmanager
+def open_lines(path: Path) -> Iterator[TextIO]:
+    """Open a table. Its lines are counted and measured first, which is far quicker than parsing them."""
+    with open_text(path, MAX_TABLE_BYTES) as stream:
+        lines = unfinished = 0
+        while chunk := stream.read(MAX_LINE_CHARACTERS):
+            lines += chunk.count("\n")
+            first, last = chunk.find("\n"), chunk.rfind("\n")
+            longest = unfinished + (len(chunk) if first < 0 else first)
+            unfinished = longest if first < 0 else len(chunk) - last - 1
+            limit_file(path, "characters in one line", longest, MAX_LINE_CHARACTERS)
+            limit_file(path, "lines", lines, MAX_ROWS, "Split it.")
+        stream.seek(0)
+        yield stream
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import numpy as np
 from ..base.arrays import Floats, Indices
 from ..base.errors import listing
 from ..base.findings import info, warn
+from ..base.limits import MAX_MARKERS, limit_file
 from ..base.trial import MarkerData
 from .delimited import SPACES, Rows, TableFile, open_table, parse_number, separator_of, split_cells
 from .files import PathLike, as_path
@@ -62,6 +63,7 @@ def read_marker_csv(path: PathLike) -> MarkerData:
     with open_table(as_path(path)) as file:
         header = _read_header(file)
         names, columns = _markers(file, header)
+        limit_file(file.path, "markers", len(names), MAX_MARKERS)
         rows = file.rows(width := len(header.labels))
     stated_rows = header.stated(r"total exported frames (\d{1,12})")
     file.check_ending(rows, width, float(stated_rows) if stated_rows else None)

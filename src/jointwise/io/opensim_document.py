@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from ..base.findings import Finding, warn
-from .xml import Element, read_xml
-
-MAX_INCLUDES = 100
+from ..base.limits import limit_file
+from .files import is_file
+from .includes import Includes, nested
+from .xml import MAX_TAGS, Element, limit_depth, parse_xml, read_xml
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +34,12 @@ class Document:
         """Resolve a name against the file that holds it, also when it was written on another computer."""
         folder = element.path.parent
         stated = resolve(element, name)
-        if _is_file(stated):
+        if is_file(stated):
             return stated
         parts = PureWindowsPath(name).parts
         if PureWindowsPath(name).root:  # Absolute: look for its tail, longest first, beside this file.
             for moved in (folder.joinpath(*parts[start:]) for start in range(1, len(parts))):
-                if _is_file(moved):
+                if is_file(moved):
                     message = f"{element.path.name} names {name}, which does not exist; {moved} is used."
                     self.findings.append(warn("file_relocated", message))
                     return moved
@@ -48,24 +49,19 @@ class Document:
         )
 
     def _include(self, top: Element) -> None:
-        for element in top.walk():
+        includes = Includes(top.path)
+        pending: list[tuple[Element, tuple[Path, ...], int]] = [(top, (top.path,), 1)]
+        while pending:
+            element, chain, depth = pending.pop()
+            limit_depth(element, depth)
             name = element.attributes.get("file", "")
             while name and not is_unassigned(name := name.strip()):
-                if len(self.paths) > MAX_INCLUDES:
-                    raise element.error(
-                        f"more than {MAX_INCLUDES} files are included", "Check for a file that includes itself."
-                    )
-                self.paths.append(self._locate(element, name))
-                included, _ = _unwrap(read_xml(self.paths[-1]))
+                self.paths.append(file := self._locate(element, name))
+                chain = nested(chain, file, element)
+                included, _ = _unwrap(parse_xml(includes.read(file), file))
                 element.children, element.path, element.line = included.children, included.path, included.line
                 name = included.attributes.get("file", "")
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # A name that is too long, or a folder that is closed to us.
-        return False
+            pending += [(c, chain, depth + 1) for c in reversed(element.children) if c.children or c.attributes]
 
 
 def is_unassigned(name: str) -> bool:
@@ -94,7 +90,9 @@ def _apply_defaults(top: Element) -> None:
         for block in element.find_all("defaults"):
             defaults.update({example.tag: example for example in block.children})
             element.children.remove(block)
-    for element in [element for element in top.walk() if element.tag in defaults] if defaults else []:
+    takers = [element for element in top.walk() if element.tag in defaults] if defaults else []
+    limit_file(top.path, "properties from its defaults", sum(len(defaults[e.tag].children) for e in takers), MAX_TAGS)
+    for element in takers:
         own = {child.tag for child in element.children}
         # Plain values only: a default's nested objects are placeholders.
         element.children += [c for c in defaults[element.tag].children if c.tag not in own and not c.children]

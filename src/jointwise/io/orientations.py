@@ -1,10 +1,13 @@
 """Orientation tables as OpenSim's OpenSense writes them: an STO file with a quaternion w,x,y,z in each cell."""
 
+from itertools import islice
+
 import numpy as np
 
 from ..base.errors import FileFormatError, JointwiseError
 from ..base.references import OrientationData
-from .files import MAX_TABLE_BYTES, PathLike, as_path, open_text
+from .delimited import MAX_HEADER_LINES
+from .files import PathLike, as_path, open_lines
 
 
 def read_orientations(path: PathLike) -> OrientationData:
@@ -12,9 +15,10 @@ def read_orientations(path: PathLike) -> OrientationData:
     from scipy.spatial.transform import Rotation
 
     path = as_path(path)
-    with open_text(path, MAX_TABLE_BYTES) as stream:
+    with open_lines(path) as stream:
         lines = ((number, line.replace(",", " ").split()) for number, line in enumerate(stream, start=1))
-        labels = next((cells[1:] for _, cells in lines if len(cells) > 1 and cells[0].lower() == "time"), None)
+        header = islice(lines, MAX_HEADER_LINES)
+        labels = next((cells[1:] for _, cells in header if len(cells) > 1 and cells[0].lower() == "time"), None)
         if labels is None:
             raise FileFormatError("no row of labels starts with 'time'", "Give an orientations .sto file.", path=path)
         rows = []

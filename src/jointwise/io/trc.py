@@ -8,6 +8,7 @@ import numpy as np
 from ..base.arrays import Floats, Indices
 from ..base.errors import FileFormatError, InputError, listing
 from ..base.findings import warn
+from ..base.limits import MAX_MARKERS, limit_file
 from ..base.trial import MarkerData
 from ..numerics.splines import clock_at_rate, sample_times, stamp_resolution
 from .delimited import (
@@ -57,11 +58,13 @@ def read_trc(path: PathLike) -> MarkerData:
     """
     with open_table(as_path(path)) as file:
         header = _read_header(file)
-        rows = file.rows(2 + 3 * sum(map(bool, header.names)))
+        limit_file(file.path, "markers", named := sum(map(bool, header.names)), MAX_MARKERS)
+        rows = file.rows(2 + 3 * named)
     if header.spaced and rows.separator != SPACES:
         message = f"The header of {file.path.name} is separated by spaces, unlike its rows."
         file.findings.append(warn("header_spacing", message))
     names = _marker_names(file, header, rows)
+    limit_file(file.path, "markers", len(names), MAX_MARKERS)
     width = 2 + 3 * len(names)
     file.check_ending(rows, width, header.number("numframes"))
     file.check_count("marker_count", "markers", header.number("nummarkers"), len(names))

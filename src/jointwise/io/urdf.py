@@ -9,6 +9,7 @@ import numpy as np
 from ..base.arrays import Floats
 from ..base.errors import FileFormatError, ModelError, listing, suggestion
 from ..base.findings import Finding, info, warn
+from ..base.limits import limit_model
 from ..model.description import GRAVITY, WORLD, Axis, Body, Coordinate, Description, Drive, Joint, Kind
 from ..model.expressions import Expression, Variable, scaled, variables
 from ..model.topology import cycle_error
@@ -19,6 +20,7 @@ _TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar", 
 
 
 def read_urdf(robot: Element, floating: bool) -> Description:
+    limit_model(robot.path, bodies=len(robot.find_all("link")))
     findings: list[Finding] = []
     bodies = [_body(link, findings) for link in robot.find_all("link")]
     if not bodies:

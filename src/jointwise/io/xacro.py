@@ -82,14 +82,19 @@ class Expansion:
         import xacro
         from xacrodoc import XacroDoc, packages
 
+        from .xacro_limits import limited_expansion
+
         with _LOCK, redirect_stderr(io.StringIO()) as remarks:
             saved = packages._finder, xacro.filestack, xacro.macrostack, xacro.all_includes
             packages._finder, xacro.all_includes = SimpleNamespace(get_path=self._find), []
             xacro.init_stacks(str(self._path.absolute()))  # Relative includes start from here.
             try:
-                document = XacroDoc.from_string(text.lstrip(), subargs=self._values, resolve_packages=False)
+                with limited_expansion(self._path, text):
+                    document = XacroDoc.from_string(text.lstrip(), subargs=self._values, resolve_packages=False)
                 expanded = document.dom.documentElement.toxml().replace("file://package://", "package://")
                 return expanded, xacro.all_includes, remarks.getvalue()
+            except JointwiseError:
+                raise
             except Exception as error:  # An expression in the file can raise anything.
                 raise self._refusal(" ".join(str(error).split()), xacro.filestack) from error
             finally:

@@ -7,9 +7,11 @@ from pathlib import Path
 from xml.parsers import expat
 
 from ..base.errors import FileFormatError
+from ..base.limits import limit_file
 from .files import MAX_DOCUMENT_BYTES, open_text
 
 MAX_DEPTH = 100
+MAX_TAGS = 500_000  # Start and end tags, and comments. Also the limit on attributes.
 MAX_MAGNITUDE = 1e30  # Beyond any physical quantity, and products of ten such numbers do not overflow.
 
 
@@ -116,8 +118,15 @@ def without_comments(text: str) -> str:
     return re.sub(r"<!--.*?(?:-->|\Z)", lambda comment: "\n" * comment[0].count("\n"), text, flags=re.DOTALL)
 
 
+def limit_depth(element: Element, depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise element.error(f"elements nest more than {MAX_DEPTH} deep", "Check that it is the right file.")
+
+
 def parse_xml(text: str, path: Path) -> Element:
     """Parse without namespaces, since OpenSim's tags contain ``::``. Entities are refused."""
+    limit_file(path, "tags", text.count("<"), MAX_TAGS)
+    limit_file(path, "attributes", text.count("="), MAX_TAGS)
     body = text.lstrip()
     skipped = text.count("\n", 0, len(text) - len(body))
     parser = expat.ParserCreate()
@@ -128,9 +137,8 @@ def parse_xml(text: str, path: Path) -> Element:
         return FileFormatError(cause, remedy, path=path, line=parser.CurrentLineNumber + skipped)
 
     def start(tag: str, attributes: dict[str, str]) -> None:
-        if len(open_elements) > MAX_DEPTH:
-            raise refuse(f"elements nest more than {MAX_DEPTH} deep", "Check that it is the right file.")
         element = Element(tag, attributes, path, parser.CurrentLineNumber + skipped)
+        limit_depth(element, len(open_elements))
         open_elements[-1].children.append(element)
         open_elements.append(element)
         pieces.clear()
@@ -143,11 +151,16 @@ def parse_xml(text: str, path: Path) -> Element:
     def entity(*_: object) -> None:
         raise refuse("the file declares an XML entity", "Write its text out in place.")
 
+    def attribute(_: str, name: str, kind: str, default: str | None, required: int) -> None:
+        if default is not None:
+            raise refuse(f"the file declares a default for the attribute {name!r}", "Write it out in each element.")
+
     parser.buffer_text = True
     parser.StartElementHandler = start
     parser.EndElementHandler = end
     parser.CharacterDataHandler = pieces.append
     parser.EntityDeclHandler = entity
+    parser.AttlistDeclHandler = attribute
     try:
         parser.Parse(body, True)
     except expat.ExpatError as error:

@@ -5,23 +5,17 @@ from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
 
 from ..base.errors import ModelError, listing, suggestion
+from ..base.limits import limit_model
 from .description import WORLD, Description, Joint
 from .expressions import variables
-
-MAX_BODIES = 2000
-MAX_COORDINATES = 1000
 
 
 def check_names(description: Description) -> None:
     joints = description.joints
     positions = [coordinate.name for joint in joints for coordinate in joint.positions]
     speeds = [name for joint in joints if joint.quaternion_speeds for name in joint.velocity_names]
-    for kind, count, limit in (
-        ("bodies", len(description.bodies), MAX_BODIES),
-        ("coordinates", len(positions), MAX_COORDINATES),
-    ):
-        if count > limit:
-            raise ModelError(f"the model has {count} {kind}, and the limit is {limit}")
+    limit_model(bodies=len(description.bodies), coordinates=len(positions))
+    limit_model(frames=len(description.frames), markers=len(description.markers))
     _require_unique("bodies", (body.name for body in description.bodies))
     _require_unique("coordinates", positions + speeds)
     _require_unique("markers", (marker.name for marker in description.markers))

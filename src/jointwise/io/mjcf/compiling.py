@@ -4,14 +4,12 @@ import re
 import threading
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import mujoco
 
-from ...base.errors import FileFormatError, JointwiseError
-from ..xml import Element, parse_xml, read_document, without_comments
+from ...base.errors import FileFormatError
 
 _LOCK = threading.Lock()  # MuJoCo has one handler of warnings for the process.
 _STAND_IN = [0.0, 0.0, 0.0, 0.1, 0.0, 0.0, 0.0, 0.1, 0.0, 0.0, 0.0, 0.1]  # A tetrahedron.
@@ -113,19 +111,3 @@ def _gives_inertia(geom: mujoco.MjsGeom) -> bool:
 def _stand_in(mesh: mujoco.MjsMesh) -> None:
     mesh.file, mesh.content_type, mesh.uservert, mesh.scale = "", "", _STAND_IN, [1.0, 1.0, 1.0]
     mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_CONVEX
-
-
-def included_files(top: Element) -> list[Path]:
-    """For the record of a job's inputs. MuJoCo looks beside the main file, then beside the including one."""
-    found: dict[Path, None] = {}
-    pending = [top]
-    while pending:
-        for element in pending.pop().walk():
-            if element.tag not in ("include", "model") or "file" not in element.attributes:
-                continue
-            places = (file.parent / element.attributes["file"] for file in (top.path, element.path))
-            if (path := next((p.resolve() for p in places if p.is_file()), None)) and path not in found:
-                found[path] = None
-                with suppress(JointwiseError):  # MuJoCo has accepted it.
-                    pending.append(parse_xml(without_comments(read_document(path)), path))
-    return list(found)

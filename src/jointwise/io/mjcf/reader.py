@@ -10,8 +10,9 @@ from ...base.findings import Finding, info, warn
 from ...model.description import WORLD, Body, Description, Frame, Joint, Unsupported
 from ...numerics.transforms import ORIGIN
 from ..xml import MAX_MAGNITUDE, Element
-from .compiling import compile_mjcf, included_files
+from .compiling import compile_mjcf
 from .equalities import Equalities
+from .extent import checked_files
 from .joints import drives_of, free_joint, joints_of, pose_of
 from .names import Names, label
 
@@ -22,6 +23,7 @@ _FINITE = (
 
 
 def read_mjcf(top: Element, text: str, floating: bool) -> Description:
+    included = checked_files(top)
     compilation = compile_mjcf(text, top.path)
     model = compilation.model
     for name, values in {"gravity": model.opt.gravity, **{name: getattr(model, name) for name in _FINITE}}.items():
@@ -60,7 +62,7 @@ def read_mjcf(top: Element, text: str, floating: bool) -> Description:
         closures=tuple(equalities.closures),
         unsupported=Unsupported(constraints=tuple(equalities.unsupported)),
         findings=(*findings, *_left_out(model, names)),
-        paths=(top.path, *included_files(top)),
+        paths=(top.path, *included),
         drives=drives,
         unweighed=unweighed,
     )

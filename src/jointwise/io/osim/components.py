@@ -114,7 +114,9 @@ class Components:
         if element.tag != "PhysicalOffsetFrame":
             raise NotImplementedHere(str(element))
         if depth > 100:
-            raise element.error(f"{element} is offset from itself, in a cycle", "Attach it to a body.")
+            raise element.error(
+                f"{element} is offset from itself, in a cycle, or through more than 100 frames", "Attach it to a body."
+            )
         if element not in self._placed:
             base = self.attachment(element, "parent", "parent", depth + 1)
             pose = _pose(element.numbers("translation", 3, ORIGIN) + element.numbers("orientation", 3, ORIGIN))

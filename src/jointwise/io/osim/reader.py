@@ -1,5 +1,6 @@
 """Reads a whole model."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...base.findings import info
+from ...base.limits import limit_model
 from ...model.description import WORLD, Body, Closure, Description, Frame, Joint, Marker, Unsupported
 from ...model.expressions import Expression, Variable, polynomial, scaled
 from ...numerics.transforms import ORIGIN, apply, translation
@@ -34,6 +36,8 @@ def read_osim(document: Document) -> Description:
             "Open the model in OpenSim 3.3 and save it again.",
         )
     components = Components(model)
+    tags = Counter(element.tag for element in components.path if not is_ground(element))
+    limit_model(model.path, bodies=tags["Body"], frames=tags["PhysicalOffsetFrame"], markers=tags["Marker"])
     joints, lacking_joints = [], {}
     lacking_constraints: list[str] = []
     for element in components.with_suffix("Joint"):
