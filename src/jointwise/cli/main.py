@@ -22,7 +22,7 @@ from ..io.models import read_model
 from ..report.summary import Verdict
 from ..workflows.analyze import analyze
 from ..workflows.run import run_setup
-from . import robots
+from . import compare, robots
 from .printing import console, print_analysis, print_error, print_findings, print_model, steps
 
 app = typer.Typer(
@@ -32,6 +32,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(robots.app)
+app.add_typer(compare.app)
 
 
 class Demo(StrEnum):

@@ -80,7 +80,7 @@ def solve_consistent(
         The minimum, and its covariance without regard to the bounds.
     """
     x = start.copy()
-    for level in np.geomspace(max(abs(x @ hessian @ x - 2 * gradient @ x), 1.0), 1e-6, 16):
+    for level in np.geomspace(max(abs(float(x @ hessian @ x - 2 * gradient @ x)), 1.0), 1e-6, 16):
         for _ in range(50):
             # Heavier priors at first keep the path away from the edges, along which Newton's steps are short.
             slope, curvature, boost = hessian @ x - gradient, hessian.copy(), max(level, 1.0)

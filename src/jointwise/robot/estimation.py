@@ -1,6 +1,7 @@
 """One fit of a robot's drives, payload or links to measured torques. The torques are linear in all of them."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from .samples import Samples, drive_columns, drive_terms, gear_losses, predicted
 _INERTIAL = ("mass", "mx", "my", "mz", "ixx", "ixy", "iyy", "ixz", "iyz", "izz")
 _MOST_ROWS = 40_000
 _BATCHES = 40  # Stretches of the log whose mean errors are taken as independent.
-_ASYMMETRY = 0.2  # How much friction is expected to differ between the directions, before the log is seen.
+_ASYMMETRY = 0.5  # How much friction is expected to differ between the directions, before the log is seen.
 _FRICTION_SPEEDS = 0.01 * 2.0 ** np.arange(-6, 4.1, 0.5)
 
 
@@ -108,7 +109,7 @@ class Estimation:
 
     def solve(self) -> tuple[Robot, list[Parameter]]:
         """Each round takes the joints' weights, the friction's onset and the gears' losses from the one before."""
-        robot, noise, x = self.robot, 0.1 * self.torque, None
+        robot, noise, x = self.robot, 0.1 * self.torque, self.sizes
         start = np.where(self.positive, np.maximum(self.before, 0.1 * self.sizes), self.before)
         for body in self.bodies:
             start[body.entries] = body.parameters
@@ -116,7 +117,7 @@ class Estimation:
             information, pull = self._normal_equations(robot, noise)
             ridge = np.diag(1 / (3 * np.maximum(self.sizes, np.abs(self.before))) ** 2)
             ridge[len(self.terms) :] = 0
-            symmetry = self._symmetry(self.sizes if x is None else x)
+            symmetry = self._symmetry(x)
             x, covariance = solve_consistent(
                 information + ridge + symmetry, pull + ridge @ self.before, start, self.positive, self.bodies
             )
@@ -213,5 +214,5 @@ def _without_friction(torque: Floats, v: Floats, onset: float) -> Floats:
     return torque - columns @ np.linalg.lstsq(columns.T @ columns, columns.T @ torque, rcond=None)[0]
 
 
-def _changed(robot: Robot, **values: Floats | dict[str, float]) -> Drives:
+def _changed(robot: Robot, **values: Any) -> Drives:
     return Drives(robot.model, **robot.drives._arguments() | values)

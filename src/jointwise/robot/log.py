@@ -1,14 +1,16 @@
 """What a robot recorded."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..base.arrays import Flags, Floats, as_floats, as_time, freeze
+from ..base.arrays import Floats, as_floats, as_time, freeze
 from ..base.errors import InputError, UnsupportedError
 from ..base.findings import Finding
 from ..model.model import Model
+from .motion import Motion
 
 PER_JOINT = ("q", "tau", "current", "q_desired", "tau_command", "temperature")
 
@@ -43,15 +45,25 @@ class RobotLog:
                     raise InputError(f"{name} has shape {values.shape}, where {shape} is needed")
                 if (np.abs(values) > 1e12).any():
                     raise InputError(f"{name} holds an infinite or huge value", "Mark a missing sample with NaN.")
+        if self.payload is not None and (self.payload < 0).any():
+            raise InputError("the payload is negative", "Give its mass in kg, and 0 where there is none.")
         if self.status is not None:
             vars(self)["status"] = np.array(self.status, dtype=str)
             if np.shape(self.status) != (count,):
                 raise InputError(f"status has shape {np.shape(self.status)}, where {(count,)} is needed")
         freeze(self)
 
-    def _rows(self, rows: slice | Flags) -> "RobotLog":
-        signals = {part.name: getattr(self, part.name) for part in fields(self)}
-        return replace(self, **{name: own[rows] for name, own in signals.items() if isinstance(own, np.ndarray)})
+    @cached_property
+    def _clock(self) -> Floats:
+        """From zero, since stamps counted from 1970 leave too few digits for an even grid."""
+        return self.time - self.time[0]
+
+    def _motion(self, cutoff: float | None) -> Motion:
+        """The measured positions on `_clock`, filtered. The last answer is kept."""
+        kept = vars(self).get("_kept")
+        if kept is None or (cutoff != kept[0] and cutoff != kept[1].cutoff):
+            vars(self)["_kept"] = kept = cutoff, Motion(self._clock, self.q, cutoff)
+        return kept[1]
 
 
 def require_plain_joints(model: Model) -> None:

@@ -17,9 +17,10 @@ from ..dynamics.inverse import inverse_dynamics
 from ..model.description import WORLD
 from ..model.model import Model
 from .estimation import payload_columns
-from .motion import Motion
-from .robot import Robot
-from .samples import Samples, drive_columns, drive_terms, rms
+from .log import RobotLog, require_log
+from .motion import Motion, at_times
+from .robot import Robot, as_robot
+from .samples import Samples, drive_columns, drive_terms, logged_torques, rms, take_samples
 
 _ROWS = 600
 _CLEAR = np.log(6.0)  # A slip must account for this much of the log of the squared errors, summed over the joints.
@@ -76,17 +77,45 @@ def _cost(errors: Floats) -> float:
     return float(np.log(errors**2 + 0.01**2).sum())
 
 
-def find_mistakes(robot: Robot, samples: Samples) -> list[Finding]:
-    reading, findings = _Reading(robot, samples.thinned(_ROWS)), []
+def check_log(robot: Robot | Model, log: RobotLog, *, cutoff: float | None = None) -> tuple[Finding, ...]:
+    """Look for a wrong sign, unit, joint order or direction of gravity, and for torques on another clock.
+
+    The codes are `wrong_sign`, `wrong_unit`, `wrong_joint_order`, `wrong_gravity` and `torque_delay`, whose value is
+    the `delay` that the other functions take. Nothing is corrected.
+    """
+    robot = as_robot(robot)
+    require_log(robot.model, log)
+    names, findings = robot.drives.names, []
+    pairs = [(log.q_desired, log.q, "desired positions")]
+    if (torques := logged_torques(robot, log)) is not None:
+        motion = log._motion(cutoff)
+        samples = take_samples(robot, log, motion)
+        findings += (found := _find_mistakes(robot, samples))
+        if not found and (delay := _torque_delay(robot, samples, motion)):
+            message = (
+                f"The torques are stamped {abs(delay) * 1000:.3g} ms {'later' if delay > 0 else 'earlier'} than the "
+                "positions that they belong to."
+            )
+            findings.append(warn("torque_delay", message, delay, "s"))
+        pairs.append((log.tau_command, torques, "commanded torques"))
+    for asked, measured, what in pairs:
+        if asked is not None and asked is not measured:
+            findings += _mismatches(names, at_times(log._clock, asked, log._clock), measured, what)
+    return tuple(findings)
+
+
+def _find_mistakes(robot: Robot, samples: Samples) -> list[Finding]:
+    reading, findings = _Reading(robot, samples.thinned(_ROWS)), list[Finding]()
     if len(reading.samples.time) < 50 or not robot.model._dynamics_is_plain:
         return findings
     errors = reading.errors()
     while errors.max() > 0.03 and len(findings) < robot.model.nv:
         tried = [(other.errors(), other, finding) for other, finding in _slips(reading)]
         after, reading, finding = min(tried, key=lambda entry: _cost(entry[0]))
-        if _cost(errors) - _cost(after) < _CLEAR:
-            break
         joint = np.argmax(errors / (after + 0.01))
+        # Where the model stays poor, a wrong reading may help by chance.
+        if _cost(errors) - _cost(after) < _CLEAR * (1 if after[joint] < 0.2 else 2):
+            break
         gain = (
             f" Read so, the error at {robot.drives.names[joint]} falls from {errors[joint]:.0%} to {after[joint]:.0%}."
         )
@@ -182,7 +211,7 @@ def _other_gravity(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
         yield reading.under(found * standard / size), warn("wrong_gravity", message, tilt, "rad")
 
 
-def torque_delay(robot: Robot, samples: Samples, motion: Motion) -> float:
+def _torque_delay(robot: Robot, samples: Samples, motion: Motion) -> float:
     """How much later than the positions the torques are stamped, s; 0 unless that clearly explains the errors."""
     from scipy.optimize import minimize_scalar
 
@@ -204,7 +233,7 @@ def torque_delay(robot: Robot, samples: Samples, motion: Motion) -> float:
     return round(float(found.x), 4) if found.fun < costs[len(reaches)] - np.log(1.25) else 0.0
 
 
-def mismatches(names: tuple[str, ...], asked: Floats, measured: Floats, what: str) -> list[Finding]:
+def _mismatches(names: tuple[str, ...], asked: Floats, measured: Floats, what: str) -> list[Finding]:
     """Wrong signs, units and order among signals that should follow the measured ones, such as desired positions."""
     seen = ~np.isnan(asked + measured).any(axis=1)
     if seen.sum() < 20:

@@ -1,6 +1,7 @@
 """Smooth positions, speeds and accelerations from logged positions, and the cut-off that they ask for."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _STEP = 2 ** (1 / 3)  # Between the cut-offs that are tried.
 
 def _stretches(time: Floats) -> Iterator[slice]:
     edges = [0, *(np.flatnonzero(holes(time)) + 1).tolist(), len(time)]
-    return (slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False) if stop - start >= FEWEST)
+    return (slice(start, stop) for start, stop in pairwise(edges) if stop - start >= FEWEST)
 
 
 def at_times(time: Floats, values: Floats, at: Floats) -> Floats:
@@ -83,13 +84,13 @@ def _choose_cutoff(grid: Floats, q: Floats) -> float:
     inner = slice(len(grid) // 10, -len(grid) // 10)
     bends = [np.diff(_smoothed(grid, q, cutoff), 2, axis=0)[inner] for cutoff in cutoffs]
     sizes = np.array([np.linalg.norm(bend) for bend in bends[1:]])
-    changes = np.array([np.linalg.norm(b - a) for a, b in zip(bends, bends[1:], strict=False)]) / (sizes + 1e-300)
+    changes = np.array([np.linalg.norm(b - a) for a, b in pairwise(bends)]) / (sizes + 1e-300)
     changes = np.maximum(changes, 1e-5)
     best = int(np.argmin(changes))
     ridges = np.maximum.accumulate(changes[best:])
     beyond = (changes[best:] < 0.1) & (ridges > np.maximum(2 * changes[best:], 0.04))
     best += int(np.argmin(np.where(beyond, changes[best:], np.inf)))
-    return float(f"{cutoffs[best]:.2g}")
+    return float(f"{cutoffs[best + 1]:.2g}")  # Of two that agree, the one that takes less from the motion.
 
 
 class Motion:
@@ -119,11 +120,13 @@ class Motion:
         return states[:, 0], states[:, 1], states[:, 2]
 
     def settled(self, time: Floats) -> Flags:
-        """Which times are far enough from a stretch's ends for the filter to be exact."""
+        """Which times are far enough from a stretch's ends for the filter to be exact. At rest, it is so at once."""
         flags = np.zeros(len(time), dtype=bool)
-        for grid, _ in self._pieces:
-            margin = min(1 / self.cutoff, np.ptp(grid) / 10)
-            flags[slice(*np.searchsorted(time, [grid[0] + margin, grid[-1] - margin]))] = True
+        for grid, own in self._pieces:
+            rates = np.abs(own[:, 1:]).max(axis=2)
+            moving = (rates[[0, -1]] > 0.05 * rates.max(axis=0)).any(axis=1)
+            first, last = moving * min(1 / self.cutoff, np.ptp(grid) / 10)
+            flags[slice(*np.searchsorted(time, [grid[0] + first, grid[-1] - last]))] = True
         return flags
 
     def filtered(self, time: Floats, values: Floats) -> Floats:

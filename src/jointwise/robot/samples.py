@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from ..base.arrays import Flags, Floats, Indices
+from ..base.arrays import Flags, Floats, Indices, any_along
 from ..base.errors import InputError, listing
 from ..dynamics.inverse import inverse_dynamics
 from .drives import Drives
@@ -38,8 +38,9 @@ class Samples:
 
 
 def logged_torques(robot: Robot, log: RobotLog) -> Floats | None:
+    """The measured torques; failing those, the currents'; failing those, the commanded ones."""
     if log.tau is not None or log.current is None:
-        return log.tau
+        return log.tau_command if log.tau is None else log.tau
     drives = robot.drives
     if unknown := [name for name, own in zip(drives.names, drives.torque_constant, strict=True) if np.isnan(own)]:
         raise InputError(
@@ -51,17 +52,24 @@ def logged_torques(robot: Robot, log: RobotLog) -> Floats | None:
     return np.where(lacking, np.nan, np.nan_to_num(motors) @ drives.transmission)
 
 
+def is_by_current(log: RobotLog) -> bool:
+    return log.tau is None and log.current is not None
+
+
 def take_samples(robot: Robot, log: RobotLog, motion: Motion, delay: float = 0.0) -> Samples:
     """`delay`, s, is how much later than the positions the torques are stamped."""
-    q, v, a = motion.at(log.time - delay, abs(delay))
+    if not isinstance(delay, int | float) or not abs(delay) < 10:
+        raise InputError(f"the delay is {delay!r}", "Give seconds, from -10 to 10.")
+    q, v, a = motion.at(log._clock - delay, abs(delay))
     torques = logged_torques(robot, log)
-    torques = np.full(q.shape, np.nan) if torques is None else torques
+    if torques is None:
+        raise InputError("the log has neither torques nor currents")
     saturated = _clipped(torques, robot.model.effort_limit, v)
     if log.current is not None:
         saturated |= _clipped(log.current, robot.drives.current_limit, v) @ (robot.drives.transmission != 0)
-    usable = ~saturated & (motion.settled(log.time - delay) & ~np.isnan(q[:, 0]))[:, None]
-    carried = np.full(len(q), np.nan) if log.payload is None else held(log.time, log.payload)
-    return Samples(log.time, carried, q, v, a, np.where(usable, torques, np.nan), saturated)
+    usable = ~saturated & (motion.settled(log._clock - delay) & ~np.isnan(q[:, 0]))[:, None]
+    carried = np.full(len(q), np.nan) if log.payload is None else held(log._clock, log.payload)
+    return Samples(log._clock, carried, q, v, a, np.where(usable, torques, np.nan), saturated)
 
 
 def held(time: Floats, values: Floats) -> Floats:
@@ -74,7 +82,7 @@ def _clipped(values: Floats, limit: Floats, v: Floats) -> Flags:
     """At the limit, unless the signal goes far past it, so that it is none; or on a flat top while the arm moves."""
     size = np.nan_to_num(np.abs(values))
     flags = (size >= 0.98 * limit) & (np.quantile(size, 0.999, axis=0) < 1.1 * limit)
-    moving = (np.abs(v) > 10 * STILL).any(axis=1, keepdims=True)
+    moving = any_along(np.abs(v) > 10 * STILL, 1)[:, None]
     for signed in (values, -values):
         top = (signed == np.fmax.reduce(signed)) & (signed > 0.5 * size.max(axis=0))
         lasting = np.count_nonzero(top[1:] & top[:-1] & moving[1:], axis=0)
