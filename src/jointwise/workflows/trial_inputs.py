@@ -7,13 +7,14 @@ import numpy as np
 
 from ..base.arrays import Floats
 from ..base.errors import InputError, ModelError
-from ..base.findings import Finding, info
+from ..base.findings import Finding, info, warn
 from ..base.recording import Event, ForcePlate, Recording
 from ..base.references import OrientationData, Tracking
 from ..base.trial import ExternalForce, MarkerData
 from ..biomech.cutoff import trial_cutoff
 from ..biomech.lab_axes import AXES, choose_up, lab_to_model, turn_force, turn_markers, turn_plate
 from ..biomech.load_checks import check_coverage, check_load
+from ..biomech.moments import DEFAULT_CUTOFF
 from ..biomech.plates import weigh
 from ..io.external_loads import read_external_loads
 from ..io.force_table import read_force_table
@@ -141,6 +142,8 @@ def _smoothing(model: Model, markers: MarkerData, rows: slice, settings: Setting
         used = {name.casefold() for name, weight in weights.items() if weight}
         near, _ = _window(markers, rows, _CHOICE_MARGIN)
         cutoff, origin = trial_cutoff(near.time, near.positions[:, [name.casefold() in used for name in near.names]])
+        if settings.estimate_forces and cutoff > DEFAULT_CUTOFF:  # The estimate passes on all of the motion's noise.
+            cutoff, origin = DEFAULT_CUTOFF, "the highest default with estimated forces"
         origin += "; --cutoff sets another"
     else:
         cutoff, origin = settings.cutoff, "as set"
@@ -163,6 +166,14 @@ def _read_forces(
     recording: Recording, settings: Settings, paths: list[Path], findings: list[Finding]
 ) -> tuple[list[ForcePlate], list[ExternalForce]]:
     plates, forces = list(recording.plates), []
+    if settings.estimate_forces:
+        if settings.forces:
+            raise InputError(
+                "the forces are both given and to be estimated", "Leave out either --forces or --estimate-forces."
+            )
+        if plates:
+            findings.append(warn("plates_unused", "The trial's force plates are not used, since forces are estimated."))
+        return [], []
     if settings.forces:
         path = Path(settings.forces)
         paths.append(path)
