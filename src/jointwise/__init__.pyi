@@ -50,6 +50,7 @@ from .io.models import load_model
 from .io.motion import coordinates_from_table, coordinates_table, moments_table
 from .io.orientations import read_orientations
 from .io.reading import read_external_loads, read_markers, read_recording, read_table
+from .io.robot_logs import read_robot_log
 from .io.storage import write_table
 from .io.trc import write_trc
 from .kinematics.configuration import all_coordinates, difference, integrate
@@ -69,8 +70,20 @@ from .numerics.filters import lowpass
 from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, so3_log
 from .numerics.quaternions import make_pose, split_pose
 from .numerics.splines import differentiate
+from .report.log_results import LogResults
 from .report.summary import Summary, Verdict
+from .robot.calibration import Calibration, calibrate
+from .robot.comparison import TorqueComparison, compare_torques
+from .robot.drives import Drives
+from .robot.identification import Identification, identify
+from .robot.layers import ErrorLayers, split_error
+from .robot.log import RobotLog
+from .robot.mistakes import check_log
+from .robot.robot import Payload, Robot
+from .robot.torques import MotorLoads, TorqueTerms, joint_torques, motor_loads, torque_terms
 from .workflows.analyze import Analysis, analyze
+from .workflows.compare import compare
+from .workflows.robot_setup import load_robot
 from .workflows.run import SetupRun, run_setup
 from .workflows.scale import ScaledModel, scale_model
 
@@ -79,6 +92,7 @@ __all__ = [
     "Analysis",
     "ArmFamily",
     "Box",
+    "Calibration",
     "Capsule",
     "CollisionScene",
     "ComputedPoint",
@@ -90,9 +104,11 @@ __all__ = [
     "CycleCurves",
     "Cylinder",
     "Diagnosis",
+    "Drives",
     "DynamicsDerivatives",
     "DynamicsTerms",
     "Ellipsoid",
+    "ErrorLayers",
     "Estimator",
     "Event",
     "ExternalForce",
@@ -110,23 +126,29 @@ __all__ = [
     "IKResult",
     "IKSolver",
     "IKStatus",
+    "Identification",
     "InputError",
     "JointMoments",
     "JointwiseError",
     "JointwiseWarning",
     "Load",
+    "LogResults",
     "MarkerData",
     "MarkerFit",
     "MarkerStream",
     "Model",
     "ModelError",
+    "MotorLoads",
     "OrientationData",
+    "Payload",
     "PointContact",
     "Preference",
     "Proximity",
     "Recording",
     "Reduction",
     "Rejected",
+    "Robot",
+    "RobotLog",
     "ScaledModel",
     "SegmentCheck",
     "SetupRun",
@@ -137,6 +159,8 @@ __all__ = [
     "StreamedPose",
     "Summary",
     "Table",
+    "TorqueComparison",
+    "TorqueTerms",
     "Tracking",
     "UnsupportedError",
     "Validity",
@@ -145,8 +169,12 @@ __all__ = [
     "__version__",
     "all_coordinates",
     "analyze",
+    "calibrate",
     "calibrate_orientations",
     "center_of_mass",
+    "check_log",
+    "compare",
+    "compare_torques",
     "contact_dynamics",
     "coordinates_from_table",
     "coordinates_table",
@@ -160,6 +188,7 @@ __all__ = [
     "fit_markers",
     "forward_dynamics",
     "forward_kinematics",
+    "identify",
     "inertial_regressor",
     "instruction_set",
     "integrate",
@@ -169,13 +198,16 @@ __all__ = [
     "jacobian",
     "jacobian_derivative",
     "joint_moments",
+    "joint_torques",
     "load_collision_scene",
     "load_model",
+    "load_robot",
     "lowpass",
     "make_pose",
     "marker_positions",
     "mass_matrix",
     "moments_table",
+    "motor_loads",
     "muscle_lengths",
     "null_space_projector",
     "paden_kahan_1",
@@ -187,6 +219,7 @@ __all__ = [
     "read_markers",
     "read_orientations",
     "read_recording",
+    "read_robot_log",
     "read_table",
     "reduce_residuals",
     "run_setup",
@@ -201,7 +234,9 @@ __all__ = [
     "so3_log",
     "solve_ik",
     "solve_ik_all",
+    "split_error",
     "split_pose",
+    "torque_terms",
     "torques_to_wrench",
     "wrench_to_torques",
     "write_table",
