@@ -73,7 +73,8 @@ def test_links_carry_over_to_another_motion(model):
 def test_the_scored_part_is_not_fitted(model):
     signals = recorded(model)
     signals["tau"][signals["time"] > 8.2, 0] += 5
-    assert jw.identify(model, jw.RobotLog(**signals), "drives").after.rms_error[0] == pytest.approx(5, rel=0.05)
+    after = jw.identify(model, jw.RobotLog(**signals), "drives").after
+    assert np.nanmean(after.error[after.time > 8.5, 0]) == pytest.approx(5, rel=0.02)
 
 
 def test_a_joint_that_stands_still_is_listed_as_unidentified(model):

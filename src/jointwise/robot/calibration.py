@@ -93,7 +93,7 @@ class _Problem:
 
         joints = at_tool(flange, jacobian(model, q, self.robot.frame, "body"))
         rate = (self.positions(fit.delay + 0.005) - self.positions(fit.delay - 0.005)) / 0.01
-        ends = [at_tool(fit.base[None], np.eye(6)), at_tool(X_WT, np.eye(6))]
+        ends = [at_tool(np.broadcast_to(fit.base, X_WT.shape), np.eye(6)), at_tool(X_WT, np.eye(6))]
         return np.concatenate([*ends, joints, joints @ rate[:, :, None]], axis=2)
 
     def start(self, free: Flags) -> _Fit:
@@ -214,7 +214,7 @@ def _calibrate(problem: _Problem, parts: Sequence[str]) -> Calibration:
     fit = problem.solve(free)
     for part in ("delay", "base", "tool"):
         simpler = problem.solve(fewer := free & (owners != part))
-        if problem.cost(simpler) < problem.cost(fit) + 20:  # Chance exceeds that once in a thousand, with 5 unknowns.
+        if problem.cost(simpler) < problem.cost(fit) + 5 * np.log(6 * len(problem.poses)):  # Schwarz's criterion.
             fit, free = simpler, fewer
 
     columns = problem.weighted(fit)[0]

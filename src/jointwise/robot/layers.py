@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..base.arrays import Flags, Floats, any_along
+from ..base.arrays import Floats, any_along
 from ..base.errors import InputError, listing
 from ..base.findings import Finding, warn
 from ..kinematics.poses import forward_kinematics
@@ -45,7 +45,7 @@ class Layer:
     position: float  # m, RMS
     angle: float  # rad, RMS
     torque: float  # Relative: measured against predicted for the model, and against commanded for control.
-    excess: float  # The largest of the three over its tolerance.
+    excess: float  # The largest of the three over its tolerance, or of an impossible demand over its limit.
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +87,7 @@ def split_error(
         return forward_kinematics(robot.model, q, robot.frame)
 
     tool, torques, details = dict.fromkeys(LAYERS, blank), dict.fromkeys(LAYERS, np.nan), dict.fromkeys(LAYERS, "")
+    demands = dict.fromkeys(LAYERS, np.nan)
     q, lag, comparison = at_times(time, log.q, time), np.nan, None
     if log.pose is not None:
         tool["geometry"] = pose_error(log.pose, pose(at_times(time, log.q, time - pose_delay)))
@@ -100,7 +101,8 @@ def split_error(
 
     if log.q_desired is not None:
         desired = at_times(time, log.q_desired, time)
-        impossible, joints = _impossible(robot, time, desired, comparison.cutoff if comparison else cutoff)
+        overload = _overload(robot, time, desired, comparison.cutoff if comparison else cutoff)
+        impossible, joints = any_along(overload > 1, 1), np.array(robot.drives.names)[any_along(overload > 1, 0)].tolist()
         recent = time - np.maximum.accumulate(np.where(impossible, time, -np.inf)) <= _RECOVERY
         followable = np.where(recent[:, None], q, desired)
         yielded = followable
@@ -113,6 +115,7 @@ def split_error(
                 pose(followable), pose(desired) if log.pose_desired is None else log.pose_desired
             )
         if joints:
+            demands["trajectory"] = float(overload.max())
             details["trajectory"] = f" From {log.time[impossible.argmax()]:g} s they ask too much of {listing(joints)}."
         lag, share = _lag(time, desired, q)
         if share > 0.5:
@@ -124,23 +127,24 @@ def split_error(
     layers = {}
     for name in LAYERS:
         sizes = (*error_sizes(tool[name]), torques[name])
-        layers[name] = Layer(
-            name, tool[name], *sizes, float(np.fmax.reduce(np.divide(sizes, (position, angle, torque))))
-        )
+        excess = np.fmax.reduce([*np.divide(sizes, (position, angle, torque)), demands[name]])
+        layers[name] = Layer(name, tool[name], *sizes, float(excess))
     faulty = sorted((layer for layer in layers.values() if layer.excess > 1), key=lambda layer: -layer.excess)
     return ErrorLayers(layers, faulty[0].name if faulty else None, lag, tuple(_findings(faulty, details)))
 
 
-def _impossible(robot: Robot, time: Floats, desired: Floats, cutoff: float | None) -> tuple[Flags, list[str]]:
-    """When the desired motion is past a limit of position, speed or effort, and at which joints."""
+def _overload(robot: Robot, time: Floats, desired: Floats, cutoff: float | None) -> Floats:
+    """(n, nv): over 1 where the desired motion is clearly past a limit of position, speed or effort."""
     model = robot.model
-    over = (desired < model.lower - 0.01) | (desired > model.upper + 0.01)
+    overload = 1 + np.fmax(model.lower - desired, desired - model.upper) - 0.01
     if np.count_nonzero(~np.isnan(desired).any(axis=1)) >= 5 * FEWEST and np.median(np.diff(time)) < 0.1:
         motion = Motion(time, desired, cutoff)
         q, v, a = motion.at(time)
-        for demand, limit in ((v, model.velocity_limit), (joint_torques(robot, q, v, a), model.effort_limit)):
-            over |= (np.abs(demand) > 1.05 * limit) & (limit > 0) & motion.settled(time)[:, None]
-    return any_along(over, 1), [name for name, own in zip(model.velocity_names, over.T, strict=True) if own.any()]
+        # The filter overshoots where the acceleration steps, so the effort gets more room.
+        limits = (1.05 * model.velocity_limit, 1.25 * model.effort_limit)
+        for demand, limit in zip((v, joint_torques(robot, q, v, a)), limits, strict=True):
+            overload = np.fmax(overload, np.abs(demand) / np.where(limit > 0, limit, np.inf) * motion.settled(time)[:, None])
+    return np.nan_to_num(overload)
 
 
 def _given_way(time: Floats, tracking: Floats, comparison: TorqueComparison) -> Floats:
@@ -151,15 +155,16 @@ def _given_way(time: Floats, tracking: Floats, comparison: TorqueComparison) -> 
     keeps = [np.exp(-np.median(np.diff(time)) / response) if response else 0.0 for response in _RESPONSES]
     responses = np.stack([lfilter([1 - keep], [1, -keep], error, axis=0) for keep in keeps], axis=2)
     explained = np.zeros(tracking.shape)
+    known = time - np.maximum.accumulate(np.where(error.any(axis=1), time[0], time)) > _RESPONSES[-1]
     for joint, own in enumerate(tracking.T):
         # Computed torque passes one joint's torque error on to the others.
         columns = np.hstack([responses[:, joint], responses[:, :, 2]])
-        seen = ~np.isnan(own) & error.any(axis=1)
+        seen = ~np.isnan(own) & known
         fitted = columns @ np.linalg.lstsq(columns[seen], own[seen], rcond=1e-4)[0]
         # Only if the joint falls short where it needs more torque than predicted, or the fit is too good for chance.
-        left = np.sum((own - fitted)[seen] ** 2) / (np.sum(own[seen] ** 2) + 1e-300)
+        left = (np.sum((own - fitted)[seen] ** 2) + 1e-300) / (np.sum(own[seen] ** 2) + 1e-300)
         if left < (0.5 if own[seen] @ error[seen, joint] < 0 else 0.2):
-            explained[:, joint] = fitted
+            explained[:, joint] = np.where(known, fitted, (1 - left) * own)
     return explained
 
 
