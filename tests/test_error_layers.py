@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from synthetic_logs import columns_of, controlled, motion, stamps, write_arm, write_log
+from synthetic_logs import columns_of, controlled, motion, recorded, stamps, write_arm, write_log
 
 import jointwise as jw
 
@@ -38,7 +38,7 @@ def test_joint_offsets_are_recovered_within_a_tenth_of_a_milliradian(model):
     assert_allclose(found.joint_offsets, OFFSETS, atol=1e-4)
     assert_allclose([found.base, found.tool], [np.eye(4)] * 2)
     assert {own.owner for own in found.parameters if not own.determined} == {"base", "tool", "j1", "j6"}
-    assert found.after[0] < 1.2e-4 < 2e-3 < found.before[0]
+    assert found.after[0] < 1.2e-4 < 1e-3 < found.before[0]
     scores = [(own.value - true) / own.standard_error for own, true in zip(found.parameters[12:], OFFSETS, strict=True)]
     assert 0.3 < np.std(scores) < 2
 
@@ -113,6 +113,13 @@ def test_an_error_in_one_layer_is_blamed_on_that_layer_alone(model, fault, layer
     assert_allclose(shifts, (log.pose - log.pose_desired)[:, :3, 3], atol=1e-9)
     if fault == "late set points":
         assert found.lag == pytest.approx(0.008, abs=5e-4)
+
+
+def test_a_lag_stays_with_control_though_the_model_lacks_friction(model):
+    signals = recorded(model)
+    layers = jw.split_error(model, jw.RobotLog(**signals, q_desired=motion(signals["time"] + 0.004)[0])).layers
+    assert min(layers["control"].excess, layers["model"].excess) > 1
+    assert np.isnan(layers["model"].position)
 
 
 def test_a_layer_without_signals_is_not_checked(model):

@@ -160,6 +160,13 @@ def test_the_lwr_fitted_on_one_run_predicts_the_other(shared, tmp_path):
     assert_physical(jw.load_robot(tmp_path / "identified.toml"))
 
 
+def test_newton_millimetres_are_named_though_friction_rules_the_torques(shared):
+    robot = jw.load_robot(shared / "robots/logs/staubli_tx40/tx40_mdh_modified.urdf", drives=real_logs.TX40_DRIVES)
+    log = jw.read_robot_log(shared / "robots/logs/staubli_tx40/excitation.csv", robot)
+    (finding,) = jw.check_log(robot, jw.RobotLog(log.time, log.q, 1000 * log.tau), cutoff=20)
+    assert (finding.code, finding.value) == ("wrong_unit", pytest.approx(1000, rel=0.25))
+
+
 def test_the_tx40_predicts_its_last_third_with_the_published_friction(shared, tmp_path):
     results, error = real_logs.tx40(shared / "robots/logs", tmp_path)
     assert error < 0.13

@@ -77,7 +77,8 @@ def read_log(path: PathLike, robot: Robot, degrees: bool) -> RobotLog:
         signals["temperature"] = np.tile(reader.column(at)[:, None], robot.model.nv)
     if (at := table.find("status", "solver_status")) is not None:
         reader.used.add(at)
-        signals["status"] = [cell[:40] for cell in table.texts[at]]
+        spellings: dict[str, str] = {}
+        signals["status"] = [spellings.setdefault(cell.casefold(), cell[:40]) for cell in table.texts[at]]
     if unused := [label for at, label in enumerate(table.labels) if label and at not in reader.used]:
         table.findings.append(info("columns_not_used", f"Not used in {table.path.name}: {listing(unused)}."))
     return RobotLog(time, **signals, findings=tuple(table.findings))
@@ -100,7 +101,7 @@ class _Reader:
         table, label, unit = self.table, self.table.labels[at], self.table.units[at]
         self.used.add(at)
         if (huge := np.abs(table.values[:, at]) > (1e12 if units is not _TIME else 1e20)).any():
-            raise table.error(f"{label!r} is infinite or huge", "Leave the cell empty.", huge.argmax())
+            raise table.error(f"{label!r} is infinite or huge", "Correct it, or delete the row.", huge.argmax())
         if not unit or units is None:
             return table.values[:, at] * assumed
         if unit not in units:

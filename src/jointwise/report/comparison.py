@@ -70,7 +70,7 @@ def write_comparison_report(path: Path, files: Sequence[str], results: LogResult
 
 
 def _number(value: float, factor: float = 1.0, digits: int = 3) -> str:
-    return f"{value * factor + 0.0:.{digits}g}" if math.isfinite(value) else "\N{EN DASH}"
+    return f"{round(value * factor, 9 if factor == 1 else 4) + 0.0:.{digits}g}" if math.isfinite(value) else "\N{EN DASH}"
 
 
 def _left_out(files: Sequence[str]) -> str:
@@ -149,7 +149,7 @@ def _torque_section(results: LogResults, files: Sequence[str]) -> Section:
         seen = scored[0].measured[~np.isnan(scored[0].measured[:, joint]), joint]
         sizes = [np.sqrt(np.mean(seen**2)) if len(seen) else np.nan, *(own.rms_error[joint] for own in scored)]
         table.append([f"{name}, {unit}", *map(_number, sizes), str(after.saturated[:, joint].sum())])
-    text = f"Of {files[-1]}, from its start. Saturated samples are shaded, and count nowhere."
+    text = f"Of {files[-1]}, from its start; the measured torque is filtered. Saturated samples are shaded, and count nowhere."
     if found:
         text += f" The table scores on {_left_out(files)}, with a fit that has not seen it."
         text += " The curves are those of the fit to the whole log." * (len(files) == 1)

@@ -88,7 +88,7 @@ def identify(
         left_out = (log, log._motion(cutoff), samples, slice(split, None))
         blind = fit(what, samples.rows(slice(split)))[0]
     before, after = compare_rows(robot, *left_out), compare_rows(blind, *left_out)
-    findings = tuple(_findings(what, parameters, before, after))
+    findings = tuple(_findings(robot.drives.names, what, parameters, before, after))
     return Identification(fitted, what, tuple(parameters), before, after, findings)
 
 
@@ -103,7 +103,7 @@ def _entry(parameters: list[Parameter], owner: str, name: str) -> Parameter:
 
 
 def _findings(
-    what: str, parameters: list[Parameter], before: TorqueComparison, after: TorqueComparison
+    names: tuple[str, ...], what: str, parameters: list[Parameter], before: TorqueComparison, after: TorqueComparison
 ) -> Iterator[Finding]:
     if unknown := [own for own in parameters if not own.determined]:
         message = (
@@ -123,7 +123,13 @@ def _findings(
             "Record a motion that covers more poses and speeds, or identify less."
         )
         yield warn("fit_is_worse", message, new)
+    advice = " Or identify all, in case the links are at fault." * (what != "all")
     if new > _POOR:
-        advice = " Try to identify all." * (what != "all")
-        message = f"The fitted model still errs by {new:.0%} on data left out of the fit, so do not plan with it."
+        message = f"The fitted model still errs by {new:.0%} on data left out of the fit, so do not plan with it. Check the log."
         yield warn("poor_fit", message + advice, new)
+    elif (poor := (after.rms_error > 0.7 * (size := rms(after.measured))) & (size > 0.02 * np.nanmax(size))).any():
+        message = (
+            f"The fitted model explains little of the torque at {listing(np.array(names)[poor])}. Check its sign, and "
+            "whether its motor is coupled to another joint."
+        )
+        yield warn("poor_fit", message + advice, float((after.rms_error / size)[poor].max()))

@@ -105,8 +105,9 @@ def split_error(
         impossible, joints = any_along(overload > 1, 1), np.array(robot.drives.names)[any_along(overload > 1, 0)].tolist()
         recent = time - np.maximum.accumulate(np.where(impossible, time, -np.inf)) <= _RECOVERY
         followable = np.where(recent[:, None], q, desired)
-        yielded = followable
-        if comparison and torques["model"] > torque:
+        yielded, (lag, share) = followable, _lag(time, desired, q)
+        # Friction that the model lacks makes joints trail too, but not all by the same time.
+        if comparison and torques["model"] > torque and share < 0.9:
             yielded = followable + _given_way(time, q - followable, comparison)
             tool["model"] = pose_error(pose(yielded), pose(followable))
         tool["control"] = pose_error(pose(q), pose(yielded))
@@ -117,7 +118,6 @@ def split_error(
         if joints:
             demands["trajectory"] = float(overload.max())
             details["trajectory"] = f" From {log.time[impossible.argmax()]:g} s they ask too much of {listing(joints)}."
-        lag, share = _lag(time, desired, q)
         if share > 0.5:
             details["control"] = f" They trail their desired positions by {lag * 1000:.3g} ms."
     elif log.pose_desired is not None:

@@ -114,7 +114,10 @@ def _find_mistakes(robot: Robot, samples: Samples) -> list[Finding]:
         after, reading, finding = min(tried, key=lambda entry: _cost(entry[0]))
         joint = np.argmax(errors / (after + 0.01))
         # Where the model stays poor, a wrong reading may help by chance.
-        if _cost(errors) - _cost(after) < _CLEAR * (1 if after[joint] < 0.2 else 2):
+        needed = _CLEAR * (1 if after[joint] < 0.2 else 2)
+        # Drives and a payload could explain torques that dwarf the model's, but no real ones.
+        is_absurd = finding.code == "wrong_unit" and (finding.value or 0) > 100
+        if _cost(errors) - _cost(after) < (0.1 if is_absurd else needed):
             break
         gain = (
             f" Read so, the error at {robot.drives.names[joint]} falls from {errors[joint]:.0%} to {after[joint]:.0%}."
@@ -157,12 +160,11 @@ def _slips(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
     for joint in np.flatnonzero(odd):
         message = f"The torques of {names[joint]} are {gains[joint]:.3g} times the model's. {advice}"
         yield reading.mapped(same, same / np.where(same[joint], gains, 1)), warn("wrong_unit", message, gains[joint])
+    if abs(np.log(common := _common_gain(reading))) > np.log(1.8):
+        message = f"All torques are about {float(f'{common:.2g}'):g} times the model's. {advice}"
+        yield reading.mapped(same, same / common), warn("wrong_unit", message, common)
     if odd.sum() > 1:
-        middle, each = float(np.median(gains[odd])), listing(f"{g:.3g}" for g in gains[odd])
-        yield (
-            reading.mapped(same, same / middle),
-            warn("wrong_unit", f"All torques are about {middle:.3g} times the model's. {advice}", middle),
-        )
+        each = listing(f"{gain:.3g}" for gain in gains[odd])
         message = f"The torques of {listing(np.array(names)[odd])} are {each} times the model's. {advice}"
         if np.ptp(np.log(gains[odd])) > np.log(1.5):
             yield reading.mapped(same, same / np.where(odd, gains, 1)), warn("wrong_unit", message)
@@ -187,6 +189,19 @@ def _gains(reading: _Reading) -> Floats:
         if measured @ model > 0.8 * np.linalg.norm(measured) * np.linalg.norm(model) > 0:
             gains[joint] = measured @ model / (model @ model)
     return gains
+
+
+def _common_gain(reading: _Reading) -> float:
+    """The one factor on all torques that suits the model best. It shows even where friction hides each joint's."""
+    from scipy.optimize import minimize_scalar
+
+    same = np.eye(reading.robot.model.nv)
+
+    def cost(power: float) -> float:
+        return _cost(reading.mapped(same, same / 10**power).errors())
+
+    best = min(np.arange(-3, 3.1, 0.5), key=cost)
+    return float(10 ** minimize_scalar(cost, bounds=(best - 0.5, best + 0.5), options={"xatol": 0.01}).x)
 
 
 def _other_gravity(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
