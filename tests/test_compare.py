@@ -38,7 +38,9 @@ def done(arm):
     }
     write_log(folder / "log.csv", columns_of(signals))
     write_log(folder / "other.csv", columns_of(other | {"time": other["time"] + 1.7e9}))
-    status, printed = command("compare", arm, folder / "log.csv", "--validate", folder / "other.csv", "--out", folder / "out")
+    status, printed = command(
+        "compare", arm, folder / "log.csv", "--validate", folder / "other.csv", "--out", folder / "out"
+    )
     assert status == 0, printed
     return folder, true, other
 
@@ -48,7 +50,7 @@ def summary_in(folder):
 
 
 def test_the_validation_log_is_predicted_at_its_own_stamps(done):
-    folder, true, other = done
+    folder, _, other = done
     table = np.genfromtxt(folder / "out/predicted.csv", delimiter=",", names=True)
     assert table.dtype.names == ("time", *(f"tau_{name}" for name in NAMES))
     assert (table["time"] == other["time"] + 1.7e9).all()
@@ -70,13 +72,22 @@ def test_the_summary_repeats_its_run(arm, done):
     again = jw.compare(arm, done[0] / "log.csv", config=done[0] / "out/summary.json").summary
     assert again.settings == first["settings"]
     assert again.metrics["relative_error"] == first["metrics"]["relative_error"]
-    assert {"solver_status", "geometry_error", "model_error", "control_error"} <= {own["code"] for own in first["findings"]}
+    assert {"solver_status", "geometry_error", "model_error", "control_error"} <= {
+        own["code"] for own in first["findings"]
+    }
 
 
 def test_the_page_draws_every_chart_and_keeps_text_as_text(done):
     with opened(done[0] / "out/report.html") as page:
         headings = page.run("[...document.querySelectorAll('h2')].map((h) => h.textContent)")
-        assert headings[:-1] == ["Layers", "Torques", "Where the errors are", "Identified model", "Calibration", "Logged status"]
+        assert headings[:-1] == [
+            "Layers",
+            "Torques",
+            "Where the errors are",
+            "Identified model",
+            "Calibration",
+            "Logged status",
+        ]
         assert page.run("[...document.querySelectorAll('.plot')].filter((p) => p.querySelector('.trace')).length") == 9
         assert HOSTILE in page.run("document.body.textContent")
         assert not page.errors
@@ -101,7 +112,9 @@ def test_other_spellings_give_the_same_log(arm, short, tmp_path):
 
 def test_a_locked_joint_needs_no_columns_and_a_wrapped_angle_is_unwrapped(arm, short, tmp_path):
     turning = 4 * short["time"]
-    columns = {k: v for k, v in columns_of(short).items() if "j6" not in k} | {"q_j1": (turning + np.pi) % (2 * np.pi) - np.pi}
+    columns = {k: v for k, v in columns_of(short).items() if "j6" not in k} | {
+        "q_j1": (turning + np.pi) % (2 * np.pi) - np.pi
+    }
     robot = jw.load_robot(arm, locked={"j6": 0.3}, limits={"lower": -np.inf, "upper": np.inf})
     log = jw.read_robot_log(write_log(tmp_path / "log.csv", columns), robot)
     assert_allclose(log.q[:, [0, 5]], np.column_stack([turning, 0.3 + 0 * turning]), atol=1e-12)

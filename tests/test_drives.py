@@ -74,7 +74,13 @@ def test_a_coupled_rotor_has_the_energy_of_its_motors_speed(arm):
 
 def test_efficiency_follows_the_direction_of_power(tmp_path):
     (tmp_path / "p.urdf").write_text(PENDULUM)
-    drives = {"gear_ratio": 10, "efficiency": 0.8, "efficiency_backdriven": 0.6, "torque_constant": 0.5, "resistance": 2}
+    drives = {
+        "gear_ratio": 10,
+        "efficiency": 0.8,
+        "efficiency_backdriven": 0.6,
+        "torque_constant": 0.5,
+        "resistance": 2,
+    }
     motors = jw.motor_loads(jw.load_robot(tmp_path / "p.urdf", drives=drives), [[8], [8]], [[3], [-3]], [[0], [0]])
     assert_allclose(motors.torque[:, 0], [1, 0.48])
     assert_allclose(motors.current[:, 0], [2, 0.96])

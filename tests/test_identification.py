@@ -80,7 +80,9 @@ def test_the_scored_part_is_not_fitted(model):
 def test_a_joint_that_stands_still_is_listed_as_unidentified(model):
     time = stamps()
     q, v, a = (own * (np.arange(6) != 3) for own in motion(time))
-    found = jw.identify(model, jw.RobotLog(time, q, jw.inverse_dynamics(model, q, v, a) + drive_torques(v, a)), "drives")
+    found = jw.identify(
+        model, jw.RobotLog(time, q, jw.inverse_dynamics(model, q, v, a) + drive_torques(v, a)), "drives"
+    )
     unknown = {own.name for own in found.undetermined if own.owner == "j4"}
     assert unknown == {"armature", "damping", "damping_backward", "friction", "friction_backward"}
 
@@ -122,7 +124,9 @@ def test_errors_are_grouped_by_what_causes_them(model):
     assert_allclose([own.mean[1] for own in groups["payload"]], [0, 3], atol=0.1)
     assert {own.label: round(own.mean[1]) for own in groups["status"]} == {"ok": 0, "late": 3}
     for kind, joint, slope in (("temperature", 2, 0.1), ("speed", 3, 0.5)):
-        assert_allclose(*zip(*((own.mean[joint], slope * own.level[joint]) for own in groups[kind]), strict=True), atol=0.02)
+        assert_allclose(
+            *zip(*((own.mean[joint], slope * own.level[joint]) for own in groups[kind]), strict=True), atol=0.02
+        )
 
 
 SWAP, FLIP = [0, 2, 1, 3, 4, 5], np.array([1, 1, -1, 1, 1, 1])

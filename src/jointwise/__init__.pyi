@@ -71,6 +71,7 @@ from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, s
 from .numerics.quaternions import make_pose, split_pose
 from .numerics.splines import differentiate
 from .report.log_results import LogResults
+from .report.study import TrialOutcome
 from .report.summary import Summary, Verdict
 from .robot.calibration import Calibration, calibrate
 from .robot.comparison import TorqueComparison, compare_torques
@@ -86,6 +87,7 @@ from .workflows.compare import compare
 from .workflows.robot_setup import load_robot
 from .workflows.run import SetupRun, run_setup
 from .workflows.scale import ScaledModel, scale_model
+from .workflows.study.run import StudyRun, run_study
 
 __all__ = [
     "Agreement",
@@ -157,11 +159,13 @@ __all__ = [
     "Singularity",
     "Sphere",
     "StreamedPose",
+    "StudyRun",
     "Summary",
     "Table",
     "TorqueComparison",
     "TorqueTerms",
     "Tracking",
+    "TrialOutcome",
     "UnsupportedError",
     "Validity",
     "Verdict",
@@ -223,6 +227,7 @@ __all__ = [
     "read_table",
     "reduce_residuals",
     "run_setup",
+    "run_study",
     "scale_model",
     "screw_chain",
     "se3_adjoint",

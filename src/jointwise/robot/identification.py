@@ -125,7 +125,10 @@ def _findings(
         yield warn("fit_is_worse", message, new)
     advice = " Or identify all, in case the links are at fault." * (what != "all")
     if new > _POOR:
-        message = f"The fitted model still errs by {new:.0%} on data left out of the fit, so do not plan with it. Check the log."
+        message = (
+            f"The fitted model still errs by {new:.0%} on data left out of the fit, so do not plan with it. Check "
+            "the log."
+        )
         yield warn("poor_fit", message + advice, new)
     elif (poor := (after.rms_error > 0.7 * (size := rms(after.measured))) & (size > 0.02 * np.nanmax(size))).any():
         message = (

@@ -102,7 +102,10 @@ def split_error(
     if log.q_desired is not None:
         desired = at_times(time, log.q_desired, time)
         overload = _overload(robot, time, desired, comparison.cutoff if comparison else cutoff)
-        impossible, joints = any_along(overload > 1, 1), np.array(robot.drives.names)[any_along(overload > 1, 0)].tolist()
+        impossible, joints = (
+            any_along(overload > 1, 1),
+            np.array(robot.drives.names)[any_along(overload > 1, 0)].tolist(),
+        )
         recent = time - np.maximum.accumulate(np.where(impossible, time, -np.inf)) <= _RECOVERY
         followable = np.where(recent[:, None], q, desired)
         yielded, (lag, share) = followable, _lag(time, desired, q)
@@ -143,7 +146,9 @@ def _overload(robot: Robot, time: Floats, desired: Floats, cutoff: float | None)
         # The filter overshoots where the acceleration steps, so the effort gets more room.
         limits = (1.05 * model.velocity_limit, 1.25 * model.effort_limit)
         for demand, limit in zip((v, joint_torques(robot, q, v, a)), limits, strict=True):
-            overload = np.fmax(overload, np.abs(demand) / np.where(limit > 0, limit, np.inf) * motion.settled(time)[:, None])
+            overload = np.fmax(
+                overload, np.abs(demand) / np.where(limit > 0, limit, np.inf) * motion.settled(time)[:, None]
+            )
     return np.nan_to_num(overload)
 
 
