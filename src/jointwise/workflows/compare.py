@@ -12,7 +12,7 @@ from ..io.robot_file import write_robot_file
 from ..io.robot_logs import read_log
 from ..report.comparison import write_comparison_report
 from ..report.log_results import LogResults, write_predicted
-from ..report.summary import _sha256, summarize, write_summary
+from ..report.summary import sha256, summarize, write_summary
 from ..robot.calibration import PARTS, calibrate_log
 from ..robot.comparison import compare_torques
 from ..robot.identification import CHOICES, common_cutoff
@@ -148,7 +148,7 @@ def _compare(
         progress("Writing the results")
         if after:
             write_predicted(folder / "predicted.csv", best, after)
-        write_robot_file(folder / "identified.toml", setup.description, _sha256(setup.description), found)
+        write_robot_file(folder / "identified.toml", setup.description, sha256(setup.description), found)
         write_comparison_report(folder / "report.html", [own_path.name for own_path in paths], results)
         write_summary(folder / "summary.json", summary)
     return results
