@@ -54,6 +54,14 @@ def test_base_tool_and_offsets_are_recovered_together(model, base, has_rotations
     assert_allclose(found.tool[part], TOOL[part], atol=1e-4)
 
 
+@pytest.mark.parametrize("twist", [[0, 0, 0.1, 0, 0, 0], [0, 0, 0, 0, 0, 2.5], [0] * 6])
+def test_exact_poses_of_a_tool_that_is_only_shifted_or_only_turned(model, twist):
+    found = jw.calibrate(model, poses(), jw.forward_kinematics(model, poses(), "tool0") @ jw.se3_exp(twist))
+    turned = jw.se3_exp([0, 0, 0, 0, 0, found.joint_offsets[5]])  # The tool's z is the last joint's axis.
+    assert_allclose(turned @ found.tool, jw.se3_exp(twist), atol=1e-6)
+    assert_allclose(found.joint_offsets[:5], 0, atol=1e-6)
+
+
 def test_poses_show_a_wrong_sign(model):
     found = jw.calibrate(model, poses(30) * [1, 1, 1, -1, 1, 1], measured(model, poses(30)))
     assert ["j4" in own.message for own in found.findings if own.code == "wrong_sign"] == [True]

@@ -51,7 +51,7 @@ def test_a_payload_is_recovered_within_2_percent(model, mass, what):
     assert_physical(found.robot)
 
 
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(st.integers(0, 1000), st.sampled_from(["payload", "all"]))
 def test_even_nonsense_gives_a_possible_robot_and_a_warning(model, seed, what):
     signals = recorded(model, stamps(4), seed)

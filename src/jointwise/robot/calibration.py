@@ -116,7 +116,7 @@ class _Problem:
         batches = [
             np.nansum(own, axis=0) / np.sqrt(len(own)) for own in np.array_split(errors, min(_BATCHES, len(errors)))
         ]
-        noise = np.fmax(np.fmax(error_sizes(errors), error_sizes(np.array(batches))) / np.sqrt(3), _EXACT).repeat(3)
+        noise = _floored(np.fmax(error_sizes(errors), error_sizes(np.array(batches))) / np.sqrt(3)).repeat(3)
         seen = ~np.isnan(errors)
         return (self.columns(fit)[rows] / noise[:, None])[seen], (errors / noise)[seen]
 
@@ -133,8 +133,13 @@ class _Problem:
 
     def cost(self, fit: _Fit) -> float:
         """Twice the negative log-likelihood, but for a constant, counting at most `_BATCHES` * 5 independent poses."""
-        sizes = np.maximum(error_sizes(self.errors(fit)), _EXACT)
+        sizes = _floored(np.array(error_sizes(self.errors(fit))))
         return float(6 * min(len(self.poses), 5 * _BATCHES) * np.nansum(np.log(sizes)))
+
+
+def _floored(sizes: Floats) -> Floats:
+    """A distance and an angle, of which neither is so small that the other counts for nothing."""
+    return np.maximum(sizes, max(0.02 * float(np.nanmax(sizes)), _EXACT))
 
 
 def _nearest_rotation(matrix: Floats) -> Floats:

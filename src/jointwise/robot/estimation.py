@@ -8,8 +8,7 @@ import numpy as np
 from ..base.arrays import Floats
 from ..base.errors import InputError
 from ..dynamics.inverse import inertial_regressor
-from ..kinematics.poses import forward_kinematics
-from ..model.description import WORLD
+from ..kinematics.poses import forward_kinematics, jacobian
 from ..model.model import Model
 from ..numerics.transforms import invert
 from .consistent_fit import BodyPrior, body_of, made_real, parameters_of, pseudo_inertia, solve_consistent
@@ -37,12 +36,18 @@ class Parameter:
     determined: bool  # If not, the log cannot tell it from others, or not at all, and the value leans on `before`.
 
 
+def can_carry(robot: Robot) -> bool:
+    """Whether a joint moves the payload's frame."""
+    frame = robot.payload.frame if robot.payload else None
+    return bool(jacobian(robot.model, robot.model.default_q, frame or robot.frame).any())
+
+
 def payload_columns(robot: Robot, samples: Samples) -> Floats:
     """(n, nv, 10): the torque of each inertial parameter of a payload, about its frame and in that frame's axes."""
     model, name = robot.model, robot.payload.frame if robot.payload else None
     frame = model._compiled.frames[model._frame(name or robot.frame)]
-    if frame.body == WORLD:
-        raise InputError(f"{frame.name!r} is a frame of the world", "Name the tool's frame in the setting frame.")
+    if not can_carry(robot):
+        raise InputError(f"no joint moves the frame {frame.name!r}", "Name the tool's frame in the setting frame.")
     first = 10 * model.body_names.index(frame.body)
     to_body = np.array([parameters_of(frame.pose @ pseudo_inertia(unit) @ frame.pose.T) for unit in np.eye(10)]).T
     return inertial_regressor(model, samples.q, samples.v, samples.a)[..., first : first + 10] @ to_body
@@ -77,8 +82,10 @@ class Estimation:
         self.terms = drive_terms(drives) if "drives" in parts else []
         self.has_payload, self.links = "payload" in parts, _links(model) if "links" in parts else []
         self.torque = np.nan_to_num(rms(samples.measured))
-        if len(samples.time) < 50 or not self.torque.any():
+        if len(samples.time) < 50:
             raise InputError("the log has too few torques to identify anything", "Record for longer.")
+        if not self.torque.any():
+            raise InputError("the logged torques are all zero", "Check that the robot reports them.")
         self.torque = np.maximum(self.torque, 0.01 * self.torque.max())
         self.heaviest = float(np.nan_to_num(samples.carried).max())
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from ..base.errors import listing, require_choice
 from ..base.findings import Finding, info, warn
-from ..model.description import WORLD
 from ..model.model import Model
 from .comparison import TorqueComparison, compare_rows
-from .estimation import Estimation, Parameter
+from .estimation import Estimation, Parameter, can_carry
 from .log import RobotLog, require_log
 from .robot import Robot, as_robot
 from .samples import Samples, is_by_current, predicted, rms, take_samples
@@ -74,7 +73,7 @@ def identify(
     fitted, parameters = fit(what or "drives", samples)
     if what is None:
         what = "drives"
-        if robot.model._compiled.frames[robot.model._frame(robot.frame)].body != WORLD:
+        if can_carry(robot):
             loaded, more = fit("payload", samples)
             if error(loaded) < _PAYLOAD_GAIN * error(fitted) and _entry(more, "payload", "mass").determined:
                 what, fitted, parameters = "payload", loaded, more
@@ -117,7 +116,7 @@ def _findings(
         doubt = " The log does not determine it: move the arm through more poses." * (not mass.determined)
         yield (warn if doubt else info)("payload_identified", message + doubt, mass.value, "kg")
     old, new = before.relative_error, after.relative_error
-    if new > 1.1 * old + 0.002:
+    if new > 1.1 * old + 0.01:
         message = (
             f"On data left out of the fit, the fitted model errs by {new:.1%} and the given one by only {old:.1%}. "
             "Record a motion that covers more poses and speeds, or identify less."

@@ -14,9 +14,8 @@ from ..base.arrays import Floats
 from ..base.errors import listing
 from ..base.findings import Finding, warn
 from ..dynamics.inverse import inverse_dynamics
-from ..model.description import WORLD
 from ..model.model import Model
-from .estimation import payload_columns
+from .estimation import can_carry, payload_columns
 from .log import RobotLog, require_log
 from .motion import Motion, at_times
 from .robot import Robot, as_robot
@@ -48,7 +47,7 @@ class _Reading:
             [drive_columns(robot.drives, own.v, own.a)],
             [k == "offset" for k, _ in drive_terms(robot.drives)],
         )
-        if robot.model._compiled.frames[robot.model._frame(robot.frame)].body != WORLD:
+        if can_carry(robot):
             payload = payload_columns(robot, own)[..., :4]
             blocks.append(payload * np.nan_to_num(own.carried, nan=1.0)[:, None, None])
             free += [False, True, True, True]

@@ -23,6 +23,7 @@ def with_calibration(
     """The same settings, if the calibration is not to be trusted or changes nothing."""
     ratios = np.divide(found.after, np.maximum(found.before, 1e-7))
     doubted = any(finding.code == "poor_calibration" for finding in found.findings)
+    doubted |= not any(own.determined for own in found.parameters)
     if doubted or np.nanmax(found.before) < 1e-7 or np.nanmin(ratios) > _GAIN or np.nanmax(ratios) > 1.5:
         return settings, [
             info("calibration_not_used", "The calibration does not explain the poses clearly better, and is not used.")
