@@ -25,6 +25,7 @@ inline constexpr auto kOther = nb::arg();
 
 void bind_lie(nb::module_& module);
 nb::class_<Tree> bind_model(nb::module_& module);
+void bind_muscles(nb::module_& module);
 void bind_kinematics(nb::class_<Tree>& tree);
 void bind_dynamics(nb::class_<Tree>& tree);
 void bind_markers(nb::module_& module);

@@ -45,6 +45,7 @@ JW_MODULE(JOINTWISE_MODULE, module) {
   module.def("can_run_avx2", can_run_avx2);
   jw::bind_lie(module);
   auto tree = jw::bind_model(module);
+  jw::bind_muscles(module);
   jw::bind_kinematics(tree);
   jw::bind_dynamics(tree);
   jw::bind_markers(module);

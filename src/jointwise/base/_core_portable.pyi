@@ -6,6 +6,7 @@ from enum import Enum
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._core_muscles import *
 from .arrays import Floats
 
 _Numbers = Sequence[float]

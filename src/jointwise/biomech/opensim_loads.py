@@ -10,8 +10,7 @@ from ..base.findings import Finding, describe_frames, warn
 from ..base.trial import ExternalForce
 from ..dynamics.loads import Load
 from ..kinematics.poses import forward_kinematics
-from ..model.description import CoordinateLaw, Role
-from ..model.expressions import evaluate
+from ..model.description import Force, Role
 from ..model.model import Model
 from ..numerics.resampling import interpolate
 from ..numerics.transforms import apply, rotate
@@ -55,7 +54,7 @@ def splined_load(model: Model, load: ExternalForce, time: Floats, q: Floats) -> 
     return Load(load.body, force, torque, point), findings
 
 
-def acting_laws(model: Model, excluded: Sequence[str]) -> tuple[list[CoordinateLaw], list[Finding]]:
+def acting_forces(model: Model, excluded: Sequence[str]) -> tuple[list[Force], list[Finding]]:
     """The model's forces that stay on. Keywords are in any case; names of forces and groups are exact."""
     forces, keywords = model._description.forces, {word.lower() for word in excluded}
     off = {"all": set(Role), "actuators": {Role.MUSCLE, Role.ACTUATOR}, "muscles": {Role.MUSCLE}}
@@ -63,7 +62,7 @@ def acting_laws(model: Model, excluded: Sequence[str]) -> tuple[list[CoordinateL
     if not model._description.unsupported.controllers:
         roles.add(Role.ACTUATOR)  # Without a control signal they are idle.
     acting = [f for f in forces if f.enabled and f.role not in roles and not {f.name, *f.groups} & set(excluded)]
-    if lacking := [force for force in acting if not force.law]:
+    if lacking := [force for force in acting if not force.law or force.role is not Role.PASSIVE]:
         names = ["Muscles" if force.role is Role.MUSCLE else force.name for force in lacking]
         raise UnsupportedError(
             f"OpenSim would apply {listing((f'{f.type} {f.name!r}' for f in lacking), 4)}, whose force is not "
@@ -76,12 +75,4 @@ def acting_laws(model: Model, excluded: Sequence[str]) -> tuple[list[CoordinateL
         findings.append(
             warn("unknown_excluded_force", f"<forces_to_exclude> names {listing(unknown)}, which the model lacks.")
         )
-    return [force.law for force in acting if force.law], findings
-
-
-def passive_forces(model: Model, laws: Sequence[CoordinateLaw], q: Floats, speeds: Floats) -> Floats:
-    forces = np.zeros_like(speeds)
-    for law in laws:
-        n = model.coordinate_names.index(law.coordinate)
-        forces[:, n] += evaluate(law.elastic, q[:, n]) + evaluate(law.viscous, q[:, n]) * speeds[:, n]
-    return forces
+    return acting, findings

@@ -1,33 +1,17 @@
-"""The lengths of muscles, ligaments and springs."""
+"""The lengths, speeds and moment arms of muscles, ligaments and springs."""
 
-import math
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.arrays import Floats, as_floats
-from ..base.errors import listing
+from ..base.engine import core
+from ..base.errors import InputError, listing
 from ..base.findings import Finding, announce, info, warn
-from ..model.description import WORLD
-from ..model.expressions import evaluate
-from ..model.force_paths import ForcePath, Glide, PathPoint, Shape, Wrap
-from ..model.model import Model
-from ..numerics.transforms import apply
-from .configuration import all_coordinates
-from .poses import forward_kinematics
-from .wrapping import wrap_stretch
-
-_RANGE_SLACK = 1e-5  # Of a conditional point.
-_ROUNDS, _SETTLED = 30, 1e-9  # Several surfaces are wrapped in turn, until the length changes by less (m).
-
-
-class _Vertex(NamedTuple):
-    position: Floats  # In the world.
-    source: int | Wrap  # The index of a path point, or the wrap that this is a tangent point of.
-    arc: float | None = None  # The length along a surface from the vertex before.
+from ..model.force_paths import ForcePath, Shape, Wrap
+from ..model.model import Model, require_model
+from ..model.path_compiler import compile_paths
 
 
 def muscle_lengths(model: Model, q: ArrayLike) -> Floats:
@@ -38,12 +22,65 @@ def muscle_lengths(model: Model, q: ArrayLike) -> Floats:
     Raises:
         UnsupportedError: A path needs a kind of point or surface that jointwise does not implement.
     """
-    paths = model._muscle_paths
-    for name, path in zip(model.muscle_names, paths, strict=True):
+    paths, findings = muscle_paths(model)
+    announce(findings)
+    return paths.lengths(q)
+
+
+def moment_arms(model: Model, q: ArrayLike) -> Floats:
+    """Minus the exact derivative of `muscle_lengths` by each velocity's coordinate, (..., muscles, nv), m or m/m.
+
+    Coupled coordinates and moving points follow along. An arm about a joint that the muscle does not cross is zero.
+    Muscle forces f give the generalised forces `f @ arms`.
+    """
+    paths, findings = muscle_paths(model)
+    announce(findings)
+    return lengths_and_arms(model, paths, q)[1]
+
+
+def muscle_speeds(model: Model, q: ArrayLike, v: ArrayLike) -> Floats:
+    """How fast each muscle's path lengthens, (..., muscles), m/s, at the velocity v, (..., nv)."""
+    paths, findings = muscle_paths(model)
+    announce(findings)
+    arms, v = lengths_and_arms(model, paths, q)[1], as_floats(v, "v", (model.nv,))
+    try:
+        return path_speeds(arms, v)
+    except ValueError:
+        raise InputError(f"the batch axes of q, {arms.shape[:-2]}, and of v, {v.shape[:-1]}, do not match") from None
+
+
+def muscle_paths(model: Model) -> tuple[core.PathSet, list[Finding]]:
+    """The muscles' paths for the core, and their `approximations`."""
+
+    def build() -> tuple[core.PathSet, list[Finding]]:
+        return complete_paths(model, model.muscle_names, model._muscle_paths), approximations(model._muscle_paths)
+
+    require_model(model)
+    return model._remember("muscle paths", build)
+
+
+def complete_paths(model: Model, names: Sequence[str], paths: Sequence[ForcePath]) -> core.PathSet:
+    """Refuses a path that lacks anything."""
+    for name, path in zip(names, paths, strict=True):
         for element in path.lacking:
             raise model._refusal(f"the length of {name!r}", element)
-    announce(approximations(paths))
-    return path_lengths(model, paths, q)
+    return compile_paths(model, paths)
+
+
+def lengths_and_arms(model: Model, paths: core.PathSet, q: ArrayLike) -> tuple[Floats, Floats]:
+    """(..., paths) and (..., paths, nv), in one pass."""
+    both = paths.measure(q)
+    count = both.shape[-1] // (1 + model.nv)
+    return both[..., :count], both[..., count:].reshape(*both.shape[:-1], count, model.nv)
+
+
+def path_speeds(arms: Floats, v: Floats) -> Floats:
+    """An unknown velocity spoils only the paths that cross its joint."""
+    unknown = np.isnan(v)
+    speeds: Floats = -(arms @ np.where(unknown, 0.0, v)[..., None])[..., 0]
+    if unknown.any():
+        speeds[(np.abs(arms) @ unknown[..., None])[..., 0] > 0] = np.nan
+    return speeds
 
 
 def approximations(paths: Sequence[ForcePath]) -> list[Finding]:
@@ -75,72 +112,4 @@ def _is_ambiguous(wrap: Wrap) -> bool:
 
 def path_lengths(model: Model, paths: Sequence[ForcePath], q: ArrayLike) -> Floats:
     """(..., len(paths)), m. What a path lacks is left out of it."""
-    q = as_floats(q, "q", (model.nq,))
-    rows = q.reshape(math.prod(q.shape[:-1]), model.nq)
-    values = dict(zip(model.all_coordinate_names, all_coordinates(model, rows).T, strict=True))
-    bodies = {body for path in paths for body in path.bodies}
-    poses = {body: forward_kinematics(model, rows, body) for body in bodies - {WORLD}}
-    poses[WORLD] = np.broadcast_to(np.eye(4), (len(rows), 4, 4))
-    lengths = np.full((len(rows), len(paths)), np.nan)
-    for column, path in enumerate(paths):
-        if not path.points:
-            continue
-        places = np.stack([_place(point, poses[point.body], values) for point in path.points], axis=1)
-        used = np.ones(places.shape[:2], dtype=bool)
-        for index, point in enumerate(path.points):
-            if point.condition:
-                name, lower, upper = point.condition
-                used[:, index] = (values[name] >= lower - _RANGE_SLACK) & (values[name] <= upper + _RANGE_SLACK)
-                places[np.isnan(values[name]), index] = np.nan
-        frames = {wrap: poses[wrap.surface.body] @ wrap.surface.pose for wrap in path.wraps}
-        known = np.all([np.isfinite(array).all(axis=(1, 2)) for array in (places, *frames.values())], axis=0)
-        for row in np.flatnonzero(known):
-            vertices = [_Vertex(places[row, index], index) for index in np.flatnonzero(used[row]).tolist()]
-            lengths[row, column] = _wrapped_length(vertices, {wrap: pose[row] for wrap, pose in frames.items()})
-    return lengths.reshape(*q.shape[:-1], len(paths))
-
-
-def _place(point: PathPoint, body_poses: Floats, values: Mapping[str, Floats]) -> Floats:
-    location = np.empty((len(body_poses), 3))
-    for axis, part in enumerate(point.location):
-        if isinstance(part, Glide):
-            location[:, axis] = evaluate(part.function, np.clip(values[part.coordinate], part.lower, part.upper))
-        else:
-            location[:, axis] = part
-    return apply(body_poses, apply(point.pose, location))
-
-
-def _length(vertices: Sequence[_Vertex]) -> float:
-    return sum(math.dist(a.position, b.position) if b.arc is None else b.arc for a, b in pairwise(vertices))
-
-
-def _wrapped_length(vertices: list[_Vertex], frames: Mapping[Wrap, Floats]) -> float:
-    length = math.inf
-    for _ in range(_ROUNDS if len(frames) > 1 else 1):
-        for wrap, pose in frames.items():
-            vertices = _with_wrap([v for v in vertices if v.source is not wrap], wrap, pose, len(frames) == 1)
-        previous, length = length, _length(vertices)
-        if abs(length - previous) < _SETTLED:
-            break
-    return length
-
-
-def _with_wrap(vertices: list[_Vertex], wrap: Wrap, pose: Floats, alone: bool) -> list[_Vertex]:
-    """Wrap the first stretch that pierces the surface, or else the one that wrapping lengthens least."""
-    within = [n for n, v in enumerate(vertices) if isinstance(v.source, int) and wrap.first <= v.source <= wrap.last]
-    best, least = vertices, math.inf
-    for n in range(within[0], within[-1]) if within else ():
-        if vertices[n + 1].arc is not None:
-            continue
-        a, b = ((vertex.position - pose[:3, 3]) @ pose[:3, :3] for vertex in vertices[n : n + 2])
-        if contact := wrap_stretch(wrap, a, b, alone):
-            tangents = (
-                _Vertex(apply(pose, contact.start), wrap),
-                _Vertex(apply(pose, contact.end), wrap, contact.length),
-            )
-            wrapped = [*vertices[: n + 1], *tangents, *vertices[n + 1 :]]
-            if contact.pierces:
-                return wrapped
-            if (length := _length(wrapped)) < least:
-                best, least = wrapped, length
-    return best
+    return compile_paths(model, paths).lengths(q)

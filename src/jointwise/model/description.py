@@ -15,6 +15,7 @@ from ..numerics.transforms import ORIGIN, Vector, translation
 from .expressions import Expression, scaled
 
 if TYPE_CHECKING:
+    from .force_laws import Law
     from .force_paths import ForcePath
 
 WORLD = ""  # As the name of a parent or a frame's body.
@@ -161,7 +162,8 @@ class Force:
     role: Role
     enabled: bool
     groups: frozenset[str] = frozenset()
-    law: CoordinateLaw | None = None  # None where jointwise cannot compute it.
+    # None where jointwise cannot compute it. Most jobs never need the longer laws, so a function reads those.
+    law: "CoordinateLaw | Callable[[], Law] | None" = None
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ..base.arrays import Floats
-from .expressions import Expression
+from .expressions import Expression, Variable
+
+GLIDE_ARGUMENT = Variable(" glide")  # No coordinate has this name.
 
 
 @dataclass(frozen=True, eq=False)
 class Glide:
     """One component of a moving point: a function of a coordinate, which is first clamped to a range."""
 
-    function: Expression
+    function: Expression  # Of GLIDE_ARGUMENT.
     coordinate: str
     lower: float = -math.inf
     upper: float = math.inf

@@ -13,8 +13,9 @@ from ..biomech.feet import find_feet
 from ..biomech.load_checks import check_load, check_units
 from ..biomech.measured_loads import without_swing_gaps
 from ..biomech.moments import DEFAULT_THRESHOLD
+from ..biomech.muscles.passive import PassiveForces
 from ..biomech.opensim_dynamics import opensim_inverse_dynamics, unreproduced_joints, with_spurious_accelerations
-from ..biomech.opensim_loads import acting_laws, passive_forces, splined_load
+from ..biomech.opensim_loads import acting_forces, splined_load
 from ..dynamics.inverse import inverse_dynamics
 from ..dynamics.loads import Load
 from ..io.external_loads import read_external_loads
@@ -35,7 +36,7 @@ def run_dynamics(setup: DynamicsSetup) -> tuple[dict[Path, tuple[str, Table]], l
     model, findings = reduced.unreduced, list(reduced.findings)
     inputs = [*model._description.paths, setup.coordinates]
     with blaming(setup.paths[0]):
-        laws, remarks = acting_laws(model, setup.excluded)
+        acting, remarks = acting_forces(model, setup.excluded)
     findings += remarks
     with blaming(setup.coordinates):
         time, q, u, udot, span = _motion(setup, model, findings)
@@ -69,7 +70,7 @@ def run_dynamics(setup: DynamicsSetup) -> tuple[dict[Path, tuple[str, Table]], l
                 "The setup gives no external loads, so the legs' moments are wrong whenever a foot is on the ground.",
             )
         )
-    rigid, passive = opensim_inverse_dynamics(model, q, u, udot, loads), passive_forces(model, laws, q, u)
+    rigid, passive = opensim_inverse_dynamics(model, q, u, udot, loads), PassiveForces(model, acting).generalised(q, u)
     findings += _quirks(reduced, (q, u, udot), loads, rigid, passive)
     return (
         {setup.output: ("Inverse Dynamics Generalized Forces", moments_table(model, time, rigid - passive))},

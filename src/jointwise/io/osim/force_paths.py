@@ -4,8 +4,7 @@ import math
 import posixpath
 
 from ...base.errors import suggestion
-from ...model.expressions import Variable
-from ...model.force_paths import ForcePath, Glide, PathPoint, Shape, Surface, Wrap
+from ...model.force_paths import GLIDE_ARGUMENT, ForcePath, Glide, PathPoint, Shape, Surface, Wrap
 from ...numerics.transforms import ORIGIN
 from ..opensim_document import members
 from ..xml import Element
@@ -54,9 +53,7 @@ class PathReader:
     def read(self, force: Element) -> ForcePath:
         try:
             if force.tag in TWO_POINTS:
-                return ForcePath(
-                    tuple(self._fixed(force, socket, socket, tag) for socket, tag in TWO_POINTS[force.tag])
-                )
+                return self.straight(force, TWO_POINTS[force.tag])
             path = next((e for e in force.walk() if e.tag.endswith("Path")), force)
             if path is not force and path.tag != "GeometryPath":
                 raise NotImplementedHere(str(path))
@@ -73,6 +70,10 @@ class PathReader:
                 lacking.append(f"{missing} in {force}")
         return ForcePath(points, tuple(wraps), tuple(lacking))
 
+    def straight(self, force: Element, ends: tuple[tuple[str, str], ...]) -> ForcePath:
+        """From the socket, and the tag of the location, of each end."""
+        return ForcePath(tuple(self._fixed(force, socket, socket, tag) for socket, tag in ends))
+
     def _fixed(self, element: Element, socket: str, old_name: str, tag: str) -> PathPoint:
         frame = self._parts.attachment(element, socket, old_name)
         return PathPoint(frame.body, frame.pose, element.numbers(tag, 3, ORIGIN))
@@ -85,11 +86,11 @@ class PathReader:
             return PathPoint(point.body, point.pose, tuple(self._glide(element, axis) for axis in "xyz"))
         if element.tag in CONDITIONAL_POINTS:
             lower, upper = element.numbers("range", 2, (0.0, 0.0), finite=False)
-            condition = self._coordinate(element, "coordinate").name, lower, upper
+            condition = self.coordinate(element, "coordinate").name, lower, upper
             return PathPoint(point.body, point.pose, point.location, condition)
         return point
 
-    def _coordinate(self, element: Element, socket: str) -> Element:
+    def coordinate(self, element: Element, socket: str) -> Element:
         link = element.find(f"socket_{socket}", f"socket_{socket}_connectee_name", socket)
         name = posixpath.basename(link.content) if link else ""
         if name not in self._coordinates:
@@ -100,10 +101,10 @@ class PathReader:
 
     def _glide(self, point: Element, axis: str) -> float | Glide:
         function = glide_function(point, axis)
-        value = read_function(function, [Variable("coordinate")]) if function else 0.0
+        value = read_function(function, [GLIDE_ARGUMENT]) if function else 0.0
         if isinstance(value, float):
             return value
-        coordinate = self._coordinate(point, f"{axis}_coordinate")
+        coordinate = self.coordinate(point, f"{axis}_coordinate")
         return Glide(value, coordinate.name, *coordinate.numbers("range", 2, (-math.inf, math.inf), finite=False))
 
     def _wrap(self, element: Element, count: int) -> list[Wrap]:

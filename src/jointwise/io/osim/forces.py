@@ -1,7 +1,9 @@
-"""A model's forces: all by name and role, and the laws of those that act on a single coordinate."""
+"""A model's forces: all by name and role, with the laws of those that act on a single coordinate."""
 
 import math
 from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,7 +15,43 @@ from ..opensim_document import is_enabled
 from ..xml import Element
 from .components import Components
 
+if TYPE_CHECKING:
+    from ...model.force_laws import Law
+    from .force_laws import LawReader
+
 _FORCE_TAGS = ("Muscle", "Actuator", "Force", "Spring", "Ligament")
+THELEN, MILLARD, DE_GROOTE = "Thelen2003Muscle", "Millard2012EquilibriumMuscle", "DeGrooteFregly2016Muscle"
+MUSCLES = {  # Each type, and the one whose curves it is given.
+    **{f"{THELEN}{end}": THELEN for end in ("", "_Deprecated")},
+    **dict.fromkeys((MILLARD, "Millard2012AccelerationMuscle", "RigidTendonMuscle"), MILLARD),
+    **{f"{name}Muscle{end}": MILLARD for name in ("Schutte1993", "Delp1990") for end in ("", "_Deprecated")},
+    DE_GROOTE: DE_GROOTE,
+}
+ACTUATORS = (
+    "CoordinateActuator",
+    "ActivationCoordinateActuator",
+    "PointActuator",
+    "TorqueActuator",
+    "PathActuator",
+    "PointToPointActuator",
+)
+SPRINGS = ("PathSpring", "PointToPointSpring", "Ligament", "Blankevoort1991Ligament")
+
+
+class _Later:
+    """Reads the longer laws at first use."""
+
+    def __init__(self, model: Element) -> None:
+        self._model = model
+
+    @cached_property
+    def _reader(self) -> "LawReader":
+        from .force_laws import LawReader
+
+        return LawReader(self._model)
+
+    def read(self, force: Element) -> "Law":
+        return self._reader.read(force)
 
 
 def read_forces(model: Element, components: Components, kinds: Mapping[str, Kind]) -> tuple[Force, ...]:
@@ -21,14 +59,16 @@ def read_forces(model: Element, components: Components, kinds: Mapping[str, Kind
     groups = force_set.find("groups") if force_set else None
     membership = {group.name: set(group.text("members").split()) for group in (groups.children if groups else ())}
     listed = set(components.in_set("ForceSet"))
-    forces = []
+    forces, later = [], _Later(model)
     for element in components.path:
         if element in listed or any(word in element.tag for word in _FORCE_TAGS):
             role = (
                 Role.MUSCLE if "Muscle" in element.tag else Role.ACTUATOR if "Actuator" in element.tag else Role.PASSIVE
             )
             own_groups = frozenset(name for name, names in membership.items() if element.name in names)
-            forces.append(Force(element.name, element.tag, role, is_enabled(element), own_groups, _law(element, kinds)))
+            is_long = element.tag in (*MUSCLES, *ACTUATORS, *SPRINGS)
+            law = partial(later.read, element) if is_long else _law(element, kinds)
+            forces.append(Force(element.name, element.tag, role, is_enabled(element), own_groups, law))
     return tuple(forces)
 
 
