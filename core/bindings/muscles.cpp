@@ -1,6 +1,7 @@
 #include "bindings/bindings.hpp"
 #include "muscles/hill.hpp"
 #include "muscles/paths.hpp"
+#include "muscles/sharing.hpp"
 
 namespace jw {
 namespace {
@@ -126,6 +127,45 @@ nb::object tension(const MuscleSet& set, nb::handle length, nb::handle speed, nb
                              {4, count}, kernel);
 }
 
+int entries_of(int rows, int columns) {
+  require(rows >= 0 && rows <= 10'000 && columns >= 0 && columns <= 10'000,
+          "a load is shared among at most 10,000 actuators and coordinates");
+  return rows * columns;
+}
+
+// (..., columns + 1): x, then the status. The matrix is flattened.
+nb::object share(nb::handle matrix, nb::handle target, nb::handle lower, nb::handle upper, int rows, int columns,
+                 double exponent) {
+  require(exponent >= 1 && exponent < kInfinity, "the exponent is not a number from 1");
+  const auto kernel = [&](Inputs<double, 4> in, double* out) {
+    thread_local Sharing sharing;
+    out[columns] = static_cast<int>(sharing.solve(in[0], in[1], in[2], in[3], rows, columns, exponent, out));
+  };
+  return map_samples<double>({{matrix, "the matrix", entries_of(rows, columns)},
+                              {target, "the moments", rows},
+                              {lower, "lower", columns},
+                              {upper, "upper", columns}},
+                             {columns + 1}, kernel);
+}
+
+// (..., 2, columns): the least and the greatest of each x that gives the same moments as `start`.
+nb::object ranges(nb::handle matrix, nb::handle start, nb::handle lower, nb::handle upper, int rows, int columns) {
+  const auto kernel = [&](Inputs<double, 4> in, double* out) {
+    thread_local Simplex simplex;
+    std::fill_n(out, 2 * columns, kNaN);
+    for (int j = 0; j < columns; ++j) {
+      if (!(in[2][j] <= in[1][j] && in[1][j] <= in[3][j])) return;
+    }
+    simplex.reset(in[0], rows, columns);
+    simplex.find_ranges(in[1], in[2], in[3], out, out + columns);
+  };
+  return map_samples<double>({{matrix, "the matrix", entries_of(rows, columns)},
+                              {start, "the start", columns},
+                              {lower, "lower", columns},
+                              {upper, "upper", columns}},
+                             {2, columns}, kernel);
+}
+
 }  // namespace
 
 void bind_muscles(nb::module_& module) {
@@ -147,6 +187,8 @@ void bind_muscles(nb::module_& module) {
       .def("__init__", build_muscles)
       .def("curve", curve, kOther, kArray)
       .def("tension", tension, kArray, kArray, kArray, kOther, kOther);
+  module.def("share_load", share, kArray, kArray, kArray, kArray, kOther, kOther, kOther)
+      .def("feasible_ranges", ranges, kArray, kArray, kArray, kArray, kOther, kOther);
 }
 
 }  // namespace jw

@@ -33,3 +33,10 @@ class MuscleSet:
     def tension(
         self, length: ArrayLike, speed: ArrayLike, activation: ArrayLike, passive: bool, elastic: Sequence[bool], /
     ) -> Floats: ...
+
+def share_load(
+    matrix: ArrayLike, target: ArrayLike, lower: ArrayLike, upper: ArrayLike, rows: int, columns: int, p: float, /
+) -> Floats: ...
+def feasible_ranges(
+    matrix: ArrayLike, start: ArrayLike, lower: ArrayLike, upper: ArrayLike, rows: int, columns: int, /
+) -> Floats: ...
