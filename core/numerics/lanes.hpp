@@ -58,6 +58,8 @@ JW_INLINE T gather(F&& value) {
   }
 }
 
+JW_INLINE Pack lane_numbers() { return {0.0, 1.0, 2.0, 3.0}; }
+
 // The value without any derivative that it carries; see dual.hpp.
 JW_INLINE double primal(double x) { return x; }
 JW_INLINE Pack primal(const Pack& x) { return x; }
