@@ -26,7 +26,7 @@ class Actuators:
         names = [force.name for force in forces]
         for name in (f"{coordinate}_reserve" for coordinate in reserves):
             names.append(f"{name}_added" if name in names else name)
-        self.model, self.names = model, tuple(names)
+        self.model, self.names, self.reserves = model, tuple(names), reserves
         self.strength, self.lower, self.upper, self._signs = (
             np.array([getattr(law, field) for law in self.laws], dtype=float)
             for field in ("strength", "lower", "upper", "sign")
