@@ -10,6 +10,8 @@ from .base.version import __version__
 from .biomech.diagnosis import Diagnosis, diagnose
 from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .biomech.moments import JointMoments, joint_moments
+from .biomech.muscles.forces import MuscleForces, muscle_forces
+from .biomech.muscles.sharing import LoadSharing, SharingStatus, share_load
 from .biomech.plates import Contact
 from .biomech.reduction import reduce_residuals
 from .biomech.reduction_result import Agreement, Reduction
@@ -48,7 +50,7 @@ from .io.reading import read_external_loads, read_markers, read_recording, read_
 from .io.storage import write_table
 from .io.trc import write_trc
 from .kinematics.configuration import all_coordinates, difference, integrate
-from .kinematics.path_lengths import muscle_lengths
+from .kinematics.path_lengths import moment_arms, muscle_lengths, muscle_speeds
 from .kinematics.poses import center_of_mass, forward_kinematics, jacobian, jacobian_derivative, marker_positions
 from .kinematics.singularities import (
     Singularity,
@@ -107,11 +109,13 @@ __all__ = [
     "JointwiseError",
     "JointwiseWarning",
     "Load",
+    "LoadSharing",
     "MarkerData",
     "MarkerFit",
     "MarkerStream",
     "Model",
     "ModelError",
+    "MuscleForces",
     "OrientationData",
     "Preference",
     "Proximity",
@@ -123,6 +127,7 @@ __all__ = [
     "SetupRun",
     "Severity",
     "Shape",
+    "SharingStatus",
     "Singularity",
     "Sphere",
     "StreamedPose",
@@ -162,8 +167,11 @@ __all__ = [
     "make_pose",
     "marker_positions",
     "mass_matrix",
+    "moment_arms",
     "moments_table",
+    "muscle_forces",
     "muscle_lengths",
+    "muscle_speeds",
     "null_space_projector",
     "paden_kahan_1",
     "paden_kahan_2",
@@ -182,6 +190,7 @@ __all__ = [
     "se3_adjoint",
     "se3_exp",
     "se3_log",
+    "share_load",
     "singularity",
     "so3_adjoint",
     "so3_exp",
