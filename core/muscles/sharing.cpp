@@ -7,6 +7,8 @@
 
 namespace jw {
 
+constexpr double kFlattest = 1e-7;  // The least curvature that a Newton step assumes, of the greatest.
+
 // With `split`, no variable is negative: one that may take either sign becomes two.
 void Sharing::load(const double* matrix, const double* target, const double* lower, const double* upper, int columns,
                    bool split) {
@@ -36,8 +38,8 @@ void Sharing::load(const double* matrix, const double* target, const double* low
   }
 }
 
-// Returns whether it is down to rounding.
-bool Sharing::find_residual() noexcept {
+// Returns whether it is down to rounding. That counts as zero: no step can remove it from a row held at its bounds.
+bool Sharing::find_residual(double tolerance) noexcept {
   for (int i = 0; i < m_; ++i) residual_[i] = target_[i], size_[i] = abs(target_[i]);
   const double* column = columns_.data();
   for (const Variable& v : variables_) {
@@ -45,9 +47,9 @@ bool Sharing::find_residual() noexcept {
     column += m_;
   }
   for (int i = 0; i < m_; ++i) {
-    if (!(abs(residual_[i]) <= 1e-12 * size_[i] + 1e-13)) return false;
+    if (abs(residual_[i]) <= tolerance * (size_[i] + 0.1)) residual_[i] = 0;
   }
-  return true;
+  return std::ranges::count(residual_, 0.0) == m_;
 }
 
 // Newton's direction for the multipliers. A trace of the variables that are at a bound keeps the matrix regular.
@@ -115,7 +117,7 @@ double Sharing::best_step() {
 bool Sharing::project() {
   for (int iteration = 0; iteration < 100 + 10 * m_; ++iteration) {
     for (Variable& v : variables_) v.x = std::clamp(v.free, v.lower, v.upper);
-    if (find_residual()) return true;
+    if (find_residual(iteration < 30 + 2 * m_ ? 1e-12 : 1e-9)) return true;
     find_direction();
     const double step = best_step();
     if (!(step > 0 && step < 1e100)) break;
@@ -124,11 +126,47 @@ bool Sharing::project() {
   return false;
 }
 
+// Weights far apart would make the dual's matrix singular in rounding. So the rows are combined until each has its
+// own heaviest variable (Gauss-Jordan elimination, pivoting by weight). The current point gives the new targets.
+void Sharing::align_rows() {
+  columns_ = loaded_;
+  const int count = count_of(variables_);
+  for (int row = 0; row < m_; ++row) {
+    int at = -1;
+    double heaviest = 0;
+    for (int k = 0; k < count; ++k) {
+      const Variable& v = variables_[k];
+      const double weight = v.weight * (v.x > v.lower && v.x < v.upper ? 1 : 1e-30);
+      for (int i = row; i < m_; ++i) {
+        double& entry = columns_[k * m_ + i];
+        if (abs(entry) < 1e-13) entry = 0;
+        if (abs(entry) > 1e-10 && weight * entry * entry > heaviest) heaviest = weight * entry * entry, at = k * m_ + i;
+      }
+    }
+    if (at < 0) {  // The other rows hold no variable that may move.
+      for (int k = 0; k < count; ++k) std::fill_n(&columns_[k * m_ + row], m_ - row, 0.0);
+      break;
+    }
+    for (int k = 0; k < count; ++k) std::swap(columns_[k * m_ + row], columns_[k * m_ + at % m_]);
+    const double* const pivot = &columns_[at - at % m_];
+    for (int i = 0; i < m_; ++i) direction_[i] = i == row ? 0 : pivot[i] / pivot[row];
+    for (int k = 0; k < count; ++k) {
+      double* const column = &columns_[k * m_];
+      for (int i = 0; i < m_; ++i) column[i] -= direction_[i] * column[row];
+    }
+  }
+  std::ranges::fill(target_, 0.0);
+  for (int k = 0; k < count; ++k) {
+    for (int i = 0; i < m_; ++i) target_[i] += columns_[k * m_ + i] * variables_[k].x;
+  }
+}
+
 // Newton's method from a feasible point: each step is a weighted projection. With a high exponent the small terms
 // vanish beside the large ones, so the large ones are settled first, and the rest are then solved on their own scale.
 bool Sharing::descend(double exponent) {
   const double offset = exponent < 2 ? 1e-9 : 0;  // Keeps the curvature finite at zero.
-  double p = 2;
+  double p = 2, flattest = kFlattest;
+  loaded_ = columns_;
   for (int iteration = 0; iteration < 2000; ++iteration) {
     p = min(exponent, 1.2 * p);
     double scale = 0;
@@ -138,10 +176,16 @@ bool Sharing::descend(double exponent) {
     for (Variable& v : variables_) {
       v.previous = v.free = v.x, v.weight = 0;
       if (v.is_settled) continue;
-      v.weight = scale / (p - 1) / max(std::pow(v.x / scale + offset, p - 2), 1e-7);
+      v.weight = scale / (p - 1) / max(std::pow(v.x / scale + offset, p - 2), flattest);
       v.free -= v.weight * gradient(v.x);
     }
-    if (!project()) return false;
+    align_rows();
+    if (!project()) {  // Try again from the same point, with weights that are more alike.
+      for (Variable& v : variables_) v.x = v.previous;
+      if ((flattest *= 100) > 1) return false;
+      continue;
+    }
+    flattest = max(flattest / 2, kFlattest);
 
     const double notable = p < 2 ? 0 : scale * std::pow(1e-4, 1 / (p - 1));
     double slope = 0, curvature = 0;
@@ -150,7 +194,7 @@ bool Sharing::descend(double exponent) {
       if (v.is_settled) continue;
       const double change = v.x - v.previous;
       slope += gradient(v.previous) * change, curvature += change * change / v.weight;
-      if (v.x >= notable && abs(change) > 1e-7 * v.x + 1e-11 * (1 + scale)) has_converged = false;
+      if (v.x >= notable && abs(change) > 1e-7 * v.x + 1e-9 * (1 + scale)) has_converged = false;
     }
     const auto overshoots = [&](double step) {
       double growth = 0;
@@ -178,7 +222,7 @@ double Sharing::solve_linear(bool for_feasibility) {
   double* const matrix = cost + n;
   if (for_feasibility) {
     for (Variable& v : variables_) v.x = std::clamp(0.0, v.lower, v.upper);
-    find_residual();
+    find_residual(0);
     x[count] = upper[count] = cost[count] = 1;
     for (int i = 0; i < m_; ++i) matrix[i * n + count] = residual_[i];
   }

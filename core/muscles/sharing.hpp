@@ -31,16 +31,17 @@ class Sharing {
   void load(const double* matrix, const double* target, const double* lower, const double* upper, int columns,
             bool split);
   bool project();
-  bool find_residual() noexcept;
+  bool find_residual(double tolerance) noexcept;
   void find_direction() noexcept;
   double best_step();
+  void align_rows();
   bool descend(double exponent);
   double solve_linear(bool for_feasibility);
 
   int m_ = 0;
   std::vector<Variable> variables_;
   std::vector<double> columns_, target_;  // (variables, m) and (m,), with each row scaled to a largest entry of 1.
-  std::vector<double> residual_, size_, hessian_, direction_, events_, linear_;
+  std::vector<double> loaded_, residual_, size_, hessian_, direction_, events_, linear_;
   Simplex simplex_;
 };
 

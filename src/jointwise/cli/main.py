@@ -116,7 +116,7 @@ def _analyze(
 
 
 @app.command("run")
-def _run(setup: Annotated[Path, typer.Argument(help="A scale, IK, inverse dynamics or RRA setup.")]) -> None:
+def _run(setup: Annotated[Path, typer.Argument(help="A scale, IK, ID, RRA or static optimisation setup.")]) -> None:
     """Run an OpenSim setup file, as opensim-cmd run-tool would."""
     with console(stderr=True).status("Running"):
         result = run_setup(setup)

@@ -68,10 +68,14 @@ class KinematicsSetup(Setup):
 
 
 @dataclass(frozen=True)
-class DynamicsSetup(Setup):
+class MotionSetup(Setup):
     coordinates: Path
     loads: Path | None
     cutoff: float  # Negative for none.
+
+
+@dataclass(frozen=True)
+class DynamicsSetup(MotionSetup):
     excluded: tuple[str, ...]
     output: Path
 
@@ -88,7 +92,7 @@ def as_setup(document: Document) -> KinematicsSetup | DynamicsSetup:
         return _kinematics(document)
     if tool.tag == "InverseDynamicsTool":
         return _dynamics(document)
-    remedy = "Give a setup of the ScaleTool, the InverseKinematicsTool, the InverseDynamicsTool or the RRATool."
+    remedy = "Give a setup of the ScaleTool, InverseKinematicsTool, InverseDynamicsTool, RRATool or AnalyzeTool."
     if tool.tag.endswith("Tool"):
         raise UnsupportedError(f"OpenSim's {tool.tag} is not supported", remedy, path=tool.path, line=tool.line)
     raise tool.error(f"the file describes a <{tool.tag}>, not a tool", remedy)
@@ -172,6 +176,14 @@ def _kinematics(document: Document) -> KinematicsSetup:
     )
 
 
+def read_cutoff(tool: Element) -> float:
+    if (cutoff := tool.number("lowpass_cutoff_frequency_for_coordinates", -1.0)) == 0:
+        raise tool.require("lowpass_cutoff_frequency_for_coordinates").error(
+            "the cut-off is 0", "Write -1 for no filter."
+        )
+    return cutoff
+
+
 def _dynamics(document: Document) -> DynamicsSetup:
     tool = document.root
     name, model, start, end, results = _common(document, math.inf)
@@ -185,10 +197,6 @@ def _dynamics(document: Document) -> DynamicsSetup:
                 "are written.",
             )
         )
-    if (cutoff := tool.number("lowpass_cutoff_frequency_for_coordinates", -1.0)) == 0:
-        raise tool.require("lowpass_cutoff_frequency_for_coordinates").error(
-            "the cut-off is 0", "Write -1 for no filter."
-        )
     output = tool.text("output_gen_force_file", "inverse_dynamics.sto").replace("\\", "/")
     return DynamicsSetup(
         name=name,
@@ -200,7 +208,7 @@ def _dynamics(document: Document) -> DynamicsSetup:
         findings=tuple(findings),
         coordinates=coordinates,
         loads=loads,
-        cutoff=cutoff,
+        cutoff=read_cutoff(tool),
         excluded=tuple(tool.text("forces_to_exclude").split()),
         output=results / (output if output.endswith(".sto") else f"{output}.sto"),
     )

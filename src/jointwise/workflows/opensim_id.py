@@ -21,7 +21,7 @@ from ..dynamics.loads import Load
 from ..io.external_loads import read_external_loads
 from ..io.models import read_model
 from ..io.motion import coordinate_columns, moments_table
-from ..io.opensim_setup import DynamicsSetup
+from ..io.opensim_setup import DynamicsSetup, MotionSetup
 from ..io.storage import read_table
 from ..kinematics.poses import forward_kinematics
 from ..model.model import Model
@@ -39,8 +39,28 @@ def run_dynamics(setup: DynamicsSetup) -> tuple[dict[Path, tuple[str, Table]], l
         acting, remarks = acting_forces(model, setup.excluded)
     findings += remarks
     with blaming(setup.coordinates):
-        time, q, u, udot, span = _motion(setup, model, findings)
+        time, q, u, udot, span = splined_motion(setup, model, findings)
 
+    loads = applied_loads(setup, model, time, q, span, findings, inputs)
+    rigid, passive = opensim_inverse_dynamics(model, q, u, udot, loads), PassiveForces(model, acting).generalised(q, u)
+    findings += _quirks(reduced, (q, u, udot), loads, rigid, passive)
+    return (
+        {setup.output: ("Inverse Dynamics Generalized Forces", moments_table(model, time, rigid - passive))},
+        findings,
+        inputs,
+    )
+
+
+def applied_loads(
+    setup: MotionSetup,
+    model: Model,
+    time: Floats,
+    q: Floats,
+    span: tuple[float, float],
+    findings: list[Finding],
+    inputs: list[Path],
+) -> list[Load]:
+    """Adds to `findings` and `inputs`."""
     loads = []
     if setup.loads:
         measured = read_external_loads(setup.loads)
@@ -70,19 +90,16 @@ def run_dynamics(setup: DynamicsSetup) -> tuple[dict[Path, tuple[str, Table]], l
                 "The setup gives no external loads, so the legs' moments are wrong whenever a foot is on the ground.",
             )
         )
-    rigid, passive = opensim_inverse_dynamics(model, q, u, udot, loads), PassiveForces(model, acting).generalised(q, u)
-    findings += _quirks(reduced, (q, u, udot), loads, rigid, passive)
-    return (
-        {setup.output: ("Inverse Dynamics Generalized Forces", moments_table(model, time, rigid - passive))},
-        findings,
-        inputs,
-    )
+    return loads
 
 
-def _motion(
-    setup: DynamicsSetup, model: Model, findings: list[Finding]
+def splined_motion(
+    setup: MotionSetup, model: Model, findings: list[Finding], as_analysis: bool = False
 ) -> tuple[Floats, Floats, Floats, Floats, tuple[float, float]]:
-    """The output's times; coordinates, speeds and accelerations there; and the span that loads must cover."""
+    """The output's times; coordinates, speeds and accelerations there; and the span that loads must cover.
+
+    In an analysis a missing coordinate is 0, and the accelerations come from a second spline, through the speeds.
+    """
     table = read_table(setup.coordinates)
     columns, remarks = coordinate_columns(model, table)
     findings += [*table.findings, *remarks]
@@ -90,7 +107,8 @@ def _motion(
         findings.append(
             warn(
                 "coordinates_missing",
-                f"The motion lacks {listing(missing, 40)}; as in OpenSim, each stays at its default.",
+                f"The motion lacks {listing(missing, 40)}; as in OpenSim, each stays at "
+                f"{'0' if as_analysis else 'its default'}.",
             )
         )
     if gappy := [name for name, column in columns.items() if not np.isfinite(column).all()]:
@@ -102,11 +120,14 @@ def _motion(
         raise InputError(
             f"the time range {setup.start:g} to {setup.end:g} s misses the motion, which runs from "
             f"{table.time[0]:g} to {table.time[-1]:g} s",
-            "Correct <time_range>.",
+            f"Correct {'<initial_time> and <final_time>' if as_analysis else '<time_range>'}.",
             path=setup.paths[0],
         )
     values = np.column_stack(
-        [columns.get(c.name, np.full(len(table.time), c.default)) for c in model._layout.positions]
+        [
+            columns.get(c.name, np.full(len(table.time), 0.0 if as_analysis else c.default))
+            for c in model._layout.positions
+        ]
     )
     time, values = opensim_lowpass(table.time, values, setup.cutoff)
     rows = opensim_rows(time, start, end)
@@ -142,7 +163,8 @@ def _motion(
             )
         )
     spline = quintic_spline(time, values)
-    return time[rows], spline(time[rows]), spline(time[rows], 1), spline(time[rows], 2), (start, end)
+    udot = quintic_spline(time, spline(time, 1))(time[rows], 1) if as_analysis else spline(time[rows], 2)
+    return time[rows], spline(time[rows]), spline(time[rows], 1), udot, (start, end)
 
 
 def _quirks(

@@ -19,7 +19,7 @@ class SetupRun:
 
 
 def run_setup(path: PathLike) -> SetupRun:
-    """Do what `opensim-cmd run-tool` does for a scaling, inverse kinematics, inverse dynamics or RRA setup.
+    """Do what `opensim-cmd run-tool` does for scaling, inverse kinematics or dynamics, RRA or static optimisation.
 
     OpenSim's conventions are followed, quirks included. `analyze` gives the physically consistent result.
     An RRA setup is the exception: it goes through the solver of `reduce_residuals`, and its numbers differ.
@@ -33,6 +33,10 @@ def run_setup(path: PathLike) -> SetupRun:
         from .opensim_rra import run_reduction
 
         return SetupRun(*run_reduction(document))
+    if document.root.tag == "AnalyzeTool":
+        from .opensim_so import run_optimisation
+
+        return SetupRun(*run_optimisation(document))
     setup = as_setup(document)
     tables, findings, inputs = run_kinematics(setup) if isinstance(setup, KinematicsSetup) else run_dynamics(setup)
     protect_inputs(tables, [*setup.paths, *inputs])

@@ -87,7 +87,7 @@ class LoadProblem:
 
     def muscle_arms(self, frame: int) -> Floats:
         """(muscles, columns)."""
-        return self._piece(slice(frame, frame + 1)).effective[0, : len(self.muscles.names)]  # type: ignore[no-any-return]
+        return self._piece(slice(frame, frame + 1)).effective[0, : len(self.muscles.names)]
 
     def tension(self, geometry: Geometry, activation: Floats) -> tuple[Floats, Floats]:
         """Each muscle's force, and its slope by the activation."""
@@ -102,7 +102,7 @@ class LoadProblem:
         """(nv,): the sum of the muscles' strengths times arms at rest. It is zero where no muscle crosses."""
         model = self.muscles.model
         poses = np.stack([model.default_q, model.default_q + 0.1])  # An arm may happen to vanish in one pose.
-        return (self.muscles.max_force @ np.abs(lengths_and_arms(model, self.muscles.paths, poses)[1])).max(axis=0)  # type: ignore[no-any-return]
+        return (self.muscles.max_force @ np.abs(lengths_and_arms(model, self.muscles.paths, poses)[1])).max(axis=0)
 
     @cached_property
     def _finite_upper(self) -> Floats:
@@ -168,7 +168,7 @@ class LoadProblem:
             outcomes[np.arange(len(codes)), codes] |= has_muscles | np.isin(codes, (INFEASIBLE, NOT_CONVERGED))
         solved, not_converged, infeasible, skipped = outcomes.T
         cases = [infeasible, not_converged, skipped & solved, skipped]
-        controls[np.ix_(skipped & ~solved, range(len(self.muscles.names)))] = np.nan
+        controls[skipped & ~solved, : len(self.muscles.names)] = np.nan
         return controls, np.select(cases, [INFEASIBLE, NOT_CONVERGED, PARTIAL, SKIPPED], SOLVED)
 
 

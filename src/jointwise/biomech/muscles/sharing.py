@@ -71,7 +71,7 @@ class LoadSharing:
         lower, upper = (np.where(self._strengths > 0, bound, 0.0) * self._strengths for bound in self._bounds)
         error = np.abs((forces[..., None, :] @ self._arms)[..., 0, :] - self._moments)
         inside = (forces >= lower - tolerance) & (forces <= upper + tolerance)
-        return inside.all(axis=-1) & (error <= tolerance).all(axis=-1)  # type: ignore[no-any-return]
+        return np.asarray(inside.all(axis=-1) & (error <= tolerance).all(axis=-1))
 
 
 def share_load(
@@ -137,7 +137,7 @@ def _rows(effects: Floats) -> Floats:
 def rank_of(arms: Floats) -> Indices:
     """An unknown arm counts as zero."""
     values = np.linalg.svd(np.nan_to_num(arms, posinf=0.0, neginf=0.0), compute_uv=False)
-    return np.sum(values > _RANK_TOLERANCE * values[..., :1], axis=-1)  # type: ignore[no-any-return]
+    return np.sum(values > _RANK_TOLERANCE * values[..., :1], axis=-1)
 
 
 def null_space_of(arms: Floats) -> Floats:
