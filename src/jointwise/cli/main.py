@@ -87,6 +87,9 @@ def _analyze(
     estimate_forces: Annotated[
         bool | None, typer.Option(help="Estimate the ground forces from the motion, for a trial without plates.")
     ] = None,
+    muscles: Annotated[
+        bool | None, typer.Option(help="Also estimate muscle forces, each with the range that the data allow.")
+    ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Settings: TOML, or an earlier summary.json.")
     ] = None,
@@ -112,6 +115,7 @@ def _analyze(
             correct=correct or None,
             reduce_residuals=reduce_residuals,
             estimate_forces=estimate_forces,
+            muscles=muscles,
             config=config,
             progress=progress,
         )

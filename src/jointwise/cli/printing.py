@@ -16,7 +16,12 @@ from ..report.tables import ESTIMATE_TABLE
 from ..workflows.analyze import Analysis
 
 _STYLES = {"info": "dim", "warn": "yellow", "fail": "bold red", "pass": "green", "error": "bold red"}
-_ROUTINE = {"bands", "filter_ends", "residual_peak"}  # Notes of nearly every run, which the report explains.
+_ROUTINE = {
+    "bands",
+    "filter_ends",
+    "reserves_added",
+    "residual_peak",
+}  # Notes of nearly every run, which the report explains.
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -69,9 +74,17 @@ def print_analysis(analysis: Analysis, out: Path) -> None:
             if (widths := [bands[kind][name] for name in joints if bands[kind].get(name, 0) > 0])
         ]
         lines += [f"Typical 95% band of a joint: {', '.join(parts)}"] * bool(parts)
+    if (muscles := metrics["muscles"]) and (shares := muscles["reserve_share"]):
+        worst = max(shares, key=shares.get)
+        partial = f", and in part in {muscles['frames']['partial']}" * bool(muscles["frames"]["partial"])
+        lines.append(
+            f"Muscles solved in {muscles['frames']['solved']} frames{partial}; largest reserve {shares[worst]:.1%} of "
+            f"the peak moment, at {worst}"
+        )
     screen.print(Text.assemble("Verdict: ", (summary.verdict, _STYLES[summary.verdict]), *(f"\n  {x}" for x in lines)))
     extras = "model.osim, " * analysis.has_own_model + "adjusted/, " * bool(analysis.reduction)
     extras += f"{ESTIMATE_TABLE}, " * bool(analysis.estimated_forces)
+    extras += "activations.sto, muscle_forces.sto, " * bool(analysis.muscles)
     screen.print(f"Wrote report.html, summary.json, {extras}coordinates.mot, moments.sto and CSV tables in {out}")
 
 

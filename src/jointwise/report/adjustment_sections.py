@@ -118,7 +118,8 @@ def reduction_section(results: TrialResults) -> Section:
     return Section(
         "Residual reduction",
         "Motion, masses and mass centres are adjusted until they agree with the measured forces. The adjustments make "
-        "the data consistent, and are not measurements. They are in the folder adjusted; all other sections show the "
+        "the data consistent, and are not measurements. They are in the folder adjusted; all other sections but "
+        "the muscles' show the "
         "results without them. Before, the forces are smoothed; after, they are raw. Both include the ends of the "
         "data.",
         [*residuals, LineChart("Error to the raw markers", "mm RMS", done.time, errors, wide=True)],

@@ -10,6 +10,7 @@ from .adjustment_sections import diagnosis_section, reduction_section
 from .check_sections import force_section, marker_section, residual_section, scaling_section, sensitivity_section
 from .coordinates import figure
 from .motion_sections import cycle_section, time_sections, uncertainty_section
+from .muscle_section import muscle_section
 from .page import Fact, Section, write_page
 from .skeleton import ARROW_LENGTH, walking_scene
 from .trial_results import TrialResults
@@ -24,6 +25,8 @@ _HEADINGS = {
     "force_on_wrong_body": "A force is on the wrong body",
     "force_time_offset": "Forces and markers are out of step",
     "forces_estimated": "The ground forces are estimated, not measured",
+    "frames_skipped": "Some frames have no muscle forces",
+    "large_reserve": "The muscles of a joint are too weak",
     "large_residual": "The forces do not fully explain the motion",
     "marker_bias": "A marker is steadily off",
     "marker_outlier": "A marker strays",
@@ -34,6 +37,7 @@ _HEADINGS = {
     "missing_degree_of_freedom": "The model may lack a motion",
     "missing_force": "A force seems to be missing",
     "motion_unexplained": "Feet on level ground cannot produce the motion",
+    "muscles_doubtful": "Some muscle forces are doubtful",
     "no_force_data": "There are no ground forces",
     "off_plates": "A foot is off the force plates",
     "plate_position_offset": "A force plate seems misplaced",
@@ -67,6 +71,7 @@ def write_analysis_report(path: Path, title: str, results: TrialResults) -> None
         residual_section(results),
         diagnosis_section(results),
         reduction_section(results),
+        muscle_section(results, rows, excerpt),
         sensitivity_section(results),
         Section("Motion in 3-D", viewer, scene=walking_scene(results, rows)),
         scaling_section(results),

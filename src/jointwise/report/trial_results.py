@@ -1,6 +1,6 @@
 """All that `analyze` finds, as its tables and its page take it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..base.arrays import Flags
 from ..base.trial import ExternalLoads, MarkerData
@@ -8,6 +8,7 @@ from ..biomech.bands import ErrorBands
 from ..biomech.diagnosis import Diagnosis
 from ..biomech.gait import Gait
 from ..biomech.moments import JointMoments
+from ..biomech.muscles.forces import MuscleForces
 from ..biomech.plates import Contact
 from ..biomech.reduction_result import Reduction
 from ..biomech.root_residuals import RootResiduals
@@ -33,3 +34,4 @@ class TrialResults:
     reduction: Reduction | None  # If it was asked for, and could be done.
     estimated_forces: ExternalLoads | None  # If the moments rest on these, and not on measured ones.
     summary: Summary  # What summary.json holds: the verdict, all findings, metrics and settings.
+    muscles: MuscleForces | None = field(default=None, kw_only=True)  # If asked for; of the reduction, if there is one.

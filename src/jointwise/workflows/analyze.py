@@ -15,6 +15,7 @@ from ..report.analysis import write_analysis_report
 from ..report.summary import with_findings, write_summary
 from ..report.tables import BAND_TABLES, ESTIMATE_TABLE, TABLES, write_tables
 from ..report.trial_results import TrialResults
+from .muscles import MUSCLE_TABLES, require_muscles, write_muscles
 from .reduction import ADJUSTED, write_adjusted
 from .scale import ScaledModel, scale_model
 from .settings import Settings, gather_settings
@@ -62,6 +63,7 @@ def analyze(
     correct: str | Sequence[str] | None = None,
     reduce_residuals: bool | None = None,
     estimate_forces: bool | None = None,
+    muscles: bool | None = None,
     config: PathLike | Mapping[str, Any] | None = None,
     progress: Progress | None = None,
 ) -> Analysis:
@@ -86,6 +88,7 @@ def analyze(
         correct: The codes of diagnosed faults to correct, or "all". By default nothing is corrected.
         reduce_residuals: Also adjust motion and masses until they agree with the forces.
         estimate_forces: Estimate the ground forces from the motion, for a trial without plates.
+        muscles: Also estimate the muscle forces; on the adjusted motion if residuals are reduced.
         config: A TOML file, an earlier summary.json, or a mapping of settings. The arguments above override it.
         progress: Called with a few words as each step begins.
     """
@@ -103,6 +106,7 @@ def analyze(
         "correct": correct,
         "reduce_residuals": reduce_residuals,
         "estimate_forces": estimate_forces,
+        "muscles": muscles,
     }
     settings, config_path = gather_settings(config, files | choices)
     settings = replace(settings, scale=bool(settings.static) if settings.scale is None else settings.scale)
@@ -111,11 +115,13 @@ def analyze(
     progress("Reading the files")
     inputs = read_inputs(model_path, trial_path, settings)
     inputs.paths += filter(None, [config_path])
+    if settings.muscles:
+        require_muscles(inputs.model)
     if folder:
         writes_model = bool(settings.scale or inputs.changed or MODEL_CORRECTIONS.intersection(settings.correct))
         names = ["report.html", "summary.json", *TABLES, *BAND_TABLES * settings.bands]
         names += ["model.osim"] * writes_model + [*ADJUSTED] * settings.reduce_residuals
-        names += [ESTIMATE_TABLE] * settings.estimate_forces
+        names += [ESTIMATE_TABLE] * settings.estimate_forces + [*MUSCLE_TABLES] * settings.muscles
         protect_inputs((folder / name for name in names), inputs.paths)
 
     scaled, metrics = inputs.changed, {}
@@ -159,6 +165,7 @@ def _with_stale_files_named(analysis: Analysis, folder: Path, inputs: list[Path]
         ("stale_results", BAND_TABLES, analysis.bands),
         ("stale_results", ADJUSTED, analysis.reduction),
         ("stale_results", [ESTIMATE_TABLE], analysis.estimated_forces),
+        ("stale_results", MUSCLE_TABLES, analysis.muscles),
     ):
         old = [path for name in names if (path := folder / name).exists() and not any(map(path.samefile, inputs))]
         if old and not is_written:
@@ -180,6 +187,7 @@ def _write(folder: Path, analysis: Analysis, model_path: Path, title: str) -> No
     if analysis.reduction:
         write_adjusted(folder, analysis.reduction, own_model if analysis.has_own_model else model_path)
     write_tables(folder, analysis)
+    write_muscles(folder, analysis)
     write_analysis_report(folder / "report.html", title, analysis)
     write_summary(folder / "summary.json", analysis.summary)
 

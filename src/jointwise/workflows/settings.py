@@ -108,6 +108,13 @@ class Settings:
     correct: Sequence[str] = _setting((), _corrections)
     reduce_residuals: bool = _setting(False, flag)
 
+    muscles: bool = _setting(False, flag)
+    muscle_exponent: float = _setting(2.0, number(1))
+    muscle_physiology: bool = _setting(True, flag)
+    passive_muscle_force: bool = _setting(False, flag)
+    elastic_tendon: bool = _setting(False, flag)
+    muscle_strength: float = _setting(1.0, _POSITIVE)
+
     def tasks(self) -> list[CoordinateTask]:
         return [CoordinateTask(n, task["target"], task["weight"]) for n, task in (self.coordinate_tasks or {}).items()]
 

@@ -24,6 +24,7 @@ from ..model.model import Model
 from ..numerics.splines import sample_times
 from ..report.summary import summarize
 from ..report.trial_results import TrialResults
+from .muscles import add_muscles
 from .reduction import reduce_trial
 from .settings import Settings
 from .trial_estimate import NOT_REDUCED, estimate_moments, of_angles_alone, with_offer, withheld
@@ -165,7 +166,8 @@ def solve_trial(
         summary,
     )
     metrics = metrics | {"cutoff_from_data": settings.cutoff is None, "corrected": sorted({f.code for f in corrected})}
-    return replace(results, summary=replace(summary, metrics=trial_metrics(results) | metrics))
+    results = replace(results, summary=replace(summary, metrics=trial_metrics(results) | metrics))
+    return add_muscles(results, forces, settings, progress) if settings.muscles else results
 
 
 def _examine(

@@ -22,6 +22,8 @@ from .reactions import joint_reactions
 from .review import assumptions, criterion_of, reserve_shares, review_solution
 from .sharing import STATUSES, SharingStatus, as_exponent, null_space_of
 
+_ACTIVE = 0.05  # Of activation.
+
 
 @dataclass(frozen=True, eq=False)
 class MuscleForces:
@@ -87,6 +89,11 @@ class MuscleForces:
         """The same problem under another criterion."""
         return _solve(self._problem, self._moments, as_exponent(exponent), self._assumptions)
 
+    @cached_property
+    def alternatives(self) -> "tuple[MuscleForces, ...]":
+        """The results for those of the exponents 1, 2 and 3 that are not this one's."""
+        return tuple(self.with_exponent(p) for p in (1.0, 2.0, 3.0) if p != self.exponent)
+
     def joint_reactions(self) -> dict[str, Floats]:
         """By joint, (n_frames, 6): the force, N, and the moment, N m, of the parent on the child, muscles pulling.
 
@@ -96,6 +103,10 @@ class MuscleForces:
 
     def metrics(self) -> dict[str, Any]:
         """The figures without the curves, as plain numbers for JSON."""
+
+        def peaks(values: Floats) -> dict[str, float]:
+            return dict(zip(self.names, np.fmax.reduce(values).tolist(), strict=True))
+
         known = self.rank[self.rank >= 0]
         rank = int(known.max()) if len(known) else None
         return {
@@ -105,8 +116,22 @@ class MuscleForces:
             "rank": rank,
             "nullity": None if rank is None else len(self.names) - rank,
             "reserve_share": dict(self.reserve_share),
-            "peak_activation": dict(zip(self.names, np.fmax.reduce(self.activations).tolist(), strict=True)),
-            "peak_force": dict(zip(self.names, np.fmax.reduce(self.forces).tolist(), strict=True)),
+            "peak_activation": peaks(self.activations),
+            "peak_force": peaks(self.forces),
+            "peak_least_force": peaks(self.force_range[0]),
+            "criteria": [self._compared(own) for own in sorted((self, *self.alternatives), key=lambda r: r.exponent)],
+        }
+
+    def _compared(self, other: "MuscleForces") -> dict[str, float]:
+        """Means are over the frames in which both are solved."""
+        frames = (self.status == SharingStatus.SOLVED) & (other.status == SharingStatus.SOLVED)
+        count, activations, forces = int(frames.sum()) or math.nan, other.activations[frames], other.forces[frames]
+        return {
+            "exponent": other.exponent,
+            "active": float(np.sum(activations > _ACTIVE) / count),
+            "peak_activation": float(np.fmax.reduce(other.activations, axis=None)),
+            "total_force": float(forces.sum() / count),
+            "force_change": math.sqrt(np.sum((forces - self.forces[frames]) ** 2) / count / len(self.names)),
         }
 
 

@@ -12,13 +12,13 @@ from ...base.findings import Finding, describe_frames, info, warn
 from ...model.model import Model
 from ..moments import JointMoments
 from ..validity import Validity
-from .actuators import Actuators
+from .actuators import RESERVE_STRENGTH, Actuators
 from .passive import PassiveForces
 from .problem import LoadProblem, Solution
 from .sharing import INFEASIBLE, NOT_CONVERGED, PARTIAL, SKIPPED
 
 RESERVE_RMS, RESERVE_PEAK = 0.05, 0.25  # Of the joint's peak moment; the first is from Hicks et al. (2015).
-_UNLOADED = 0.01  # Of the strength of a joint's muscles: a smaller peak moment is no measure for a reserve.
+_UNLOADED = 0.01  # Of the strength of a joint's muscles: a smaller moment shows no weakness.
 
 
 class ReserveShare(NamedTuple):
@@ -52,7 +52,8 @@ def review_solution(problem: LoadProblem, solution: Solution, time: Floats, expo
     message = f"Net moments do not determine muscle forces. These are the ones with {criterion_of(exponent)}"
     yield info("muscle_criterion", f"{message}, frame by frame; they leave out any bracing by opposing muscles.")
     for share in sorted(reserve_shares(problem, solution), key=lambda share: -share.rms):
-        if share.rms > RESERVE_RMS or share.peak > RESERVE_PEAK:
+        trifle = min(_UNLOADED * problem.capacity[model.velocity_names.index(share.name)], RESERVE_STRENGTH)
+        if share.size > trifle and (share.rms > RESERVE_RMS or share.peak > RESERVE_PEAK):
             message = (
                 f"The muscles are too weak at {share.name!r}, or its moment is wrong: reserves and other actuators "
                 f"give {share.rms:.1%} of its peak moment (RMS), and up to {share.size:.3g} "
