@@ -51,7 +51,7 @@ def review_solution(problem: LoadProblem, solution: Solution, time: Floats, expo
     model, codes = problem.muscles.model, solution.codes
     message = f"Net moments do not determine muscle forces. These are the ones with {criterion_of(exponent)}"
     yield info("muscle_criterion", f"{message}, frame by frame; they leave out any bracing by opposing muscles.")
-    for share in sorted(reserve_shares(problem, solution), key=lambda share: -share.rms):
+    for share in sorted(reserve_shares(problem, solution), key=lambda share: -share.size):
         trifle = min(_UNLOADED * problem.capacity[model.velocity_names.index(share.name)], RESERVE_STRENGTH)
         if share.size > trifle and (share.rms > RESERVE_RMS or share.peak > RESERVE_PEAK):
             message = (
