@@ -1,6 +1,6 @@
 """Static optimisation beside OpenSim's, on one core: `python benchmarks/muscles.py`.
 
-Both solve the same setup. A frame's time includes muscle paths, moment arms and strengths. OpenSim's is the difference
+Both solve the same setup. A frame's CPU time includes muscle paths, moment arms and strengths. OpenSim's is the difference
 between a run of a few frames and a run of one, so that loading and filtering do not count against it.
 """
 
@@ -8,11 +8,12 @@ import contextlib
 import shutil
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
 import opensim
-from common import OPENSIM_CASES, best_times, duration, print_row, threads
+from common import OPENSIM_CASES, duration, print_row, threads
 
 import jointwise as jw
 from jointwise.io.opensim_document import read_document
@@ -35,6 +36,10 @@ def opensim_run(folder, start, end):
     return spent, len(jw.read_table(next(folder.glob("results/*_activation.sto"))).time)
 
 
+def least_cpu(job):
+    return min(timeit.repeat(job, timer=time.process_time, repeat=5, number=1))
+
+
 def measure(case, scratch):
     folder = shutil.copytree(OPENSIM_CASES / case, scratch / case)
     folder.chmod(0o755)
@@ -45,10 +50,9 @@ def measure(case, scratch):
 
     stamps, problem = pose_problem(setup, [], [])
     forces = problem.solve(setup.exponent).forces[:, : len(problem.muscles.names)]
-    ours, ranges = np.divide(
-        best_times(lambda: problem.solve(setup.exponent), lambda: problem.force_range(forces)), len(stamps)
-    )
-    (whole,) = best_times(lambda: jw.run_setup(folder / "setup_so.xml"), repeats=3)
+    ours = least_cpu(lambda: problem.solve(setup.exponent)) / len(stamps)
+    ranges = least_cpu(lambda: problem.force_range(forces)) / len(stamps)
+    whole = least_cpu(lambda: jw.run_setup(folder / "setup_so.xml"))
     ratio = f"{theirs / ours:.0f}x (needs {REQUIRED}x)"
     print_row(
         case, duration(theirs), duration(ours), ratio, duration(ranges), f"{duration(whole)}, {len(stamps)} frames"
@@ -57,7 +61,7 @@ def measure(case, scratch):
 
 def main():
     opensim.Logger.removeFileSink()
-    opensim.Logger.setLevelString("error")
+    opensim.Logger.setLevelString("off")
     print_row("Case", "OpenSim, a frame", "jointwise, a frame", "Ratio", "Ranges, a frame", "`run`, with files")
     print_row(*["---"] * 6)
     with tempfile.TemporaryDirectory() as scratch, threads(1):
