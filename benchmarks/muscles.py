@@ -1,7 +1,7 @@
 """Static optimisation beside OpenSim's, on one core: `python benchmarks/muscles.py`.
 
-Both solve the same setup. A frame's CPU time includes muscle paths, moment arms and strengths. OpenSim's is the difference
-between a run of a few frames and a run of one, so that loading and filtering do not count against it.
+Both solve the same setup. A frame's CPU time includes muscle paths, moment arms and strengths. OpenSim's is the
+difference between a run of many frames and a run of one, so that loading and filtering do not count against it.
 """
 
 import contextlib
@@ -11,7 +11,6 @@ import time
 import timeit
 from pathlib import Path
 
-import numpy as np
 import opensim
 from common import OPENSIM_CASES, duration, print_row, threads
 

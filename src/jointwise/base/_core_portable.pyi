@@ -6,8 +6,8 @@ from enum import Enum
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._core_muscles import *
 from ._core_collision import *
+from ._core_muscles import *
 from ._core_poses import *
 from .arrays import Floats
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -65,7 +66,7 @@ def motion_to_explain(results: TrialResults, forces: Sequence[ExternalForce]) ->
         smooth_load(model, force, done.time, done.q, _UNFILTERED, plain.force_threshold, review=False)[0]
         for force in forces
     )
-    motion = {"time": done.time, "q": done.q, "v": done.v, "a": done.a, "tau": done.tau}
+    motion: dict[str, Any] = {"time": done.time, "q": done.q, "v": done.v, "a": done.a, "tau": done.tau}
     return model, replace(plain, **motion, mass=model.total_mass, validity=validity, loads=loads, findings=())
 
 
