@@ -17,7 +17,7 @@ from .passive import PassiveForces
 from .problem import LoadProblem, Solution
 from .sharing import INFEASIBLE, NOT_CONVERGED, PARTIAL, SKIPPED
 
-RESERVE_RMS, RESERVE_PEAK = 0.05, 0.25  # Of the joint's peak moment; the first is from Hicks et al. (2015).
+RESERVE_RMS, RESERVE_PEAK = 0.05, 0.25  # Of the joint's peak moment.
 _UNLOADED = 0.01  # Of the strength of a joint's muscles: a smaller moment shows no weakness.
 
 
