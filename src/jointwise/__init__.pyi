@@ -11,6 +11,8 @@ from .biomech.diagnosis import Diagnosis, diagnose
 from .biomech.estimated_forces import estimate_ground_forces
 from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .biomech.moments import JointMoments, joint_moments
+from .biomech.muscles.forces import MuscleForces, muscle_forces
+from .biomech.muscles.sharing import LoadSharing, SharingStatus, share_load
 from .biomech.plates import Contact
 from .biomech.reduction import reduce_residuals
 from .biomech.reduction_result import Agreement, Reduction
@@ -53,7 +55,7 @@ from .io.reading import read_external_loads, read_markers, read_recording, read_
 from .io.storage import write_table
 from .io.trc import write_trc
 from .kinematics.configuration import all_coordinates, difference, integrate
-from .kinematics.path_lengths import muscle_lengths
+from .kinematics.path_lengths import moment_arms, muscle_lengths, muscle_speeds
 from .kinematics.poses import center_of_mass, forward_kinematics, jacobian, jacobian_derivative, marker_positions
 from .kinematics.singularities import (
     Singularity,
@@ -117,11 +119,13 @@ __all__ = [
     "JointwiseError",
     "JointwiseWarning",
     "Load",
+    "LoadSharing",
     "MarkerData",
     "MarkerFit",
     "MarkerStream",
     "Model",
     "ModelError",
+    "MuscleForces",
     "OrientationData",
     "PointContact",
     "Preference",
@@ -134,6 +138,7 @@ __all__ = [
     "SetupRun",
     "Severity",
     "Shape",
+    "SharingStatus",
     "Singularity",
     "Sphere",
     "StreamedPose",
@@ -179,8 +184,11 @@ __all__ = [
     "make_pose",
     "marker_positions",
     "mass_matrix",
+    "moment_arms",
     "moments_table",
+    "muscle_forces",
     "muscle_lengths",
+    "muscle_speeds",
     "null_space_projector",
     "paden_kahan_1",
     "paden_kahan_2",
@@ -200,6 +208,7 @@ __all__ = [
     "se3_adjoint",
     "se3_exp",
     "se3_log",
+    "share_load",
     "singularity",
     "so3_adjoint",
     "so3_exp",
