@@ -1,0 +1,1 @@
+"""Whole-trial optimal control of muscle excitations."""
