@@ -45,7 +45,8 @@ def control_section(control: "MuscleControl | None") -> Section:
         sides = (("Inverse result", GREY, control.marker_errors_before), ("Free motion", BLUE, control.marker_errors))
         charts.append(chart("Error to the raw markers", "mm RMS", *((a, b, 1000 * y) for a, b, y in sides)))
         table += [
-            (f"{name}: error to the raw markers, RMS, mm", figure(np.nanmean(y), 1, 1000)) for name, _, y in sides
+            (f"{name}: error to the raw markers, RMS, mm", figure(float(np.nanmean(y)), 1, 1000))
+            for name, _, y in sides
         ]
 
     moments = [

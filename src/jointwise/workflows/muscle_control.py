@@ -26,7 +26,7 @@ _LONGEST = {"prescribed": 10.0, "free": 2.0}  # s
 
 
 def _names(name: str, value: Any) -> list[str]:
-    return checks.array(checks.text)(name, [value] if isinstance(value, str) else value)  # type: ignore[no-any-return]
+    return checks.array(checks.text)(name, [value] if isinstance(value, str) else value)
 
 
 _KEYS = checks.record(

@@ -70,8 +70,8 @@ class Balance:
     def needed(self, frames: Indices, state: Floats) -> Floats:
         """tau, (n, nv): the given moments, plus what the change of motion asks for."""
         loads = self._loads(frames)
-        now, before = (inverse_dynamics(self.model, *own, loads) for own in (state, self.reference(frames)))
-        return self.moments.tau[frames] + (now - before)  # type: ignore[no-any-return]
+        now, before = (inverse_dynamics(self.model, q, v, a, loads) for q, v, a in (state, self.reference(frames)))
+        return self.moments.tau[frames] + (now - before)
 
     def muscle_effects(self, state: Floats, activations: Floats) -> tuple[Floats, Floats, Floats]:
         """The muscles' forces; their generalised force with that of the springs; and their metabolic power."""
@@ -83,7 +83,7 @@ class Balance:
 
     def joint_forces(self, frames: Indices, state: Floats, forces: Floats, drives: Floats) -> Floats:
         """(n, joints, 3), N, parent on child, in the world. `drives` are the actuators' controls."""
-        needed = needed_forces(self.model, state, self._loads(frames), self._beyond.any(axis=0))
+        needed = needed_forces(self.model, state, self._loads(frames), self._beyond.sum(axis=0) > 0)
         springs = self.springs.wrenches(state[0], state[1])[..., :3]
         return self._beyond @ (needed - springs) - self._carried(state[0], forces, drives)
 
@@ -123,13 +123,10 @@ class Balance:
         return self.objective.energy / self.model.total_mass
 
     def _loads(self, frames: Indices) -> list[Load]:
-        return [
-            Load(
-                load.frame,
-                *(x if np.ndim(x) < 2 else np.asarray(x)[frames] for x in (load.force, load.torque, load.point)),
-            )  # type: ignore[arg-type]
-            for load in self.moments.loads
-        ]
+        def rows(vectors: object) -> Floats:
+            return np.broadcast_to(np.asarray(vectors, dtype=float), (len(self.moments.time), 3))[frames]
+
+        return [Load(own.frame, rows(own.force), rows(own.torque), rows(own.point)) for own in self.moments.loads]
 
     def _carried(self, q: Floats, forces: Floats, drives: Floats) -> Floats:
         wrenches = self.muscles.paths.wrenches(q, forces)[:, : len(self.model.body_names)]

@@ -12,4 +12,4 @@ def full_power(muscles: Muscles, geometry: Geometry) -> Floats:
     shortening = -geometry.speeds * span / np.hypot(span, muscles.height)
     x = np.clip(shortening / muscles.max_speed, -1.0, 1.0)
     rate = (0.054 + 0.506 * x + 2.46 * x**2) / (1 - 1.13 * x + 12.8 * x**2 - 1.64 * x**3)
-    return muscles.max_force * muscles.max_speed * rate  # type: ignore[no-any-return]
+    return muscles.max_force * muscles.max_speed * rate

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Flags, Floats
 from ...base.errors import InputError, suggestion
 from ...dynamics.loads import Load
 from ...kinematics.poses import forward_kinematics, jacobian, jacobian_derivative
@@ -27,7 +27,7 @@ def bodies_beyond(model: Model, joints: Sequence[str]) -> Floats:
     return beyond
 
 
-def needed_forces(model: Model, state: Floats, loads: Sequence[Load], which: Floats) -> Floats:
+def needed_forces(model: Model, state: Floats, loads: Sequence[Load], which: Flags) -> Floats:
     """What must act on each body beside gravity and the loads, (n, bodies, 3), in the world. Zero unless `which`."""
     q, v, a = state
     forces = np.zeros((len(q), len(model.body_names), 3))
@@ -42,7 +42,7 @@ def needed_forces(model: Model, state: Floats, loads: Sequence[Load], which: Flo
     carriers = {frame.name: frame.body for frame in model._description.frames}
     for load in loads:
         if (name := carriers.get(load.frame, load.frame)) in model.body_names:
-            forces[:, model.body_names.index(name)] -= load.force
+            forces[:, model.body_names.index(name)] -= np.asarray(load.force)
     return forces
 
 

@@ -177,7 +177,7 @@ def _sweep(
         found.state[:, frames] = balance.reference(frames)
         for first, last in _windows(len(nodes)):
             own, wider = slice(first, last), slice(first, last + 2)
-            motion = guide and FreeMotion(balance, guide, offset, clock, nodes[own], knots[first : last + 6])
+            motion = FreeMotion(balance, guide, offset, clock, nodes[own], knots[first : last + 6]) if guide else None
             window = Window(balance, time[own], nodes[own], targets[nodes[own]], motion, first > 0)
             best, converged = window.solve(_reachable(muscles, time[own], controls[own]), points[wider])
             controls[own], points[wider] = best.controls, best.points

@@ -120,7 +120,7 @@ class MuscleControl:
         return values[:, [self.model.velocity_names.index(name) for name in names]]
 
     def _rms(self, values: Floats) -> Floats:
-        return np.sqrt(np.mean(values[self.solved] ** 2, axis=0))  # type: ignore[no-any-return]
+        return np.sqrt(np.mean(values[self.solved] ** 2, axis=0))
 
 
 def gather_result(

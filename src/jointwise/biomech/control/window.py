@@ -156,7 +156,7 @@ def _least(
     inequalities: tuple["csr_array", Floats, Floats],
     bounds: tuple[Floats, Floats],
 ) -> tuple[Floats, bool]:
-    """Minimise x^T hessian x / 2 + gradient x + weights (slopes x + values)^2. Each square gets an unknown of its own."""
+    """Minimise x^T hessian x / 2 + gradient x + weights (slopes x + values)^2. Each square becomes an unknown."""
     import piqp
     from scipy import sparse
 
