@@ -74,21 +74,22 @@ class Window:
         tolerance = _FREE_TOLERANCE if self._motion else _TOLERANCE
         slopes = self._balance.by_controls(now.state)
         for _ in range(MOST_ITERATIONS):
-            step, move, promise, is_solved = self._step(now, slopes)
+            step, move, promise, is_solved = self._step(now, slopes, self._motion)
             if not np.isfinite(promise):
                 break
             is_close = is_solved and promise <= tolerance * now.cost + 1e-9 * len(controls)
-            for share in (1.0, 0.5, 0.25, 0.1, 0.03, 0.01):
-                trial = self._evaluate(now.controls + share * step, now.points + share * move)
+            for share in (1.0, 0.5, 0.2, 0.05, 0.01):
+                trial, own = self._evaluate(now.controls + share * step, now.points + share * move), slopes
+                if self._motion:  # Forces are products of controls and motion, which no linear step keeps in balance.
+                    own = self._balance.by_controls(trial.state)
+                    trial = self._evaluate(trial.controls + self._step(trial, own, None)[0], trial.points)
                 if trial.cost < now.cost:
-                    now = trial
+                    now, slopes = trial, own
                     break
             else:
                 return now, is_close
             if is_close:
                 return now, True
-            if self._motion:
-                slopes = self._balance.by_controls(now.state)
         return now, False
 
     def _evaluate(self, controls: Floats, points: Floats) -> Iterate:
@@ -111,11 +112,11 @@ class Window:
         unbounded = np.full(before.size, np.inf)
         return sparse.vstack(rows, "csr"), np.append(least - after, -unbounded), np.append(unbounded, most - after)
 
-    def _step(self, now: Iterate, by_controls: Floats) -> tuple[Floats, Floats, float, bool]:
+    def _step(self, now: Iterate, by_controls: Floats, motion: FreeMotion | None) -> tuple[Floats, Floats, float, bool]:
         """The changes of controls and points, the gain that they promise, and whether the program was solved."""
         from scipy import sparse
 
-        balance, motion = self._balance, self._motion
+        balance, points = self._balance, now.points if motion else now.points[:, :0]
         slopes = block_diagonal(np.where(np.abs(by_controls) > 1e-9, by_controls, 0.0))
         hessian = 2 * self._rows.T @ self._rows
         gradient = 2 * self._rows.T @ (self._rows @ now.controls.ravel() - self._goals)
@@ -132,7 +133,7 @@ class Window:
 
         squared = np.arange(now.terms.size).reshape(now.terms.shape)[:, :-1]
         gradient += self._shares @ slopes[squared[:, -1] + 1]
-        open_controls, open_points = np.ones(now.controls.shape, dtype=bool), np.ones(now.points.shape, dtype=bool)
+        open_controls, open_points = np.ones(now.controls.shape, dtype=bool), np.ones(points.shape, dtype=bool)
         open_controls[0] = open_points[:3] = not self._is_joined
         is_open = np.append(open_controls, open_points) & (lower < upper)
         values, weights = now.terms[:, :-1].ravel(), self._shares.repeat(squared.shape[1])
@@ -146,7 +147,7 @@ class Window:
         )
         promise = weights @ (values**2 - (values + slopes @ step) ** 2) - step @ (gradient + hessian @ step / 2)
         change, move = np.split(step, [now.controls.size])
-        return change.reshape(now.controls.shape), move.reshape(now.points.shape), float(promise), is_solved
+        return change.reshape(now.controls.shape), move.reshape(points.shape), float(promise), is_solved
 
 
 def _least(
