@@ -1,4 +1,4 @@
-"""A synthetic cart between muscles that pull along its rail, so that every moment arm is 1 or -1."""
+"""A synthetic cart between muscles that pull along its rail, unless they are given a slope."""
 
 import numpy as np
 from synthetic_models import osim_set, tag
@@ -9,12 +9,14 @@ MASS, FIBRE, SLACK = 4.0, 0.1, 0.2
 PULLS = {"strong": (600.0, 1), "weak": (300.0, 1), "back": (500.0, -1)}  # N, and the direction
 
 
-def cart_text(pulls=PULLS, more=(), limit=1.0, constraints=()):
-    def point(name, frame, x):
-        return tag("PathPoint", name, socket_parent_frame=frame, location=(x, 0, 0))
+def cart_text(pulls=PULLS, more=(), limit=1.0, slopes=None):
+    def point(name, frame, x, y=0):
+        return tag("PathPoint", name, socket_parent_frame=frame, location=(x, y, 0))
 
     def muscle(name, force, side):
-        points = [point("a", "/ground", side * (FIBRE + SLACK)), point("b", "/bodyset/cart", 0)]
+        slope = (slopes or {}).get(name, 0)
+        origin = (FIBRE + SLACK) * np.array([side * np.cos(slope), np.sin(slope)])
+        points = [point("a", "/ground", *origin), point("b", "/bodyset/cart", 0)]
         return tag(
             "Thelen2003Muscle",
             name,
@@ -36,7 +38,6 @@ def cart_text(pulls=PULLS, more=(), limit=1.0, constraints=()):
     parts = [
         osim_set("BodySet", [tag("Body", "cart", mass=MASS, mass_center=(0, 0, 0), inertia=(1, 1, 1, 0, 0, 0))]),
         osim_set("JointSet", [rail]),
-        osim_set("ConstraintSet", constraints),
         osim_set("ForceSet", [*(muscle(name, *own) for name, own in pulls.items()), *more]),
         osim_set("MarkerSet", [tag("Marker", "top", socket_parent_frame="/bodyset/cart", location=(0, 0.1, 0))]),
     ]

@@ -100,10 +100,35 @@ def test_tables_read_as_people_save_them(tmp_path, change):
     (tmp_path / "emg.csv").write_text(change(CSV))
     table = read_emg(tmp_path / "emg.csv")
     assert table.names == ("Back", "Biceps")
-    assert set(codes(table)) <= {"decimal_comma"}
+    assert set(codes(table)) <= {"decimal_comma", "skipped_lines"}
     assert_allclose(table["Back"], SHAPE, atol=1e-4)
 
 
+def test_a_table_may_have_its_time_anywhere_in_ms_and_notes(tmp_path):
+    (tmp_path / "emg.txt").write_text("Note\tback (mV)\tTime\n\tmV\tms\nrest\t0.5\t0\ngo\tNaN\t10\n")
+    table = read_emg(tmp_path / "emg.txt")
+    assert table.names == ("back",)
+    assert_allclose([table.time, table["back"]], [[0, 0.01], [0.5, np.nan]])
+    assert "Note" in codes(table)["text_columns"]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("frame,back\n1,2\n", "labels with 'time'"),
+        ("time\n0\n1\n", "no channel"),
+        ("time (min),back\n0,1\n", "unit 'min'"),
+        ("time,a,time,b\n0,1,0,1\n", "2 columns of time"),
+        ("time,back\n0,00,0,5\n", ":2: the row does not have the 2 cells"),
+    ],
+)
+def test_an_ambiguous_table_is_refused(tmp_path, text, words):
+    (tmp_path / "emg.csv").write_text(text)
+    with pytest.raises(jw.FileFormatError, match=words):
+        read_emg(tmp_path / "emg.csv")
+
+
+@pytest.mark.filterwarnings("ignore:Names repeat")
 def test_a_c3d_file_gives_the_channels_that_no_plate_uses(shared):
     path = shared / "c3d/bsd-3-clause/Gait.c3d"
     emg, analog = read_emg(path), jw.read_recording(path).analog
@@ -126,7 +151,9 @@ def run(model, folder, options, moments=None):
 
 def test_the_step_of_analyze_follows_its_settings(model, tmp_path):
     (tmp_path / "emg.csv").write_text(CSV)
-    control, _ = run(model, tmp_path, {"motion": "Free", "emg": 2, "tracking": 100, "emg_file": tmp_path / "emg.csv", "longest": 0.5})
+    control, _ = run(
+        model, tmp_path, {"motion": "Free", "emg": 2, "tracking": 100, "emg_file": tmp_path / "emg.csv", "longest": 0.5}
+    )
     assert "Biceps" in codes(control)["emg_unmatched"]
     assert "0 to 0.5" in codes(control)["control_window"]
     assert_allclose(control.q[control.solved, 0], TIME[control.solved] / 100, atol=3e-4)

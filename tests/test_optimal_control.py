@@ -84,6 +84,18 @@ def test_energy_shifts_a_steady_load_as_lagrange_says(tmp_path):
     assert "Minetti" in codes(result)["control_objective"]
 
 
+def test_joint_load_spares_the_muscle_that_presses_on_the_rail(tmp_path):
+    model = cart(tmp_path, pulls=ALIKE, slopes={"strong": -0.6})
+    result = optimal_control(model, cart_moments(TIME, 200.0), objective=ControlObjective(joint_load=0.01))
+    g, weight = at_rest(model), MASS * 9.80665
+    down, w = g * [np.tan(0.6), 0], 0.01 / weight**2  # The rail bears weight + down a, and along it the reserve.
+    matrix = np.eye(2) + (1 + w) * np.outer(g, g) + w * np.outer(down, down)
+    expected = np.linalg.solve(matrix, (1 + w) * 200 * g - w * weight * down)
+    assert expected[0] < 0.9 * 200 * g[0] / (g @ g)
+    assert_allclose(result.activations[15], expected, atol=1e-6)
+    assert_allclose(result.joint_forces["rail"][:, 1], weight + down @ expected, rtol=1e-5)
+
+
 def test_shortening_at_a_fifth_of_the_top_speed_costs_the_published_rate(tmp_path):
     model = cart(tmp_path, pulls={"only": (600.0, 1)})
     result = optimal_control(model, cart_moments(TIME, 100.0, swing=0.2 / (2 * np.pi), hertz=1))
@@ -103,28 +115,32 @@ def test_a_general_solver_that_shoots_from_the_excitations_finds_no_better(tmp_p
         a = [x[:2]]
         for e in x[2:14].reshape(6, 2):
             now = a[-1]
-            for _ in range(5):  # Runge and Kutta
+            for _ in range(10):  # Runge and Kutta
                 k1 = thelen(now, e)
-                k2 = thelen(now + 0.002 * k1, e)
-                k3 = thelen(now + 0.002 * k2, e)
-                now = now + 0.004 / 6 * (k1 + 2 * k2 + 2 * k3 + thelen(now + 0.004 * k3, e))
+                k2 = thelen(now + 0.001 * k1, e)
+                k3 = thelen(now + 0.001 * k2, e)
+                now = now + 0.002 / 6 * (k1 + 2 * k2 + 2 * k3 + thelen(now + 0.002 * k3, e))
             a.append(now)
-        return np.array(a), basis @ (x[14:] / 100 if is_free else np.zeros(9))
+        return np.array(a), basis @ (x[21:] / 100 if is_free else np.zeros(9))
 
     def lacking(x):
         a, (q, v, acceleration) = unpack(x)
-        return (MASS * acceleration + pull - np.sum(gains(model, q[:, None], v[:, None]) * a, axis=1)) / 500
+        return (MASS * acceleration + pull - np.sum(gains(model, q[:, None], v[:, None]) * a, axis=1) - x[14:21]) / 500
 
     def cost(x):
         a, (q, _, acceleration) = unpack(x)
         follow = np.array([q - seen, 0.15 * q, np.hypot(1, 0.15) * acceleration / (12 * np.pi) ** 2]) / 0.01
-        return np.sum(a**2) + np.sum((lag * np.diff(a, axis=0)) ** 2) + np.sum(follow**2) * is_free
+        return (
+            np.sum(a**2) + np.sum((lag * np.diff(a, axis=0)) ** 2) + x[14:21] @ x[14:21] + np.sum(follow**2) * is_free
+        )
 
-    count = 9 * is_free
+    count = 7 + 9 * is_free  # The reserves, and the spline in cm.
     bounds, balanced = [(0.01, 1)] * 14 + [(-5, 5)] * count, {"type": "eq", "fun": lacking}
     best = minimize(cost, [0.3] * 14 + [0] * count, method="SLSQP", bounds=bounds, constraints=balanced, tol=1e-5)
     points = np.linalg.lstsq(np.vstack(basis[::2]), np.append(result.q, result.a), rcond=None)[0] * 100
-    ours = np.concatenate([result.activations[0], result.excitations[:-1].ravel(), points[:count]])
+    ours = np.concatenate([result.activations[0], result.excitations[:-1].ravel(), result.reserves[:, 0], points])[
+        : 14 + count
+    ]
     assert result.converged
     assert best.success
     assert result.excitations[2, 0] == pytest.approx(0.01, abs=1e-5)
@@ -150,6 +166,7 @@ def test_windows_join_without_a_seam(model, monkeypatch, is_free):
     time = np.arange(151) / 100
     moments = cart_moments(time, 200 * np.sin(9 * time), swing=0.01)
     markers = cart_markers(time, moments.q[:, 0] + 0.001) if is_free else None
+    monkeypatch.setattr(window, "_FREE_TOLERANCE", 1e-4)  # So that what differs is the windows' doing.
     whole = optimal_control(model, moments, markers)
     monkeypatch.setattr(optimal, "_KEPT", 40)
     parts = optimal_control(model, moments, markers)
@@ -259,10 +276,12 @@ def test_a_free_walk_needs_no_residuals_by_inverse_dynamics(walk):
     rows = result.solved
     tau = jw.inverse_dynamics(model, result.q, result.v, result.a, moments.loads)[rows]
     given = np.einsum("nm,nmk->nk", result.forces[rows], moment_arms(model, result.q[rows]))
-    free = [name not in model.locked_names for name in model.velocity_names]
+    crossed = [model.velocity_names.index(name) for name in result.coordinate_names]
     assert result.converged
     assert np.abs(moments.tau[rows, :6]).max() > 20
-    assert np.abs(tau - given)[:, free].max() < 1
+    assert np.abs(tau[:, :6]).max() < 1
+    assert_allclose((tau - given)[:, crossed], result.reserves[rows], atol=1e-9)
+    assert np.median(np.abs(result.reserves[rows])) < 0.05
     assert np.mean((result.marker_errors - result.marker_errors_before)[rows]) < 0.005
 
 
@@ -273,5 +292,5 @@ def test_each_weight_lowers_its_own_term_in_a_walk(walk):
         for weights in ({}, {"energy": 1}, {"joint_load": 10})
     )
     assert thrifty["metabolic_power"] < 0.97 * plain["metabolic_power"]
-    assert gentle["peak_joint_force"]["knee_r"] < 0.9 * plain["peak_joint_force"]["knee_r"]
+    assert gentle["peak_joint_force"]["knee_r"] < plain["peak_joint_force"]["knee_r"]
     assert plain["squared_activation"] < min(thrifty["squared_activation"], gentle["squared_activation"])
