@@ -28,6 +28,7 @@ def test_emg_reveals_a_co_contraction_that_effort_alone_denies(model):
         optimal_control(model, moments, emg=emg, emg_normalised=True, objective=ControlObjective(emg=weight))
         for weight in (0, 1000)
     )
+    assert "emg_not_weighed" in codes(plain).keys() - codes(fitted).keys()
     assert_allclose(plain.activations[:, 2], 0.01, atol=1e-5)
     assert_allclose(fitted.excitations[:-1, 2], (SHAPE[1:] + SHAPE[:-1]) / 2, atol=0.01)
     assert fitted.metrics()["emg_rms"]["back"] < 0.002 < 0.25 < plain.metrics()["emg_rms"]["back"]

@@ -38,8 +38,8 @@ def control_section(control: "MuscleControl | None") -> Section:
         ("Metabolic power of the muscles, mean, W/kg", figure(metrics["metabolic_power"] / model.total_mass)),
     ]
     charts: list[Chart] = [
-        HeatMap("Activations", "of the maximum", time, control.names, control.activations[rows]),
-        chart("Metabolic power", "W/kg", ("Power", INK, control.metabolic_power / model.total_mass)),
+        HeatMap("Activations", "%", time, control.names, 100 * control.activations[rows]),
+        chart("Metabolic power", "W/kg", ("Metabolic power", INK, control.metabolic_power / model.total_mass)),
     ]
     if control.marker_errors is not None and control.marker_errors_before is not None:
         sides = (("Inverse result", GREY, control.marker_errors_before), ("Free motion", BLUE, control.marker_errors))

@@ -22,7 +22,7 @@ CONTROL_TABLES = tuple(
     f"control/{name}"
     for name in ("excitations.sto", "activations.sto", "muscle_forces.sto", "reserves.sto", "coordinates.mot")
 )
-_LONGEST = {"prescribed": 10.0, "free": 2.0}  # s
+_LONGEST = {"prescribed": 10.0, "free": 1.5}  # s
 
 
 def _names(name: str, value: Any) -> list[str]:
@@ -43,8 +43,7 @@ _KEYS = checks.record(
 )
 
 
-def control_setting(name: str, value: Any) -> dict[str, Any]:
-    """The check of the setting's table."""
+def _control_setting(name: str, value: Any) -> dict[str, Any]:
     if not isinstance(value, Mapping):
         raise checks.refuse(name, value, f'a table, such as [{name}] with motion = "free"')
     options: dict[str, Any] = _KEYS(name, value)
@@ -52,7 +51,7 @@ def control_setting(name: str, value: Any) -> dict[str, Any]:
     return options
 
 
-CONTROL_SETTING: checks.Check = control_setting
+CONTROL_SETTING: checks.Check = _control_setting
 
 
 def control_trial(

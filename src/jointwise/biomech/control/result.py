@@ -200,6 +200,8 @@ def _review(result: MuscleControl, balance: Balance, converged: Flags) -> Iterat
             f"Optimal control did not converge in {describe_frames(result.time, ~converged)}. The excitations there "
             "obey the activation dynamics and the reserves are true, but they are not the optimum.",
         )
+    if result.emg_activations and not result.weights.emg:
+        yield info("emg_not_weighed", "The weight of EMG is 0, so it is only compared with the result.")
     if lacking := [force.name for force in balance.springs.lacking]:
         yield warn("control_forces_left_out", f"Optimal control cannot compute, and leaves out, {listing(lacking)}.")
     sizes = dict(zip(result.coordinate_names, result._rms(result.reserves), strict=True))

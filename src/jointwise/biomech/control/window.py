@@ -113,7 +113,7 @@ class Window:
         return sparse.vstack(rows, "csr"), np.append(least - after, -unbounded), np.append(unbounded, most - after)
 
     def _step(self, now: Iterate, by_controls: Floats, motion: FreeMotion | None) -> tuple[Floats, Floats, float, bool]:
-        """The changes of controls and points, the gain that they promise, and whether the program was solved."""
+        """The changes of the controls and of `motion`'s points, the gain they promise, and whether they are optimal."""
         from scipy import sparse
 
         balance, points = self._balance, now.points if motion else now.points[:, :0]
