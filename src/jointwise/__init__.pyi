@@ -7,6 +7,9 @@ from .base.recording import ComputedPoint, Event, ForcePlate, Recording
 from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
+from .biomech.control.objective import ControlObjective
+from .biomech.control.optimal import optimal_control
+from .biomech.control.result import MuscleControl
 from .biomech.diagnosis import Diagnosis, diagnose
 from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .biomech.moments import JointMoments, joint_moments
@@ -41,6 +44,7 @@ from .ik.preference import Preference
 from .ik.selection import Rejected
 from .ik.stream import MarkerStream, StreamedPose
 from .io.collision_scenes import load_collision_scene
+from .io.emg import read_emg
 from .io.models import load_model
 from .io.motion import coordinates_from_table, coordinates_table, moments_table
 from .io.orientations import read_orientations
@@ -78,6 +82,7 @@ __all__ = [
     "CollisionScene",
     "ComputedPoint",
     "Contact",
+    "ControlObjective",
     "ConvexHull",
     "CoordinateTask",
     "CycleCurves",
@@ -112,6 +117,7 @@ __all__ = [
     "MarkerStream",
     "Model",
     "ModelError",
+    "MuscleControl",
     "OrientationData",
     "Preference",
     "Proximity",
@@ -165,11 +171,13 @@ __all__ = [
     "moments_table",
     "muscle_lengths",
     "null_space_projector",
+    "optimal_control",
     "paden_kahan_1",
     "paden_kahan_2",
     "paden_kahan_3",
     "planar_chain",
     "pseudoinverse",
+    "read_emg",
     "read_external_loads",
     "read_markers",
     "read_orientations",
