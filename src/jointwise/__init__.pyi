@@ -7,6 +7,9 @@ from .base.recording import ComputedPoint, Event, ForcePlate, Recording
 from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
+from .biomech.control.objective import ControlObjective
+from .biomech.control.optimal import optimal_control
+from .biomech.control.result import MuscleControl
 from .biomech.diagnosis import Diagnosis, diagnose
 from .biomech.estimated_forces import estimate_ground_forces
 from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
@@ -48,6 +51,7 @@ from .ik.preference import Preference
 from .ik.selection import Rejected
 from .ik.stream import MarkerStream, StreamedPose
 from .io.collision_scenes import load_collision_scene
+from .io.emg import read_emg
 from .io.models import load_model
 from .io.motion import coordinates_from_table, coordinates_table, moments_table
 from .io.orientations import read_orientations
@@ -89,6 +93,7 @@ __all__ = [
     "Contact",
     "ContactDynamics",
     "ContactStatus",
+    "ControlObjective",
     "ConvexHull",
     "CoordinateTask",
     "CycleCurves",
@@ -125,6 +130,7 @@ __all__ = [
     "MarkerStream",
     "Model",
     "ModelError",
+    "MuscleControl",
     "MuscleForces",
     "OrientationData",
     "PointContact",
@@ -190,11 +196,13 @@ __all__ = [
     "muscle_lengths",
     "muscle_speeds",
     "null_space_projector",
+    "optimal_control",
     "paden_kahan_1",
     "paden_kahan_2",
     "paden_kahan_3",
     "planar_chain",
     "pseudoinverse",
+    "read_emg",
     "read_external_loads",
     "read_markers",
     "read_orientations",
