@@ -7,10 +7,15 @@ from .base.recording import ComputedPoint, Event, ForcePlate, Recording
 from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
+from .biomech.control.objective import ControlObjective
+from .biomech.control.optimal import optimal_control
+from .biomech.control.result import MuscleControl
 from .biomech.diagnosis import Diagnosis, diagnose
 from .biomech.estimated_forces import estimate_ground_forces
 from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .biomech.moments import JointMoments, joint_moments
+from .biomech.muscles.forces import MuscleForces, muscle_forces
+from .biomech.muscles.sharing import LoadSharing, SharingStatus, share_load
 from .biomech.plates import Contact
 from .biomech.reduction import reduce_residuals
 from .biomech.reduction_result import Agreement, Reduction
@@ -46,6 +51,7 @@ from .ik.preference import Preference
 from .ik.selection import Rejected
 from .ik.stream import MarkerStream, StreamedPose
 from .io.collision_scenes import load_collision_scene
+from .io.emg import read_emg
 from .io.models import load_model
 from .io.motion import coordinates_from_table, coordinates_table, moments_table
 from .io.orientations import read_orientations
@@ -54,7 +60,7 @@ from .io.robot_logs import read_robot_log
 from .io.storage import write_table
 from .io.trc import write_trc
 from .kinematics.configuration import all_coordinates, difference, integrate
-from .kinematics.path_lengths import muscle_lengths
+from .kinematics.path_lengths import moment_arms, muscle_lengths, muscle_speeds
 from .kinematics.poses import center_of_mass, forward_kinematics, jacobian, jacobian_derivative, marker_positions
 from .kinematics.singularities import (
     Singularity,
@@ -101,6 +107,7 @@ __all__ = [
     "Contact",
     "ContactDynamics",
     "ContactStatus",
+    "ControlObjective",
     "ConvexHull",
     "CoordinateTask",
     "CycleCurves",
@@ -134,6 +141,7 @@ __all__ = [
     "JointwiseError",
     "JointwiseWarning",
     "Load",
+    "LoadSharing",
     "LogResults",
     "MarkerData",
     "MarkerFit",
@@ -141,6 +149,8 @@ __all__ = [
     "Model",
     "ModelError",
     "MotorLoads",
+    "MuscleControl",
+    "MuscleForces",
     "OrientationData",
     "Payload",
     "PointContact",
@@ -156,6 +166,7 @@ __all__ = [
     "SetupRun",
     "Severity",
     "Shape",
+    "SharingStatus",
     "Singularity",
     "Sphere",
     "StreamedPose",
@@ -210,15 +221,20 @@ __all__ = [
     "make_pose",
     "marker_positions",
     "mass_matrix",
+    "moment_arms",
     "moments_table",
     "motor_loads",
+    "muscle_forces",
     "muscle_lengths",
+    "muscle_speeds",
     "null_space_projector",
+    "optimal_control",
     "paden_kahan_1",
     "paden_kahan_2",
     "paden_kahan_3",
     "planar_chain",
     "pseudoinverse",
+    "read_emg",
     "read_external_loads",
     "read_markers",
     "read_orientations",
@@ -233,6 +249,7 @@ __all__ = [
     "se3_adjoint",
     "se3_exp",
     "se3_log",
+    "share_load",
     "singularity",
     "so3_adjoint",
     "so3_exp",

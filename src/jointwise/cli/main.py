@@ -89,6 +89,9 @@ def _analyze(
     estimate_forces: Annotated[
         bool | None, typer.Option(help="Estimate the ground forces from the motion, for a trial without plates.")
     ] = None,
+    muscles: Annotated[
+        bool | None, typer.Option(help="Also estimate muscle forces, each with the range that the data allow.")
+    ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Settings: TOML, or an earlier summary.json.")
     ] = None,
@@ -114,6 +117,7 @@ def _analyze(
             correct=correct or None,
             reduce_residuals=reduce_residuals,
             estimate_forces=estimate_forces,
+            muscles=muscles,
             config=config,
             progress=progress,
         )
@@ -122,7 +126,7 @@ def _analyze(
 
 
 @app.command("run")
-def _run(setup: Annotated[Path, typer.Argument(help="A scale, IK, inverse dynamics or RRA setup.")]) -> None:
+def _run(setup: Annotated[Path, typer.Argument(help="A scale, IK, ID, RRA or static optimisation setup.")]) -> None:
     """Run an OpenSim setup file, as opensim-cmd run-tool would."""
     with console(stderr=True).status("Running"):
         result = run_setup(setup)
