@@ -116,6 +116,9 @@ def _findings(
         doubt = " The log does not determine it: move the arm through more poses." * (not mass.determined)
         yield (warn if doubt else info)("payload_identified", message + doubt, mass.value, "kg")
     old, new = before.relative_error, after.relative_error
+    if new < 0.8 * old and old > 0.03:
+        message = f"The given model errs by {old:.1%} and the fitted one by {new:.1%}. Use the fitted one."
+        yield info("model_improved", message, old)
     if new > 1.1 * old + 0.01:
         message = (
             f"On data left out of the fit, the fitted model errs by {new:.1%} and the given one by only {old:.1%}. "
