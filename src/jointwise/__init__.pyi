@@ -7,10 +7,15 @@ from .base.recording import ComputedPoint, Event, ForcePlate, Recording
 from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
+from .biomech.control.objective import ControlObjective
+from .biomech.control.optimal import optimal_control
+from .biomech.control.result import MuscleControl
 from .biomech.diagnosis import Diagnosis, diagnose
 from .biomech.estimated_forces import estimate_ground_forces
 from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .biomech.moments import JointMoments, joint_moments
+from .biomech.muscles.forces import MuscleForces, muscle_forces
+from .biomech.muscles.sharing import LoadSharing, SharingStatus, share_load
 from .biomech.plates import Contact
 from .biomech.reduction import reduce_residuals
 from .biomech.reduction_result import Agreement, Reduction
@@ -46,14 +51,16 @@ from .ik.preference import Preference
 from .ik.selection import Rejected
 from .ik.stream import MarkerStream, StreamedPose
 from .io.collision_scenes import load_collision_scene
+from .io.emg import read_emg
 from .io.models import load_model
 from .io.motion import coordinates_from_table, coordinates_table, moments_table
 from .io.orientations import read_orientations
 from .io.reading import read_external_loads, read_markers, read_recording, read_table
+from .io.robot_logs import read_robot_log
 from .io.storage import write_table
 from .io.trc import write_trc
 from .kinematics.configuration import all_coordinates, difference, integrate
-from .kinematics.path_lengths import muscle_lengths
+from .kinematics.path_lengths import moment_arms, muscle_lengths, muscle_speeds
 from .kinematics.poses import center_of_mass, forward_kinematics, jacobian, jacobian_derivative, marker_positions
 from .kinematics.singularities import (
     Singularity,
@@ -69,9 +76,21 @@ from .numerics.filters import lowpass
 from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, so3_log
 from .numerics.quaternions import make_pose, split_pose
 from .numerics.splines import differentiate
+from .report.log_results import LogResults
 from .report.study import TrialOutcome
 from .report.summary import Summary, Verdict
+from .robot.calibration import Calibration, calibrate
+from .robot.comparison import TorqueComparison, compare_torques
+from .robot.drives import Drives
+from .robot.identification import Identification, identify
+from .robot.layers import ErrorLayers, split_error
+from .robot.log import RobotLog
+from .robot.mistakes import check_log
+from .robot.robot import Payload, Robot
+from .robot.torques import MotorLoads, TorqueTerms, joint_torques, motor_loads, torque_terms
 from .workflows.analyze import Analysis, analyze
+from .workflows.compare import compare
+from .workflows.robot_setup import load_robot
 from .workflows.run import SetupRun, run_setup
 from .workflows.scale import ScaledModel, scale_model
 from .workflows.study.run import StudyRun, run_study
@@ -81,20 +100,24 @@ __all__ = [
     "Analysis",
     "ArmFamily",
     "Box",
+    "Calibration",
     "Capsule",
     "CollisionScene",
     "ComputedPoint",
     "Contact",
     "ContactDynamics",
     "ContactStatus",
+    "ControlObjective",
     "ConvexHull",
     "CoordinateTask",
     "CycleCurves",
     "Cylinder",
     "Diagnosis",
+    "Drives",
     "DynamicsDerivatives",
     "DynamicsTerms",
     "Ellipsoid",
+    "ErrorLayers",
     "Estimator",
     "Event",
     "ExternalForce",
@@ -112,34 +135,46 @@ __all__ = [
     "IKResult",
     "IKSolver",
     "IKStatus",
+    "Identification",
     "InputError",
     "JointMoments",
     "JointwiseError",
     "JointwiseWarning",
     "Load",
+    "LoadSharing",
+    "LogResults",
     "MarkerData",
     "MarkerFit",
     "MarkerStream",
     "Model",
     "ModelError",
+    "MotorLoads",
+    "MuscleControl",
+    "MuscleForces",
     "OrientationData",
+    "Payload",
     "PointContact",
     "Preference",
     "Proximity",
     "Recording",
     "Reduction",
     "Rejected",
+    "Robot",
+    "RobotLog",
     "ScaledModel",
     "SegmentCheck",
     "SetupRun",
     "Severity",
     "Shape",
+    "SharingStatus",
     "Singularity",
     "Sphere",
     "StreamedPose",
     "StudyRun",
     "Summary",
     "Table",
+    "TorqueComparison",
+    "TorqueTerms",
     "Tracking",
     "TrialOutcome",
     "UnsupportedError",
@@ -149,8 +184,12 @@ __all__ = [
     "__version__",
     "all_coordinates",
     "analyze",
+    "calibrate",
     "calibrate_orientations",
     "center_of_mass",
+    "check_log",
+    "compare",
+    "compare_torques",
     "contact_dynamics",
     "coordinates_from_table",
     "coordinates_table",
@@ -164,6 +203,7 @@ __all__ = [
     "fit_markers",
     "forward_dynamics",
     "forward_kinematics",
+    "identify",
     "inertial_regressor",
     "instruction_set",
     "integrate",
@@ -173,24 +213,33 @@ __all__ = [
     "jacobian",
     "jacobian_derivative",
     "joint_moments",
+    "joint_torques",
     "load_collision_scene",
     "load_model",
+    "load_robot",
     "lowpass",
     "make_pose",
     "marker_positions",
     "mass_matrix",
+    "moment_arms",
     "moments_table",
+    "motor_loads",
+    "muscle_forces",
     "muscle_lengths",
+    "muscle_speeds",
     "null_space_projector",
+    "optimal_control",
     "paden_kahan_1",
     "paden_kahan_2",
     "paden_kahan_3",
     "planar_chain",
     "pseudoinverse",
+    "read_emg",
     "read_external_loads",
     "read_markers",
     "read_orientations",
     "read_recording",
+    "read_robot_log",
     "read_table",
     "reduce_residuals",
     "run_setup",
@@ -200,13 +249,16 @@ __all__ = [
     "se3_adjoint",
     "se3_exp",
     "se3_log",
+    "share_load",
     "singularity",
     "so3_adjoint",
     "so3_exp",
     "so3_log",
     "solve_ik",
     "solve_ik_all",
+    "split_error",
     "split_pose",
+    "torque_terms",
     "torques_to_wrench",
     "wrench_to_torques",
     "write_table",
