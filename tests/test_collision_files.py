@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from synthetic_models import ANATOMY, codes, load, random_state, urdf_joint
 import jointwise as jw
 from jointwise.collision.shapes import HalfSpace, Sphere
 from jointwise.io.collision_scenes import load_collision_scene
+from jointwise.io.meshes import read_vertices
 
 BRICK = (0.2, 0.4, 0.6)
 BALL = '<sphere radius="0.1"/>'
@@ -300,3 +302,19 @@ def test_real_arms_agree_with_coal(pin, arm_files):
     guessed = load_collision_scene(model)
     assert set(scene.pairs) <= set(guessed.pairs)
     assert guessed.collides(q).mean() < 0.5
+
+
+@pytest.mark.parametrize("kind", ["stl", "obj", "ply"])
+def test_a_text_mesh_reads_however_it_is_saved_and_never_shrinks_when_cut(tmp_path, kind):
+    ball, path = trimesh.creation.icosphere(1), tmp_path / f"ball.{kind}"
+    options = {"stl": {"file_type": "stl_ascii"}, "obj": {}, "ply": {"encoding": "ascii"}}[kind]
+    ball.export(path, **options)
+    text, expected = path.read_bytes(), np.unique(read_vertices(path), axis=0)
+    assert len(expected) == len(ball.vertices)
+    for old, new in (b"\n", b"\r"), (b" ", b"\t"), (b"\n", b"\r\n  "), (b"git", b"\xfc"), (b"solid", b"solid \xfc"):
+        path.write_bytes(b"\xef\xbb\xbf" + text.replace(old, new))
+        assert_allclose(np.unique(read_vertices(path), axis=0), expected)
+    for share in 0.25, 0.5, 0.8:
+        path.write_bytes(text[: text.index(b"\n", int(share * len(text))) + 1])
+        with suppress(jw.FileFormatError):
+            assert_allclose(np.unique(read_vertices(path), axis=0), expected)

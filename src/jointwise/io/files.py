@@ -86,5 +86,5 @@ def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Refuse a job that would write over one of its own inputs. Call it before the first write."""
     sources = list(inputs)
     for output in outputs:
-        if output.exists() and any(output.samefile(source) for source in sources):
+        if is_file(output) and any(output.samefile(source) for source in sources):
             raise InputError("this input would be overwritten by an output", "Send the output elsewhere.", path=output)

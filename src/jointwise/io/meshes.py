@@ -1,7 +1,9 @@
 """Finding a mesh that a robot description names, and taking its convex hull."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -89,7 +91,9 @@ def read_vertices(path: Path) -> Floats:
     if path.stat().st_size > MAX_MESH_BYTES:
         raise FileFormatError(f"the mesh is larger than {MAX_MESH_BYTES >> 20} MiB", "Simplify it.", path=path)
     try:
-        scene = trimesh.load_scene(path, file_type=kind, process=False, skip_materials=True)
+        options = {"process": False, "skip_materials": True, "maintain_order": True}  # Keeps vertices without a face.
+        text = _tidy_text(path, kind)
+        scene = trimesh.load_scene(path if text is None else BytesIO(text), file_type=kind, **options)
         clouds = []
         for node in scene.graph.nodes_geometry:
             pose, name = scene.graph[node]
@@ -97,8 +101,21 @@ def read_vertices(path: Path) -> Floats:
             unit = trimesh.units.unit_conversion(part.units, "meters") if kind == "dae" and part.units else 1.0
             clouds.append(trimesh.transform_points(part.vertices, pose) * unit)
     except Exception as error:  # Each of trimesh's parsers fails in its own way.
-        cause = f"the mesh cannot be read: it may be cut short, or be text that is not UTF-8 (trimesh says: {error})"
+        cause = f"the mesh cannot be read: it may be cut short, or have decimal commas (trimesh says: {error})"
         raise FileFormatError(cause, "Export it again.", path=path) from error
     if not sum(map(len, clouds)):
         raise FileFormatError("the mesh is empty, or is not what its name says", "Export it again.", path=path)
+    stated = re.search(rb"^element vertex (\d{1,18})", text or b"", re.MULTILINE)
+    if stated and sum(map(len, clouds)) < int(stated[1]):
+        raise FileFormatError("the mesh is cut short: it lacks vertices", "Export it again.", path=path)
+    if kind == "obj" and not re.search(rb"^f ", text or b"", re.MULTILINE):
+        raise FileFormatError("the mesh has no faces, so it may be cut short", "Export it again.", path=path)
     return np.vstack(clouds)
+
+
+def _tidy_text(path: Path, kind: str) -> bytes | None:
+    """A mesh in a text format as trimesh needs it: UTF-8, single spaces and plain line ends. None for the others."""
+    if kind not in ("stl", "obj", "ply") or b"\0" in (data := path.read_bytes()) or b"format binary" in data[:99]:
+        return None
+    lines = data.decode("utf-8-sig", "replace").splitlines()
+    return "".join(" ".join(line.split()) + "\n" for line in lines).encode()

@@ -1,5 +1,6 @@
 """Finds files by patterns such as `data/{subject}/walk*.c3d`, in any letter case."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -35,7 +36,7 @@ def _descend(
         return
     part, rest = parts[0].replace(SUBJECT, subject or SUBJECT), parts[1:]
     is_wild = any(sign in part for sign in _WILDCARDS)
-    if not is_wild and (path / part).exists():
+    if not is_wild and os.path.exists(path / part):
         yield from _descend(path / part, rest, subject, named and (*named, part), avoided)
         return
     if part == "**":
