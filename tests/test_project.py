@@ -18,6 +18,8 @@ LAYERS = [
     "dynamics",
     "collision",
     "ik",
+    "simulation",
+    "robot",
     "biomech",
     "io",
     "report",
