@@ -29,5 +29,6 @@ void bind_kinematics(nb::class_<Tree>& tree);
 void bind_dynamics(nb::class_<Tree>& tree);
 void bind_markers(nb::module_& module);
 void bind_collision(nb::module_& module);
+void bind_differential(nb::module_& module);
 
 }  // namespace jw

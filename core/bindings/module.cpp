@@ -49,4 +49,5 @@ JW_MODULE(JOINTWISE_MODULE, module) {
   jw::bind_dynamics(tree);
   jw::bind_markers(module);
   jw::bind_collision(module);
+  jw::bind_differential(module);
 }

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._core_collision import *  # noqa: F403
+from ._core_differential import *  # noqa: F403
 from .arrays import Floats
 
 _Numbers = Sequence[float]

@@ -62,3 +62,10 @@ def suggestion(name: object, known: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean {by_folded[nearest[0]]!r}?"
     return f"The choices are: {listing(by_folded.values())}."
+
+
+def require_choice(value: object, choices: tuple[str, ...], kind: str) -> int:
+    """The place of a value among its choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{value!r} is no {kind}", suggestion(value, choices))
+    return choices.index(value)
