@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._core_collision import *  # noqa: F403
 from ._core_differential import *  # noqa: F403
+from ._core_collision import *
+from ._core_poses import *
 from .arrays import Floats
 
 _Numbers = Sequence[float]
