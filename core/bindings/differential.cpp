@@ -1,7 +1,7 @@
 #include "ik/differential.hpp"
 
 #include "bindings/bindings.hpp"
-#include "ik/differential_shim.hpp"
+#include "bindings/pose_requests.hpp"
 
 namespace jw {
 namespace {

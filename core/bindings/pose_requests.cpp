@@ -13,11 +13,12 @@ constexpr double kFarthest = 1e12;
   throw InputError(name + (batch.empty() ? "" : "[" + index + "]") + " " + fault);
 }
 
+}  // namespace
+
 bool are_moderate(const double* numbers, int count) {
   return std::all_of(numbers, numbers + count, [](double x) { return abs(x) <= kFarthest; });
 }
 
-// Returns what is wrong with it, if anything. A rotation typed with few decimals becomes the nearest true one.
 const char* read_pose(const double* m, Pose<double>& X) {
   if (!are_moderate(m, 16)) return "holds NaN, infinity or a number beyond 1e12";
   if (abs(m[12]) + abs(m[13]) + abs(m[14]) + abs(m[15] - 1) > 1e-9) {
@@ -34,8 +35,6 @@ const char* read_pose(const double* m, Pose<double>& X) {
     R += R * Mat3<double>{excess.x * -0.5, excess.y * -0.5, excess.z * -0.5};
   }
 }
-
-}  // namespace
 
 Requests::Requests(const PoseProblem& problem, nb::handle targets, nb::handle starts, bool stacked)
     : arrays_{Array(targets, "target"), Array(starts, "start")} {

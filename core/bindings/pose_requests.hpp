@@ -6,6 +6,13 @@
 
 namespace jw {
 
+// Whether none is NaN, infinite or beyond 1e12.
+bool are_moderate(const double* numbers, int count);
+
+// Reads a 4x4 matrix.
+// Returns what is wrong with it, if anything. A rotation typed with few decimals becomes the nearest true one.
+const char* read_pose(const double* m, Pose<double>& X);
+
 class Requests {
  public:
   // Targets are (..., 4, 4), or, if `stacked`, (..., the problem's targets, 4, 4).

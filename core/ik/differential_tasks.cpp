@@ -1,5 +1,4 @@
 #include "ik/differential_tasks.hpp"
-#include "ik/differential_shim.hpp"
 
 namespace jw {
 namespace {

@@ -6,9 +6,8 @@ from enum import Enum
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._core_collision import *  # noqa: F403
-from ._core_differential import *  # noqa: F403
 from ._core_collision import *
+from ._core_differential import *
 from ._core_poses import *
 from .arrays import Floats
 
