@@ -21,7 +21,7 @@ Servo::Servo(ServoProblem problem_, bool keeps_direction, const CollisionScene* 
   for (Numbers* numbers : {&velocity, &braking_, &move_}) numbers->resize(n_);
   for (int i = 0; i <= n_; ++i) straight_.hessian()[i * (n_ + 1) + i] = 1;
   straight_.factor();
-  aim_.room.reserve(CollisionGuard::kMostRows);
+  aim_.room.reserve(CollisionGuard::kMostRows + 1);
   reserve(0);
 }
 

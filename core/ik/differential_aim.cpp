@@ -11,6 +11,7 @@ constexpr double kPostureRate = 5;     // 1/s
 constexpr double kStandOff = 0.02;    // A twist stops this short of a singularity.
 constexpr double kSingular = 2e-3;    // Nearer than this, which way leads off it cannot be told to first order.
 constexpr double kLongestStep = 0.5;  // That a twist may ask for.
+constexpr double kProbe = 1e-4;       // The step of a finite difference.
 
 }  // namespace
 
@@ -25,7 +26,7 @@ Aim::Aim(const ServoProblem& problem, const TaskRows& rows)
       probe_q_(problem.tree.nq),
       lost_(problem.rows),
       scaled_(problem.rows) {
-  for (Numbers* numbers : {&velocity, &spare_velocity, &way_, &other_, &move_}) numbers->resize(n_);
+  for (Numbers* numbers : {&velocity, &spare_velocity, &way_, &other_, &move_, &weakest_}) numbers->resize(n_);
 }
 
 void Aim::begin(const double* q, const Pose<double>* targets) noexcept {
@@ -53,15 +54,17 @@ double Aim::rate_for(const Numbers& displacement, bool limits_speed) const noexc
   return rate;
 }
 
-// Minimises |J x - wanted|^2 + damping * sum(curvature x^2) within the room.
-void Aim::least_squares(const TaskRows& rows, QuadraticProgram& program, const Numbers& wanted, double damping,
+// Minimises |J x - wanted|^2 + damping * sum(curvature x^2) within the room. Where that fails, it gives 0 and false.
+bool Aim::least_squares(const TaskRows& rows, QuadraticProgram& program, const Numbers& wanted, double damping,
                         Numbers& result) noexcept {
   rows.normal_matrix(program.hessian());
   for (int i = 0; i < n_; ++i) program.hessian()[i * n_ + i] += damping * rows.curvature[i];
   program.factor();
   rows.pull_back(wanted, result);
   program.solve(result.data());
-  if (!program.project(room, result.data())) std::ranges::fill(result, 0.0);
+  const bool is_solved = program.project(room, result.data());
+  if (!is_solved) std::ranges::fill(result, 0.0);
+  return is_solved;
 }
 
 // Solved over a short way, so that only the limits that are at hand count.
@@ -86,7 +89,10 @@ void Aim::approach(const Numbers& error) noexcept {
     damping = size < 1e-10 * problem_.least_weight ? 0 : std::clamp(2 * doubt - 0.5, 0.0, 1.0);
   }
   if (damping > 0) {
-    least_squares(rows_, metric, error, damping, way_);
+    const bool is_fenced = fence_edge(error);
+    const bool is_solved = least_squares(rows_, metric, error, damping, way_);
+    room.rows -= is_fenced;
+    if (is_fenced && !is_solved) least_squares(rows_, metric, error, damping, way_);
     if (largest(way_) < kSingular && rows_.miss(error, way_, lost_) > 0.9 * size && escape(error)) return;
   }
   const double rate = rate_for(way_);
@@ -100,16 +106,54 @@ void Aim::approach(const Numbers& error) noexcept {
   }
 }
 
+// At the edge of reach two branches meet, such as elbow up and elbow down. If that edge is near, this adds a row to the
+// room that keeps the joints on their side of it, and returns true.
+bool Aim::fence_edge(const Numbers& error) noexcept {
+  rows_.normal_matrix(spare_.hessian());
+  spare_.factor();
+  rows_.pull_back(error, way_);
+  spare_.solve(way_.data());
+  weakest_ = way_;  // Inverse iteration turns it to the motion that does least for the tasks.
+  spare_.solve(weakest_.data());
+  const double length = norm(weakest_);
+  if (length < 1e-100) return false;
+  // With w = J^+ e, the gradient of -log |w| is (dJ/dq w)^T (J J^T)^-1 e / |w|^2, and its size is 1 / distance.
+  other_ = weakest_;
+  spare_.solve(other_.data());
+  std::ranges::fill(scaled_, 0.0);
+  rows_.miss(scaled_, other_, lost_);
+  rows_.pull_back(lost_, other_);
+  place_probe(weakest_, kProbe / length);
+  probe_.differentiate();
+  probe_.pull_back(lost_, move_);
+  add_scaled(other_.data(), move_.data(), -1, n_);
+  const double size = norm(other_) + 1e-300, distance = kProbe * length / size;
+  // A wrist's singularity is no edge: there the weakest motion runs along it, not across.
+  if (distance > 1 || abs(inner(other_.data(), weakest_.data(), n_)) < 0.4 * size * length) return false;
+  // Reach falls off with the square of the distance, which gives the target's own distance, if it is within reach.
+  const double goal2 = distance * (distance + 2 * inner(other_.data(), way_.data(), n_) / size);
+  // A joint limit may leave little room on this side. A target that needs more is sought on the other.
+  const auto elbow = std::ranges::max_element(other_, {}, [](double x) { return abs(x); }) - other_.begin();
+  const double here = distance + (other_[elbow] > 0 ? room.upper[elbow] : -room.lower[elbow]);
+  const double beyond = room.upper[elbow] - room.lower[elbow] - here;
+  const bool crosses =
+      here < 1 && beyond > 2 * here && goal2 > here * here && rows_.miss(error, way_, lost_) < 0.01 * norm(error);
+  const double keep = goal2 > 0 ? min(kStandOff, sqrt(goal2) / 2) : kStandOff;
+  double* const row = crosses ? room.add_row(-kInfinity, -distance - here) : room.add_row(keep - distance, kInfinity);
+  for (int i = 0; i < n_; ++i) row[i] = other_[i] / size;
+  return true;
+}
+
 double Aim::straight_rate(const Numbers& error) noexcept {
   exact_velocity(rows_, metric, error, way_);
   return rate_for(way_, false);
 }
 
 double Aim::follow(const Numbers& twist) noexcept {
-  constexpr double kProbe = 1e-4;
   exact_velocity(rows_, metric, twist, way_);
   const double speed = largest(way_), size = norm(twist);
   double share = 1, lost = rows_.miss(twist, way_, lost_);
+  if (lost < 1e-4 * problem_.least_weight * norm(way_)) lost = 0;  // The floor under the normal matrix costs that much.
   if (speed > 1e-9) {
     // The joint speed that a twist needs grows as 1 / distance towards a singularity, so its growth gives the distance.
     place_probe(way_, kProbe / speed);

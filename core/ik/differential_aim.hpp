@@ -35,10 +35,11 @@ class Aim {
 
  private:
   double rate_for(const Numbers& displacement, bool limits_speed = true) const noexcept;
-  void least_squares(const TaskRows& rows, QuadraticProgram& program, const Numbers& wanted, double damping,
+  bool least_squares(const TaskRows& rows, QuadraticProgram& program, const Numbers& wanted, double damping,
                      Numbers& result) noexcept;
   void exact_velocity(const TaskRows& rows, QuadraticProgram& program, const Numbers& twist, Numbers& result) noexcept;
   void place_probe(const Numbers& direction, double length) noexcept;
+  bool fence_edge(const Numbers& error) noexcept;
   bool escape(const Numbers& lost) noexcept;
 
   const ServoProblem& problem_;
@@ -48,7 +49,7 @@ class Aim {
   const Pose<double>* targets_ = nullptr;
   TaskRows probe_;
   QuadraticProgram spare_;
-  Numbers way_, other_, move_, probe_q_, lost_, scaled_;
+  Numbers way_, other_, move_, weakest_, probe_q_, lost_, scaled_;
 };
 
 }  // namespace jw
