@@ -30,6 +30,8 @@ from .dynamics.inverse import (
 from .dynamics.loads import Load
 from .ik.arm_families import ArmFamily
 from .ik.branches import IKBranches, solve_ik_all
+from .ik.differential import DifferentialIK, TrackedFrame
+from .ik.differential_step import DifferentialStep, StepStatus
 from .ik.estimator import Estimator
 from .ik.marker_fit import CoordinateTask, FitStatus, MarkerFit
 from .ik.markers import fit_markers
@@ -83,6 +85,8 @@ __all__ = [
     "CycleCurves",
     "Cylinder",
     "Diagnosis",
+    "DifferentialIK",
+    "DifferentialStep",
     "DynamicsDerivatives",
     "DynamicsTerms",
     "Ellipsoid",
@@ -125,9 +129,11 @@ __all__ = [
     "Shape",
     "Singularity",
     "Sphere",
+    "StepStatus",
     "StreamedPose",
     "Summary",
     "Table",
+    "TrackedFrame",
     "Tracking",
     "UnsupportedError",
     "Validity",
