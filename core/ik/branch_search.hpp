@@ -25,8 +25,9 @@ class BranchSearch {
     int at;
   };
 
-  // Returns whether the list is certain to be complete. `start` must be within the limits.
-  bool find(const BranchMethod& method, const Pose<double>& target, const double* start);
+  // Returns whether the list is certain to be complete. `start` must be within the limits. Unless they are wanted,
+  // branches outside them may be missing.
+  bool find(const BranchMethod& method, const Pose<double>& target, const double* start, bool wants_outside);
   // Lists those of `count` given configurations that refine to solutions. NaN marks an empty row.
   void gather(const BranchMethod& method, const Pose<double>& target, const double* start, const double* seeds,
               int count);
@@ -39,9 +40,11 @@ class BranchSearch {
   void begin(const BranchMethod& method, const Pose<double>& target, const double* start);
   void sort();
   Loop make_loop();
+  void place_axes();
   bool eliminate(Loop loop);
+  void drop_seeds_outside();
   void refine_seeds();
-  void sample(int most, bool until_one_is_inside);
+  void sample(int most);
   template <class Next>
   void descend(bool keeps_limits, Next&& next);
   void add(int lane);
@@ -52,6 +55,13 @@ class BranchSearch {
   Descent descent_;
   State<double> state_;
   std::uint64_t tree_ = 0;
+  // What the target does not change, kept while problem and start stay the same. A is the first axis, and L the last.
+  struct {
+    std::uint64_t problem = 0;
+    std::vector<double> start;
+    Loop loop{{}, {0, 1, 2, 3, 4, 5}, 1};
+    Pose<double> X_WA, X_LF;
+  } placed_;
   std::vector<Seed> seeds_;
   std::vector<double> found_, q_, scratch_;
   std::vector<Branch> branches_;
