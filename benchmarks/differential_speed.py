@@ -114,7 +114,10 @@ def by_mink(case):
         q[joint.qposadr] = case["start"][joint.name]
     state = mink.Configuration(model, q)
     tasks = [mink.FrameTask(frame, "body", 1.0, 1.0) for frame in case["frames"]]
-    limits = [mink.ConfigurationLimit(model), mink.VelocityLimit(model, {j.name: case["speeds"][j.name] for j in joints})]
+    limits = [
+        mink.ConfigurationLimit(model),
+        mink.VelocityLimit(model, {j.name: case["speeds"][j.name] for j in joints}),
+    ]
 
     def step(poses):
         for task, pose in zip(tasks, poses, strict=True):

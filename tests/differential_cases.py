@@ -1,13 +1,15 @@
 """Streams of targets for differential IK, and the measures of what it does. The benchmark uses them too."""
 
 from collections import Counter
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
 import jointwise as jw
-from jointwise.collision.shapes import Box, HalfSpace, Sphere
-from jointwise.ik.differential import DifferentialIK
+
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+BENT = np.array([0.2, 0.6, -0.3, 1.4, 0.4, 1.0, -0.5])  # The example's arm, far from limits and singularities.
 
 
 def shifted(position, pose=None):
@@ -31,9 +33,9 @@ def free_q(model, rng, scene):
 def cluttered(scene):
     """A floor below the base, a ball, and a plate thin enough to jump in one step."""
     return (
-        scene.with_obstacle("floor", HalfSpace(), shifted([0, 0, -0.15]))
-        .with_obstacle("ball", Sphere(0.12), shifted([0.45, 0.2, 0.5]))
-        .with_obstacle("plate", Box(0.4, 0.002, 0.5), shifted([-0.3, -0.4, 0.5]))
+        scene.with_obstacle("floor", jw.HalfSpace(), shifted([0, 0, -0.15]))
+        .with_obstacle("ball", jw.Sphere(0.12), shifted([0.45, 0.2, 0.5]))
+        .with_obstacle("plate", jw.Box(0.4, 0.002, 0.5), shifted([-0.3, -0.4, 0.5]))
     )
 
 
@@ -72,7 +74,7 @@ def wild_targets(model, frame, rng, count):
 
 def stress(model, frame, dt, count, rng, mode="least_squares", scene=None):
     """Follow wild targets from rest. `skew` is the sine of the angle between a parallel step's twist and its command."""
-    servo = DifferentialIK(model, frame, dt, mode=mode, scene=scene)
+    servo = jw.DifferentialIK(model, frame, dt, mode=mode, scene=scene)
     targets = wild_targets(model, frame, rng, count)
     qs, vs, statuses = [free_q(model, rng, scene)], [np.zeros(model.nv)], []
     for target in targets:
@@ -101,7 +103,7 @@ def stress(model, frame, dt, count, rng, mode="least_squares", scene=None):
 
 def reaches(model, frame, dt, rng, scene=None, seconds=8.0):
     """Whether the frame comes to rest within 1 mm and 1 mrad of a pose that is up to 1 rad a joint away."""
-    servo = DifferentialIK(model, frame, dt, scene=scene)
+    servo = jw.DifferentialIK(model, frame, dt, scene=scene)
     while True:
         q = free_q(model, rng, scene)
         goal = random_q(model, rng, q, 1.0)
