@@ -1,4 +1,4 @@
-"""A humanoid reaches forward and down with its feet planted and its mass centre above them. Then: can the floor bear it?"""
+"""A humanoid reaches forward and down with its mass centre above its planted feet. Can the floor bear that?"""
 
 from pathlib import Path
 
@@ -24,7 +24,7 @@ servo = jw.DifferentialIK(model, frames, DT, max_acceleration=10.0, center_of_ma
 targets = np.array([jw.forward_kinematics(model, stance, frame.name) for frame in frames])
 balance = jw.center_of_mass(model, stance)
 
-# The hand's target glides to the goal: a jump would be followed as hard as the limits allow, and tip the robot over.
+# The hand's target glides to the goal: a jump would be followed as hard as the limits allow, and could tip it over.
 time = np.arange(0, SECONDS + 1, DT)
 progress = (1 - np.cos(np.pi * np.minimum(time / SECONDS, 1))) / 2
 hand, goal = targets[2, :3, 3].copy(), np.array([0.6, -0.1, 0.6])

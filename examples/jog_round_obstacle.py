@@ -1,4 +1,4 @@
-"""Jog an arm sideways at a ball. The operator holds the stick over; the arm slides round the ball and never touches it."""
+"""Jog an arm sideways at a ball. The stick stays over, and the arm slides round the ball without touching it."""
 
 from pathlib import Path
 

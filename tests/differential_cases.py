@@ -73,7 +73,7 @@ def wild_targets(model, frame, rng, count):
 
 
 def stress(model, frame, dt, count, rng, mode="least_squares", scene=None):
-    """Follow wild targets from rest. `skew` is the sine of the angle between a parallel step's twist and its command."""
+    """Follow wild targets from rest. `skew` is the sine of the angle from a parallel step's twist to its command."""
     servo = jw.DifferentialIK(model, frame, dt, mode=mode, scene=scene)
     targets = wild_targets(model, frame, rng, count)
     qs, vs, statuses = [free_q(model, rng, scene)], [np.zeros(model.nv)], []

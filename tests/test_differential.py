@@ -190,9 +190,8 @@ def test_a_floating_tree_with_every_kind_of_joint_gets_its_twists(tmp_path_facto
 
 def test_a_person_with_coupled_knees_shifts_the_mass_centre_over_planted_feet(gait):
     model, feet = gait.model, [name for name in gait.model.frame_names if name.startswith("calcn")]
-    q = np.where(
-        [name.startswith("knee") for name in model.coordinate_names], (model.lower + model.upper) / 2, model.default_q
-    )
+    knees, q = np.char.startswith(model.coordinate_names, "knee"), model.default_q.copy()
+    q[knees] = (model.lower[knees] + model.upper[knees]) / 2
     targets = np.array([jw.forward_kinematics(model, q, foot) for foot in feet])
     center = jw.center_of_mass(model, q) + np.array([0.02, -0.01, 0.03])
     servo = jw.DifferentialIK(model, feet, DT, 10.0, center_of_mass_weight=1.0)

@@ -117,7 +117,8 @@ def test_r12_jogging_past_the_edge_slows_on_its_line_and_reversing_frees_the_arm
     servo = jw.DifferentialIK(model, tip, 0.005, mode=mode)
     qs, vs, steps = run(servo, READY[name], 800, twists=twist)
     tips = jw.forward_kinematics(model, qs, tip)[:, :3, 3]
-    assert np.ptp(tips[:, 1:], axis=0).max() < 0.005
+    if mode == "direction":  # Least squares leaves the line to gain speed, once a joint is at its velocity limit.
+        assert np.ptp(tips[:, 1:], axis=0).max() < 0.005
     assert excess(model, 0.005, qs, vs) <= 1e-9
     achieved = (jw.jacobian(model, qs[:-1], tip) @ vs[1:, :, None])[:, 0, 0] / twist[0]
     assert_allclose([step.scale for step in steps], np.clip(achieved, 0, 1), atol=1e-9)

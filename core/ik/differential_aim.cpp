@@ -230,16 +230,28 @@ bool Aim::escape(const Numbers& lost) noexcept {
 void Aim::settle(const double* posture) noexcept {
   const Tree& tree = problem_.tree;
   double* const hessian = spare_.hessian();
-  std::ranges::fill(other_, 100 * rows_.normal_matrix(hessian));
+  const double slack = 100 * rows_.normal_matrix(hessian);
+  std::ranges::fill(other_, slack);
   for (const auto& joint : tree.quaternion_joints) {
     if (joint.is_free) std::fill_n(&other_[joint.v], 6, 0.0);
   }
   difference(tree, q_, posture, way_.data());
-  for (int i = 0; i < n_; ++i) hessian[i * n_ + i] += other_[i], way_[i] *= other_[i];
+  for (int i = 0; i < n_; ++i) hessian[i * n_ + i] += other_[i];
   spare_.factor();
-  spare_.solve(way_.data());
-  if (!spare_.project(room, way_.data())) return;
-  const double rate = min(min(kPostureRate, 0.25 / problem_.dt), 0.5 * rate_for(way_));
+  const auto project = [&] {
+    for (int i = 0; i < n_; ++i) way_[i] *= other_[i];
+    spare_.solve(way_.data());
+    return spare_.project(room, way_.data());
+  };
+  if (!project()) return;
+  // The null space turns fast near a singularity, where a long step along it would overshoot. The equations'
+  // multipliers, J x / slack, times their levers, say how fast.
+  for (int r = 0; r < problem_.rows; ++r) {
+    const double* const row = rows_.jacobian.data() + r * n_;
+    scaled_[r] = inner(row, way_.data(), n_) / slack * largest({row, row + n_});
+  }
+  if (!project()) return;  // Again, to square the share that leaks into the tasks.
+  const double rate = min(min(kPostureRate, 0.5 / (problem_.dt * (2 + norm(scaled_)))), 0.5 * rate_for(way_));
   add_scaled(spare_velocity.data(), way_.data(), rate, n_);
   add_scaled(velocity.data(), way_.data(), rate, n_);
 }
