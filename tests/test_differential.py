@@ -189,7 +189,7 @@ def test_a_floating_tree_with_every_kind_of_joint_gets_its_twists(tmp_path_facto
 
 
 def test_a_person_with_coupled_knees_shifts_the_mass_centre_over_planted_feet(gait):
-    model, feet = gait.model, [name for name in gait.model.frame_names if name.startswith("calcn")]
+    model, feet = gait.model, [name for name in gait.model.frame_names if name.startswith("foot")]
     knees, q = np.char.startswith(model.coordinate_names, "knee"), model.default_q.copy()
     q[knees] = (model.lower[knees] + model.upper[knees]) / 2
     targets = np.array([jw.forward_kinematics(model, q, foot) for foot in feet])
@@ -285,4 +285,5 @@ def test_the_example_humanoid_reaches_while_the_floor_carries_it(capsys):
     assert all(np.ptp(jw.forward_kinematics(model, qs, foot), axis=0).max() < 1e-4 for foot in ran["FEET"])
     assert excess(model.with_limits(acceleration=10), ran["DT"], qs, ran["velocities"]) <= 1e-9
     assert forces.normal_force[-1].sum() == pytest.approx(47 * np.linalg.norm(model.gravity), rel=1e-3)
+    assert ran["steps"][-1].status == "solved"
     assert "The floor bears it throughout." in capsys.readouterr().out

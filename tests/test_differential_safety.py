@@ -154,6 +154,23 @@ def test_r12_an_exactly_stretched_arm_bends_when_asked_to_shorten(mode, command)
     assert excess(model, 0.01, qs, vs) <= 1e-9
 
 
+@pytest.mark.parametrize("way", [(2, 0, 0), (0.5, 0.5, 1)])
+def test_a_humanoid_with_a_posture_comes_to_rest_short_of_a_far_target(example_robots, way):
+    model = jw.load_model(example_robots / "g1_description/urdf/g1_29dof_rev_1_0.urdf", floating=True)
+    bends = [
+        0.6 * ("knee" in name) - 0.3 * ("hip_pitch" in name or "ankle_pitch" in name) for name in model.coordinate_names
+    ]
+    stance = model.default_q + bends
+    feet = [jw.TrackedFrame(f"{side}_ankle_roll_link", 100, 100) for side in ("left", "right")]
+    frames = [*feet, jw.TrackedFrame("right_wrist_yaw_link", orientation=0)]
+    targets = np.array([jw.forward_kinematics(model, stance, frame.name) for frame in frames])
+    targets[2] = shifted(way, targets[2])
+    servo = jw.DifferentialIK(model, frames, 0.01, center_of_mass_weight=(10, 10, 0))
+    _, _, steps = run(servo, stance, 800, targets, center_of_mass=jw.center_of_mass(model, stance), posture=stance)
+    assert statuses(steps[-50:]) == {"stuck"}
+    assert steps[-1].position_error[:2].max() < 1e-4
+
+
 @pytest.mark.parametrize("acceleration", [4, np.inf])
 def test_a_wall_thinner_than_a_step_is_not_jumped(acceleration):
     model = SLIDE.with_limits(acceleration=acceleration)

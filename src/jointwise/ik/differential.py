@@ -13,6 +13,7 @@ from ..base.arrays import Floats, as_floats
 from ..base.engine import core
 from ..base.errors import InputError, UnsupportedError, listing, require_choice
 from ..collision.scene import CollisionScene
+from ..kinematics.chains import chain_of
 from ..kinematics.poses import center_of_mass as find_center_of_mass
 from ..model.arguments import as_each, as_finite
 from ..model.edits import Limits
@@ -89,10 +90,13 @@ class DifferentialIK:
         tasks = _task_rows(model, self.frames, center_of_mass_weight)
         self._weights = np.array([weight for _, weights, _ in tasks for weight in weights if weight])
         limited = model if max_acceleration is None else model.with_limits(acceleration=max_acceleration)
-        in_loops = _loop_coordinates(model, self._probes)
-        if tangled := in_loops & _movers(model, tasks, self._probes):
+        names = [frame.name for frame in self.frames] if center_of_mass_weight is None else model.frame_names
+        self._chain = chain_of(model, names, "pose", "z")
+        in_loops = _loop_coordinates(model, self._chain.probes)
+        if in_loops and (tangled := in_loops & {model.velocity_names[v] for v in self._chain.moving}):
             raise UnsupportedError(
-                f"differential IK would move the closed loop of {listing(sorted(tangled))}, which it cannot keep closed",
+                f"differential IK would move the closed loop of {listing(sorted(tangled))}, which it cannot keep "
+                "closed",
                 "Lock these coordinates, or use solve_ik.",
                 path=model._path,
             )
@@ -157,15 +161,9 @@ class DifferentialIK:
         return f"<DifferentialIK of {self.model.name!r}: {listing(frame.name for frame in self.frames)}>"
 
     @cached_property
-    def _probes(self) -> Floats:
-        """Configurations in general position, from which the model's structure is read."""
-        steps = np.random.default_rng(0).uniform(-1, 1, (3, self.model.nv))
-        steps[:, [name in self.model.locked_names for name in self.model.velocity_names]] = 0
-        return self.model._tree.integrate(self.model.default_q, steps)
-
-    @cached_property
     def _rank(self) -> int:
-        return max(int(np.sum(self._singular_values(q) > 1e-9)) for q in self._probes)
+        values = np.max([self._singular_values(q) for q in self._chain.probes], axis=0)
+        return int((values > 1e-4 * values[0]).sum())
 
     def _singular_values(self, q: Floats) -> Floats:
         jacobian = self._core.jacobian(q).reshape(len(self._weights), -1) / self._weights[:, None]
@@ -224,18 +222,6 @@ def _limit_rows(model: Model, held: set[str]) -> list[tuple[float, float, float,
     ]
 
 
-def _free_columns(model: Model, matrices: Floats) -> set[str]:
-    """The coordinates, not locked, that have a part in any of some Jacobians, (..., rows, nv)."""
-    counts = np.abs(matrices).reshape(-1, model.nv).max(axis=0) > 1e-12
-    return {name for name, flag in zip(model.velocity_names, counts, strict=True) if flag} - set(model.locked_names)
-
-
-def _movers(model: Model, tasks: list[_Task], probes: Floats) -> set[str]:
-    if tasks[-1][0] < 0:
-        return set(model.velocity_names)
-    return _free_columns(model, np.array([model._tree.jacobian(probes, frame, 0) for frame, _, _ in tasks]))
-
-
 def _loop_coordinates(model: Model, probes: Floats) -> set[str]:
     """Those that could open a loop: they move one of its ends against the other."""
     model._require_constraints("differential IK")
@@ -245,11 +231,11 @@ def _loop_coordinates(model: Model, probes: Floats) -> set[str]:
             "Lock it.",
             path=model._path,
         )
-    first, names = len(model.frame_names), set[str]()
+    first, opens = len(model.frame_names), np.zeros(model.nv, dtype=bool)
     for n in range(len(model._description.closures)):
         a, b = (model._tree.jacobian(probes, first + 2 * n + end, 1) for end in (0, 1))
-        names |= _free_columns(model, a - b)
-    return names
+        opens |= (np.abs(a - b) > 1e-12).any(axis=(0, 1))
+    return {name for name, flag in zip(model.velocity_names, opens, strict=True) if flag} - set(model.locked_names)
 
 
 def _check_scene(model: Model, scene: CollisionScene | None, clearance: float) -> None:
@@ -271,5 +257,7 @@ def _as_constraints(constraints: object, nv: int) -> tuple[Floats, Floats, Float
     upper = np.array(as_each(constraints[2], "upper", len(matrix)))
     if (empty := (lower > upper) | (lower == np.inf) | (upper == -np.inf)).any():
         row = np.argmax(empty)
-        raise InputError(f"constraint {row} has the empty range {lower[row]:g} to {upper[row]:g}", "Put the lower first.")
+        raise InputError(
+            f"constraint {row} has the empty range {lower[row]:g} to {upper[row]:g}", "Put the lower first."
+        )
     return matrix, lower, upper
