@@ -176,7 +176,7 @@ class DifferentialIK:
 _Task = tuple[int, list[float], bool]  # As the core takes it.
 
 
-def _as_tracked(frames: object) -> tuple[TrackedFrame, ...]:
+def _as_tracked(frames: str | TrackedFrame | Iterable[str | TrackedFrame]) -> tuple[TrackedFrame, ...]:
     several = frames if isinstance(frames, Iterable) and not isinstance(frames, str) else [frames]
     return tuple(frame if isinstance(frame, TrackedFrame) else TrackedFrame(frame) for frame in several)
 
