@@ -1,0 +1,72 @@
+"""Static optimisation beside OpenSim's, on one core: `python benchmarks/muscles.py`.
+
+Both solve the same setup. A frame's CPU time includes muscle paths, moment arms and strengths. OpenSim's is the
+difference between a run of many frames and a run of one, so that loading and filtering do not count against it.
+"""
+
+import contextlib
+import shutil
+import tempfile
+import time
+import timeit
+from pathlib import Path
+
+import opensim
+from common import OPENSIM_CASES, duration, print_row, threads
+
+import jointwise as jw
+from jointwise.io.opensim_document import read_document
+from jointwise.io.so_setup import as_optimisation_setup
+from jointwise.workflows.opensim_so import pose_problem
+
+REQUIRED = 300
+SPAN = 0.3  # s of the motion that OpenSim solves
+
+
+def opensim_run(folder, start, end):
+    """CPU seconds, and the number of frames."""
+    with contextlib.chdir(folder):
+        tool = opensim.AnalyzeTool("setup_so.xml")
+        tool.setInitialTime(start)
+        tool.setFinalTime(end)
+        began = time.process_time()
+        tool.run()
+        spent = time.process_time() - began
+    return spent, len(jw.read_table(next(folder.glob("results/*_activation.sto"))).time)
+
+
+def least_cpu(job):
+    return min(timeit.repeat(job, timer=time.process_time, repeat=5, number=1))
+
+
+def measure(case, scratch):
+    folder = shutil.copytree(OPENSIM_CASES / case, scratch / case)
+    folder.chmod(0o755)
+    (folder / "results").mkdir()
+    setup = as_optimisation_setup(read_document(folder / "setup_so.xml"))
+    (short, few), (long, many) = (opensim_run(folder, setup.start, setup.start + span) for span in (0.001, SPAN))
+    theirs = (long - short) / (many - few)
+
+    stamps, problem = pose_problem(setup, [], [])
+    forces = problem.solve(setup.exponent).forces[:, : len(problem.muscles.names)]
+    ours = least_cpu(lambda: problem.solve(setup.exponent)) / len(stamps)
+    ranges = least_cpu(lambda: problem.force_range(forces)) / len(stamps)
+    whole = least_cpu(lambda: jw.run_setup(folder / "setup_so.xml"))
+    ratio = f"{theirs / ours:.0f}x (needs {REQUIRED}x)"
+    print_row(
+        case, duration(theirs), duration(ours), ratio, duration(ranges), f"{duration(whole)}, {len(stamps)} frames"
+    )
+
+
+def main():
+    opensim.Logger.removeFileSink()
+    opensim.Logger.setLevelString("off")
+    print_row("Case", "OpenSim, a frame", "jointwise, a frame", "Ratio", "Ranges, a frame", "`run`, with files")
+    print_row(*["---"] * 6)
+    with tempfile.TemporaryDirectory() as scratch, threads(1):
+        for case in ("gait2354_walk", "rajagopal_walk"):
+            measure(case, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
