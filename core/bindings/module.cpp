@@ -51,4 +51,5 @@ JW_MODULE(JOINTWISE_MODULE, module) {
   jw::bind_poses(module);
   jw::bind_markers(module);
   jw::bind_collision(module);
+  jw::bind_differential(module);
 }

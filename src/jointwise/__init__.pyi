@@ -40,6 +40,8 @@ from .dynamics.loads import Load
 from .dynamics.wrench import WrenchEstimate, estimate_wrench
 from .ik.arm_families import ArmFamily
 from .ik.branches import IKBranches, solve_ik_all
+from .ik.differential import DifferentialIK, TrackedFrame
+from .ik.differential_step import DifferentialStep, StepStatus
 from .ik.estimator import Estimator
 from .ik.marker_fit import CoordinateTask, FitStatus, MarkerFit
 from .ik.markers import fit_markers
@@ -113,6 +115,8 @@ __all__ = [
     "CycleCurves",
     "Cylinder",
     "Diagnosis",
+    "DifferentialIK",
+    "DifferentialStep",
     "Drives",
     "DynamicsDerivatives",
     "DynamicsTerms",
@@ -169,12 +173,14 @@ __all__ = [
     "SharingStatus",
     "Singularity",
     "Sphere",
+    "StepStatus",
     "StreamedPose",
     "StudyRun",
     "Summary",
     "Table",
     "TorqueComparison",
     "TorqueTerms",
+    "TrackedFrame",
     "Tracking",
     "TrialOutcome",
     "UnsupportedError",
