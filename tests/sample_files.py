@@ -16,7 +16,6 @@ import jointwise as jw
 from jointwise.demo.gait import NOISE
 from jointwise.io.force_table import read_force_table
 from jointwise.io.robot_tables import read_configurations, read_targets
-from jointwise.workflows.robot_setup import load_robot
 from jointwise.workflows.study.study_file import read_study
 
 MESHES = ("stl", "text.stl", "obj", "dae", "ply", "off", "glb")
@@ -164,6 +163,25 @@ def _write_models(folder):
         "hand.xml": _HAND,
         "robot.toml": _ROBOT_FILE,
         "targets.csv": "time,x,y,z (mm),qx,qy,qz,qw\n0,0.1,0.2,300,0,0,0,1\n1.5,0.2,0.2,310,0,0.6,0,0.8\n",
+        "log.csv": "time,q_j1,q_j2 (deg),tau_j1,tau_j2,payload\n"
+        + "".join(f"{n / 50},{n / 90:.3f},{n * n / 9:.2f},{n % 3}.5,-1.25,0\n" for n in range(30)),
+        "emg.csv": "Time (ms),soleus (mV),vastus,note\n" + "".join(f"{n},0.{n}1,-0.0{n},ok\n" for n in range(6)),
+        "swing.sto": "inDegrees=no\nendheader\ntime\tk\n" + "".join(f"{n / 50}\t{n / 99:.4f}\n" for n in range(20)),
+        "motors.xml": _document(
+            "ForceSet", objects=tag("CoordinateActuator", "more", coordinate="k", optimal_force=30)
+        ),
+        "so.xml": _document(
+            "AnalyzeTool",
+            osim_set(
+                "AnalysisSet", [tag("StaticOptimization", "so", activation_exponent=2, use_muscle_physiology=True)]
+            ),
+            model_file="muscles.osim",
+            coordinates_file="swing.sto",
+            replace_force_set="false",
+            force_set_files="motors.xml",
+            initial_time=0.1,
+            final_time=0.3,
+        ),
         "joints.csv": "t,q_j1 (deg),q_j2,note\n0,10.5,0.2,start\n0.5,-20,0.25,\n1,30,0.3,end\n",
     }
 
@@ -277,7 +295,8 @@ def _read(name, reader):
 
 
 SAMPLES = [
-    *(Sample(name, partial(_mechanics, name)) for name in ("anatomy.osim", "old.osim", "muscles.osim", "robot.urdf")),
+    *(Sample(name, partial(_mechanics, name)) for name in ("anatomy.osim", "old.osim", "robot.urdf")),
+    Sample("muscles.osim", lambda folder: (_mechanics("muscles.osim", folder), _setup("so.xml", folder))),
     Sample("bodies.xml", partial(_mechanics, "old.osim")),
     *(Sample(name, partial(_mechanics, "arm.xacro")) for name in ("arm.xacro", "parts.xacro")),
     *(Sample(name, _mjcf, 60) for name in ("arm.xml", "hand.xml")),
@@ -296,7 +315,10 @@ SAMPLES = [
     Sample("tasks.xml", partial(_setup, "rra.xml"), 15),
     *(Sample(name, partial(_analysis, name), 30) for name in ("settings.toml", "summary.json")),
     _read("study.toml", read_study),
-    _read("robot.toml", load_robot),
+    _read("robot.toml", jw.load_robot),
     _read("targets.csv", read_targets),
     Sample("joints.csv", _joints),
+    _read("log.csv", lambda path: jw.read_robot_log(path, jw.load_model(path.with_name("arm.urdf")))),
+    _read("emg.csv", jw.read_emg),
+    *(Sample(name, partial(_setup, "so.xml"), 40) for name in ("so.xml", "motors.xml")),
 ]

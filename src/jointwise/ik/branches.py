@@ -54,7 +54,7 @@ class IKBranches:
         """(..., k): the frame has lost a direction of motion there; see `singularity`."""
         return on_rows(self.q, lambda q: analyse(self._context[0].chain, q).singular, False)
 
-    @property
+    @cached_property
     def redundancy_parameter(self) -> str | None:
         """ "swivel" or a coordinate's name, for an arm with one joint to spare."""
         return spare.parameter if (spare := self._context[1]) else None
@@ -63,6 +63,11 @@ class IKBranches:
     def redundancy(self) -> Floats | None:
         """(..., k): that parameter's value in each solution."""
         return on_rows(self.q, spare.value_at, np.nan) if (spare := self._context[1]) else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The solvers do not pickle, so the rest is worked out now."""
+        rest = {name: getattr(self, name) for name in ("singular", "redundancy_parameter", "redundancy", "_selection")}
+        return vars(self) | rest | {"_context": None}
 
     @cached_property
     def _selection(self) -> Selection:

@@ -26,7 +26,7 @@ class Actuators:
         names = [force.name for force in forces]
         for name in (f"{coordinate}_reserve" for coordinate in reserves):
             names.append(f"{name}_added" if name in names else name)
-        self.model, self.names, self.reserves = model, tuple(names), reserves
+        self.model, self.names, self.reserves, self._own = model, tuple(names), reserves, own
         self.strength, self.lower, self.upper, self._signs = (
             np.array([getattr(law, field) for law in self.laws], dtype=float)
             for field in ("strength", "lower", "upper", "sign")
@@ -35,6 +35,9 @@ class Actuators:
         self._pulling = list(paths)
         self._paths = complete_paths(model, [names[n] for n in paths], list(paths.values()))
         freeze(self)
+
+    def __reduce__(self) -> tuple[object, tuple[Model, tuple[str, ...], bool]]:
+        return Actuators, (self.model, self.reserves, self._own)
 
     def arms(self, q: Floats) -> Floats:
         """The generalised force of 1 N or 1 N m in each, (..., actuators, nv), as for muscles."""

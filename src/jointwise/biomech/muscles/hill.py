@@ -58,6 +58,7 @@ class Muscles:
             )
         laws = [_law(model, force) for force in forces]
         self.model, self.names, self.families = model, model.muscle_names, tuple(law.family for law in laws)
+        self._strength = strength
         self.paths, approximations = muscle_paths(model)
         for name in _NUMBERS:
             setattr(self, name, np.array([getattr(law, name) for law in laws]))
@@ -72,6 +73,9 @@ class Muscles:
             [(own, [index[curve] for curve in law.curves]) for own, law in zip(numbers, laws, strict=True)],
         )
         freeze(self)
+
+    def __reduce__(self) -> tuple[object, tuple[Model, float]]:
+        return muscles_of, (self.model, self._strength)
 
     def geometry(self, q: ArrayLike, v: Floats) -> Geometry:
         lengths, arms = lengths_and_arms(self.model, self.paths, q)
