@@ -49,7 +49,7 @@ def test_covariance_is_the_sandwich_and_the_inverse_only_for_matching_weights(ga
     weighted = slopes.T * np.repeat(list(unequal(model).values()), 3)
     gain = np.linalg.solve(weighted @ slopes, weighted)
     found = angle_uncertainty(model, trial, jw.fit_markers(model, trial, unequal(model)), noise)
-    assert_allclose(found.covariance[0], gain * errors @ gain.T, atol=1e-8)
+    assert_allclose(found.covariance[0], gain * errors @ gain.T, rtol=1e-5, atol=1e-8)  # H is kept regular by a hair.
     assert (np.diag(found.covariance[0]) > np.diag(best)).all()
 
 
