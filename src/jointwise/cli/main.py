@@ -22,6 +22,7 @@ from ..io.models import read_model
 from ..report.summary import Verdict
 from ..workflows.analyze import analyze
 from ..workflows.run import run_setup
+from . import robots
 from .printing import console, print_analysis, print_error, print_findings, print_model, steps
 
 app = typer.Typer(
@@ -30,6 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(robots.app)
 
 
 class Demo(StrEnum):
@@ -82,6 +84,9 @@ def _analyze(
     reduce_residuals: Annotated[
         bool | None, typer.Option(help="Also adjust motion and masses to agree with the forces, into DIR/adjusted.")
     ] = None,
+    estimate_forces: Annotated[
+        bool | None, typer.Option(help="Estimate the ground forces from the motion, for a trial without plates.")
+    ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Settings: TOML, or an earlier summary.json.")
     ] = None,
@@ -106,6 +111,7 @@ def _analyze(
             bands=bands,
             correct=correct or None,
             reduce_residuals=reduce_residuals,
+            estimate_forces=estimate_forces,
             config=config,
             progress=progress,
         )

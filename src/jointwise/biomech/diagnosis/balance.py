@@ -16,7 +16,7 @@ from ...kinematics.poses import center_of_mass, forward_kinematics, jacobian, ja
 from ...model.description import Body
 from ...model.model import Model
 from ...numerics.filters import lowpass
-from ...numerics.resampling import bridge_gaps, interpolate, mark_holes
+from ...numerics.resampling import LONGEST_BRIDGE, bridge_gaps, interpolate, mark_holes
 from ...numerics.splines import differentiate
 from ..feet import episodes, find_feet, widened
 from ..measured_loads import smooth_load
@@ -35,6 +35,7 @@ class Balance:
     centre: Floats  # (n, 3)
     needed: Floats  # (n, 6); NaN where the motion is unknown, or next to an end
     by_trunk: Floats  # (n, 6, 3): its change with the trunk's mass centre, in the trunk's axes
+    trunk_axes: Floats  # (n, 3, 3)
     visible: Floats  # (n, 6, 6): projects onto what the root's coordinates feel, which for a planar model is not all
     stance: Flags  # (n,): a foot is on the ground without a measured force
     force_time: Floats  # (k,), s; longer than `time` by the longest delay at each end
@@ -89,7 +90,7 @@ def weigh_up(
     smooth = lowpass(marked, bridge_gaps(marked, smooth), cutoff)
     smooth, v, a = (values[given] for values in (smooth, *differentiate(marked, smooth)))
     reach = round(0.5 / cutoff / step)  # Where the filter lacks one side.
-    breaks = np.isnan(a).any(axis=1) | (np.diff(time, prepend=time[0]) > 0.1 + step)
+    breaks = np.isnan(a).any(axis=1) | (np.diff(time, prepend=time[0]) > LONGEST_BRIDGE + step)
     a[np.convolve(np.pad(breaks, reach, constant_values=True), np.ones(2 * reach + 1), "valid") > 0] = np.nan
 
     root = [name in model._angles.root for name in model.velocity_names]
@@ -108,12 +109,11 @@ def weigh_up(
         whole = _wrench(smooth_load(model, force, force_time, held, cutoff, threshold)[0])
         inside = (force_time >= force.time[0] + 0.25 / cutoff) & (force_time <= force.time[-1] - 0.25 / cutoff)
         total += np.where(inside[:, None], whole, np.nan)
+        pushed = np.flatnonzero(sum(shares.values()))
         for plate, share in shares.items():
-            own = np.interp(force_time, force.time, share)[:, None]
-            if len(shares) > 1:  # The filter spreads each contact beyond its ends.
-                pushed = np.flatnonzero(sum(shares.values()))
-                own = np.interp(force_time, force.time[pushed], share[pushed])[:, None] if len(pushed) else own
-            by_plate[:, plates.index(plate)] += own * whole[:, :3]
+            if share.any():  # The filter spreads each contact beyond its ends, so the shares are spread too.
+                own = np.interp(force_time, force.time[pushed], share[pushed])
+                by_plate[:, plates.index(plate)] += own[:, None] * whole[:, :3]
 
     stance = np.zeros(len(time), dtype=bool)
     for foot in [] if no_contact else find_feet(model, time, q):
@@ -121,16 +121,16 @@ def weigh_up(
         for start, stop in episodes(time, foot.grounded):
             if not loaded[start:stop].any():
                 stance[widened(time, start, stop, MARGIN)] = True
-    by_trunk = _trunk_effect(model, smooth, v, a, centre)
-    return Balance(time, centre, needed, by_trunk, to_wrench @ transposed, stance, force_time, total, by_plate)
+    trunk = _trunk_effect(model, smooth, v, a, centre)
+    return Balance(time, centre, needed, *trunk, to_wrench @ transposed, stance, force_time, total, by_plate)
 
 
 def _wrench(load: Load) -> Floats:
     return np.hstack([np.asarray(load.force), np.asarray(load.torque)])
 
 
-def _trunk_effect(model: Model, q: Floats, v: Floats, a: Floats, centre: Floats) -> Floats:
-    """The derivative of m (c'' - g), and of its moment, by the trunk's own centre c."""
+def _trunk_effect(model: Model, q: Floats, v: Floats, a: Floats, centre: Floats) -> tuple[Floats, Floats]:
+    """The derivative of m (c'' - g), and of its moment, by the trunk's own centre c; and the trunk's axes."""
     trunk = trunk_of(model)
     pose, motion = forward_kinematics(model, q, trunk.name), jacobian(model, q, trunk.name)
     spin = motion[:, 3:] @ v[..., None]
@@ -143,4 +143,4 @@ def _trunk_effect(model: Model, q: Floats, v: Floats, a: Floats, centre: Floats)
     arm = axes @ np.reshape(trunk.center, (3, 1))
     push, lever = rates[:, :3] + swing(arm) - model.gravity[:, None], arm + (pose[:, :3, 3] - centre)[..., None]
     moment = np.cross(axes, push, axis=1) + np.cross(lever, swing(axes), axis=1)
-    return trunk.mass * np.concatenate([swing(axes), moment], axis=1)
+    return trunk.mass * np.concatenate([swing(axes), moment], axis=1), axes

@@ -1,12 +1,14 @@
 """Contacts that are given to the wrong foot. The root's residuals cannot show these, but distances can."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...base.arrays import Floats, Indices
-from ...base.findings import Finding, describe_frames, warn
+from ...base.errors import listing
+from ...base.findings import Finding, warn
 from ...base.trial import ExternalForce
 from ...model.model import Model
 from ..feet import Foot, episodes, find_feet, widened
@@ -25,6 +27,7 @@ class Misplaced:
     body: str  # The right one.
     from_own: float  # m, from the centre of pressure to the sole of the foot that it is given to
     from_other: float
+    is_whole: bool = False  # All of the force's contacts belong to that foot.
 
 
 def body_of(model: Model, force: ExternalForce) -> str:
@@ -73,15 +76,17 @@ def find_misplaced(
             always = (distance[other, known] < distance[own, known]).mean() > 0.75
             if always and mean[other] < min(mean[own] - _NEARER, _ON_FOOT):
                 found.append(Misplaced(index, contact, feet[other].body, float(mean[own]), float(mean[other])))
-    return found, counts
+    votes = Counter((contact.force, contact.body) for contact in found)
+    return [replace(c, is_whole=votes[c.force, c.body] == counts[c.force]) for c in found], counts
 
 
 def reassigned(forces: list[ExternalForce], misplaced: list[Misplaced]) -> list[tuple[int, ExternalForce]]:
     """The forces with each contact on its foot, each with the index of the force that it came from."""
     result = []
     for index, force in enumerate(forces):
-        if not (own := [contact for contact in misplaced if contact.force == index]):
-            result.append((index, force))
+        own = [contact for contact in misplaced if contact.force == index]
+        if not own or own[0].is_whole:
+            result.append((index, replace(force, body=own[0].body) if own else force))
             continue
         bodies = [force.body, *dict.fromkeys(contact.body for contact in own)]
         owner = np.zeros((len(force.time), 1), dtype=int)
@@ -98,13 +103,11 @@ def wrong_body_findings(
 ) -> Iterator[Finding]:
     for index, body in dict.fromkeys((contact.force, contact.body) for contact in misplaced):
         force, own = forces[index], [c for c in misplaced if (c.force, c.body) == (index, body)]
-        flags = np.zeros(len(force.time), dtype=bool)
-        for contact in own:
-            flags[contact.rows] = True
+        spans = listing((f"{force.time[c.rows][0]:.2f}-{force.time[c.rows][-1]:.2f} s" for c in own), 4)
         far, near = np.mean([(contact.from_own, contact.from_other) for contact in own], axis=0) * 100
         message = (
             f"The force {force.name!r} is applied to {force.body!r}, but acts nearer to {body!r} in {len(own)} of its "
-            f"{counts[index]} contacts, {describe_frames(force.time, flags)}: {near:.0f} cm from that sole, and "
+            f"{counts[index]} contacts ({spans}): {near:.0f} cm from that sole, and "
             f"{far:.0f} cm from its own. The residuals cannot show this, but the legs' moments are wrong. Give it to "
             f"{body!r} in the loads file, or with the setting `plates`."
         )
