@@ -7,13 +7,17 @@ from .base.recording import ComputedPoint, Event, ForcePlate, Recording
 from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
+from .biomech.bands import ErrorBands, error_bands
 from .biomech.diagnosis import Diagnosis, diagnose
+from .biomech.error_sources import ErrorSources
 from .biomech.estimated_forces import estimate_ground_forces
 from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .biomech.moments import JointMoments, joint_moments
 from .biomech.plates import Contact
 from .biomech.reduction import reduce_residuals
 from .biomech.reduction_result import Agreement, Reduction
+from .biomech.root_residuals import Residual, RootResiduals, root_residuals
+from .biomech.sensitivity import Sensitivity, smoothing_sensitivity
 from .biomech.validity import Validity
 from .collision.results import Proximity, SegmentCheck
 from .collision.scene import CollisionScene
@@ -37,6 +41,7 @@ from .ik.arm_families import ArmFamily
 from .ik.branches import IKBranches, solve_ik_all
 from .ik.estimator import Estimator
 from .ik.marker_fit import CoordinateTask, FitStatus, MarkerFit
+from .ik.marker_uncertainty import AngleUncertainty, angle_uncertainty
 from .ik.markers import fit_markers
 from .ik.orientations import calibrate_orientations
 from .ik.paden_kahan import paden_kahan_1, paden_kahan_2, paden_kahan_3
@@ -68,6 +73,7 @@ from .model.model import Model
 from .numerics.filters import lowpass
 from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, so3_log
 from .numerics.quaternions import make_pose, split_pose
+from .numerics.smoothing import choose_cutoff, derivative_noise, smoothing_spline
 from .numerics.splines import differentiate
 from .report.summary import Summary, Verdict
 from .workflows.analyze import Analysis, analyze
@@ -77,6 +83,7 @@ from .workflows.scale import ScaledModel, scale_model
 __all__ = [
     "Agreement",
     "Analysis",
+    "AngleUncertainty",
     "ArmFamily",
     "Box",
     "Capsule",
@@ -93,6 +100,8 @@ __all__ = [
     "DynamicsDerivatives",
     "DynamicsTerms",
     "Ellipsoid",
+    "ErrorBands",
+    "ErrorSources",
     "Estimator",
     "Event",
     "ExternalForce",
@@ -127,8 +136,11 @@ __all__ = [
     "Recording",
     "Reduction",
     "Rejected",
+    "Residual",
+    "RootResiduals",
     "ScaledModel",
     "SegmentCheck",
+    "Sensitivity",
     "SetupRun",
     "Severity",
     "Shape",
@@ -145,16 +157,20 @@ __all__ = [
     "__version__",
     "all_coordinates",
     "analyze",
+    "angle_uncertainty",
     "calibrate_orientations",
     "center_of_mass",
+    "choose_cutoff",
     "contact_dynamics",
     "coordinates_from_table",
     "coordinates_table",
     "cycle_curves",
+    "derivative_noise",
     "dh_chain",
     "diagnose",
     "difference",
     "differentiate",
+    "error_bands",
     "estimate_ground_forces",
     "estimate_wrench",
     "fit_markers",
@@ -189,6 +205,7 @@ __all__ = [
     "read_recording",
     "read_table",
     "reduce_residuals",
+    "root_residuals",
     "run_setup",
     "scale_model",
     "screw_chain",
@@ -196,6 +213,8 @@ __all__ = [
     "se3_exp",
     "se3_log",
     "singularity",
+    "smoothing_sensitivity",
+    "smoothing_spline",
     "so3_adjoint",
     "so3_exp",
     "so3_log",
