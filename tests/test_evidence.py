@@ -16,6 +16,7 @@ from jointwise.biomech.diagnosis import CORRECTABLE
 from jointwise.io.opensim_setup import read_setup
 
 pytestmark = pytest.mark.filterwarnings("ignore::jointwise.JointwiseWarning")
+CAUSES = {*CORRECTABLE, "force_reversed", "missing_force", "missing_degree_of_freedom", "smoothing_sensitive"}
 
 
 class Copy:
@@ -34,7 +35,7 @@ class Copy:
         path.write_text(re.sub(pattern, change, path.read_text(encoding="utf-8", errors="replace")), encoding="utf-8")
 
     def exchange_feet(self):
-        self.edit_text(self.loads, r"(?<=calcn_)[rl]", lambda match: "rl"[match[0] == "r"])
+        self.edit_text(self.loads, r"(?<=calcn_)[rl]|(?<=foot_)[rl]", lambda match: "rl"[match[0] == "r"])
 
     def scale_masses(self, ratio):
         self.edit_text(self.model, r"(?<=<mass>)[^<]+", lambda match: str(ratio * float(match[0])))
@@ -43,6 +44,15 @@ class Copy:
         table = jw.read_table(self.table)
         rows = np.arange(len(table.time)) - round(delay / np.diff(table.time).mean())
         jw.write_table(self.table, jw.Table(table.time, table.names, table.values[rows.clip(0, len(rows) - 1)]))
+
+    def restamp_forces(self, delay):
+        table = jw.read_table(self.table)
+        jw.write_table(self.table, jw.Table(table.time + delay, table.names, table.values))
+
+    def reverse_forces(self, axis):
+        table = jw.read_table(self.table)
+        signs = [-1 if name.endswith(f"_v{axis}") else 1 for name in table.names]
+        jw.write_table(self.table, jw.Table(table.time, table.names, table.values * signs))
 
     def move_plates(self, offset):
         table = jw.read_table(self.table)
@@ -75,10 +85,7 @@ def warned(summary):
 def diagnosed(walk, copy, code):
     """The finding, and the metrics; once it is sure that no other cause is blamed, nor any other estimate moved."""
     summary = copy.analyzed("--no-bands")
-    assert warned(summary).keys() & {*CORRECTABLE, "missing_force", "missing_degree_of_freedom"} <= {
-        code,
-        *warned(walk.summary),
-    }
+    assert warned(summary).keys() & CAUSES <= {code, *warned(walk.summary)}
     limits = {
         "force_time_offset": 0.01,
         "plate_position_offset": 0.015,
@@ -98,11 +105,21 @@ def test_exchanged_feet(walk, copy):
     assert "calcn_l" in diagnosed(walk, copy, "force_on_wrong_body")[0]["message"]
 
 
-@pytest.mark.parametrize("delay", [-0.08, -0.03, 0.03, 0.08])
-def test_shifted_forces(walk, copy, delay):
-    copy.delay_forces(delay)
+@pytest.mark.parametrize(
+    ("shift", "delay"),
+    [(Copy.delay_forces, -0.03), (Copy.delay_forces, 0.08), (Copy.restamp_forces, -0.08), (Copy.restamp_forces, 0.03)],
+)
+def test_shifted_forces(walk, copy, shift, delay):
+    shift(copy, delay)
     finding, _, change = diagnosed(walk, copy, "force_time_offset")
     assert (finding["value"], change) == pytest.approx((delay, delay), abs=0.01)
+
+
+def test_a_reversed_force_is_not_taken_for_a_misplaced_plate(walk, copy):
+    copy.reverse_forces("x")
+    summary = copy.analyzed("--no-bands")
+    assert warned(summary)["force_reversed"]["message"].startswith("Along the model's x,")
+    assert not {"plate_position_offset", "force_time_offset", "mass_mismatch"} & warned(summary).keys()
 
 
 def test_moved_plates(walk, copy):
@@ -166,11 +183,39 @@ def test_faults_are_corrected_only_on_request(gait, synthetic):
     summary = synthetic.analyzed(*window, "--correct", "all")
     assert (summary["verdict"], error() < 2.2) == ("pass", True)  # The clean trial has 1.7 N m.
     assert summary["metrics"]["corrected"] == ["force_time_offset", "marker_swap", "mass_mismatch"]
+    [swap] = summary["metrics"]["before_correction"]["marker_swaps"]
+    assert (swap["first_frame"], swap["last_frame"]) == (150, 169)  # Those of the file, in spite of --start.
     assert summary["metrics"]["before_correction"]["force_time_offset"] == pytest.approx(0.04, abs=0.002)
     assert jw.load_model(synthetic.folder / "out/model.osim").total_mass == pytest.approx(72, abs=0.3)
     assert {"mass_mismatch", "stale_model"} <= warned(
         synthetic.analyzed(*window, "--correct", "force_time_offset")
     ).keys()
+
+
+def test_steps_off_the_plates_outside_the_range_raise_no_warning(shared, tmp_path):
+    files = (
+        shared / "opensim/rajagopal_walk" / n for n in ("subject_walk_scaled.osim", "markers_walk.trc", "grf_walk.xml")
+    )
+    codes = warned(analyzed(*files, tmp_path, "--start", 0.55, "--end", 1.85, "--no-bands")).keys()
+    assert not {"off_plates", "missing_force"} & codes
+    assert "weakly_observed" in codes  # The forearms; also without bands.
+
+
+def test_the_frames_that_a_late_clock_uncovers_are_named(synthetic):
+    synthetic.restamp_forces(0.05)
+    summary = synthetic.analyzed("--end", 1, "--no-bands")
+    assert summary["findings"][0]["code"] == "force_time_offset"
+    assert "has no data in 5 frames (-0.4--0.36 s)" in warned(summary)["force_gap"]["message"]
+
+
+def test_a_clock_that_is_off_by_most_of_a_step_is_not_sized_with_confidence(synthetic):
+    synthetic.delay_forces(0.4)
+    assert "off by a step or more" in warned(synthetic.analyzed("--no-bands"))["force_time_offset"]["message"]
+
+
+def test_a_trial_that_is_all_ends_does_not_pass(gait, synthetic):
+    jw.write_trc(synthetic.markers, gait.walk.markers(np.arange(14) / 100, 0.001))
+    assert "Do not rely on the moments" in warned(synthetic.analyzed("--no-bands"))["too_short"]["message"]
 
 
 def edges(path):

@@ -13,9 +13,10 @@ from ..kinematics.poses import forward_kinematics
 from ..model.model import Model
 
 FAR = 1.0  # m; a load's point is rarely farther from the origin of its body.
+LONGEST_DELAY = 0.25  # s, of the forces' clock; half a step, beyond which another step fits too.
 
 
-def check_load(model: Model, load: ExternalForce, start: float, end: float) -> None:
+def check_load(model: Model, load: ExternalForce, start: float, end: float, leeway: float = 0.0) -> None:
     """Refuse a load on a body that the model lacks, or one that does not cover the motion from `start` to `end`."""
     if not isinstance(load, ExternalForce):
         raise InputError(f"forces holds a {type(load).__name__}", "Pass a list of jointwise.ExternalForce.")
@@ -25,7 +26,7 @@ def check_load(model: Model, load: ExternalForce, start: float, end: float) -> N
                 f"the force {load.name!r} names the body {frame!r}, which the model lacks",
                 suggestion(frame, model.frame_names),
             )
-    check_coverage(repr(load.name), load.time, start, end)
+    check_coverage(repr(load.name), load.time, start, end, leeway)
 
 
 def covers(time: Floats, at: Floats) -> Flags:
@@ -33,8 +34,10 @@ def covers(time: Floats, at: Floats) -> Flags:
     return (at >= time[0] - slack) & (at <= time[-1] + slack)
 
 
-def check_coverage(name: str, time: Floats, start: float, end: float) -> None:
-    if not covers(time, np.array([start, end])).all():
+def check_coverage(name: str, time: Floats, start: float, end: float, leeway: float = 0.0) -> None:
+    """Forces also pass if they would cover the motion once their clock is moved by up to `leeway` s."""
+    shift = np.clip(max(time[0] - start, 0) + min(time[-1] - end, 0), -leeway, leeway)
+    if not covers(time - shift, np.array([start, end])).all():
         raise InputError(
             f"the forces do not cover the motion: {name} runs from {time[0]:g} to {time[-1]:g} s, "
             f"and the motion from {start:g} to {end:g} s",

@@ -50,15 +50,19 @@ def smooth_load(
     smoothing: str = "butterworth",
     *,
     review: bool = True,
+    rows: slice = slice(None),
 ) -> tuple[Load, list[Finding]]:
-    """The load at each time of `clock`, in the world, filtered like the motion q. NaN where it is unknown."""
+    """The load at each time of `clock`, in the world, filtered like the motion q. NaN where it is unknown.
+
+    Gaps are reported if they are near enough to `rows` to matter there.
+    """
     load, findings = without_swing_gaps(load, threshold)
-    time = sample_times(load.time)
+    time, asked = sample_times(load.time), clock[rows]
     margin = 4 / cutoff  # Beyond this the filter remembers nothing.
-    rows = slice(
+    near = slice(
         max(int(np.searchsorted(time, clock[0] - margin)) - 2, 0), int(np.searchsorted(time, clock[-1] + margin)) + 2
     )
-    time, force, torque, point = time[rows], load.force[rows], load.torque[rows], load.point[rows]
+    time, force, torque, point = time[near], load.force[near], load.torque[near], load.point[near]
 
     def pose(frame: str) -> Floats:
         return interpolate(clock, forward_kinematics(model, q, frame), time)
@@ -99,15 +103,13 @@ def smooth_load(
     if len(time) > 1 and (step := float(np.median(np.diff(time)))) > 0.05 and np.ptp(force, axis=0).any():
         findings.append(warn("force_rate", f"The force {load.name!r} has a sample only every {step:g} s.", step, "s"))
     time, wrench, _ = mark_holes(time, wrench)
-    if (unknown := any_along(np.isnan(wrench), 1)).any():
-        wrench[unknown] = np.nan
-        findings.append(
-            warn(
-                "force_gap",
-                f"The force {load.name!r} is unknown in {describe_frames(time, unknown)}; the moments that depend "
-                "on it are NaN.",
-            )
-        )
+    unknown = any_along(np.isnan(wrench), 1)
+    wrench[unknown] = np.nan
+    unknown &= (time >= asked[0] - 0.5 / cutoff) & (time <= asked[-1] + 0.5 / cutoff)
+    for state, times, flags in (("is unknown", time, unknown), ("has no data", asked, ~covers(load.time, asked))):
+        if flags.any():
+            message = f"The force {load.name!r} {state} in {describe_frames(times, flags)}"
+            findings.append(warn("force_gap", f"{message}; the moments that depend on it are NaN."))
     if len(time) > 9 and 2 * cutoff * np.median(np.diff(time)) < 0.99:  # Or else it holds nothing above the cut-off.
         wrench = SMOOTHERS[smoothing](time, wrench, cutoff)
     wrench = interpolate(time, wrench, clock)

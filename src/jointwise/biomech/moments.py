@@ -148,8 +148,12 @@ def solve_moments(
     feet: list[Foot] | None = None,
     doubts: Mapping[str, Reasons] | None = None,
     smoothing: str = "butterworth",
+    rows: slice = slice(None),
 ) -> JointMoments:
-    """`joint_moments`, for forces that `check_load` has passed; None if the trial has none. `doubts` are by foot."""
+    """`joint_moments`, for forces that `check_load` has passed; None if the trial has none. `doubts` are by foot.
+
+    The findings are about `rows`; the frames around them only give the filter both its sides.
+    """
     if model.nq != model.nv or q.shape != (len(time), model.nq):
         raise InputError(
             f"q has shape {q.shape}, where {(len(time), model.nv)} of a model without quaternions is needed"
@@ -175,7 +179,7 @@ def solve_moments(
     model._require_constraints("resolving loop forces")
     clock, gaps = sample_times(time), np.isnan(q)
     smooth, v, a = smooth_motion(time, q, cutoff, smoothing)
-    findings = _edge_findings(time, gaps, np.isnan(smooth), cutoff, smoothing)
+    findings = _edge_findings(time, gaps, np.isnan(smooth), cutoff, smoothing, rows)
     marked, _, given = mark_holes(time, time)
     if not given.all():
         spans = (f"{start:g}-{end:g} s" for start, end in marked[~given].round(4).reshape(-1, 2))
@@ -187,7 +191,7 @@ def solve_moments(
         )
     loads = []
     for force in forces or ():
-        load, remarks = smooth_load(model, force, clock, smooth, cutoff, threshold, smoothing)
+        load, remarks = smooth_load(model, force, clock, smooth, cutoff, threshold, smoothing, rows=rows)
         loads.append(load)
         findings += remarks
     smooth[gaps] = v[gaps] = a[gaps] = np.nan  # The bridges only keep the filter's ends away from good frames.
@@ -207,7 +211,7 @@ def solve_moments(
         findings.append(
             info("root_supported", "With no forces and no feet, the root is taken to be held, and has no residuals.")
         )
-    reasons, remarks = _judge_frames(model, time, tau, feet, forces, threshold, doubts or {})
+    reasons, remarks = _judge_frames(model, time, tau, feet, forces, threshold, doubts or {}, rows)
     mark(reasons, incomplete, Validity.POSE_GAP)
     mark(reasons, unknown, Validity.FORCE_GAP)
     inner = ~near_ends(time, cutoff)  # The ends have their own finding.
@@ -215,7 +219,7 @@ def solve_moments(
     nearest_inner = np.clip(np.arange(len(time)), kept[0], kept[-1])
     for large in large_residuals(model, tau).values():
         mark(reasons, large[nearest_inner], Validity.LARGE_RESIDUAL)
-    findings += remarks + review_residuals(model, time[inner], tau[inner])
+    findings += remarks + review_residuals(model, time[rows][inner[rows]], tau[rows][inner[rows]])
     return JointMoments(
         time.copy(),
         model.velocity_names,
@@ -266,12 +270,19 @@ def near_ends(time: Floats, cutoff: float) -> Flags:
     return np.minimum(time - time[0], time[-1] - time) <= 0.5 / cutoff
 
 
-def _edge_findings(time: Floats, gaps: Flags, lost: Flags, cutoff: float, smoothing: str) -> list[Finding]:
+def _edge_findings(time: Floats, gaps: Flags, lost: Flags, cutoff: float, smoothing: str, rows: slice) -> list[Finding]:
     reach = 0.5 / cutoff
     effect = "come out too small" if smoothing == "butterworth" else "are noisier"
     message = f"Within {reach:.2g} s of the ends of the data, the filter lacks one side, and accelerations {effect}."
     findings = [info("filter_ends", message, reach, "s")]
-    if (missing := any_along(gaps | lost, 1)).any():
+    if near_ends(time, cutoff).mean() > 0.5:
+        message = (
+            f"The trial lasts {np.ptp(time):.2g} s, so the filter at {cutoff:g} Hz lacks one side in most of its "
+            f"frames, and accelerations {effect}. Do not rely on the moments; record more."
+        )
+        findings.append(warn("too_short", message, float(np.ptp(time)), "s"))
+    near = (time >= time[rows][0] - reach) & (time <= time[rows][-1] + reach)
+    if (missing := any_along(gaps | lost, 1) & near).any():
         message = f"The pose is incomplete in {describe_frames(time, missing)}; the moments that depend on it are NaN."
         ends = f" Beside a gap of over {LONGEST_BRIDGE:g} s they are as doubtful as at the ends." if lost.any() else ""
         findings.append(warn("moment_gap", message + ends))
@@ -303,6 +314,7 @@ def _judge_frames(
     forces: list[ExternalForce] | None,
     threshold: float,
     doubts: Mapping[str, Reasons],
+    rows: slice,
 ) -> tuple[Reasons, list[Finding]]:
     """Blank the moments of each leg, and the residuals, wherever not all that acts on its foot is measured."""
     reasons, findings = all_valid(len(time)), []
@@ -318,5 +330,5 @@ def _judge_frames(
         void = own != Validity.VALID
         tau[np.ix_(void, [name in foot.leg | model._angles.root for name in model.velocity_names])] = np.nan
         reasons = np.where(reasons == Validity.VALID, own, reasons)
-        findings += foot_findings(foot, time, own)
+        findings += foot_findings(foot, time[rows], own[rows])
     return reasons, findings

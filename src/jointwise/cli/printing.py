@@ -63,12 +63,13 @@ def print_analysis(analysis: Analysis, out: Path) -> None:
         lines.append(f"Residual {', '.join(parts)}")
     if bands := metrics["bands"]:
         joints = analysis.model._angles.turning - analysis.model._angles.root
+        joints = joints.intersection(analysis.sensitivity.main_names) or joints  # Not the arms' tiny moments.
         parts = [
             f"±{statistics.median(widths) * factor:.1f} {unit}"
             for kind, factor, unit in (("angle", 180 / math.pi, "degrees"), ("moment", 1, "N m"))
             if (widths := [bands[kind][name] for name in joints if bands[kind].get(name, 0) > 0])
         ]
-        lines += [f"Typical 95% band of a joint: {', '.join(parts)}"] * bool(parts)
+        lines += [f"Typical 95% band of a main joint: {', '.join(parts)}"] * bool(parts)
     screen.print(Text.assemble("Verdict: ", (summary.verdict, _STYLES[summary.verdict]), *(f"\n  {x}" for x in lines)))
     extras = "model.osim, " * analysis.has_own_model + "adjusted/, " * bool(analysis.reduction)
     extras += f"{ESTIMATE_TABLE}, " * bool(analysis.estimated_forces)

@@ -20,7 +20,13 @@ def diagnosis_section(results: TrialResults) -> Section:
     def row(
         name: str, values: float | Sequence[float], errors: float | Sequence[float], unit: str, factor: float
     ) -> tuple[str, str, str]:
-        value, error = (", ".join(figure(x, 1, factor) for x in np.ravel(own).tolist()) for own in (values, errors))
+        fitted = np.ravel(errors) != 0  # Heights are not.
+        value, error = (
+            ", ".join(
+                figure(x, 1, factor) if is_fitted else "-" for x, is_fitted in zip(np.ravel(own), fitted, strict=True)
+            )
+            for own in (values, errors)
+        )
         return f"{name}, {unit}", value, error
 
     table = [
@@ -48,7 +54,7 @@ def diagnosis_section(results: TrialResults) -> Section:
     corrected = results.summary.metrics["corrected"]
     text = (
         f"The errors that best explain the residuals, from one joint fit to {metrics['diagnosis_duration']:.1f} s of "
-        "data. Those that matter are among the warnings. "
+        "data. Those that matter are among the warnings. Heights are not estimated. "
         + "This trial cannot tell a plate's offset from one of the trunk's mass centre. "
         * (not metrics["mass_centre_separable"])
         + (f"These are what remains after correcting {', '.join(corrected)}." if corrected else "Nothing is corrected.")
@@ -119,8 +125,8 @@ def reduction_section(results: TrialResults) -> Section:
         "Residual reduction",
         "Motion, masses and mass centres are adjusted until they agree with the measured forces. The adjustments make "
         "the data consistent, and are not measurements. They are in the folder adjusted; all other sections show the "
-        "results without them. Before, the forces are smoothed; after, they are raw. Both include the ends of the "
-        "data.",
+        "results without them. Before, the forces are smoothed; after, they are raw. Unlike the section on "
+        "residuals, both include the ends of the data, and are along the root's own coordinates.",
         [*residuals, LineChart("Error to the raw markers", "mm RMS", done.time, errors, wide=True)],
         table,
         parts=[

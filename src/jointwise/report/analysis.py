@@ -22,6 +22,7 @@ _HEADINGS = {
     "estimate_holds_coordinates": "The estimate assumes some angles",
     "filter_ends": "The ends of the data",
     "force_on_wrong_body": "A force is on the wrong body",
+    "force_reversed": "A force points the wrong way",
     "force_time_offset": "Forces and markers are out of step",
     "forces_estimated": "The ground forces are estimated, not measured",
     "large_residual": "The forces do not fully explain the motion",

@@ -13,7 +13,7 @@ from ..base.references import OrientationData, Tracking
 from ..base.trial import ExternalForce, MarkerData
 from ..biomech.cutoff import trial_cutoff
 from ..biomech.lab_axes import AXES, choose_up, lab_to_model, turn_force, turn_markers, turn_plate
-from ..biomech.load_checks import check_coverage, check_load
+from ..biomech.load_checks import LONGEST_DELAY, check_coverage, check_load
 from ..biomech.moments import DEFAULT_CUTOFF
 from ..biomech.plates import weigh
 from ..io.external_loads import read_external_loads
@@ -37,6 +37,7 @@ class TrialInputs:
     changed: ScaledModel | None  # That model, if it is given markers or a mass, and is not to be scaled.
     markers: MarkerData
     rows: slice  # The frames that were asked for. Those around them give the filter both its sides.
+    first_frame: int  # The number of the first of `markers` in its file, from 0.
     cutoff: float  # Hz, as set or chosen
     static: MarkerData | None
     weighed: float | None  # kg, if the static trial stands on plates
@@ -74,9 +75,9 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         if abs(settings.force_delay) < 0.5:  # The frames that a small correction uncovers become a gap in the forces.
             start, end = start + max(-settings.force_delay, 0), end - max(settings.force_delay, 0)
         for plate in plates:
-            check_coverage(f"plate {plate.name}", plate.time, start, end)
+            check_coverage(f"plate {plate.name}", plate.time, start, end, LONGEST_DELAY)
         for force in forces:
-            check_load(model, force, start, end)
+            check_load(model, force, start, end, LONGEST_DELAY)
 
     pushes = [plate.force for plate in plates] + [force.force for force in forces if not force.force_frame]
     with blaming(trial_path):
@@ -95,6 +96,7 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         changed=changed,
         markers=turn_markers(markers, turn),
         rows=rows,
+        first_frame=asked.start - rows.start,
         cutoff=cutoff,
         static=static and turn_markers(static, turn),
         weighed=weigh(static_plates, static, AXES[up], float(np.linalg.norm(model.gravity))) if static else None,

@@ -19,6 +19,8 @@ from ..biomech.plates import Assignment, assign_plates
 from ..biomech.root_residuals import root_residuals
 from ..biomech.sensitivity import smoothing_sensitivity
 from ..ik.marker_fit import MarkerFit, unsolved
+from ..ik.marker_gain import LinearFit
+from ..ik.marker_uncertainty import judge_observability
 from ..ik.markers import fit_markers
 from ..model.model import Model
 from ..numerics.splines import sample_times
@@ -78,6 +80,7 @@ def solve_trial(
             trial.feet,
             trial.plates.reasons,
             settings.smoothing,
+            rows,
         )
     measured = withheld(moments) if estimate else moments
     first, last = fit.time[rows][[0, -1]].tolist()
@@ -115,6 +118,8 @@ def solve_trial(
         )
         bands = of_angles_alone(bands) if estimate else bands
         findings += bands.findings
+    else:
+        findings += judge_observability(LinearFit(model, markers, fit), np.arange(len(fit.time))[rows]).findings
     if settings.reduce_residuals and estimate:
         findings.append(NOT_REDUCED)
     elif settings.reduce_residuals:
@@ -215,6 +220,8 @@ def _examine(
         contacts=plates.contacts,
         force_threshold=settings.force_threshold,
         assume_no_contact=settings.assume_no_contact,
+        rows=inputs.rows,
+        first_frame=inputs.first_frame,
     )
     return _Trial(model, markers, fit, q, feet, plates, forces, diagnosis)
 

@@ -19,12 +19,12 @@ from ...numerics.filters import lowpass
 from ...numerics.resampling import LONGEST_BRIDGE, bridge_gaps, interpolate, mark_holes
 from ...numerics.splines import differentiate
 from ..feet import episodes, find_feet, widened
+from ..load_checks import LONGEST_DELAY
 from ..measured_loads import smooth_load
 from ..plates import Contact
 from ..validity import MARGIN, loaded_frames
 
 CUTOFF = 5.0  # Hz; above it the wobble of soft tissue outweighs what rigid bodies explain.
-LONGEST_DELAY = 0.25  # s; half a step, beyond which another step fits too.
 
 
 @dataclass(frozen=True, eq=False)

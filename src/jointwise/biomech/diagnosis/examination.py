@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from numbers import Integral
 
 import numpy as np
 
@@ -18,10 +19,10 @@ from ...numerics.resampling import LONGEST_BRIDGE
 from ...numerics.splines import sample_times
 from ..feet import widened
 from ..load_checks import check_load
-from ..moments import DEFAULT_THRESHOLD, FEWEST_FRAMES
+from ..moments import DEFAULT_THRESHOLD, FEWEST_FRAMES, frames_of
 from ..plates import Contact
 from .balance import Balance, cropped, plate_shares, weigh_up
-from .force_findings import fit_findings, fit_metrics, missing_force
+from .force_findings import fit_findings, fit_metrics, missing_force, reversed_axes
 from .joint_fit import SHORTEST, fit_errors
 from .marker_probe import mend
 from .marker_survey import MarkerSurvey, survey_markers
@@ -41,6 +42,8 @@ def diagnose(
     contacts: Iterable[Contact] = (),
     force_threshold: float = DEFAULT_THRESHOLD,
     assume_no_contact: bool = False,
+    rows: slice = slice(None),
+    first_frame: int = 0,
 ) -> Diagnosis:
     """Find and size the faults of a trial's markers, forces and model.
 
@@ -56,6 +59,8 @@ def diagnose(
         contacts: If the forces were gathered from plates: then offsets are by plate, and not by force.
         force_threshold: N. Below it, a force counts as unloaded.
         assume_no_contact: Nothing but `forces` touches the subject, whatever the feet seem to do.
+        rows: The frames in which a missing force matters. All frames serve as evidence.
+        first_frame: The number that findings and metrics give the first frame, if `markers` is cut from a trial.
 
     Raises:
         InputError: The model, the markers and the fit do not belong together, or a force names no body of the model.
@@ -67,12 +72,15 @@ def diagnose(
         raise InputError(
             "the fit is not one of this model to these markers", "Pass what `fit_markers` returns for them."
         )
+    if not isinstance(first_frame, Integral):
+        raise InputError(f"first_frame is {first_frame!r}", "Give a whole number.")
+    span = fit.time[frames_of(fit.time, rows)]
     forces, contacts = as_forces(forces), tuple(contacts)
     for force in forces:
         start = float(force.time[0]) if isinstance(force, ExternalForce) else 0.0
         check_load(model, force, start, start)  # Frames that a force does not cover are only left out.
     weights = weights or dict.fromkeys(fit.marker_names, 1.0)
-    survey = survey_markers(model, markers, match_markers(model, markers, weights), fit)
+    survey = survey_markers(model, markers, match_markers(model, markers, weights), fit, int(first_frame))
     motion = _Motion(model, markers, fit, weights, survey)
     findings, limits = list(survey.findings), []
     if skipped := int(survey.skipped.sum()):
@@ -90,19 +98,24 @@ def diagnose(
         plates = list(dict.fromkeys(plate for force in forces for plate in plate_shares(force, fit.time[:1], contacts)))
         parts, windows = reassigned(forces, misplaced), _windows(fit.time, forces)
         balances = []
-        for rows in windows:
-            time = sample_times(fit.time[rows])
+        for window in windows:
+            time = sample_times(fit.time[window])
             near = [(forces[index], cropped(part, time[0] - 1, time[-1] + 1)) for index, part in parts]
             shared = [(part, plate_shares(whole, part.time, contacts)) for whole, part in near]
-            balances.append(weigh_up(model, time, motion.at(rows), shared, plates, force_threshold, assume_no_contact))
-        if joint := fit_errors(model, balances, plates):
+            balances.append(
+                weigh_up(model, time, motion.at(window), shared, plates, force_threshold, assume_no_contact)
+            )
+        if opposed := reversed_axes(model, balances):
+            findings.append(opposed)
+            limits.append("Clock, plates and mass are not checked, since a force is reversed.")
+        elif joint := fit_errors(model, balances, plates):
             findings += fit_findings(model, joint)
         else:
             limits.append(
                 f"Clock, plates and mass are not checked, since they need {SHORTEST:g} s in which the motion is known "
                 "and the measured forces bear the body."
             )
-        findings += missing_force(model, balances, joint.unexplained if joint else _unexplained(model, balances))
+        findings += missing_force(model, balances, joint.unexplained if joint else _unexplained(model, balances), span)
         if (frames := sum(map(len, windows))) < len(fit.time):
             limits.append(f"The forces are checked in {len(windows)} stretches, of {frames} frames in all.")
     if limits:

@@ -9,8 +9,10 @@ from ...base.arrays import Floats
 from ...base.errors import listing
 from ...base.findings import Finding, describe_frames, info, runs, warn
 from ...model.model import Model
-from .balance import LONGEST_DELAY, Balance, trunk_of
-from .joint_fit import Estimate, JointFit
+from ..feet import up_direction
+from ..load_checks import LONGEST_DELAY
+from .balance import Balance, trunk_of
+from .joint_fit import SHORTEST, Estimate, JointFit
 
 # The least that is reported. Each moves a leg's moments by some per cent, and is beyond a sound laboratory's error.
 _DELAY = 0.01  # s
@@ -18,6 +20,8 @@ _OFFSET = 0.02  # m
 _CENTRE = 0.03  # m
 _MASS = 0.03  # Of the model's.
 _MISSING, _LASTING = 0.1, 0.2  # Of body weight, on average over that many seconds.
+_STEP = 0.35  # m; a short one.
+_CLEAR, _SWING = 0.6, 0.01  # A correlation, of forces that vary by at least that much of body weight.
 
 
 def offset_plates(fit: JointFit) -> dict[str, Estimate]:
@@ -56,12 +60,14 @@ def fit_findings(model: Model, fit: JointFit) -> Iterator[Finding]:
         f"{fitted} {kind} from {before:.0f} to {after:.0f} {unit}."
         for kind, unit, before, after in zip(("force", "moment"), ("N", "N m"), fit.before, fit.after, strict=True)
     )
+    stepped = any(offset.exceeds(_STEP) for offset in fit.offsets.values())
+    alias = " But first check for a clock that is off by a step or more, which gives such figures too." * stepped
     if fit.delay.exceeds(_DELAY):
         delay, error = fit.delay.value.item(), fit.delay.error.item()
         size = "at least " * (abs(delay) >= LONGEST_DELAY) + f"{abs(delay) * 1000:.0f} ± {error * 1000:.1f} ms"
         message = (
             f"The forces are {size} {'late' if delay > 0 else 'early'} against the markers. {force} Check how the two "
-            f"are synchronised, or add {delay:.3f} to the setting `force_delay`."
+            f"are synchronised, or add {delay:.3f} to the setting `force_delay`.{alias}"
         )
         yield warn("force_time_offset", message, delay, "s")
     if fit.excess.exceeds(_MASS * model.total_mass):
@@ -86,7 +92,7 @@ def fit_findings(model: Model, fit: JointFit) -> Iterator[Finding]:
         doubt = f" This trial cannot tell what the plates share from an error in the mass centre of {trunk!r}."
         message = (
             f"The plates' centres of pressure are displaced, in the model's world axes: {places}. {moment}"
-            f"{doubt * ambiguous} Check the plates' positions against the cameras, and subtract the offset."
+            f"{doubt * ambiguous} Check the plates' positions against the cameras, and subtract the offset.{alias}"
         )
         yield warn("plate_position_offset", message, max(offset.size for offset in moved.values()), "m")
     if ambiguous:
@@ -104,8 +110,34 @@ def fit_findings(model: Model, fit: JointFit) -> Iterator[Finding]:
         yield warn("mass_centre_offset", message, fit.centre.size, "m")
 
 
-def missing_force(model: Model, balances: list[Balance], unexplained: Floats) -> Iterator[Finding]:
-    """`unexplained`, (frames, 3), is the force that the motion needs beyond those measured."""
+def reversed_axes(model: Model, balances: list[Balance]) -> Finding | None:
+    """A horizontal force that opposes what the motion needs, which the joint fit would take for a misplaced plate.
+
+    Forces that are half a step late oppose it too, but then so do the swings of the vertical one.
+    """
+    needed = np.concatenate([b.needed[~b.stance, :3] for b in balances])
+    measured = np.concatenate([b.measured(0.0)[0][~b.stance, :3] for b in balances])
+    known = np.isfinite(needed + measured).all(axis=1)
+    if known.sum() * np.median(np.diff(balances[0].time)) < SHORTEST:
+        return None
+    needed, measured = (own[known] - own[known].mean(axis=0) for own in (needed, measured))
+    least = _SWING * model.total_mass * np.linalg.norm(model.gravity)
+    agreement = np.mean(needed * measured, axis=0) / np.maximum([needed.std(axis=0), measured.std(axis=0)], least).prod(
+        0
+    )
+    axes = [axis for axis, own in zip("xyz", agreement, strict=True) if own < -_CLEAR]
+    if not axes or agreement[np.abs(up_direction(model)).argmax()] < _CLEAR:
+        return None
+    message = (
+        f"Along the model's {' and '.join(axes)}, the measured force is opposite to what the motion needs: their "
+        f"correlation is {agreement.min():.2f}. The moments are then wrong. Check the signs of the plates' channels, "
+        "and how the plates are turned."
+    )
+    return warn("force_reversed", message, float(agreement.min()))
+
+
+def missing_force(model: Model, balances: list[Balance], unexplained: Floats, span: Floats) -> Iterator[Finding]:
+    """`unexplained`, (frames, 3), is the force that the motion needs beyond those measured. `span` is of interest."""
     time, stance = (np.concatenate([getattr(b, part) for b in balances]) for part in ("time", "stance"))
     weight, step = model.total_mass * float(np.linalg.norm(model.gravity)), float(np.median(np.diff(time)))
     size, missing = np.linalg.norm(unexplained, axis=1), np.zeros(len(time), dtype=bool)
@@ -114,6 +146,7 @@ def missing_force(model: Model, balances: list[Balance], unexplained: Floats) ->
         pad = max(round((_LASTING / step - (stop - start)) / 2), 0)
         impulse = np.linalg.norm(np.nansum(unexplained[max(start - pad, 0) : stop + pad], axis=0)) * step
         missing[start:stop] = impulse > _MISSING * weight * _LASTING
+    missing &= (time > span[0] - step / 2) & (time < span[-1] + step / 2)
     if not missing.any():
         return
     mean, typical = unexplained[missing].mean(axis=0), float(size[missing].mean())

@@ -15,7 +15,8 @@ from ...base.arrays import Flags, Floats
 from ...kinematics.poses import forward_kinematics
 from ...model.model import Model
 from ..feet import up_direction
-from .balance import CUTOFF, LONGEST_DELAY, Balance, trunk_of
+from ..load_checks import LONGEST_DELAY
+from .balance import CUTOFF, Balance, trunk_of
 
 SHORTEST = 0.3  # s of usable data
 _GRID = 0.025  # s; a small part of the shortest period that the filter passes.

@@ -35,7 +35,8 @@ class MarkerSurvey:
     skipped: Flags  # (n_frames,): those that look suspect, but are beyond the budget
 
 
-def survey_markers(model: Model, markers: MarkerData, matching: Matching, fit: MarkerFit) -> MarkerSurvey:
+def survey_markers(model: Model, markers: MarkerData, matching: Matching, fit: MarkerFit, first: int) -> MarkerSurvey:
+    """`first` is the number of the first frame."""
     edges = np.linspace(0, len(fit.time), -(-len(fit.time) // _STRETCH) + 1).astype(int).tolist()
     blocks = [slice(*pair) for pair in pairwise(edges)]
     usual = median_seen(fit.distance[:: len(fit.time) // _STRETCH + 1])
@@ -55,14 +56,14 @@ def survey_markers(model: Model, markers: MarkerData, matching: Matching, fit: M
     swaps, strays = ([fault for fault in faults if len(fault.columns) == count] for count in (2, 1))
     stiff, bends = max((s.stiff for s in stretches), key=len), [bend for s in stretches for bend in s.bends]
     findings = [
-        *_fault_findings("marker_swap", swaps, markers),
-        *_fault_findings("marker_outlier", strays, markers),
+        *_fault_findings("marker_swap", swaps, markers, first),
+        *_fault_findings("marker_outlier", strays, markers, first),
         *_bias_findings(biases),
         *_freedom_findings(stiff, bends, markers),
     ]
     metrics = {
-        "marker_swaps": [_record(fault, markers) for fault in swaps],
-        "marker_outliers": [_record(fault, markers) for fault in strays],
+        "marker_swaps": [_record(fault, markers, first) for fault in swaps],
+        "marker_outliers": [_record(fault, markers, first) for fault in strays],
         "marker_biases": {name: move.tolist() for name, move in biases.items()},
     }
     return MarkerSurvey(faults, biases, findings, metrics, skipped)
@@ -74,18 +75,18 @@ def _doubt(distance: Floats, usual: Floats) -> Floats:
     return np.fmax.reduce(np.fmax((distance - usual) / OUTLIER, sudden), axis=1, initial=0.0)
 
 
-def _record(fault: MarkerFault, markers: MarkerData) -> dict[str, Any]:
+def _record(fault: MarkerFault, markers: MarkerData, first: int) -> dict[str, Any]:
     return {
         "markers": [markers.names[column] for column in fault.columns],
-        "first_frame": fault.start,
-        "last_frame": fault.stop - 1,
+        "first_frame": first + fault.start,
+        "last_frame": first + fault.stop - 1,
         "start": float(markers.time[fault.start]),
         "end": float(markers.time[fault.stop - 1]),
         "size": fault.size,
     }
 
 
-def _fault_findings(code: str, faults: list[MarkerFault], markers: MarkerData) -> Iterator[Finding]:
+def _fault_findings(code: str, faults: list[MarkerFault], markers: MarkerData, first: int) -> Iterator[Finding]:
     groups: dict[tuple[int, ...], list[MarkerFault]] = {}
     for fault in sorted(faults, key=lambda fault: -fault.size * (fault.stop - fault.start)):
         groups.setdefault(fault.columns, []).append(fault)
@@ -94,8 +95,9 @@ def _fault_findings(code: str, faults: list[MarkerFault], markers: MarkerData) -
         flags, size = np.zeros(len(markers.time), dtype=bool), max(fault.size for fault in own)
         for fault in own:
             flags[fault.start : fault.stop] = True
-        numbers = listing((f"{start}-{stop - 1}" if stop - start > 1 else str(start) for start, stop in runs(flags)), 4)
-        when = f"{describe_frames(markers.time, flags)}, which are frames {numbers} of those fitted, counting from 0"
+        spans = ((first + start, first + stop - 1) for start, stop in runs(flags))
+        numbers = listing((f"{low}-{high}" if high > low else str(low) for low, high in spans), 4)
+        when = f"{describe_frames(markers.time, flags)}, which are frames {numbers} of the trial, counting from 0"
         jumps = any(fault.jumps for fault in own)
         if len(columns) == 2:
             evidence = "each jumps onto the other's path" if jumps else "each lies where the model has the other"

@@ -29,6 +29,23 @@ CORRECTABLE = (
     "mass_mismatch",
     "mass_centre_offset",
 )
+_OF_MARKERS = ("angle_jump", "large_marker_error", "smoothing_sensitive")
+_OF_FORCES = ("off_plates", "partly_on_plate", "smoothing_sensitive")
+_EFFECTS = {
+    "marker_swap": ("the swapped markers", _OF_MARKERS),
+    "marker_outlier": ("the stray marker", _OF_MARKERS),
+    "force_on_wrong_body": ("the force on the wrong body", _OF_FORCES),
+    "force_time_offset": ("the forces' clock", _OF_FORCES),
+}
+
+
+def _as_effect(finding: Finding, causes: list[Finding]) -> Finding:
+    """Smoothing is not to blame for what it makes of a fault, so that warning becomes a note."""
+    for words, effects in (_EFFECTS[cause.code] for cause in causes if cause.code in _EFFECTS):
+        if finding.code in effects:
+            severity = Severity.INFO if finding.code == "smoothing_sensitive" else finding.severity
+            return replace(finding, severity=severity, message=f"{finding.message} This may follow from {words}.")
+    return finding
 
 
 def as_forces(forces: ExternalLoads | Iterable[ExternalForce] | None) -> list[ExternalForce]:
@@ -71,8 +88,13 @@ class Diagnosis:
     _forces: list[tuple[str, int]] = field(repr=False)
 
     def merged(self, findings: Iterable[Finding]) -> list[Finding]:
-        """The findings of the fit and the moments, less those that the diagnosis judges better, and then its own."""
-        return [*(finding for finding in findings if finding.code not in self._replaces), *self.findings]
+        """Its own warnings; the findings of the fit and the moments, less those that it judges better; its notes.
+
+        A finding that may merely follow from a fault says so.
+        """
+        causes = [finding for finding in self.findings if finding.severity is Severity.WARN]
+        others = (_as_effect(finding, causes) for finding in findings if finding.code not in self._replaces)
+        return [*causes, *others, *(finding for finding in self.findings if finding not in causes)]
 
     def correct_markers(self, markers: MarkerData, only: Collection[str] = CORRECTABLE) -> MarkerData:
         """Undo swaps, and turn outliers into gaps."""
