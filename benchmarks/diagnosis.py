@@ -13,7 +13,7 @@ import numpy as np
 from common import OPENSIM_CASES, duration, print_row
 
 import jointwise as jw
-from jointwise.biomech.diagnosis import diagnose
+from jointwise import diagnose
 from jointwise.demo.gait import write_gait_trial
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))

@@ -21,9 +21,8 @@ from common import duration, print_row
 from long_trials import CASE, MODEL, write
 
 import jointwise as jw
-from jointwise.biomech.bands import error_bands
+from jointwise import ErrorSources, error_bands
 from jointwise.biomech.cutoff import trial_cutoff
-from jointwise.biomech.error_sources import ErrorSources
 from jointwise.demo.gait import write_gait_trial
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))

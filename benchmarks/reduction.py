@@ -21,7 +21,7 @@ import numpy as np
 from common import OPENSIM_CASES, duration, print_row
 
 import jointwise as jw
-from jointwise.biomech.reduction import reduce_residuals
+from jointwise import reduce_residuals
 from jointwise.demo.gait import write_gait_trial
 from jointwise.io.opensim_document import read_document
 from jointwise.io.rra_setup import as_reduction_setup

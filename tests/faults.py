@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import jointwise as jw
-from jointwise.biomech.diagnosis import diagnose
+from jointwise import diagnose
 from jointwise.io.opensim_setup import read_setup
 
 WALKS = {

@@ -12,8 +12,8 @@ from scipy.spatial.transform import Rotation
 from walkers import angle_rms, codes, coupler, edited_model, message, pinned_foot
 
 import jointwise as jw
+from jointwise import reduce_residuals
 from jointwise.biomech.mass_changes import MassChanges
-from jointwise.biomech.reduction import reduce_residuals
 from jointwise.io.opensim_setup import read_setup
 from jointwise.model.model import Model
 from jointwise.numerics import chain

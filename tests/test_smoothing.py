@@ -10,10 +10,8 @@ from numpy.testing import assert_allclose
 from walkers import codes, message
 
 import jointwise as jw
+from jointwise import choose_cutoff, derivative_noise, root_residuals, smoothing_sensitivity, smoothing_spline
 from jointwise.biomech.cutoff import trial_cutoff
-from jointwise.biomech.root_residuals import root_residuals
-from jointwise.biomech.sensitivity import smoothing_sensitivity
-from jointwise.numerics.smoothing import choose_cutoff, derivative_noise, smoothing_spline
 
 TIME = np.arange(-30, 251) / 100
 

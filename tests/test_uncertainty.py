@@ -10,9 +10,7 @@ from scipy.spatial.transform import Rotation
 from walkers import as_trial, codes, edited_model, message, pinned_foot, with_real_errors
 
 import jointwise as jw
-from jointwise.biomech.bands import error_bands
-from jointwise.biomech.error_sources import ErrorSources
-from jointwise.ik.marker_uncertainty import angle_uncertainty
+from jointwise import ErrorSources, angle_uncertainty, error_bands
 
 TIME = np.arange(-30, 141) / 100
 INNER = slice(30, -30)

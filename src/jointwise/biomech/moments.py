@@ -111,14 +111,14 @@ def joint_moments(
         raise InputError(f"there is no smoothing {smoothing!r}", suggestion(smoothing, SMOOTHERS))
     if not isinstance(force_threshold, int | float) or not force_threshold >= 0:
         raise InputError(f"force_threshold is {force_threshold!r}", "Give a number from 0.")
-    given = _listed(forces)
+    given = as_forces(forces)
     for force in given:
         check_load(model, force, time[0], time[-1])
     q = as_floats(q, "q", (model.nq,))
     return solve_moments(model, time, q, given or None, cutoff, force_threshold, assume_no_contact, smoothing=smoothing)
 
 
-def _listed(forces: ExternalLoads | Iterable[ExternalForce]) -> list[ExternalForce]:
+def as_forces(forces: ExternalLoads | Iterable[ExternalForce]) -> list[ExternalForce]:
     forces = forces.forces if isinstance(forces, ExternalLoads) else forces
     return list(forces) if isinstance(forces, Iterable) else [forces]
 
@@ -130,7 +130,7 @@ def forces_behind(
     require_model(model)
     if not isinstance(moments, JointMoments) or moments.names != model.velocity_names:
         raise InputError("the moments do not belong to the model", "Pass what `joint_moments` gave for it.")
-    forces = _listed(forces)
+    forces = as_forces(forces)
     bodies = [getattr(force, "body", None) for force in forces]
     if len(moments.time) >= FEWEST_FRAMES and bodies != [load.frame for load in moments.loads]:
         raise InputError("the forces are not those of the moments", "Pass the ones that `joint_moments` was given.")

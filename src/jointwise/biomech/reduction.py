@@ -20,7 +20,7 @@ from ..numerics.splines import sample_times
 from .feet import find_feet, up_direction
 from .mass_changes import MassChanges
 from .measured_loads import smooth_load
-from .moments import DEFAULT_CUTOFF, DEFAULT_THRESHOLD, FEWEST_FRAMES, JointMoments, joint_moments
+from .moments import DEFAULT_CUTOFF, DEFAULT_THRESHOLD, FEWEST_FRAMES, JointMoments, as_forces, joint_moments
 from .reduction_fit import Guide, ReductionFit, residual_columns
 from .reduction_guides import marker_guide
 from .reduction_result import Agreement, Reduction, review_reduction
@@ -67,8 +67,7 @@ def reduce_residuals(
     require_reducible(model)
     if not isinstance(markers, MarkerData):
         raise InputError(f"the markers are a {type(markers).__name__}", "Pass what jointwise.read_markers returns.")
-    forces = forces.forces if isinstance(forces, ExternalLoads) else forces
-    forces = list(forces) if isinstance(forces, Iterable) else [forces]
+    forces = as_forces(forces)
     fit = fit_markers(model, markers, weights, estimator=estimator)
     q = np.where(np.isnan(fit.q).any(axis=1, keepdims=True) | fit.converged[:, None], fit.q, np.nan)
     q[:, [name in fit.ambiguous_names for name in model.coordinate_names]] = np.nan

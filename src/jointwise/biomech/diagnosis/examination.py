@@ -19,14 +19,14 @@ from ...numerics.resampling import LONGEST_BRIDGE
 from ...numerics.splines import sample_times
 from ..feet import widened
 from ..load_checks import check_load
-from ..moments import DEFAULT_THRESHOLD, FEWEST_FRAMES, frames_of
+from ..moments import DEFAULT_THRESHOLD, FEWEST_FRAMES, as_forces, frames_of
 from ..plates import Contact
 from .balance import Balance, cropped, plate_shares, weigh_up
 from .force_findings import fit_findings, fit_metrics, missing_force, reversed_axes
 from .joint_fit import SHORTEST, fit_errors
 from .marker_probe import mend
 from .marker_survey import MarkerSurvey, survey_markers
-from .result import Diagnosis, as_forces, layout
+from .result import Diagnosis, layout
 from .wrong_body import find_misplaced, reassigned, wrong_body_findings
 
 _WINDOW, _MOST_WINDOWS = 10.0, 6  # s at a time, and how many times: the joint fit gains little from more.
@@ -75,7 +75,7 @@ def diagnose(
     if not isinstance(first_frame, Integral):
         raise InputError(f"first_frame is {first_frame!r}", "Give a whole number.")
     span = fit.time[frames_of(fit.time, rows)]
-    forces, contacts = as_forces(forces), tuple(contacts)
+    forces, contacts = as_forces(forces or ()), tuple(contacts)
     for force in forces:
         start = float(force.time[0]) if isinstance(force, ExternalForce) else 0.0
         check_load(model, force, start, start)  # Frames that a force does not cover are only left out.

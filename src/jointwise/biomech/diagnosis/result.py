@@ -11,6 +11,7 @@ from ...base.findings import Finding, Severity
 from ...base.trial import ExternalForce, ExternalLoads, MarkerData
 from ...model.model import Model, require_model
 from ...numerics.splines import sample_times
+from ..moments import as_forces
 from ..plates import Contact
 from .balance import plate_shares, trunk_of
 from .force_findings import offset_plates
@@ -46,11 +47,6 @@ def _as_effect(finding: Finding, causes: list[Finding]) -> Finding:
             severity = Severity.INFO if finding.code == "smoothing_sensitive" else finding.severity
             return replace(finding, severity=severity, message=f"{finding.message} This may follow from {words}.")
     return finding
-
-
-def as_forces(forces: ExternalLoads | Iterable[ExternalForce] | None) -> list[ExternalForce]:
-    forces = forces.forces if isinstance(forces, ExternalLoads) else forces or ()
-    return list(forces) if isinstance(forces, Iterable) else [forces]
 
 
 def layout(markers: MarkerData) -> tuple[Any, ...]:
@@ -112,7 +108,7 @@ class Diagnosis:
 
         The times that the new clock uncovers at one end become a gap.
         """
-        codes, forces = self._warned(only), as_forces(forces)
+        codes, forces = self._warned(only), as_forces(forces or ())
         if [(f.name, len(f.time)) for f in forces if isinstance(f, ExternalForce)] != self._forces:
             raise InputError("these are not the forces that were diagnosed", "Pass those, or diagnose these.")
         if self._fit and "plate_position_offset" in codes:
