@@ -298,6 +298,15 @@ def test_merging_drops_the_blame_on_a_swapped_marker_and_its_neighbours(clean):
     assert merged == codes(fit) - {"marker_outlier"} | {"marker_swap"}
 
 
+def test_a_finding_that_may_follow_from_a_fault_says_so(clean):
+    others = [jw.Finding(code, jw.Severity.WARN, "So.") for code in ("off_plates", "smoothing_sensitive")]
+    late = clean.late(0.05)
+    cause, off, sensitive = late.diagnose().merged(others)
+    assert (cause.code, off.severity, sensitive.severity) == ("force_time_offset", "warn", "info")
+    assert off.message == sensitive.message == "So. This may follow from the forces' clock."
+    assert others[0] in weakened(late, 0.0, 1.0, 1.8).diagnose().merged(others)  # A force is missing indeed.
+
+
 def test_things_that_do_not_belong_together_are_refused(clean):
     short, found = cut(clean, slice(50)), clean.diagnose()
     for call, cause in (

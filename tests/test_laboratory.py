@@ -249,6 +249,7 @@ def test_c3d_walk_from_its_raw_files(shared, tmp_path):
         static=folder / "static.c3d",
         markers=folder / "markers.xml",
         mass=41.5,
+        cutoff=6,  # As in OpenSim's result.
         out=tmp_path,
     )
     assert [(contact.plate, contact.body) for contact in result.contacts] == [("1", "calcn_l"), ("2", "calcn_r")]

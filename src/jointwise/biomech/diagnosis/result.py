@@ -31,7 +31,8 @@ CORRECTABLE = (
     "mass_centre_offset",
 )
 _OF_MARKERS = ("angle_jump", "large_marker_error", "smoothing_sensitive")
-_OF_FORCES = ("off_plates", "partly_on_plate", "smoothing_sensitive")
+_UNMEASURED = ("off_plates", "partly_on_plate")
+_OF_FORCES = (*_UNMEASURED, "smoothing_sensitive")
 _EFFECTS = {
     "marker_swap": ("the swapped markers", _OF_MARKERS),
     "marker_outlier": ("the stray marker", _OF_MARKERS),
@@ -42,6 +43,8 @@ _EFFECTS = {
 
 def _as_effect(finding: Finding, causes: list[Finding]) -> Finding:
     """Smoothing is not to blame for what it makes of a fault, so that warning becomes a note."""
+    if finding.code in _UNMEASURED and any(cause.code == "missing_force" for cause in causes):
+        return finding
     for words, effects in (_EFFECTS[cause.code] for cause in causes if cause.code in _EFFECTS):
         if finding.code in effects:
             severity = Severity.INFO if finding.code == "smoothing_sensitive" else finding.severity
