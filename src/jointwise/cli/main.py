@@ -22,7 +22,7 @@ from ..io.models import read_model
 from ..report.summary import Verdict
 from ..workflows.analyze import analyze
 from ..workflows.run import run_setup
-from . import robots
+from . import batch, robots
 from .printing import console, print_analysis, print_error, print_findings, print_model, steps
 
 app = typer.Typer(
@@ -31,6 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(batch.app)
 app.add_typer(robots.app)
 
 
@@ -87,6 +88,9 @@ def _analyze(
     estimate_forces: Annotated[
         bool | None, typer.Option(help="Estimate the ground forces from the motion, for a trial without plates.")
     ] = None,
+    muscles: Annotated[
+        bool | None, typer.Option(help="Also estimate muscle forces, each with the range that the data allow.")
+    ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Settings: TOML, or an earlier summary.json.")
     ] = None,
@@ -112,6 +116,7 @@ def _analyze(
             correct=correct or None,
             reduce_residuals=reduce_residuals,
             estimate_forces=estimate_forces,
+            muscles=muscles,
             config=config,
             progress=progress,
         )
@@ -120,7 +125,7 @@ def _analyze(
 
 
 @app.command("run")
-def _run(setup: Annotated[Path, typer.Argument(help="A scale, IK, inverse dynamics or RRA setup.")]) -> None:
+def _run(setup: Annotated[Path, typer.Argument(help="A scale, IK, ID, RRA or static optimisation setup.")]) -> None:
     """Run an OpenSim setup file, as opensim-cmd run-tool would."""
     with console(stderr=True).status("Running"):
         result = run_setup(setup)

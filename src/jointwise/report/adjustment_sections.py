@@ -124,9 +124,9 @@ def reduction_section(results: TrialResults) -> Section:
     return Section(
         "Residual reduction",
         "Motion, masses and mass centres are adjusted until they agree with the measured forces. The adjustments make "
-        "the data consistent, and are not measurements. They are in the folder adjusted; all other sections show the "
-        "results without them. Before, the forces are smoothed; after, they are raw. Unlike the section on "
-        "residuals, both include the ends of the data, and are along the root's own coordinates.",
+        "the data consistent, and are not measurements. They are in the folder adjusted; all other sections but the "
+        "muscles' show the results without them. Before, the forces are smoothed; after, they are raw. Unlike the "
+        "section on residuals, both include the ends of the data, and are along the root's own coordinates.",
         [*residuals, LineChart("Error to the raw markers", "mm RMS", done.time, errors, wide=True)],
         table,
         parts=[
