@@ -44,6 +44,8 @@ from .dynamics.loads import Load
 from .dynamics.wrench import WrenchEstimate, estimate_wrench
 from .ik.arm_families import ArmFamily
 from .ik.branches import IKBranches, solve_ik_all
+from .ik.differential import DifferentialIK, TrackedFrame
+from .ik.differential_step import DifferentialStep, StepStatus
 from .ik.estimator import Estimator
 from .ik.marker_fit import CoordinateTask, FitStatus, MarkerFit
 from .ik.marker_uncertainty import AngleUncertainty, angle_uncertainty
@@ -61,6 +63,7 @@ from .io.models import load_model
 from .io.motion import coordinates_from_table, coordinates_table, moments_table
 from .io.orientations import read_orientations
 from .io.reading import read_external_loads, read_markers, read_recording, read_table
+from .io.robot_logs import read_robot_log
 from .io.storage import write_table
 from .io.trc import write_trc
 from .kinematics.configuration import all_coordinates, difference, integrate
@@ -81,9 +84,21 @@ from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, s
 from .numerics.quaternions import make_pose, split_pose
 from .numerics.smoothing import choose_cutoff, derivative_noise, smoothing_spline
 from .numerics.splines import differentiate
+from .report.log_results import LogResults
 from .report.study import TrialOutcome
 from .report.summary import Summary, Verdict
+from .robot.calibration import Calibration, calibrate
+from .robot.comparison import TorqueComparison, compare_torques
+from .robot.drives import Drives
+from .robot.identification import Identification, identify
+from .robot.layers import ErrorLayers, split_error
+from .robot.log import RobotLog
+from .robot.mistakes import check_log
+from .robot.robot import Payload, Robot
+from .robot.torques import MotorLoads, TorqueTerms, joint_torques, motor_loads, torque_terms
 from .workflows.analyze import Analysis, analyze
+from .workflows.compare import compare
+from .workflows.robot_setup import load_robot
 from .workflows.run import SetupRun, run_setup
 from .workflows.scale import ScaledModel, scale_model
 from .workflows.study.run import StudyRun, run_study
@@ -94,6 +109,7 @@ __all__ = [
     "AngleUncertainty",
     "ArmFamily",
     "Box",
+    "Calibration",
     "Capsule",
     "CollisionScene",
     "ComputedPoint",
@@ -106,10 +122,14 @@ __all__ = [
     "CycleCurves",
     "Cylinder",
     "Diagnosis",
+    "DifferentialIK",
+    "DifferentialStep",
+    "Drives",
     "DynamicsDerivatives",
     "DynamicsTerms",
     "Ellipsoid",
     "ErrorBands",
+    "ErrorLayers",
     "ErrorSources",
     "Estimator",
     "Event",
@@ -128,20 +148,24 @@ __all__ = [
     "IKResult",
     "IKSolver",
     "IKStatus",
+    "Identification",
     "InputError",
     "JointMoments",
     "JointwiseError",
     "JointwiseWarning",
     "Load",
     "LoadSharing",
+    "LogResults",
     "MarkerData",
     "MarkerFit",
     "MarkerStream",
     "Model",
     "ModelError",
+    "MotorLoads",
     "MuscleControl",
     "MuscleForces",
     "OrientationData",
+    "Payload",
     "PointContact",
     "Preference",
     "Proximity",
@@ -149,6 +173,8 @@ __all__ = [
     "Reduction",
     "Rejected",
     "Residual",
+    "Robot",
+    "RobotLog",
     "RootResiduals",
     "ScaledModel",
     "SegmentCheck",
@@ -159,10 +185,14 @@ __all__ = [
     "SharingStatus",
     "Singularity",
     "Sphere",
+    "StepStatus",
     "StreamedPose",
     "StudyRun",
     "Summary",
     "Table",
+    "TorqueComparison",
+    "TorqueTerms",
+    "TrackedFrame",
     "Tracking",
     "TrialOutcome",
     "UnsupportedError",
@@ -173,9 +203,15 @@ __all__ = [
     "all_coordinates",
     "analyze",
     "angle_uncertainty",
+    "calibrate",
+    "calibrate_orientations",
     "calibrate_orientations",
     "center_of_mass",
+    "center_of_mass",
+    "check_log",
     "choose_cutoff",
+    "compare",
+    "compare_torques",
     "contact_dynamics",
     "coordinates_from_table",
     "coordinates_table",
@@ -191,6 +227,7 @@ __all__ = [
     "fit_markers",
     "forward_dynamics",
     "forward_kinematics",
+    "identify",
     "inertial_regressor",
     "instruction_set",
     "integrate",
@@ -200,14 +237,17 @@ __all__ = [
     "jacobian",
     "jacobian_derivative",
     "joint_moments",
+    "joint_torques",
     "load_collision_scene",
     "load_model",
+    "load_robot",
     "lowpass",
     "make_pose",
     "marker_positions",
     "mass_matrix",
     "moment_arms",
     "moments_table",
+    "motor_loads",
     "muscle_forces",
     "muscle_lengths",
     "muscle_speeds",
@@ -223,6 +263,7 @@ __all__ = [
     "read_markers",
     "read_orientations",
     "read_recording",
+    "read_robot_log",
     "read_table",
     "reduce_residuals",
     "root_residuals",
@@ -242,7 +283,9 @@ __all__ = [
     "so3_log",
     "solve_ik",
     "solve_ik_all",
+    "split_error",
     "split_pose",
+    "torque_terms",
     "torques_to_wrench",
     "wrench_to_torques",
     "write_table",
