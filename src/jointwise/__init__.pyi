@@ -205,8 +205,6 @@ __all__ = [
     "angle_uncertainty",
     "calibrate",
     "calibrate_orientations",
-    "calibrate_orientations",
-    "center_of_mass",
     "center_of_mass",
     "check_log",
     "choose_cutoff",
