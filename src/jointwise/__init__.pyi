@@ -7,10 +7,12 @@ from .base.recording import ComputedPoint, Event, ForcePlate, Recording
 from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
+from .biomech.bands import ErrorBands, error_bands
 from .biomech.control.objective import ControlObjective
 from .biomech.control.optimal import optimal_control
 from .biomech.control.result import MuscleControl
 from .biomech.diagnosis import Diagnosis, diagnose
+from .biomech.error_sources import ErrorSources
 from .biomech.estimated_forces import estimate_ground_forces
 from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .biomech.moments import JointMoments, joint_moments
@@ -19,6 +21,8 @@ from .biomech.muscles.sharing import LoadSharing, SharingStatus, share_load
 from .biomech.plates import Contact
 from .biomech.reduction import reduce_residuals
 from .biomech.reduction_result import Agreement, Reduction
+from .biomech.root_residuals import Residual, RootResiduals, root_residuals
+from .biomech.sensitivity import Sensitivity, smoothing_sensitivity
 from .biomech.validity import Validity
 from .collision.results import Proximity, SegmentCheck
 from .collision.scene import CollisionScene
@@ -44,6 +48,7 @@ from .ik.differential import DifferentialIK, TrackedFrame
 from .ik.differential_step import DifferentialStep, StepStatus
 from .ik.estimator import Estimator
 from .ik.marker_fit import CoordinateTask, FitStatus, MarkerFit
+from .ik.marker_uncertainty import AngleUncertainty, angle_uncertainty
 from .ik.markers import fit_markers
 from .ik.orientations import calibrate_orientations
 from .ik.paden_kahan import paden_kahan_1, paden_kahan_2, paden_kahan_3
@@ -77,6 +82,7 @@ from .model.model import Model
 from .numerics.filters import lowpass
 from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, so3_log
 from .numerics.quaternions import make_pose, split_pose
+from .numerics.smoothing import choose_cutoff, derivative_noise, smoothing_spline
 from .numerics.splines import differentiate
 from .report.log_results import LogResults
 from .report.study import TrialOutcome
@@ -100,6 +106,7 @@ from .workflows.study.run import StudyRun, run_study
 __all__ = [
     "Agreement",
     "Analysis",
+    "AngleUncertainty",
     "ArmFamily",
     "Box",
     "Calibration",
@@ -121,7 +128,9 @@ __all__ = [
     "DynamicsDerivatives",
     "DynamicsTerms",
     "Ellipsoid",
+    "ErrorBands",
     "ErrorLayers",
+    "ErrorSources",
     "Estimator",
     "Event",
     "ExternalForce",
@@ -163,10 +172,13 @@ __all__ = [
     "Recording",
     "Reduction",
     "Rejected",
+    "Residual",
     "Robot",
     "RobotLog",
+    "RootResiduals",
     "ScaledModel",
     "SegmentCheck",
+    "Sensitivity",
     "SetupRun",
     "Severity",
     "Shape",
@@ -190,20 +202,24 @@ __all__ = [
     "__version__",
     "all_coordinates",
     "analyze",
+    "angle_uncertainty",
     "calibrate",
     "calibrate_orientations",
     "center_of_mass",
     "check_log",
+    "choose_cutoff",
     "compare",
     "compare_torques",
     "contact_dynamics",
     "coordinates_from_table",
     "coordinates_table",
     "cycle_curves",
+    "derivative_noise",
     "dh_chain",
     "diagnose",
     "difference",
     "differentiate",
+    "error_bands",
     "estimate_ground_forces",
     "estimate_wrench",
     "fit_markers",
@@ -248,6 +264,7 @@ __all__ = [
     "read_robot_log",
     "read_table",
     "reduce_residuals",
+    "root_residuals",
     "run_setup",
     "run_study",
     "scale_model",
@@ -257,6 +274,8 @@ __all__ = [
     "se3_log",
     "share_load",
     "singularity",
+    "smoothing_sensitivity",
+    "smoothing_spline",
     "so3_adjoint",
     "so3_exp",
     "so3_log",

@@ -23,6 +23,7 @@ _HEADINGS = {
     "estimate_holds_coordinates": "The estimate assumes some angles",
     "filter_ends": "The ends of the data",
     "force_on_wrong_body": "A force is on the wrong body",
+    "force_reversed": "A force points the wrong way",
     "force_time_offset": "Forces and markers are out of step",
     "forces_estimated": "The ground forces are estimated, not measured",
     "frames_skipped": "Some frames have no muscle forces",
