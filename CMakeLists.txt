@@ -22,6 +22,14 @@ function(add_core name)
   install(TARGETS ${name} LIBRARY DESTINATION jointwise/base)
 endfunction()
 
+option(JOINTWISE_SANITIZE "Build the portable core alone, with the address and undefined-behaviour sanitizers" OFF)
+if(JOINTWISE_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_core(_core_portable -O1 -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS ${sanitizers})
+  target_link_options(_core_portable PRIVATE ${sanitizers})
+  return()
+endif()
+
 add_core(_core_portable)
 
 include(CheckCXXSourceCompiles)

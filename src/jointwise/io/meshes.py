@@ -91,9 +91,10 @@ def read_vertices(path: Path) -> Floats:
     if path.stat().st_size > MAX_MESH_BYTES:
         raise FileFormatError(f"the mesh is larger than {MAX_MESH_BYTES >> 20} MiB", "Simplify it.", path=path)
     try:
-        options = {"process": False, "skip_materials": True, "maintain_order": True}  # Keeps vertices without a face.
         text = _tidy_text(path, kind)
-        scene = trimesh.load_scene(path if text is None else BytesIO(text), file_type=kind, **options)
+        source = path if text is None else BytesIO(text)
+        # `maintain_order` keeps the vertices that have no face, as in a file that is cut among its faces.
+        scene = trimesh.load_scene(source, file_type=kind, process=False, skip_materials=True, maintain_order=True)
         clouds = []
         for node in scene.graph.nodes_geometry:
             pose, name = scene.graph[node]

@@ -18,7 +18,7 @@ from .names import Names, label
 
 _FINITE = (
     *("body_pos", "body_quat", "body_mass", "body_ipos", "body_iquat", "body_inertia", "jnt_pos", "jnt_axis"),
-    *("qpos0", "site_pos", "site_quat", "eq_data", "dof_armature", "dof_damping", "dof_frictionloss"),
+    *("qpos0", "site_pos", "site_quat", "eq_data", "dof_armature", "dof_damping", "dof_frictionloss", "actuator_gear"),
 )
 
 

@@ -1,6 +1,5 @@
 """Finds files by patterns such as `data/{subject}/walk*.c3d`, in any letter case."""
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,7 +23,10 @@ def find(folder: Path, pattern: str, avoided: Path) -> list[Match]:
     """The files that a pattern matches from a folder, by name. `**` is any depth of folders, but never `avoided`."""
     pure = PurePath(pattern.replace("\\", "/"))
     parts = pure.parts[bool(pure.anchor) :]
-    return sorted(set(_descend(folder / pure.anchor, parts, None, (), avoided)), key=lambda match: match.path)
+    try:
+        return sorted(set(_descend(folder / pure.anchor, parts, None, (), avoided)), key=lambda match: match.path)
+    except OSError as error:
+        raise InputError(f"cannot look for {pattern[:200]!r} ({error.strerror})", "Check the pattern.") from None
 
 
 def _descend(
@@ -36,7 +38,7 @@ def _descend(
         return
     part, rest = parts[0].replace(SUBJECT, subject or SUBJECT), parts[1:]
     is_wild = any(sign in part for sign in _WILDCARDS)
-    if not is_wild and os.path.exists(path / part):
+    if not is_wild and (path / part).exists():
         yield from _descend(path / part, rest, subject, named and (*named, part), avoided)
         return
     if part == "**":
