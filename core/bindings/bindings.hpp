@@ -30,5 +30,6 @@ void bind_kinematics(nb::class_<Tree>& tree);
 void bind_dynamics(nb::class_<Tree>& tree);
 void bind_markers(nb::module_& module);
 void bind_collision(nb::module_& module);
+void bind_timing(nb::module_& module);
 
 }  // namespace jw

@@ -50,4 +50,5 @@ JW_MODULE(JOINTWISE_MODULE, module) {
   jw::bind_poses(module);
   jw::bind_markers(module);
   jw::bind_collision(module);
+  jw::bind_timing(module);
 }

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._core_collision import *
 from ._core_poses import *
+from ._core_timing import *
 from .arrays import Floats
 
 _Numbers = Sequence[float]
