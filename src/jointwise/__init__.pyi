@@ -65,6 +65,11 @@ from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, s
 from .numerics.quaternions import make_pose, split_pose
 from .numerics.splines import differentiate
 from .report.summary import Summary, Verdict
+from .robot.checks import Check, CheckStatus, check_trajectory
+from .robot.limits import MotionLimits
+from .robot.paths import JointPath
+from .robot.timing import Overload, Timing, fastest_trajectory, timed_trajectory
+from .robot.trajectory import Motion, Trajectory
 from .workflows.analyze import Analysis, analyze
 from .workflows.run import SetupRun, run_setup
 from .workflows.scale import ScaledModel, scale_model
@@ -75,6 +80,8 @@ __all__ = [
     "ArmFamily",
     "Box",
     "Capsule",
+    "Check",
+    "CheckStatus",
     "CollisionScene",
     "ComputedPoint",
     "Contact",
@@ -104,6 +111,7 @@ __all__ = [
     "IKStatus",
     "InputError",
     "JointMoments",
+    "JointPath",
     "JointwiseError",
     "JointwiseWarning",
     "Load",
@@ -112,7 +120,10 @@ __all__ = [
     "MarkerStream",
     "Model",
     "ModelError",
+    "Motion",
+    "MotionLimits",
     "OrientationData",
+    "Overload",
     "Preference",
     "Proximity",
     "Recording",
@@ -128,7 +139,9 @@ __all__ = [
     "StreamedPose",
     "Summary",
     "Table",
+    "Timing",
     "Tracking",
+    "Trajectory",
     "UnsupportedError",
     "Validity",
     "Verdict",
@@ -137,6 +150,7 @@ __all__ = [
     "analyze",
     "calibrate_orientations",
     "center_of_mass",
+    "check_trajectory",
     "coordinates_from_table",
     "coordinates_table",
     "cycle_curves",
@@ -144,6 +158,7 @@ __all__ = [
     "diagnose",
     "difference",
     "differentiate",
+    "fastest_trajectory",
     "fit_markers",
     "forward_dynamics",
     "forward_kinematics",
@@ -189,6 +204,7 @@ __all__ = [
     "solve_ik",
     "solve_ik_all",
     "split_pose",
+    "timed_trajectory",
     "torques_to_wrench",
     "wrench_to_torques",
     "write_table",
