@@ -1,31 +1,37 @@
 #include "ik/branch_search.hpp"
 
+#include <limits>
 #include <tuple>
 
 namespace jw {
 namespace {
 
-constexpr double kRefined = 1e-12;  // m and rad: where refinement stops.
-constexpr double kAccepted = 5e-7;  // Leaves room, within 1e-6, for moving a joint onto its limit.
-constexpr double kSame = 2e-5;      // Rad. Refinement fixes a double root only to the root of its tolerance.
-constexpr int kQuietSamples = 96;   // Sampling ends after so many starts that find nothing new.
+constexpr double kRefined = 1e-12;         // m and rad: where refinement stops.
+constexpr double kAccepted = 5e-7;         // Leaves room, within 1e-6, for moving a joint onto its limit.
+constexpr double kSame = 2e-5;             // Rad. Refinement fixes a double root only to the root of its tolerance.
+constexpr double kFarthestRefined = 0.05;  // Rad, for a seed from a closed form that is in no doubt.
+constexpr int kMostOfSixAxes = 16;
+constexpr int kQuietSamples = 96;  // Sampling ends after so many starts that find nothing new.
+
+double wrapped(double angle) noexcept { return angle - 2 * kPi * nearest_integer(angle * (0.5 / kPi)); }
 
 }  // namespace
 
-bool BranchSearch::find(const BranchMethod& method, const Pose<double>& target, const double* start) {
+bool BranchSearch::find(const BranchMethod& method, const Pose<double>& target, const double* start,
+                        bool wants_outside) {
   begin(method, target, start);
   bool complete = false, continuum = false;
   if (method.has_axes()) {
     const Loop loop = make_loop();
     if (method.triple != AxisTriple::kNone) {
       const auto verdict = solve_closed_form(loop.reordered(method.triple_order), method.triple, method.defect, seeds_);
+      if (!wants_outside && method.orders.empty() && !verdict.doubtful) drop_seeds_outside();
       refine_seeds();
       continuum = verdict.continuum, complete = !continuum && !verdict.doubtful;
     }
     if (!complete && !continuum && !method.orders.empty()) complete = eliminate(loop);
   }
-  // A continuum would fill the list with samples that are no branches.
-  if (!complete) sample(method.samples, continuum || (!method.orders.empty() && !branches_.empty()));
+  if (!complete) sample(continuum ? 0 : method.has_axes() ? kMostOfSixAxes : std::numeric_limits<int>::max());
   sort();
   return complete;
 }
@@ -49,7 +55,6 @@ void BranchSearch::gather(const BranchMethod& method, const Pose<double>& target
 void BranchSearch::begin(const BranchMethod& method, const Pose<double>& target, const double* start) {
   method_ = &method, target_ = target, start_ = start, inside_ = 0;
   const Tree& tree = method.problem.tree;
-  if (tree_ != tree.identity) tree_ = 0, state_.resize(tree), tree_ = tree.identity;
   q_.resize(tree.nq), scratch_.resize(6 * tree.nv);
   seeds_.clear(), found_.clear(), branches_.clear();
 }
@@ -61,11 +66,24 @@ void BranchSearch::sort() {
 // The loop's angles are measured from the start, so that a free one, left at 0, keeps the start's value.
 Loop BranchSearch::make_loop() {
   const PoseProblem& problem = method_->problem;
+  if (placed_.problem != problem.identity || !std::equal(placed_.start.begin(), placed_.start.end(), start_))
+    place_axes();
+  Loop loop = placed_.loop;
+  loop.link[5] = placed_.X_LF * inverse(target_) * placed_.X_WA;
+  loop.link[5].p = loop.link[5].p * (1 / problem.length);
+  return loop;
+}
+
+void BranchSearch::place_axes() {
+  const PoseProblem& problem = method_->problem;
   const Tree& tree = problem.tree;
   const Frame& frame = problem.tasks[0].frame;
+  placed_.problem = 0;
+  if (tree_ != tree.identity) tree_ = 0, state_.resize(tree), tree_ = tree.identity;
+  placed_.start.assign(start_, start_ + tree.nq);
   frame_jacobian(tree, state_, start_, frame, Reference::kSpatial, scratch_.data());
   const Pose<double> X_WF = state_.pose[frame.axis] * frame.placement;
-  std::array<Pose<double>, 7> axis;  // Each has its z on a joint's axis; the last is the first, moved with the target.
+  std::array<Pose<double>, 6> axis;  // Each has its z on a joint's axis.
   Vec3<double> origin = X_WF.p;
   for (int i = 5; i >= 0; --i) {
     const auto part = [&](int row) { return scratch_[row * tree.nv + problem.unknowns[i].v]; };
@@ -75,13 +93,11 @@ Loop BranchSearch::make_loop() {
     const Vec3<double> x{1 - k * z.x * z.x, -k * z.x * z.y, -sign * z.x};
     axis[i] = {{x, cross(z, x), z}, origin};
   }
-  axis[6] = X_WF * inverse(target_) * axis[0];
-  Loop loop{{}, {0, 1, 2, 3, 4, 5}, 1};
-  for (int i = 0; i < 6; ++i) {
-    loop.link[i] = inverse(axis[i]) * axis[i + 1];
-    loop.link[i].p = loop.link[i].p * (1 / problem.length);
+  for (int i = 0; i < 5; ++i) {
+    Pose<double>& link = placed_.loop.link[i] = inverse(axis[i]) * axis[i + 1];
+    link.p = link.p * (1 / problem.length);
   }
-  return loop;
+  placed_.X_LF = inverse(axis[5]) * X_WF, placed_.X_WA = axis[0], placed_.problem = problem.identity;
 }
 
 // The list is complete once it has as many solutions as some order's polynomial has real roots.
@@ -97,14 +113,33 @@ bool BranchSearch::eliminate(Loop loop) {
   // A special target, as with the tool along the first axis, can make roots coincide or the matrix singular. Its
   // regular solutions survive a small move, and a pair that is about to vanish survives it in one of two directions.
   const Pose<double> closing = loop.link[5];
-  bool complete = true;
-  for (const double size : {2e-3, -2e-3}) {
+  const auto holds_when_moved = [&](double size) {
     const Pose<double> nudge{to_matrix(exp_rotation(Vec3<double>{0.71, -0.53, 0.37} * size)),
                              Vec3<double>{0.23, 0.41, -0.31} * size};
     loop.link[5] = closing * nudge;
-    complete &= accounts_for_roots(loop);
+    return accounts_for_roots(loop);
+  };
+  return std::ranges::any_of(std::array{2e-3, 3e-2}, [&](double size) {
+    const bool one_way = holds_when_moved(size);
+    return holds_when_moved(-size) && one_way;
+  });
+}
+
+void BranchSearch::drop_seeds_outside() {
+  const PoseProblem& problem = method_->problem;
+  unsigned outside = 0;
+  for (int i = 0; i < 6; ++i) {
+    const PoseProblem::Unknown& unknown = problem.unknowns[i];
+    if (unknown.spins()) continue;
+    const double middle = (unknown.lower + unknown.upper) / 2 - start_[problem.tree.position[unknown.v]];
+    for (int n = 0; n < count_of(seeds_); ++n) {
+      outside |= unsigned(abs(wrapped(seeds_[n][i] - middle)) > (unknown.upper - unknown.lower) / 2 + kFarthestRefined)
+                 << n;
+    }
   }
-  return complete;
+  int kept = 0;
+  for (int n = 0; n < count_of(seeds_); ++n) seeds_[kept] = seeds_[n], kept += !(outside >> n & 1);
+  seeds_.resize(kept);
 }
 
 void BranchSearch::refine_seeds() {
@@ -118,17 +153,23 @@ void BranchSearch::refine_seeds() {
   seeds_.clear();
 }
 
-// Descends from the start itself, and then from random ones.
-void BranchSearch::sample(int most, bool until_one_is_inside) {
+// Descends from the start itself, and then from random ones. More than `most` solutions are not branches but samples of
+// a continuum, and then only as many are kept as it takes to have one within the limits.
+void BranchSearch::sample(int most) {
+  const int listed = count_of(branches_);
   std::size_t known = 0;
   int last_news = 0;
   descend(true, [&](int n) {
     if (n == 0) return std::copy_n(start_, q_.size(), q_.begin()), true;
     if (known != branches_.size()) known = branches_.size(), last_news = n;
-    if (n >= most || n > last_news + kQuietSamples || (until_one_is_inside && inside_ > 0)) return false;
+    if (n >= method_->samples || n > last_news + kQuietSamples || (count_of(branches_) > most && inside_ > 0))
+      return false;
     method_->problem.draw(start_, 0, n, q_.data(), scratch_.data());
     return true;
   });
+  if (count_of(branches_) <= most || inside_ == 0) return;
+  const auto first_inside = std::ranges::find(branches_, false, &Branch::outside) - branches_.begin();
+  branches_.resize(std::max<std::size_t>(listed, first_inside + 1));
 }
 
 // next(n) writes the n-th start to q_, or returns false.
@@ -163,9 +204,10 @@ void BranchSearch::add(int lane) {
       const int at = problem.tree.position[unknown.v];
       if (at < 0) return problem.squared_distance(q(known), q_.data()) < kSame * kSame;
       const double apart = q(known)[at] - q_[at];
-      return abs(unknown.periodic ? apart - 2 * kPi * nearest_integer(apart / (2 * kPi)) : apart) < kSame;
+      return abs(unknown.periodic ? wrapped(apart) : apart) < kSame;
     };
-    if (known.outside != inside && std::ranges::all_of(problem.unknowns, agrees)) return;
+    // From the last joint, in which branches differ most often.
+    if (std::all_of(problem.unknowns.rbegin(), problem.unknowns.rend(), agrees) && known.outside != inside) return;
   }
   branches_.push_back({!inside, problem.squared_distance(q_.data(), start_), count_of(found_)});
   found_.insert(found_.end(), q_.begin(), q_.end());

@@ -8,6 +8,7 @@ from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
 from .biomech.diagnosis import Diagnosis, diagnose
+from .biomech.estimated_forces import estimate_ground_forces
 from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .biomech.moments import JointMoments, joint_moments
 from .biomech.plates import Contact
@@ -17,6 +18,9 @@ from .biomech.validity import Validity
 from .collision.results import Proximity, SegmentCheck
 from .collision.scene import CollisionScene
 from .collision.shapes import Box, Capsule, ConvexHull, Cylinder, Ellipsoid, HalfSpace, Shape, Sphere
+from .dynamics.contact_failures import ContactStatus
+from .dynamics.contact_solver import ContactDynamics, contact_dynamics
+from .dynamics.contacts import FlatContact, PointContact
 from .dynamics.forward import forward_dynamics
 from .dynamics.inverse import (
     DynamicsDerivatives,
@@ -28,6 +32,7 @@ from .dynamics.inverse import (
     mass_matrix,
 )
 from .dynamics.loads import Load
+from .dynamics.wrench import WrenchEstimate, estimate_wrench
 from .ik.arm_families import ArmFamily
 from .ik.branches import IKBranches, solve_ik_all
 from .ik.estimator import Estimator
@@ -85,6 +90,8 @@ __all__ = [
     "CollisionScene",
     "ComputedPoint",
     "Contact",
+    "ContactDynamics",
+    "ContactStatus",
     "ConvexHull",
     "CoordinateTask",
     "CycleCurves",
@@ -100,6 +107,7 @@ __all__ = [
     "FileFormatError",
     "Finding",
     "FitStatus",
+    "FlatContact",
     "ForcePlate",
     "Gait",
     "GaitEvent",
@@ -124,6 +132,7 @@ __all__ = [
     "MotionLimits",
     "OrientationData",
     "Overload",
+    "PointContact",
     "Preference",
     "Proximity",
     "Recording",
@@ -145,12 +154,14 @@ __all__ = [
     "UnsupportedError",
     "Validity",
     "Verdict",
+    "WrenchEstimate",
     "__version__",
     "all_coordinates",
     "analyze",
     "calibrate_orientations",
     "center_of_mass",
     "check_trajectory",
+    "contact_dynamics",
     "coordinates_from_table",
     "coordinates_table",
     "cycle_curves",
@@ -158,6 +169,8 @@ __all__ = [
     "diagnose",
     "difference",
     "differentiate",
+    "estimate_ground_forces",
+    "estimate_wrench",
     "fastest_trajectory",
     "fit_markers",
     "forward_dynamics",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from ..base.errors import InputError
@@ -35,7 +35,7 @@ def load_robot(path: Path, arguments: list[str] | None, packages: list[Path] | N
     pairs = [re.split(":?=", argument, maxsplit=1) for argument in arguments or ()]
     if odd := [pair[0] for pair in pairs if len(pair) != 2]:
         raise InputError(f"--arg {odd[0]} has no value", "Write it as NAME=VALUE.")
-    return read_model(path, floating, arguments={name: value for name, value in pairs}, packages=packages)
+    return read_model(path, floating, arguments={pair[0]: pair[1] for pair in pairs}, packages=packages)
 
 
 @app.command()
@@ -131,7 +131,7 @@ def _show(table: "PoseTable", model: Model, source: Path | None, out: Path | Non
         write_csv(out, table.columns)
         console().print(f"Wrote {out}")
     else:
-        grid = Table(*(Text(label) for label, _ in table.columns), box=None, pad_edge=False)
+        grid = Table(*(Column(Text(label)) for label, _ in table.columns), box=None, pad_edge=False)
         for row in zip(*(values[:_MOST_PRINTED].tolist() for _, values in table.columns), strict=True):
             grid.add_row(*(Text(_cell(value)) for value in row))
         screen = console()
