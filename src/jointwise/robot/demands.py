@@ -11,7 +11,6 @@ import numpy as np
 
 from ..base.arrays import Floats
 from ..base.engine import core
-from ..dynamics.loads import pack_loads
 from .laws import Law, subdivide
 from .limits import OF_DRIVES, POWERS, Bounds
 from .paths import Curve
@@ -40,7 +39,7 @@ class Demands:
     def holding(self) -> Floats:
         """The torque that holds still."""
         model, still = self.robot.loaded, self._still
-        torque = model._tree.inverse_dynamics_loaded(self.q, still, still, *pack_loads(model, self.robot.loads), True)
+        torque = model._tree.inverse_dynamics_loaded(self.q, still, still, *self.bounds.loads, True)
         return torque + self.robot.drives.offset
 
     @cached_property
@@ -50,7 +49,7 @@ class Demands:
 
     def inertial(self, v: Floats, a: Floats) -> Floats:
         model, drives = self.robot.loaded, self.robot.drives
-        torque = model._tree.inverse_dynamics_loaded(self.q, v, a, *pack_loads(model, ()), False)
+        torque = model._tree.inverse_dynamics_loaded(self.q, v, a, (), np.empty(0), False)
         return torque + drives.rotor_torque(a) if drives.armature.any() else torque
 
     def value(self, kind: str, slower: float = 1.0) -> Floats:
@@ -71,7 +70,7 @@ class Demands:
 
     def of_motors(self, kind: str, torque: Floats, v: Floats, a: Floats) -> Floats:
         loads = motor_loads(self.robot, torque, v, a)
-        return loads.bus_power[:, None] if kind == "bus_power" else np.nan_to_num(loads.current)
+        return loads.bus_power[..., None] if kind == "bus_power" else np.nan_to_num(loads.current)
 
     def rooms(self, kind: str) -> tuple[Floats, Floats, Floats]:
         """A drive's demand at rest, and how far it may fall and rise from there."""
@@ -148,8 +147,13 @@ class Intervals(Demands):
 
 
 def edges_of(bounds: Bounds, curve: Curve, law: Law, parts: int) -> Iterator[Floats]:
-    """Times that cut each piece of the law into `parts`, and more at every kink; a chunk at a time."""
-    edges = _merged(subdivide(law.knots, parts), law.passes(curve.breaks[1:-1]))
+    """Times that cut each piece of the law into `parts` or more, and cut at every kink; a chunk at a time."""
+    # The pace changes quickly at both ends, and wherever neighbouring pieces differ in length.
+    unevenness = np.abs(np.diff(np.log(np.diff(law.knots))))
+    finer = np.empty(len(law.pieces), dtype=np.intp)
+    finer[1:-1] = np.minimum(1 + 30 * np.maximum(unevenness[:-1], unevenness[1:]), 4)
+    finer[:3] = finer[-3:] = 6
+    edges = _merged(subdivide(law.knots, np.maximum(parts, finer * (parts + 1) // 2)), law.passes(curve.breaks[1:-1]))
     for start in range(0, len(edges) - 1, CHUNK):
         chunk = edges[start : start + CHUNK + 1]
         yield _merged(chunk, _reversals(bounds, curve, law, chunk)) if bounds.dry or bounds.motors else chunk

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base.arrays import Floats
 from ..base.errors import InputError, UnsupportedError
+from ..dynamics.loads import pack_loads
 from ..model.arguments import as_each
 from ..model.description import Kind
 from ..model.edits import Limits, _by_name
@@ -54,7 +55,7 @@ class Bounds:
         for kind, values in given.items():
             if min(values) <= 0:
                 raise InputError(f"the {kind} limit is {min(values):g}", "Give a number above 0, or None for no limit.")
-        self.robot = robot
+        self.robot, self.loads = robot, pack_loads(model, robot.loads)
         self.stated: dict[str, Floats] = {
             "velocity": model.velocity_limit,
             "acceleration": model.acceleration_limit,

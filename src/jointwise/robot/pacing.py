@@ -14,15 +14,17 @@ from ..base.arrays import Floats
 from ..base.engine import core
 from ..base.errors import InputError
 from .demands import CHUNK, Demands, edges_of, slow_down
-from .laws import Law, subdivide, through
+from .laws import Law, through
 from .limits import OF_DRIVES, Bounds
 from .paths import Curve
 from .trajectory import follow
 
 AIM = 0.9995  # Of each limit: the rest covers what the search for peaks may miss.
-SPAN = 0.01  # s: about the time in which the acceleration can change, in all but very short or long moves.
+SPAN = 0.02  # s: about the time in which the acceleration can change, in all but very short or long moves.
+_LANDMARK = 0.15  # rad or m of travel, plus rad of turning
+_HEAD_START = 0.4  # In spans. With it, a draft reaches a law's first acceleration in one span, and not two.
 _MOST_PACE = 4.0
-_MOST_ROUNDS = 12
+_MOST_ROUNDS = 20
 _GAUSS, _WEIGHTS = (1 + np.array([-1.0, 0.0, 1.0]) * 0.6**0.5) / 2, np.array([5.0, 8.0, 5.0]) / 18
 _BASIS = np.array([(1 - _GAUSS) ** 2 / 2, 0.5 + _GAUSS * (1 - _GAUSS), _GAUSS**2 / 2])
 
@@ -34,22 +36,26 @@ def fastest_law(bounds: Bounds, curve: Curve) -> Law:
         law = through(np.array([0.0, SPAN]), curve.breaks[[0, -1]], np.zeros(2), np.zeros(2))
         return law.slowed(slow_down(bounds, curve, law, 1, AIM))
     linear = bounds.linear and "jerk" not in bounds.active
-    law, best, parts, previous = _rough_law(bounds, curve), None, 2, math.inf
+    law, best, previous = _rough_law(bounds, curve), None, math.inf
+    fewest, most = 120 if "jerk" in bounds.active else 50, 150 + len(law.pieces)
+    parts = 1 if linear and law.duration > 80 * SPAN else 2
+    # Where momentum helps against friction or gravity, a little slower is worse. There, leave less to be mended.
+    share = 1.0 if bounds.linear else 0.996
     for _ in range(_MOST_ROUNDS):
-        draft = _draft(curve, law, 120 if "jerk" in bounds.active else 50)
-        pace = _best_pace(bounds, curve, draft, parts)
+        draft = _draft(curve, law, int(min(max(law.duration / SPAN, fewest), most)))
+        pace = _best_pace(bounds, curve, draft, parts, share)
         law = _played(curve, draft, pace)
         settled = abs(law.duration / previous - 1) < 0.004
         suited = linear and 0.6 < law.duration / draft.duration < 1.4 and pace.min() > 0.15 and _seldom_capped(pace)
         previous = law.duration
         if settled or suited:
-            factor = slow_down(bounds, curve, law, 2, AIM)
+            factor = slow_down(bounds, curve, law, parts, AIM)
             if best is None or law.duration * factor < best.duration:
                 best = law.slowed(factor)
-            if factor < 1.01 or parts > 8:
+            if factor < 1.015 or parts > 4:
                 return best
-            parts *= 2
-    last = law.slowed(slow_down(bounds, curve, law, 2, AIM))
+            parts, most, share = 2 * parts, 2 * most, share**2
+    last = law.slowed(slow_down(bounds, curve, law, parts, AIM))
     return best if best and best.duration < last.duration else last
 
 
@@ -57,10 +63,18 @@ def _seldom_capped(pace: Floats) -> bool:
     return np.count_nonzero(pace > 0.9 * _MOST_PACE) <= 4 + 0.02 * len(pace)
 
 
+def _landmarks(curve: Curve) -> Floats:
+    """Values of s between which the path neither goes far nor turns much."""
+    h, sizes = np.diff(curve.breaks), np.sqrt(np.einsum("kdj,kdj->dk", curve.pieces[:, 1:], curve.pieces[:, 1:]))
+    bend = h * (2 * sizes[1] + 3 * h * sizes[2])
+    slope = sizes[0] + bend / 2 + 1e-100
+    events = np.concatenate([[0.0], np.cumsum(h * slope + bend / slope)])
+    return np.interp(np.linspace(0, events[-1], max(48, int(events[-1] / _LANDMARK))), events, curve.breaks)
+
+
 def _rough_law(bounds: Bounds, curve: Curve) -> Law:
     """Speeding up and braking as if speed and acceleration each had a limit to themselves."""
-    count, (start, end) = len(curve.pieces), curve.breaks[[0, -1]]
-    s = subdivide(curve.breaks, max(48 // count, 4) if count < 64 else 2)
+    s, (start, end) = _landmarks(curve), curve.breaks[[0, -1]]
     s = np.concatenate([s[:1], (7 * s[:1] + s[1]) / 8, s[1:-1], (7 * s[-1:] + s[-2]) / 8, s[-1:]])
     steady = Law(np.array([0.0, end - start]), np.array([start, 1.0, 0.0, 0.0, 0.0, 0.0]).reshape(1, 6, 1))
     loads = [
@@ -93,7 +107,7 @@ def _rough_law(bounds: Bounds, curve: Curve) -> Law:
 def _loads(demands: Demands) -> Floats:
     """(3, samples): the share of a limit that is taken by x = 1, by x' = 1, and by a jerk of s of 1."""
     bounds, v = demands.bounds, demands.v
-    by_pace, by_slope, by_jerk = 1 / _caps(demands), np.zeros(len(v)), np.zeros(len(v))
+    by_pace, by_slope, by_jerk = _speed_load(demands), np.zeros(len(v)), np.zeros(len(v))
     rows = [(demands.a, v / 2, bounds.active["acceleration"])] if "acceleration" in bounds.active else []
     if bounds.driven:
         inertia, drives = demands.inertial(demands._still, v / 2), demands.robot.drives
@@ -117,21 +131,20 @@ def _greatest(values: Floats) -> Floats:
     return np.abs(values.T, order="C").max(axis=0)
 
 
-def _caps(demands: Demands) -> Floats:
-    """The greatest pace that the limits on speed allow."""
-    share = np.full(len(demands.v), 1e-100)
+def _speed_load(demands: Demands) -> Floats:
+    """The square of the greatest share that is taken of a limit on speed."""
+    share = np.zeros(len(demands.v))
     for kind in ("velocity", "tool_speed"):
         if kind in demands.bounds.active:
             share = np.maximum(share, _greatest(demands.value(kind) / demands.bounds.active[kind]))
-    return 1 / share**2
+    return share**2
 
 
-def _draft(curve: Curve, law: Law, fewest: int) -> Law:
+def _draft(curve: Curve, law: Law, spans: int) -> Law:
     """A cubic B-spline on equal spans that follows the law, and starts and ends with no speed or acceleration."""
-    spans = int(min(max(law.duration / SPAN, fewest), 400 + 24 * len(curve.pieces)))
-    h = law.duration / (spans - 2)
+    h = law.duration / (spans - 2 + 2 * _HEAD_START)
     points = np.empty(spans + 3)
-    points[2:-2] = follow(curve, law, np.arange(spans - 1) * h)[0]
+    points[2:-2] = follow(curve, law, (np.arange(spans - 1) + _HEAD_START) * h)[0]
     points[:3], points[-3:] = curve.breaks[0], curve.breaks[-1]
     steps = np.diff(points)
     bends = np.diff(steps)
@@ -151,22 +164,27 @@ def _played(curve: Curve, draft: Law, pace: Floats) -> Law:
     return through(time, s, speed * np.sqrt(x), 2 * half_bend * x + speed * np.diff(pace) / (2 * h))
 
 
-def _best_pace(bounds: Bounds, curve: Curve, draft: Law, parts: int) -> Floats:
-    problem = core.PaceProblem(len(draft.pieces), draft.knots[1], _MOST_PACE)
+def _best_pace(bounds: Bounds, curve: Curve, draft: Law, parts: int, share: float) -> Floats:
+    """The B-spline coefficients of the fastest pace that uses `share` of each limit."""
+    span = draft.knots[1]
+    problem = core.PaceProblem(len(draft.pieces), span, _MOST_PACE)
+    # Near a rest the limits hardly hold the pace, and a steep one would make the acceleration all but jump.
+    ends, ones = draft.knots[[0, 1, 2, -3, -2, -1]], np.ones((6, 2))
+    problem.add(ends, np.full(6, np.inf), [(-0.2 * ones, ones * [-span, span], np.inf * ones, 0.01 * ones)])
     for time in edges_of(bounds, curve, draft, parts):
         demands = Demands(bounds, follow(curve, draft, time)[1])
-        rows = _drive_rows(demands, draft.knots[1]) if bounds.driven else []
+        rows = _drive_rows(demands, span, share) if bounds.driven else []
         if "acceleration" in bounds.active:
-            room = np.tile(bounds.active["acceleration"], (len(time), 1))
+            room = np.tile(share * bounds.active["acceleration"], (len(time), 1))
             rows.append((demands.a, demands.v / 2, room, room))
-        problem.add(time, _caps(demands), rows)
+        problem.add(time, share / (_speed_load(demands) + 1e-100), rows)
         if "jerk" in bounds.active:
             inside = (time[:-1, None] + np.diff(time)[:, None] * [1e-4, 1 - 1e-4]).ravel()
-            problem.add_jerk(inside, follow(curve, draft, inside)[1][1:] / bounds.active["jerk"])
+            problem.add_jerk(inside, follow(curve, draft, inside)[1][1:] / (share * bounds.active["jerk"]))
     return problem.solve()
 
 
-def _drive_rows(demands: Demands, span: float) -> list[Rows]:
+def _drive_rows(demands: Demands, span: float, share: float) -> list[Rows]:
     bounds, drives, v, a = demands.bounds, demands.robot.drives, demands.v, demands.a
     inertia = demands.inertial(demands._still, v / 2)
     if bounds.linear:
@@ -180,13 +198,15 @@ def _drive_rows(demands: Demands, span: float) -> list[Rows]:
     torques += drives.friction_torque(speeds)
     rooms = {kind: demands.rooms(kind) for kind in OF_DRIVES if kind in bounds.active}
 
-    def tangent(kind: str, values: Floats, slope: Floats | float = 0.0) -> Rows:
+    def plane(kind: str, value: Floats, by_pace: Floats, by_slope: Floats) -> Rows:
         rest, below, above = rooms[kind]
-        by_pace, by_slope = (values[1:] - values[0]) / nudge
-        extra = values[0] - by_slope * slope - rest
+        extra, below, above = value - rest, share * below, share * above
         # Some room must be left at x = 0, so the plane may have to turn about x = 1.
         fixed = np.clip(extra - by_pace, -0.9 * below, 0.9 * above)
         return extra - fixed, by_slope, below + fixed, above - fixed
+
+    def tangent(kind: str, values: Floats) -> Rows:
+        return plane(kind, values[0], *(values[1:] - values[0]) / nudge)
 
     rows = [tangent("torque", torques)] if "torque" in rooms else []
     if "current" in rooms:
@@ -199,8 +219,11 @@ def _drive_rows(demands: Demands, span: float) -> list[Rows]:
         rows.append((by_pace, by_slope, np.where(turning > 1, np.inf, below), np.where(turning < -1, np.inf, above)))
     if "bus_power" in rooms:  # Losses curve upwards with x', so one plane would not hold it.
         reach = (np.abs(a).max() / np.maximum(_greatest(v), span * np.abs(a).max() + 1e-100))[:, None]
-        for slope in (-reach, 0 * reach, reach / 4, reach, 3 * reach):
-            loads = (torques + inertia * slope, speeds, accelerations + v / 2 * slope)
-            power = np.array([demands.of_motors("bus_power", *state) for state in zip(*loads, strict=True)])
-            rows.append(tangent("bus_power", power, slope))
+        power = demands.of_motors("bus_power", torques, speeds, accelerations)
+        rows.append(tangent("bus_power", power))
+        for slope in (-reach, reach / 4, reach, 3 * reach):
+            loads = (torques[::2] + inertia * slope, speeds[::2], accelerations[::2] + v / 2 * slope)
+            there, beside = demands.of_motors("bus_power", *loads)
+            by_slope = (beside - there) / nudge
+            rows.append(plane("bus_power", there - by_slope * slope, (power[1] - power[0]) / nudge, by_slope))
     return rows

@@ -81,7 +81,7 @@ def timed_trajectory(
     resting = np.zeros(len(time), dtype=bool)
     resting[path.stops] = True
     known = ~np.isnan(time)
-    # A stop needs a time, and gets its share by distance. So does a waypoint that is passed twice in a row.
+    # A stop needs a time, and gets its share by distance.
     progress = path._travel + 1e-6 * (path._travel[-1] or 1.0) * np.linspace(0, 1, len(time))
     filled = np.where(known, time, np.interp(progress, progress[known], time[known]))
     kept = known | resting
