@@ -69,6 +69,56 @@ void passing_times(const Law& law, std::span<const double> places, double* times
   }
 }
 
+std::vector<double> cut_motion(const Path& path, const Law& law, int parts, double tolerance, const double* limits) {
+  constexpr double kMostTravel = 0.1;  // rad or m in one interval, so that gravity too is a parabola there.
+  constexpr double kMostCuts = 32;
+  const std::size_t width = path.width;
+  std::vector<double> breaks(path.count - 1), weights(width, 0.0), motion(4 * 4 * width), edges{law.breaks[0]};
+  passing_times(law, {path.breaks + 1, breaks.size()}, breaks.data());
+  std::array<double, 4> times, s;
+  const double *q = motion.data(), *a = q + 2 * 4 * width;
+
+  for (std::size_t i = 0; i < law.count; i += 4) {
+    for (std::size_t k = 0; k < 4; ++k) times[k] = law.breaks[std::min(i + k, law.count)];
+    follow(path, law, times, s.data(), motion.data());
+    for (std::size_t k = 0; k < 4; ++k) {
+      for (std::size_t j = 0; j < width; ++j) weights[j] = std::max(weights[j], std::abs(a[k * width + j]));
+    }
+  }
+  const double least = width ? 0.3 * std::ranges::max(weights) + 1e-100 : 0;
+  for (std::size_t j = 0; j < width; ++j)
+    weights[j] = 1 / (tolerance * std::min(std::max(weights[j], least), limits[j]));
+
+  auto next = breaks.begin();
+  std::size_t piece = 0;
+  for (std::size_t i = 0; i < law.count; ++i) {
+    const Law own{law.breaks + i, law.piece(i), 1, 1};
+    const double last = law.breaks[i + 1], length = last - law.breaks[i], near = 1e-6 * length;
+    const double density =
+        (i < 3 || i + 3 >= law.count ? parts + 3 : parts) / length;  // Paces change fast at the ends.
+    for (double start = law.breaks[i], end; start < last; start = end) {
+      while (next != breaks.end() && *next <= start + near) ++next, ++piece;
+      end = next != breaks.end() && *next < last - near ? *next : last;
+      for (int k = 0; k < 4; ++k) times[k] = start + (end - start) * k / 3;
+      follow({path.breaks + piece, path.piece(piece), 1, width}, own, times, s.data(), motion.data());
+      double miss = 0, travel = 0;
+      for (std::size_t j = 0; j < width; ++j) {
+        const double early = a[j] - 2 * a[width + j] + a[2 * width + j];
+        const double late = a[width + j] - 2 * a[2 * width + j] + a[3 * width + j];
+        // The first term is exact for a cubic. The second stands for what is of higher order.
+        miss = std::max(miss, (0.22 * std::abs(late - early) + 0.02 * std::abs(late + early)) * weights[j]);
+        travel = std::max(travel, std::abs(q[3 * width + j] - q[j]));
+      }
+      const double wanted =
+          std::max({miss > 1 ? std::cbrt(miss) : 1, travel / kMostTravel, (end - start) * density - 0.01});
+      const int cuts = int(wanted < kMostCuts ? std::ceil(wanted) : kMostCuts);
+      for (int k = 1; k < cuts; ++k) edges.push_back(start + (end - start) * k / cuts);
+      edges.push_back(end);
+    }
+  }
+  return edges;
+}
+
 void extremes(const double* values, std::span<const double> rough, std::size_t width, double* out) noexcept {
   for (std::size_t j = 0; j < width; ++j) {
     double highest = values[j], lowest = highest, highest_row = 0, lowest_row = 0;

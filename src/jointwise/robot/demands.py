@@ -20,6 +20,7 @@ from .trajectory import follow
 CHUNK = 2048  # Intervals at a time, which bounds the memory.
 _STEPS = np.array([0.02, 0.3, 0.6, 1.0, 1.5, 2.0, 2.7, 3.5, 5.0])
 _FRICTION_SPEEDS = np.concatenate([-_STEPS[::-1], _STEPS])  # Where tanh is cut.
+_MISS = 5e-5  # What an interval's parabola may miss of an acceleration, as a share of its limit.
 _MOST_SLOW_DOWN = 1e9
 
 
@@ -146,14 +147,10 @@ class Intervals(Demands):
         return enough
 
 
-def edges_of(bounds: Bounds, curve: Curve, law: Law, parts: int) -> Iterator[Floats]:
+def edges_of(bounds: Bounds, curve: Curve, law: Law, parts: int, tolerance: float = _MISS) -> Iterator[Floats]:
     """Times that cut each piece of the law into `parts` or more, and cut at every kink; a chunk at a time."""
-    # The pace changes quickly at both ends, and wherever neighbouring pieces differ in length.
-    unevenness = np.abs(np.diff(np.log(np.diff(law.knots))))
-    finer = np.empty(len(law.pieces), dtype=np.intp)
-    finer[1:-1] = np.minimum(1 + 30 * np.maximum(unevenness[:-1], unevenness[1:]), 4)
-    finer[:3] = finer[-3:] = 6
-    edges = _merged(subdivide(law.knots, np.maximum(parts, finer * (parts + 1) // 2)), law.passes(curve.breaks[1:-1]))
+    limits = bounds.stated["acceleration"]
+    edges = core.cut_motion(curve.breaks, curve.pieces, law.knots, law.pieces, parts, tolerance, limits)
     for start in range(0, len(edges) - 1, CHUNK):
         chunk = edges[start : start + CHUNK + 1]
         yield _merged(chunk, _reversals(bounds, curve, law, chunk)) if bounds.dry or bounds.motors else chunk
