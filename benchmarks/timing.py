@@ -11,7 +11,7 @@ import numpy as np
 import pinocchio as pin
 import toppra
 from common import best_times, duration, example_robot, print_row, threads
-from scipy.interpolate import CubicSpline
+from scipy.interpolate import BarycentricInterpolator
 
 import jointwise as jw
 
@@ -34,11 +34,11 @@ def arm(name):
 
 
 def random_path(model, random, count):
-    """`count` waypoints on a smooth curve through 2 to 6 random poses."""
+    """`count` waypoints on the polynomial through 2 to 6 random poses; with 0, those poses."""
     low, high = np.maximum(model.lower, -2.5), np.minimum(model.upper, 2.5)
     poses = random.uniform(low, high, (random.integers(2, 7), model.nq))
     s = np.linspace(0, 1, count or len(poses))
-    return jw.JointPath(CubicSpline(np.linspace(0, 1, len(poses)), poses)(s), s=s)
+    return jw.JointPath(BarycentricInterpolator(np.linspace(0, 1, len(poses)), poses)(s), s=s)
 
 
 def toppra_duration(model, peer, path):

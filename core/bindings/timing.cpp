@@ -40,16 +40,17 @@ void bind_curves(nb::module_& module) {
     passing_times(pieces<5>(a, b, 1), row(places), times.data());
     return times.object();
   });
-  module.def("cut_motion", [](nb::handle path_breaks, nb::handle path_pieces, nb::handle law_breaks,
-                              nb::handle law_pieces, int parts, double tolerance, nb::handle acceleration_limits) {
-    const Array a(path_breaks, "s"), b(path_pieces, "the path"), c(law_breaks, "time"), d(law_pieces, "the law");
-    const Array limits(acceleration_limits, "the limits");
-    const auto edges =
-        cut_motion(pieces<3>(a, b, row(limits).size()), pieces<5>(c, d, 1), parts, tolerance, limits.data());
-    const Array times({}, {npy_intp(edges.size())});
-    std::ranges::copy(edges, times.data());
-    return times.object();
-  });
+  module.def(
+      "cut_motion", [](nb::handle path_breaks, nb::handle path_pieces, nb::handle law_breaks, nb::handle law_pieces,
+                       int parts, double tolerance, bool every_break, nb::handle acceleration_limits) {
+        const Array a(path_breaks, "s"), b(path_pieces, "the path"), c(law_breaks, "time"), d(law_pieces, "the law");
+        const Array limits(acceleration_limits, "the limits");
+        const auto edges = cut_motion(pieces<3>(a, b, row(limits).size()), pieces<5>(c, d, 1), parts, tolerance,
+                                      every_break, limits.data());
+        const Array times({}, {npy_intp(edges.size())});
+        std::ranges::copy(edges, times.data());
+        return times.object();
+      });
   module.def("extremes", [](nb::handle samples, nb::handle flags) {
     const Array values(samples, "the values"), rough(flags, "rough"), out({}, {4, length(values, 1)});
     values.require_shape({2 * length(rough, 0) + 1, length(values, 1)}, "the values");

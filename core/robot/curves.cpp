@@ -69,7 +69,8 @@ void passing_times(const Law& law, std::span<const double> places, double* times
   }
 }
 
-std::vector<double> cut_motion(const Path& path, const Law& law, int parts, double tolerance, const double* limits) {
+std::vector<double> cut_motion(const Path& path, const Law& law, int parts, double tolerance, bool every_break,
+                               const double* limits) {
   constexpr double kMostTravel = 0.1;  // rad or m in one interval, so that gravity too is a parabola there.
   constexpr double kMostCuts = 32;
   const std::size_t width = path.width;
@@ -89,18 +90,32 @@ std::vector<double> cut_motion(const Path& path, const Law& law, int parts, doub
   for (std::size_t j = 0; j < width; ++j)
     weights[j] = 1 / (tolerance * std::min(std::max(weights[j], least), limits[j]));
 
-  auto next = breaks.begin();
-  std::size_t piece = 0;
+  // The jump of the jerk at breaks[k], in tolerances. Over a time t it bends the acceleration by up to t / 8 of that.
+  const auto kink = [&](std::size_t k, std::size_t span) {
+    const double speed = quintic(law.piece(span), breaks[k] - law.breaks[span])[1];
+    const double *before = path.piece(k) + 3 * width, *after = path.piece(k + 1) + 3 * width;
+    double most = 0;
+    for (std::size_t j = 0; j < width; ++j) most = std::max(most, std::abs(after[j] - before[j]) * weights[j]);
+    return 6 * most * speed * speed * speed;
+  };
+
+  std::size_t next = 0;  // The first break ahead, and so the current piece of the path.
   for (std::size_t i = 0; i < law.count; ++i) {
     const Law own{law.breaks + i, law.piece(i), 1, 1};
     const double last = law.breaks[i + 1], length = last - law.breaks[i], near = 1e-6 * length;
     const double density =
         (i < 3 || i + 3 >= law.count ? parts + 3 : parts) / length;  // Paces change fast at the ends.
+    const auto inside = [&](std::size_t k) { return k < breaks.size() && breaks[k] < last - near; };
     for (double start = law.breaks[i], end; start < last; start = end) {
-      while (next != breaks.end() && *next <= start + near) ++next, ++piece;
-      end = next != breaks.end() && *next < last - near ? *next : last;
+      while (next < breaks.size() && breaks[next] <= start + near) ++next;
+      const std::size_t first = next;
+      for (double kinks = 0; !every_break && inside(next); ++next) {
+        kinks += kink(next, i);
+        if (kinks * ((inside(next + 1) ? breaks[next + 1] : last) - start) > 8) break;
+      }
+      end = inside(next) ? breaks[next] : last;
       for (int k = 0; k < 4; ++k) times[k] = start + (end - start) * k / 3;
-      follow({path.breaks + piece, path.piece(piece), 1, width}, own, times, s.data(), motion.data());
+      follow({path.breaks + first, path.piece(first), next - first + 1, width}, own, times, s.data(), motion.data());
       double miss = 0, travel = 0;
       for (std::size_t j = 0; j < width; ++j) {
         const double early = a[j] - 2 * a[width + j] + a[2 * width + j];

@@ -25,9 +25,10 @@ void follow(const Path& path, const Law& law, std::span<const double> times, dou
 // When the law passes each of `places`.
 void passing_times(const Law& law, std::span<const double> places, double* times) noexcept;
 
-// Times that cut a motion at every knot and break, each piece of the law into `parts` or more, and further until a
-// parabola in each interval misses each joint's acceleration by about `tolerance` of its peak, or of its `limits`.
-std::vector<double> cut_motion(const Path& path, const Law& law, int parts, double tolerance, const double* limits);
+// Times that cut each piece of the law into `parts` or more, until a parabola in each interval misses each joint's
+// acceleration by about `tolerance` of its peak, or of its `limits`. The path's breaks are cut where that takes it.
+std::vector<double> cut_motion(const Path& path, const Law& law, int parts, double tolerance, bool every_break,
+                               const double* limits);
 
 // The highest and lowest of each column of `values`, (2 * intervals + 1, width), which holds the ends and middles of
 // intervals. Unless an interval is `rough`, the parabola through its three values counts too. `out` is (4, width):

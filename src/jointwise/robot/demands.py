@@ -150,7 +150,7 @@ class Intervals(Demands):
 def edges_of(bounds: Bounds, curve: Curve, law: Law, parts: int, tolerance: float = _MISS) -> Iterator[Floats]:
     """Times that cut each piece of the law into `parts` or more, and cut at every kink; a chunk at a time."""
     limits = bounds.stated["acceleration"]
-    edges = core.cut_motion(curve.breaks, curve.pieces, law.knots, law.pieces, parts, tolerance, limits)
+    edges = core.cut_motion(curve.breaks, curve.pieces, law.knots, law.pieces, parts, tolerance, "jerk" in bounds.active, limits)
     for start in range(0, len(edges) - 1, CHUNK):
         chunk = edges[start : start + CHUNK + 1]
         yield _merged(chunk, _reversals(bounds, curve, law, chunk)) if bounds.dry or bounds.motors else chunk

@@ -171,7 +171,7 @@ def _best_pace(bounds: Bounds, curve: Curve, draft: Law, parts: int, share: floa
     # Near a rest the limits hardly hold the pace, and a steep one would make the acceleration all but jump.
     ends, ones = draft.knots[[0, 1, 2, -3, -2, -1]], np.ones((6, 2))
     problem.add(ends, np.full(6, np.inf), [(-0.2 * ones, ones * [-span, span], np.inf * ones, 0.01 * ones)])
-    for time in edges_of(bounds, curve, draft, parts, 5e-4 / parts**3):
+    for time in edges_of(bounds, curve, draft, parts, 1e-3 / parts**3):
         demands = Demands(bounds, follow(curve, draft, time)[1])
         rows = _drive_rows(demands, span, share) if bounds.driven else []
         if "acceleration" in bounds.active:
