@@ -14,6 +14,8 @@ from common import best_times, duration, example_robot, print_row, threads
 from scipy.interpolate import BarycentricInterpolator
 
 import jointwise as jw
+from jointwise.robot.drives import Drives
+from jointwise.robot.robot import Robot
 
 ARMS = {"UR5": "ur_description/urdf/ur5_robot.urdf", "Panda": "panda_description/urdf/panda.urdf"}
 ACCELERATION = 15.0  # rad/s^2
@@ -30,7 +32,7 @@ def arm(name):
         (Path(folder) / path.name).write_text(re.sub(r"<mimic[^>]*>", "", text))
         model = jw.load_model(Path(folder) / path.name)
     model = model.with_limits(acceleration=ACCELERATION, effort=0.7 * peer.effortLimit)
-    return jw.Robot(model, jw.Drives(model, damping=0, friction=0)), peer
+    return Robot(model, Drives(model, damping=0, friction=0)), peer
 
 
 def random_path(model, random, count):

@@ -8,7 +8,17 @@ __all__ = ["PaceProblem", "cut_motion", "extremes", "follow", "passing_times"]
 
 def follow(s: Floats, path: Floats, knots: Floats, law: Floats, time: Floats, /) -> tuple[Floats, Floats]: ...
 def passing_times(knots: Floats, law: Floats, s: Floats, /) -> Floats: ...
-def cut_motion(s: Floats, path: Floats, knots: Floats, law: Floats, parts: int, tolerance: float, every_break: bool, limits: Floats, /) -> Floats: ...
+def cut_motion(
+    s: Floats,
+    path: Floats,
+    knots: Floats,
+    law: Floats,
+    parts: int,
+    tolerance: float,
+    every_break: bool,
+    limits: Floats,
+    /,
+) -> Floats: ...
 def extremes(values: Floats, rough: Floats, /) -> Floats: ...
 
 class PaceProblem:

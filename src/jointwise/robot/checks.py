@@ -13,12 +13,11 @@ from ..base.errors import InputError, listing
 from ..collision.scene import CollisionScene
 from ..kinematics.chains import Match, chain_of
 from . import geometry
-from .demands import Intervals, edges_of
+from .demands import PARTS, Intervals, edges_of
 from .limits import OF_DRIVES, POWERS, Bounds, MotionLimits
 from .torques import motor_loads
 from .trajectory import Trajectory
 
-PARTS = 4  # Intervals in each piece of a law.
 _ROUNDING = 1e-9
 
 

@@ -18,6 +18,7 @@ from .torques import motor_loads
 from .trajectory import follow
 
 CHUNK = 2048  # Intervals at a time, which bounds the memory.
+PARTS = 4  # Intervals in each piece of a law, for the checks.
 _STEPS = np.array([0.02, 0.3, 0.6, 1.0, 1.5, 2.0, 2.7, 3.5, 5.0])
 _FRICTION_SPEEDS = np.concatenate([-_STEPS[::-1], _STEPS])  # Where tanh is cut.
 _MISS = 5e-5  # What an interval's parabola may miss of an acceleration, as a share of its limit.
@@ -108,7 +109,7 @@ class Intervals(Demands):
             inside = self._edges[:-1, None] + np.diff(self._edges)[:, None] * [1e-4, 0.5, 1 - 1e-4, 1 - 1e-4]
             time = inside.ravel()[:-1]
             jerk = follow(self._curve, self._law, time)[1][3] / slower**3
-            high, high_at, low, low_at = core.extremes(jerk, np.arange(len(time) // 2) % 2.0)
+            high, high_at, low, low_at = core.extremes(jerk, np.arange(len(time) // 2, dtype=float) % 2)
         else:
             high, high_at, low, low_at = self.extremes(self.value(kind, slower), kind)
         rises = (high >= -low) | (kind == "bus_power")
@@ -150,7 +151,9 @@ class Intervals(Demands):
 def edges_of(bounds: Bounds, curve: Curve, law: Law, parts: int, tolerance: float = _MISS) -> Iterator[Floats]:
     """Times that cut each piece of the law into `parts` or more, and cut at every kink; a chunk at a time."""
     limits = bounds.stated["acceleration"]
-    edges = core.cut_motion(curve.breaks, curve.pieces, law.knots, law.pieces, parts, tolerance, "jerk" in bounds.active, limits)
+    edges = core.cut_motion(
+        curve.breaks, curve.pieces, law.knots, law.pieces, parts, tolerance, "jerk" in bounds.active, limits
+    )
     for start in range(0, len(edges) - 1, CHUNK):
         chunk = edges[start : start + CHUNK + 1]
         yield _merged(chunk, _reversals(bounds, curve, law, chunk)) if bounds.dry or bounds.motors else chunk

@@ -22,6 +22,7 @@ _STEP = 0.01  # rad or m: the furthest that the joints go from one sample to the
 _SAG = 2e-5  # rad or m: the furthest that the path strays from the straight line between two.
 _CANDIDATES = 12
 _ZOOMS = 7
+_BETWEEN = np.maximum(1 - np.abs(np.linspace(0, 2, 9) - [[0], [1], [2]]), 0)  # Makes nine times of three.
 
 
 class Search:
@@ -44,7 +45,7 @@ class Search:
         peaks = peaks[np.argsort(-values[peaks], kind="stable")[:_CANDIDATES]]
         around, rows = time[np.clip(peaks[:, None] + [-1, 0, 1], 0, len(time) - 1)], np.arange(len(peaks))[:, None]
         for _ in range(_ZOOMS):
-            grid = np.hstack([np.linspace(*around.T[:2], 5, axis=1), np.linspace(*around.T[1:], 5, axis=1)[:, 1:]])
+            grid = around @ _BETWEEN
             values = measure(self.trajectory.at(grid.ravel())).reshape(grid.shape)
             around = grid[rows, np.clip(values.argmax(axis=1)[:, None] + [-1, 0, 1], 0, 8)]
         return float(grid.flat[values.argmax()]), float(values.max())

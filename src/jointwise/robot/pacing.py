@@ -13,7 +13,7 @@ import numpy as np
 from ..base.arrays import Floats
 from ..base.engine import core
 from ..base.errors import InputError
-from .demands import CHUNK, Demands, edges_of, slow_down
+from .demands import CHUNK, PARTS, Demands, edges_of, slow_down
 from .laws import Law, through
 from .limits import OF_DRIVES, Bounds
 from .paths import Curve
@@ -24,6 +24,7 @@ SPAN = 0.02  # s: about the time in which the acceleration can change, in all bu
 _LANDMARK = 0.15  # rad or m of travel, plus rad of turning
 _HEAD_START = 0.4  # In spans. With it, a draft reaches a law's first acceleration in one span, and not two.
 _MOST_PACE = 4.0
+_MOST_PARTS = 8
 _MOST_ROUNDS = 20
 _GAUSS, _WEIGHTS = (1 + np.array([-1.0, 0.0, 1.0]) * 0.6**0.5) / 2, np.array([5.0, 8.0, 5.0]) / 18
 _BASIS = np.array([(1 - _GAUSS) ** 2 / 2, 0.5 + _GAUSS * (1 - _GAUSS), _GAUSS**2 / 2])
@@ -38,7 +39,10 @@ def fastest_law(bounds: Bounds, curve: Curve) -> Law:
     linear = bounds.linear and "jerk" not in bounds.active
     law, best, previous = _rough_law(bounds, curve), None, math.inf
     fewest, most = 120 if "jerk" in bounds.active else 50, 150 + len(law.pieces)
-    parts = 1 if linear and law.duration > 80 * SPAN else 2
+    parts, checked = (
+        2,
+        1 if linear else PARTS,
+    )  # In each span: where limits are imposed, and intervals that are checked.
     # Where momentum helps against friction or gravity, a little slower is worse. There, leave less to be mended.
     share = 1.0 if bounds.linear else 0.996
     for _ in range(_MOST_ROUNDS):
@@ -49,18 +53,18 @@ def fastest_law(bounds: Bounds, curve: Curve) -> Law:
         suited = linear and 0.6 < law.duration / draft.duration < 1.4 and pace.min() > 0.15 and _seldom_capped(pace)
         previous = law.duration
         if settled or suited:
-            factor = slow_down(bounds, curve, law, parts, AIM)
+            factor = slow_down(bounds, curve, law, checked, AIM)
             if best is None or law.duration * factor < best.duration:
                 best = law.slowed(factor)
-            if factor < 1.015 or parts > 4:
+            if best.duration < 1.015 * law.duration or (parts == _MOST_PARTS and bounds.linear):
                 return best
-            parts, most, share = 2 * parts, 2 * most, share**2
-    last = law.slowed(slow_down(bounds, curve, law, parts, AIM))
+            parts, most, share = min(2 * parts, _MOST_PARTS), 2 * most, share**2
+    last = law.slowed(slow_down(bounds, curve, law, checked, AIM))
     return best if best and best.duration < last.duration else last
 
 
 def _seldom_capped(pace: Floats) -> bool:
-    return np.count_nonzero(pace > 0.9 * _MOST_PACE) <= 4 + 0.02 * len(pace)
+    return int(np.count_nonzero(pace > 0.9 * _MOST_PACE)) <= 4 + 0.02 * len(pace)
 
 
 def _landmarks(curve: Curve) -> Floats:
@@ -151,7 +155,7 @@ def _draft(curve: Curve, law: Law, spans: int) -> Law:
     pieces = np.zeros((spans, 6, 1))
     pieces[:, 0, 0], pieces[:, 1, 0] = points[1:-2] + bends[:-1] / 6, (steps[:-2] + steps[1:-1]) / (2 * h)
     pieces[:, 2, 0], pieces[:, 3, 0] = bends[:-1] / (2 * h**2), np.diff(bends) / (6 * h**3)
-    return Law(np.arange(spans + 1) * h, pieces)
+    return Law(np.arange(spans + 1, dtype=float) * h, pieces)
 
 
 def _played(curve: Curve, draft: Law, pace: Floats) -> Law:
@@ -171,7 +175,7 @@ def _best_pace(bounds: Bounds, curve: Curve, draft: Law, parts: int, share: floa
     # Near a rest the limits hardly hold the pace, and a steep one would make the acceleration all but jump.
     ends, ones = draft.knots[[0, 1, 2, -3, -2, -1]], np.ones((6, 2))
     problem.add(ends, np.full(6, np.inf), [(-0.2 * ones, ones * [-span, span], np.inf * ones, 0.01 * ones)])
-    for time in edges_of(bounds, curve, draft, parts, 1e-3 / parts**3):
+    for time in edges_of(bounds, curve, draft, parts, 8e-3 / parts**3):
         demands = Demands(bounds, follow(curve, draft, time)[1])
         rows = _drive_rows(demands, span, share) if bounds.driven else []
         if "acceleration" in bounds.active:

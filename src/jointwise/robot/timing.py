@@ -11,8 +11,8 @@ from ..base.arrays import Floats, as_floats
 from ..base.errors import InputError, listing
 from ..base.findings import Finding, Severity, warn
 from ..model.model import Model
-from .checks import PARTS, rate_checks
-from .demands import CHUNK, CannotHoldError, Demands, slow_down
+from .checks import rate_checks
+from .demands import CHUNK, PARTS, CannotHoldError, Demands, slow_down
 from .laws import joined, smoothest, subdivide
 from .limits import OF_DRIVES, Bounds, MotionLimits
 from .pacing import AIM, fastest_law
