@@ -7,10 +7,15 @@ from .base.recording import ComputedPoint, Event, ForcePlate, Recording
 from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
+from .biomech.control.objective import ControlObjective
+from .biomech.control.optimal import optimal_control
+from .biomech.control.result import MuscleControl
 from .biomech.diagnosis import Diagnosis, diagnose
 from .biomech.estimated_forces import estimate_ground_forces
 from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .biomech.moments import JointMoments, joint_moments
+from .biomech.muscles.forces import MuscleForces, muscle_forces
+from .biomech.muscles.sharing import LoadSharing, SharingStatus, share_load
 from .biomech.plates import Contact
 from .biomech.reduction import reduce_residuals
 from .biomech.reduction_result import Agreement, Reduction
@@ -46,6 +51,7 @@ from .ik.preference import Preference
 from .ik.selection import Rejected
 from .ik.stream import MarkerStream, StreamedPose
 from .io.collision_scenes import load_collision_scene
+from .io.emg import read_emg
 from .io.models import load_model
 from .io.motion import coordinates_from_table, coordinates_table, moments_table
 from .io.orientations import read_orientations
@@ -53,7 +59,7 @@ from .io.reading import read_external_loads, read_markers, read_recording, read_
 from .io.storage import write_table
 from .io.trc import write_trc
 from .kinematics.configuration import all_coordinates, difference, integrate
-from .kinematics.path_lengths import muscle_lengths
+from .kinematics.path_lengths import moment_arms, muscle_lengths, muscle_speeds
 from .kinematics.poses import center_of_mass, forward_kinematics, jacobian, jacobian_derivative, marker_positions
 from .kinematics.singularities import (
     Singularity,
@@ -69,6 +75,7 @@ from .numerics.filters import lowpass
 from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, so3_log
 from .numerics.quaternions import make_pose, split_pose
 from .numerics.splines import differentiate
+from .report.study import TrialOutcome
 from .report.summary import Summary, Verdict
 from .robot.checks import Check, CheckStatus, check_trajectory
 from .robot.limits import MotionLimits
@@ -78,6 +85,7 @@ from .robot.trajectory import Motion, Trajectory
 from .workflows.analyze import Analysis, analyze
 from .workflows.run import SetupRun, run_setup
 from .workflows.scale import ScaledModel, scale_model
+from .workflows.study.run import StudyRun, run_study
 
 __all__ = [
     "Agreement",
@@ -92,6 +100,7 @@ __all__ = [
     "Contact",
     "ContactDynamics",
     "ContactStatus",
+    "ControlObjective",
     "ConvexHull",
     "CoordinateTask",
     "CycleCurves",
@@ -123,6 +132,7 @@ __all__ = [
     "JointwiseError",
     "JointwiseWarning",
     "Load",
+    "LoadSharing",
     "MarkerData",
     "MarkerFit",
     "MarkerStream",
@@ -130,6 +140,8 @@ __all__ = [
     "ModelError",
     "Motion",
     "MotionLimits",
+    "MuscleControl",
+    "MuscleForces",
     "OrientationData",
     "Overload",
     "PointContact",
@@ -143,14 +155,17 @@ __all__ = [
     "SetupRun",
     "Severity",
     "Shape",
+    "SharingStatus",
     "Singularity",
     "Sphere",
     "StreamedPose",
+    "StudyRun",
     "Summary",
     "Table",
     "Timing",
     "Tracking",
     "Trajectory",
+    "TrialOutcome",
     "UnsupportedError",
     "Validity",
     "Verdict",
@@ -190,14 +205,19 @@ __all__ = [
     "make_pose",
     "marker_positions",
     "mass_matrix",
+    "moment_arms",
     "moments_table",
+    "muscle_forces",
     "muscle_lengths",
+    "muscle_speeds",
     "null_space_projector",
+    "optimal_control",
     "paden_kahan_1",
     "paden_kahan_2",
     "paden_kahan_3",
     "planar_chain",
     "pseudoinverse",
+    "read_emg",
     "read_external_loads",
     "read_markers",
     "read_orientations",
@@ -205,11 +225,13 @@ __all__ = [
     "read_table",
     "reduce_residuals",
     "run_setup",
+    "run_study",
     "scale_model",
     "screw_chain",
     "se3_adjoint",
     "se3_exp",
     "se3_log",
+    "share_load",
     "singularity",
     "so3_adjoint",
     "so3_exp",
