@@ -13,6 +13,7 @@ from timing_cases import INERTIA, LENGTH, MASS, G, chain, pendulum, slider
 
 import jointwise as jw
 from jointwise.robot.drives import Drives
+from jointwise.robot.pacing import SPAN
 from jointwise.robot.robot import Payload, Robot
 from jointwise.robot.torques import motor_loads
 
@@ -256,7 +257,7 @@ def test_own_times_are_kept_with_waits_and_open_times(arm, seed, count):
 def test_unlimited_acceleration_is_reported(tmp_path):
     timing = jw.fastest_trajectory(slider(tmp_path).with_limits(velocity=2), jw.JointPath(LINE))
     assert [finding.code for finding in timing.findings] == ["acceleration_unlimited"]
-    assert_nearly_optimal(timing.trajectory, 1.5, 0.03)
+    assert 1.5 < timing.trajectory.duration < 1.5 + 3 * SPAN  # Starting and stopping each cost over a span.
 
 
 @pytest.mark.parametrize(
