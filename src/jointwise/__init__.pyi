@@ -88,14 +88,19 @@ from .report.log_results import LogResults
 from .report.study import TrialOutcome
 from .report.summary import Summary, Verdict
 from .robot.calibration import Calibration, calibrate
+from .robot.checks import Check, CheckStatus, check_trajectory
 from .robot.comparison import TorqueComparison, compare_torques
 from .robot.drives import Drives
 from .robot.identification import Identification, identify
 from .robot.layers import ErrorLayers, split_error
+from .robot.limits import MotionLimits
 from .robot.log import RobotLog
 from .robot.mistakes import check_log
+from .robot.paths import JointPath
 from .robot.robot import Payload, Robot
+from .robot.timing import Overload, Timing, fastest_trajectory, timed_trajectory
 from .robot.torques import MotorLoads, TorqueTerms, joint_torques, motor_loads, torque_terms
+from .robot.trajectory import Motion, Trajectory
 from .workflows.analyze import Analysis, analyze
 from .workflows.compare import compare
 from .workflows.robot_setup import load_robot
@@ -111,6 +116,8 @@ __all__ = [
     "Box",
     "Calibration",
     "Capsule",
+    "Check",
+    "CheckStatus",
     "CollisionScene",
     "ComputedPoint",
     "Contact",
@@ -151,6 +158,7 @@ __all__ = [
     "Identification",
     "InputError",
     "JointMoments",
+    "JointPath",
     "JointwiseError",
     "JointwiseWarning",
     "Load",
@@ -161,10 +169,16 @@ __all__ = [
     "MarkerStream",
     "Model",
     "ModelError",
+    "Motion",
+    "MotionLimits",
     "MotorLoads",
     "MuscleControl",
+    "MuscleControl",
+    "MuscleForces",
     "MuscleForces",
     "OrientationData",
+    "OrientationData",
+    "Overload",
     "Payload",
     "PointContact",
     "Preference",
@@ -190,10 +204,12 @@ __all__ = [
     "StudyRun",
     "Summary",
     "Table",
+    "Timing",
     "TorqueComparison",
     "TorqueTerms",
     "TrackedFrame",
     "Tracking",
+    "Trajectory",
     "TrialOutcome",
     "UnsupportedError",
     "Validity",
@@ -207,6 +223,7 @@ __all__ = [
     "calibrate_orientations",
     "center_of_mass",
     "check_log",
+    "check_trajectory",
     "choose_cutoff",
     "compare",
     "compare_torques",
@@ -222,6 +239,7 @@ __all__ = [
     "error_bands",
     "estimate_ground_forces",
     "estimate_wrench",
+    "fastest_trajectory",
     "fit_markers",
     "forward_dynamics",
     "forward_kinematics",
@@ -283,6 +301,7 @@ __all__ = [
     "solve_ik_all",
     "split_error",
     "split_pose",
+    "timed_trajectory",
     "torque_terms",
     "torques_to_wrench",
     "wrench_to_torques",
