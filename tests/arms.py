@@ -38,9 +38,7 @@ def load_arm(name, shared_robots, example_robots):
 
 
 def ranges(model):
-    return np.where(np.isfinite(model.lower), model.lower, -np.pi), np.where(
-        np.isfinite(model.upper), model.upper, np.pi
-    )
+    return np.nan_to_num(model.lower, neginf=-np.pi), np.nan_to_num(model.upper, posinf=np.pi)
 
 
 def draw(model, count, seed=0):
@@ -102,9 +100,8 @@ def pinocchio_poses(pin, model, tip, path, q):
 def pose_errors(reached, targets):
     """Metres and radians."""
     turn = np.linalg.norm(reached[..., :3, :3] - targets[..., :3, :3], axis=(-1, -2))
-    return np.linalg.norm(reached[..., :3, 3] - targets[..., :3, 3], axis=-1), 2 * np.arcsin(
-        np.minimum(turn / 8**0.5, 1)
-    )
+    distance = np.linalg.norm(reached[..., :3, 3] - targets[..., :3, 3], axis=-1)
+    return distance, 2 * np.arcsin(np.minimum(turn / 8**0.5, 1))
 
 
 def six_axes():

@@ -171,3 +171,47 @@ def test_a_user_s_cost_or_a_weak_joint_rejects_a_branch():
     assert found.count == 0 and "effort limit" in found.rejected.reasons[0]
     with pytest.raises(jw.ModelError, match="not known"):
         jw.solve_ik_all(SIX, "tool", TARGET, prefer=jw.Preference(torque_margin=1))
+
+
+def with_value(model, name, value):
+    """The model with a joint locked, and configurations that have it there."""
+    q = draw(model, 300)
+    q[:, model.coordinate_names.index(name)] = value
+    return model.with_locked({name: value}), q
+
+
+@pytest.mark.parametrize("joint", ["joint3", "joint4"])
+def test_offsets_in_a_nearly_ideal_arm_cost_no_branch(joint):
+    """Baxter's table: the wrist misses a point by 1 cm, and shoulder and elbow have offsets of 7 cm."""
+    twists = np.array([-1, 1, -1, 1, -1, 1, 0]) * np.pi / 2
+    table = [[0.069, 0, 0.069, 0, 0.01, 0, 0], twists, [0.27, 0, 0.364, 0, 0.374, 0, 0.37], np.zeros(7)]
+    model, q = with_value(jw.dh_chain(np.transpose(table)), joint, np.pi / 2)
+    found = jw.solve_ik_all(model, "tool", jw.forward_kinematics(model, q, "tool"))
+    assert found.family == "spherical" and recovered(found, q).all() and found.complete.mean() > 0.95
+
+
+def test_a_lock_that_lines_two_axes_up_leaves_a_continuum(arm):
+    panda, tip, _ = arm("panda")
+    model, q = with_value(panda, "panda_joint2", 0.0)
+    found = jw.solve_ik_all(model, tip, jw.forward_kinematics(model, q[:30], tip))
+    assert found.count.all() and not found.complete.any()
+
+
+def test_a_scara_s_branches_outside_the_limits_are_kept_with_the_reason():
+    table = [[0.4, 0, 0.3, 0], [0.3, np.pi, 0, 0], [0, 0, 0, 0], [0, 0, 0.1, 0]]
+    scara = jw.dh_chain(table, joints="RRPR", lower=[-2.5, -2.5, 0, -6], upper=[2.5, 2.5, 0.3, 6])
+    found = jw.solve_ik_all(scara, "tool", jw.forward_kinematics(scara, [0.5, 1, 0.4, 1], "tool"))
+    assert found.count == 0 and found.rejected.count == 2
+    assert all("'joint3' would be 0.4" in reason for reason in found.rejected.reasons)
+
+
+def test_a_quaternion_and_its_negative_are_one_branch(tmp_path):
+    (tmp_path / "box.urdf").write_text('<robot name="box"><link name="box"/></robot>')
+    box = jw.load_model(tmp_path / "box.urdf", floating=True)
+    found = jw.solve_ik_all(box, "box", jw.se3_exp([1, 2, 3, 2.0, 1.0, -1.0]))
+    assert found.count == 1 and found.q[0, 6] > 0
+
+
+def test_a_joint_that_is_no_redundancy_parameter_gets_the_choices():
+    with pytest.raises(jw.InputError, match="one of swivel"):
+        jw.solve_ik_all(SEVEN, "tool", np.eye(4), redundancy_parameter="joint4")

@@ -116,3 +116,17 @@ def test_a_subproblem_without_a_solution_gives_nan_or_the_nearest():
     assert np.isnan(jw.paden_kahan_1([0, 0, 1], [1, 0, 0], [0, 2, 0]))
     assert jw.paden_kahan_1([0, 0, 1], [1, 0, 0], [0, 2, 0], nearest=True) == pytest.approx(np.pi / 2)
     assert np.isnan(jw.paden_kahan_3([0, 0, 1], [1, 0, 0], [2, 0, 0], 5)).all()
+
+
+def test_a_subproblem_makes_no_angle_of_nan():
+    x, z, unknown = [1, 0, 0], [0, 0, 1], [0, np.nan, 0]
+    assert np.isnan(jw.paden_kahan_1(z, x, unknown, nearest=True))
+    assert np.isnan(jw.paden_kahan_2(z, x, [0, 1, 0], unknown, nearest=True)).all()
+    assert np.isnan(jw.paden_kahan_3(z, x, unknown, 1, nearest=True)).all()
+
+
+def test_a_word_in_place_of_a_number_is_refused():
+    with pytest.raises(jw.InputError, match="damping"):
+        jw.pseudoinverse(np.eye(2), "adaptive")
+    with pytest.raises(jw.InputError, match="tolerance"):
+        jw.singularity(jw.planar_chain([1.0]), [0], "tool", tolerance="fine")

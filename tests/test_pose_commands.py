@@ -72,6 +72,7 @@ def test_tables_as_people_save_them(run, table):
         ("fk", [], "q1,q2\n45,90\n", "degrees"),
         ("fk", [], "q_shoulder\n1\n", "no column for elbow"),
         ("fk", ["--q", "1 x"], None, "numbers"),
+        ("fk", ["--q", "0,5 1,2"], None, "decimal commas"),
     ],
 )
 def test_bad_input(run, name, options, table, words):

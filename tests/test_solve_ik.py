@@ -273,3 +273,53 @@ def test_r8_quaternions_have_a_stated_order_and_no_sign():
     assert_allclose(jw.split_pose(turned)[1], [0, 0, np.sin(0.5), np.cos(0.5)])
     with pytest.raises(jw.InputError, match="zero"):
         jw.make_pose([0, 0, 0], [0, 0, 0, 0])
+
+
+def test_an_empty_batch_has_no_reasons():
+    assert jw.solve_ik(SIX, "tool", np.empty((0, 4, 4))).reason.shape == (0,)
+    assert jw.solve_ik(SIX, ["link3", "tool"], np.empty((0, 2, 4, 4))).reason.shape == (0,)
+
+
+def test_a_reason_speaks_only_of_what_is_wrong():
+    arm = jw.planar_chain([1.0, 1.0], lower=-1, upper=1)
+    assert "is 0.5 m from the target" in jw.solve_ik(arm, "tool", [2.5, 0, 0], match="position").reason
+    tilted = pose_of(arm, [0.2, 0.5]) @ jw.se3_exp([0, 0, 0, 0.3, 0, 0])
+    far, beyond_limits = jw.make_pose([2.5, 0, 0]), pose_of(arm, [0.2, 1.5])
+    result = jw.solve_ik(arm, "tool", [tilted, far, beyond_limits])
+    assert list(result.status) == ["unreachable", "unreachable", "joint_limits"]
+    assert ["freedoms" in reason for reason in result.reason] == [True, False, False]
+    assert "No joint" in jw.solve_ik(arm, "base", far).reason
+
+
+@pytest.mark.parametrize(
+    "settings", [{"damping": 1.0}, {"step_length": 0.01}, {"position_tolerance": 1e-30, "restarts": 20}]
+)
+def test_a_weak_solver_blames_neither_the_reach_nor_the_limits(settings):
+    result = jw.solve_ik(SEVEN, "tool", pose_of(SEVEN, draw(SEVEN, 20)), solver=jw.IKSolver(**settings))
+    assert not result.success.all()
+    assert set(result.status) <= {"solved", "stalled", "iteration_limit"}
+
+
+def test_short_steps_keep_to_the_start():
+    q = draw(SEVEN, 10) / 2
+    result = jw.solve_ik(
+        SEVEN, "tool", pose_of(SEVEN, q), q + 0.05, solver=jw.IKSolver(step_length=0.02, max_iterations=2000)
+    )
+    assert_reached(SEVEN, result, pose_of(SEVEN, q))
+    assert not result.restarts.any()
+
+
+def test_without_limits_each_angle_is_within_half_a_turn_of_the_start():
+    result = jw.solve_ik(SIX, "tool", pose_of(SIX, draw(SIX, 100)), solver=jw.IKSolver(limits=False))
+    assert result.success.all() and np.abs(result.q - SIX.default_q).max() <= np.pi
+
+
+@pytest.mark.parametrize("model", [SIX, SEVEN])
+def test_what_the_user_s_cost_rules_out_is_no_solution(model):
+    start = np.full(model.nq, 0.6)
+    target, flipped = pose_of(model, start), jw.Preference(cost=lambda q: 0.0 if q[-2] < 0 else np.inf)
+    result = jw.solve_ik(model, "tool", target, start, prefer=flipped)
+    assert_reached(model, result, target)
+    assert result.q[-2] < 0
+    result = jw.solve_ik(model, "tool", target, start, prefer=jw.Preference(cost=lambda q: np.inf))
+    assert not result.success and result.status == "rejected"

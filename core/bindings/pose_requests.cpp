@@ -47,7 +47,7 @@ Requests::Requests(const PoseProblem& problem, nb::handle targets, nb::handle st
   if (shape.size() < trailing.size() || !std::ranges::equal(shape.last(trailing.size()), trailing)) {
     throw InputError("target has shape " + describe(shape) + ", where (..., " + describe(trailing).substr(1) +
                      " is needed. " +
-                     "A pose is a 4x4 matrix; jw.pose makes one, and match=\"position\" takes a point");
+                     "A pose is a 4x4 matrix; jw.make_pose makes one, and match=\"position\" takes a point");
   }
   if (start.empty() || start.back() != tree.nq) refuse_shape(arguments[1], start);
   batch_ = shape.first(shape.size() - trailing.size());

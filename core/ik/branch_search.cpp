@@ -10,7 +10,7 @@ constexpr double kRefined = 1e-12;         // m and rad: where refinement stops.
 constexpr double kAccepted = 5e-7;         // Leaves room, within 1e-6, for moving a joint onto its limit.
 constexpr double kSame = 2e-5;             // Rad. Refinement fixes a double root only to the root of its tolerance.
 constexpr double kFarthestRefined = 0.05;  // Rad, for a seed from a closed form that is in no doubt.
-constexpr int kMostOfSixAxes = 16;
+constexpr int kMostOfSixAxes = 16, kAll = std::numeric_limits<int>::max();
 constexpr int kQuietSamples = 96;  // Sampling ends after so many starts that find nothing new.
 
 double wrapped(double angle) noexcept { return angle - 2 * kPi * nearest_integer(angle * (0.5 / kPi)); }
@@ -20,20 +20,32 @@ double wrapped(double angle) noexcept { return angle - 2 * kPi * nearest_integer
 bool BranchSearch::find(const BranchMethod& method, const Pose<double>& target, const double* start,
                         bool wants_outside) {
   begin(method, target, start);
-  bool complete = false, continuum = false;
+  bool complete = false;
   if (method.has_axes()) {
-    const Loop loop = make_loop();
-    if (method.triple != AxisTriple::kNone) {
-      const auto verdict = solve_closed_form(loop.reordered(method.triple_order), method.triple, method.defect, seeds_);
-      if (!wants_outside && method.orders.empty() && !verdict.doubtful) drop_seeds_outside();
-      refine_seeds();
-      continuum = verdict.continuum, complete = !continuum && !verdict.doubtful;
-    }
-    if (!complete && !continuum && !method.orders.empty()) complete = eliminate(loop);
+    complete = solve_six_axes(wants_outside);
+  } else {
+    sample(kAll, true);
+    const bool may_be_finite = count_of(method.problem.unknowns) <= method.problem.rows;
+    if (wants_outside && may_be_finite) sample(kAll, false);
   }
-  if (!complete) sample(continuum ? 0 : method.has_axes() ? kMostOfSixAxes : std::numeric_limits<int>::max());
   sort();
   return complete;
+}
+
+bool BranchSearch::solve_six_axes(bool wants_outside) {
+  const BranchMethod& method = *method_;
+  const Loop loop = make_loop();
+  if (method.triple != AxisTriple::kNone) {
+    const auto verdict = solve_closed_form(loop.reordered(method.triple_order), method.triple, method.defect, seeds_);
+    if (!wants_outside && method.orders.empty() && !verdict.doubtful) drop_seeds_outside();
+    refine_seeds();
+    if (verdict.continuum) sample(0, true);
+    if (verdict.continuum || !verdict.doubtful) return !verdict.continuum;
+  }
+  if (eliminate(loop)) return true;
+  // Nearby targets vouch only for the regular solutions, so singular ones are sought from many starts.
+  const bool has_all_regular = eliminate_nearby(loop), found_more = sample(kMostOfSixAxes, true);
+  return has_all_regular && !found_more;
 }
 
 void BranchSearch::gather(const BranchMethod& method, const Pose<double>& target, const double* start,
@@ -66,8 +78,9 @@ void BranchSearch::sort() {
 // The loop's angles are measured from the start, so that a free one, left at 0, keeps the start's value.
 Loop BranchSearch::make_loop() {
   const PoseProblem& problem = method_->problem;
-  if (placed_.problem != problem.identity || !std::equal(placed_.start.begin(), placed_.start.end(), start_))
-    place_axes();
+  const bool is_placed =
+      placed_.problem == problem.identity && std::equal(placed_.start.begin(), placed_.start.end(), start_);
+  if (!is_placed) place_axes();
   Loop loop = placed_.loop;
   loop.link[5] = placed_.X_LF * inverse(target_) * placed_.X_WA;
   loop.link[5].p = loop.link[5].p * (1 / problem.length);
@@ -101,23 +114,23 @@ void BranchSearch::place_axes() {
 }
 
 // The list is complete once it has as many solutions as some order's polynomial has real roots.
-bool BranchSearch::eliminate(Loop loop) {
-  const auto accounts_for_roots = [&](const Loop& of) {
-    return std::ranges::any_of(method_->orders, [&](int order) {
-      const int real = solve_by_elimination(of.reordered(order), seeds_);
-      refine_seeds();
-      return real == count_of(branches_);
-    });
-  };
-  if (accounts_for_roots(loop)) return true;
-  // A special target, as with the tool along the first axis, can make roots coincide or the matrix singular. Its
-  // regular solutions survive a small move, and a pair that is about to vanish survives it in one of two directions.
+bool BranchSearch::eliminate(const Loop& loop) {
+  return std::ranges::any_of(method_->orders, [&](int order) {
+    const int real = solve_by_elimination(loop.reordered(order), seeds_);
+    refine_seeds();
+    return real == count_of(branches_);
+  });
+}
+
+// A special target, as with the tool along the first axis, can make roots coincide or the matrix singular. Its regular
+// solutions survive a small move, and a pair that is about to vanish survives it in one of two directions.
+bool BranchSearch::eliminate_nearby(Loop loop) {
   const Pose<double> closing = loop.link[5];
   const auto holds_when_moved = [&](double size) {
     const Pose<double> nudge{to_matrix(exp_rotation(Vec3<double>{0.71, -0.53, 0.37} * size)),
                              Vec3<double>{0.23, 0.41, -0.31} * size};
     loop.link[5] = closing * nudge;
-    return accounts_for_roots(loop);
+    return eliminate(loop);
   };
   return std::ranges::any_of(std::array{2e-3, 3e-2}, [&](double size) {
     const bool one_way = holds_when_moved(size);
@@ -132,9 +145,9 @@ void BranchSearch::drop_seeds_outside() {
     const PoseProblem::Unknown& unknown = problem.unknowns[i];
     if (unknown.spins()) continue;
     const double middle = (unknown.lower + unknown.upper) / 2 - start_[problem.tree.position[unknown.v]];
+    const double farthest = (unknown.upper - unknown.lower) / 2 + kFarthestRefined;
     for (int n = 0; n < count_of(seeds_); ++n) {
-      outside |= unsigned(abs(wrapped(seeds_[n][i] - middle)) > (unknown.upper - unknown.lower) / 2 + kFarthestRefined)
-                 << n;
+      outside |= unsigned(abs(wrapped(seeds_[n][i] - middle)) > farthest) << n;
     }
   }
   int kept = 0;
@@ -154,22 +167,23 @@ void BranchSearch::refine_seeds() {
 }
 
 // Descends from the start itself, and then from random ones. More than `most` solutions are not branches but samples of
-// a continuum, and then only as many are kept as it takes to have one within the limits.
-void BranchSearch::sample(int most) {
+// a continuum, and then only as many are kept as it takes to have one within the limits. Returns whether any was new.
+bool BranchSearch::sample(int most, bool keeps_limits) {
   const int listed = count_of(branches_);
   std::size_t known = 0;
   int last_news = 0;
-  descend(true, [&](int n) {
+  descend(keeps_limits, [&](int n) {
     if (n == 0) return std::copy_n(start_, q_.size(), q_.begin()), true;
     if (known != branches_.size()) known = branches_.size(), last_news = n;
-    if (n >= method_->samples || n > last_news + kQuietSamples || (count_of(branches_) > most && inside_ > 0))
-      return false;
+    const bool has_enough = count_of(branches_) > most && inside_ > 0;
+    if (has_enough || n >= method_->samples || n > last_news + kQuietSamples) return false;
     method_->problem.draw(start_, 0, n, q_.data(), scratch_.data());
     return true;
   });
-  if (count_of(branches_) <= most || inside_ == 0) return;
+  if (count_of(branches_) <= most || inside_ == 0) return count_of(branches_) > listed;
   const auto first_inside = std::ranges::find(branches_, false, &Branch::outside) - branches_.begin();
   branches_.resize(std::max<std::size_t>(listed, first_inside + 1));
+  return true;
 }
 
 // next(n) writes the n-th start to q_, or returns false.

@@ -39,12 +39,14 @@ class BranchSearch {
  private:
   void begin(const BranchMethod& method, const Pose<double>& target, const double* start);
   void sort();
+  bool solve_six_axes(bool wants_outside);
   Loop make_loop();
   void place_axes();
-  bool eliminate(Loop loop);
+  bool eliminate(const Loop& loop);
+  bool eliminate_nearby(Loop loop);
   void drop_seeds_outside();
   void refine_seeds();
-  void sample(int most);
+  bool sample(int most, bool keeps_limits);
   template <class Next>
   void descend(bool keeps_limits, Next&& next);
   void add(int lane);

@@ -1,6 +1,7 @@
 #include "ik/pose_problem.hpp"
 
 #include <atomic>
+#include <numeric>
 
 #include "kinematics/configuration.hpp"
 
@@ -13,10 +14,19 @@ constexpr double kRounding = 2e-8;  // A solution this far past a limit is taken
 // The turn of x nearest `near` among those within the limits; if there is none, the one nearest the limits.
 double legal_turn(double x, double near, double lower, double upper) noexcept {
   constexpr double kPerTurn = 1 / kTurn;
-  const double fewest = std::ceil((lower - kRounding - x) * kPerTurn),
-               most = std::floor((upper + kRounding - x) * kPerTurn);
+  const double fewest = std::ceil((lower - kRounding - x) * kPerTurn);
+  const double most = std::floor((upper + kRounding - x) * kPerTurn);
   const double legal = min(max(nearest_integer((near - x) * kPerTurn), fewest), most);
   return x + kTurn * select(fewest <= most, legal, nearest_integer(((lower + upper) / 2 - x) * kPerTurn));
+}
+
+// A quaternion and its negative are one rotation.
+void match_signs(const Tree& tree, double* q, const double* start) noexcept {
+  for (const auto& joint : tree.quaternion_joints) {
+    const int at = joint.q + (joint.is_free ? 3 : 0);
+    if (std::inner_product(q + at, q + at + 4, start + at, 0.0) >= 0) continue;
+    for (int i = at; i < at + 4; ++i) q[i] = -q[i];
+  }
 }
 
 // SplitMix64's output for a counter, as a number from 0 to 1.
@@ -74,7 +84,16 @@ bool PoseProblem::move_inside(double* q) const noexcept {
   return true;
 }
 
+void PoseProblem::unwind(double* q, const double* start) const noexcept {
+  match_signs(tree, q, start);
+  for (const Unknown& unknown : unknowns) {
+    const int at = tree.position[unknown.v];
+    if (unknown.periodic) q[at] = legal_turn(q[at], start[at], -kInfinity, kInfinity);
+  }
+}
+
 bool PoseProblem::choose_turns(double* q, const double* start) const noexcept {
+  match_signs(tree, q, start);
   bool inside = true;
   for (const Unknown& unknown : unknowns) {
     const int at = tree.position[unknown.v];

@@ -39,7 +39,9 @@ struct PoseProblem {
 
   // Brings q within the limits, by whole turns where that will do. Returns whether it had to.
   bool move_inside(double* q) const noexcept;
-  // Gives each periodic unknown its legal turn nearest `start`. Returns whether q is then within the limits.
+  // Gives each periodic unknown its turn nearest `start`, and each quaternion its sign, whatever the limits.
+  void unwind(double* q, const double* start) const noexcept;
+  // The same among the legal turns. Returns whether q is then within the limits.
   bool choose_turns(double* q, const double* start) const noexcept;
   // The start of restart number `index`: the same for the same seed.
   void draw(const double* start, std::uint64_t seed, int index, double* q, double* scratch) const noexcept;

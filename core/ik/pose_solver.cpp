@@ -7,6 +7,17 @@ constexpr double kNear = 0.1;  // Rad: no other branch is looked for if the firs
 // A restart lands anywhere, so after its success some more are tried, and the nearest is kept.
 constexpr int kMoreRestarts = 3;
 
+// Short or damped steps are slow by choice, so slow progress from the user's start is no reason to leave it.
+int first_patience(const PoseSolver& solver) noexcept {
+  const DescentSettings& settings = solver.settings;
+  const bool is_slow = settings.step < 1 || (!settings.adapts_damping && settings.damping > 0);
+  return is_slow || solver.restarts == 0 ? Descent::kToTheEnd : 2 * Descent::kPatience;
+}
+
+int restart_patience(const PoseSolver& solver) noexcept {
+  return static_cast<int>(Descent::kPatience / std::clamp(solver.settings.step, 1e-6, 1.0));
+}
+
 }  // namespace
 
 void PoseSearch::solve(const PoseSolver& solver, const PoseRequests& requests, std::size_t first, std::size_t end,
@@ -34,14 +45,14 @@ void PoseSearch::solve(const PoseSolver& solver, const PoseRequests& requests, s
 
 void PoseSearch::begin(int lane, std::size_t n) {
   Job& job = jobs_[lane];
-  job.n = n, job.restart = job.successes = 0, job.last_restart = solver_->restarts, job.best = kInfinity,
-  job.polishing = false;
+  job.n = n, job.restart = job.successes = 0, job.last_restart = solver_->restarts;
+  job.best = kInfinity, job.polishing = false;
   const double* const given = requests_.starts + n * requests_.start_stride;
   job.start.assign(given, given + q_.size());
   answers_.start_moved[n] = solver_->settings.keeps_limits && solver_->problem.move_inside(job.start.data());
   answers_.iterations[n] = 0;
   job.origin = job.start;
-  load(lane, job.start.data(), solver_->restarts > 0 ? 2 * Descent::kPatience : Descent::kToTheEnd);
+  load(lane, job.start.data(), first_patience(*solver_));
 }
 
 void PoseSearch::load(int lane, const double* q, int patience) {
@@ -56,10 +67,16 @@ void PoseSearch::record(int lane) {
   const Descent::Stop stop = descent_.stop(lane);
   const bool solved = stop == Descent::Stop::kSolved;
   descent_.read(lane, q_.data());
-  if (solver_->settings.keeps_limits) problem.choose_turns(q_.data(), job.start.data());
+  if (solver_->settings.keeps_limits) {
+    problem.choose_turns(q_.data(), job.start.data());
+  } else {
+    problem.unwind(q_.data(), job.start.data());
+  }
   const double score = solved ? problem.squared_distance(q_.data(), job.start.data()) : descent_.cost(lane);
-  if (solved && job.successes++ == 0)
-    job.best = kInfinity, job.last_restart = std::min(job.last_restart, job.restart ? job.restart + kMoreRestarts : 0);
+  if (solved && job.successes++ == 0) {
+    job.best = kInfinity;
+    job.last_restart = std::min(job.last_restart, job.restart ? job.restart + kMoreRestarts : 0);
+  }
   if ((!solved && job.successes > 0) || (job.restart > 0 && !(score < job.best))) return;
   job.best = score;
   std::ranges::copy(q_, answers_.q + job.n * q_.size());
@@ -88,7 +105,7 @@ bool PoseSearch::go_on(int lane) {
   }
   if (job.restart < job.last_restart) {
     problem.draw(job.start.data(), solver_->seed, ++job.restart, job.origin.data(), scratch_.data());
-    load(lane, job.origin.data(), Descent::kPatience);
+    load(lane, job.origin.data(), restart_patience(*solver_));
     return true;
   }
   if (job.successes > 0) return false;

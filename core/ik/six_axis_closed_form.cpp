@@ -6,6 +6,10 @@
 namespace jw {
 namespace {
 
+// A circle this small counts as a continuum: rounding in the target comes out of a crossing as its square root.
+constexpr double kSmallRadius = 1e-5;
+constexpr double kRoundedAngles = 1e-4;  // A greater defect may leave nothing of the ideal arm's continuum.
+
 using Waves = std::array<Wave<double>, 2>;
 
 struct AnglePair {
@@ -41,8 +45,9 @@ AnglePair cross_round(const Waves& a, const Waves& b, Margins<Pack>& margins) {
   Complex<double> c[3] = {{-1, 0}, {0, 0}, {0, 0}};
   for (const Wave<double>& w : unit) {
     const Complex<double> half{w.cos / 2, -w.sin / 2};
-    c[0].re += w.constant * w.constant + 2 * half.norm2(), c[1] = c[1] + half * (2 * w.constant),
-                                                           c[2] = c[2] + half * half;
+    c[0].re += w.constant * w.constant + 2 * half.norm2();
+    c[1] = c[1] + half * (2 * w.constant);
+    c[2] = c[2] + half * half;
   }
   if (c[2].norm2() < 1e-24) c[2].re = 1e-12;  // Two circles: two of the roots are at infinity.
   const Complex<Pack> z = circle_roots<4>(c, 2).packs[0];
@@ -124,7 +129,9 @@ ClosedFormVerdict solve_closed_form(const Loop& loop, AxisTriple triple, double 
   const Wave<Pack> wave = spread(end.invariants(L[3])[!meet]);
   const Pack value = meet ? wanted.z : dot(wanted, wanted) * 0.5;
 
-  const Pack reach(blur);
+  // An ellipse that is taken to be flat, and is not, departs from the ideal too.
+  const double least_width = min(width(wanted_waves), width(carried_waves));
+  const Pack reach(blur + (least_width < blur ? 20 * least_width : 0));
   const bool outer_is_free = any(outer.slack > -reach && outer.radius < Pack(kNoRadius));
   ClosedFormVerdict verdict{outer_is_free, any(abs(outer.slack) < reach)};
   for (const double sign : {1.0, -1.0}) {
@@ -135,12 +142,13 @@ ClosedFormVerdict solve_closed_form(const Loop& loop, AxisTriple triple, double 
     angle[5] = direction_of(x.x, x.y);
     // Where an outer angle is free, another value of it may bring the triple within reach.
     const Mask near = select(outer.radius * outer.radius < reach, outer.slack, margins.slack) > -reach;
-    verdict.continuum |= any(near && margins.radius < Pack(kNoRadius));
+    verdict.continuum |= any(near && margins.radius < Pack(kSmallRadius));
     verdict.doubtful |= any(near && (margins.slack < reach || margins.radius * margins.radius < reach));
     add_seeds(loop, angle, near, seeds);
   }
   // The quartic's slack is too rough a measure to rule out what the defect might add.
-  verdict.doubtful |= min(width(wanted_waves), width(carried_waves)) >= blur;
+  verdict.doubtful |= least_width >= blur || verdict.continuum;
+  verdict.continuum &= defect < kRoundedAngles;
   verdict.doubtful &= defect > 1e-9;
   return verdict;
 }

@@ -197,7 +197,7 @@ int solve_by_elimination(const Loop& loop, std::vector<Seed>& seeds) {
       return (other - z).norm2() < 4 * kNearlyReal * kNearlyReal;
     };
     const double off = abs(z.norm2() - 1);
- return off >= kReal && (off < 15 * kReal || std::count_if(tried, tried + count, is_beside) > 2);
+    return off >= kReal && (off < 15 * kReal || std::count_if(tried, tried + count, is_beside) > 2);
   };
   return roots.count < 0 || real % 2 || std::any_of(tried, tried + count, is_doubtful) ? -1 : real;
 }

@@ -116,6 +116,9 @@ def _one_source(file: Path | None, typed: str | None, option: str) -> Path | lis
 
 
 def _numbers(text: str, option: str) -> list[float]:
+    words = re.split(r"[\s;]+", text.strip())
+    if "," in text and len(words) > 1 and all(re.fullmatch(r"[-+]?\d+(,\d+)?", word) for word in words):
+        raise InputError(f"{option} seems to have decimal commas", "Write 0.5 in place of 0,5.")
     try:
         numbers = [float(word) for word in re.findall(r"[^\s,;\[\]()]+", text)]
     except ValueError as error:

@@ -78,9 +78,7 @@ def arm_of(chain: Chain) -> Arm:
 def _classify(chain: Chain) -> Arm:
     problem, hinges, match = pose_problem(chain), len(chain.moving), chain.tasks[0].match
     starts = _MOST_STARTS if chain.rank == hinges else _REDUNDANT_STARTS
-    numerical = Arm(
-        chain, problem, ArmFamily.NUMERICAL, core.BranchMethod(problem, core.AxisTriple.NONE, 0, 0, [], starts)
-    )
+    numerical = Arm(chain, problem, ArmFamily.NUMERICAL, _without_closed_form(problem, [], starts))
     if chain.rank != hinges or not is_hinged(chain):
         return numerical
     axes = axes_at(chain, chain.probes)
@@ -95,14 +93,15 @@ def _classify(chain: Chain) -> Arm:
     orders = [] if defect < IDEAL else _sound_orders(chain, problem)
     if defect < NEARLY_IDEAL:
         family = ArmFamily.SPHERICAL if triple is core.AxisTriple.MEET else ArmFamily.THREE_PARALLEL
-        return Arm(
-            chain, problem, family, core.BranchMethod(problem, triple, (first + 3) % 6, defect, orders, starts), defect
-        )
+        method = core.BranchMethod(problem, triple, (first + 3) % 6, defect, orders, starts)
+        return Arm(chain, problem, family, method, defect)
     if orders:
-        return Arm(
-            chain, problem, ArmFamily.GENERAL_6R, core.BranchMethod(problem, core.AxisTriple.NONE, 0, 0, orders, starts)
-        )
+        return Arm(chain, problem, ArmFamily.GENERAL_6R, _without_closed_form(problem, orders, starts))
     return numerical
+
+
+def _without_closed_form(problem: core.PoseProblem, orders: list[int], starts: int) -> core.BranchMethod:
+    return core.BranchMethod(problem, core.AxisTriple.NONE, 0, 0, orders, starts)
 
 
 def _sound_orders(chain: Chain, problem: core.PoseProblem) -> list[int]:
@@ -111,9 +110,7 @@ def _sound_orders(chain: Chain, problem: core.PoseProblem) -> list[int]:
     start[:, chain.turning] = np.roll(made, 1, axis=0)[:, chain.turning]
     targets, scores = axes_at(chain, made).pose, {}
     for order in range(_ORDERS):
-        q, _, complete, _, _ = core.BranchMethod(problem, core.AxisTriple.NONE, 0, 0, [order], 1).solve(
-            targets, start, None, False
-        )
+        q, _, complete, _, _ = _without_closed_form(problem, [order], 1).solve(targets, start, None, False)
         recovered = (np.abs(np.sin((q - made[:, None]) / 2)) < 1e-6).all(axis=-1).any(axis=-1)
         if np.all(recovered | ~complete) and complete.mean() > 0.5:
             scores[order] = complete.mean()

@@ -27,10 +27,8 @@ class Axes:
 
     def meeting(self, first: int) -> tuple[Floats, float]:
         """The point nearest three hinges in a row, and the most by which it misses one, m."""
-        directions, points = (
-            self.directions[..., first : first + 3, :, None],
-            self.points[..., first : first + 3, :, None],
-        )
+        three = slice(first, first + 3)
+        directions, points = self.directions[..., three, :, None], self.points[..., three, :, None]
         across = np.eye(3) - directions * directions.swapaxes(-1, -2)
         if self._sines(first, first + 3).min(initial=1) < 0.05:
             return points[..., 0, :, 0], np.inf
@@ -38,9 +36,8 @@ class Axes:
         return point[..., 0], float(np.linalg.norm(across @ (points - point[..., None, :, :]), axis=-2).max(initial=0))
 
     def _sines(self, first: int, end: int) -> Floats:
-        return np.linalg.norm(
-            np.cross(self.directions[..., first : end - 1, :], self.directions[..., first + 1 : end, :]), axis=-1
-        )
+        row = self.directions[..., first:end, :]
+        return np.linalg.norm(np.cross(row[..., :-1, :], row[..., 1:, :]), axis=-1)
 
 
 def axes_at(chain: Chain, q: Floats) -> Axes:

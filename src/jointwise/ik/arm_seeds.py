@@ -19,10 +19,8 @@ def planar_angles(axes: Axes, targets: Floats) -> tuple[Floats, Floats]:
     radius = np.linalg.norm(np.cross(directions[0], goal - level), axis=-1)
     elbow = paden_kahan_3(directions[1], wrist, level, radius, through=points[1], nearest=True)[:, 0]
     bent = points[1] + turn(directions[1], elbow, wrist - points[1])
-    angles = [
-        np.where(radius > 1e-9, paden_kahan_1(directions[0], bent, goal, through=points[0], nearest=True), 0.0),
-        elbow,
-    ]
+    shoulder = paden_kahan_1(directions[0], bent, goal, through=points[0], nearest=True)
+    angles = [np.where(radius > 1e-9, shoulder, 0.0), elbow]
     if len(points) == 3:
         probe = _perpendicular(directions[2])
         rest = turn(directions[1], -elbow, turn(directions[0], -angles[0], rotate(motion, probe)))
@@ -75,9 +73,8 @@ def _three_turns(directions: Floats, rotation: Floats) -> Floats:
     outer = paden_kahan_2(first, second, third, rotate(rotation, third), nearest=True)
     probe = _perpendicular(third)
     rest = turn(first[..., None, :], -outer[..., 0], rotate(rotation, probe)[..., None, :])
-    last = paden_kahan_1(
-        third[..., None, :], probe[..., None, :], turn(second[..., None, :], -outer[..., 1], rest), nearest=True
-    )
+    rest = turn(second[..., None, :], -outer[..., 1], rest)
+    last = paden_kahan_1(third[..., None, :], probe[..., None, :], rest, nearest=True)
     return np.concatenate([outer, last[..., None]], axis=-1)
 
 

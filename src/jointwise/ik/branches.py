@@ -56,7 +56,7 @@ class IKBranches:
 
     @property
     def redundancy_parameter(self) -> str | None:
-        """ "swivel" or a coordinate's name, for an arm with one joint to spare."""
+        """For an arm with one joint to spare: "swivel", or a coordinate's name."""
         return spare.parameter if (spare := self._context[1]) else None
 
     @cached_property
@@ -68,9 +68,8 @@ class IKBranches:
     def _selection(self) -> Selection:
         job, _, start, known = self._context
         if not isinstance(known, Ranking):
-            known = Ranking(
-                job.chain, self.q, job.arm.list(known, start)[3], start, Costs(NEAREST, job.chain, None), None
-            )
+            outside = job.arm.list(known, start)[3]
+            known = Ranking(job.chain, self.q, outside, start, Costs(NEAREST, job.chain, None), None)
         return known.selection
 
 
@@ -97,7 +96,7 @@ def solve_ik_all(
     Args:
         all_turns: List every other whole turn within the limits too. A joint without limits keeps its one.
         redundancy: For an arm with one joint to spare, the value or values at which to solve. By default 24 are
-            spread over the range, and the start's own is added.
+            spread over the range, with the start's own and that of `solve_ik`'s answer.
         redundancy_parameter: "swivel", or the coordinate to hold at those values; chosen from the geometry by default.
         prefer: How to rank them; by distance from the start by default.
     """
@@ -116,15 +115,14 @@ def solve_ik_all(
     elif redundancy is None and redundancy_parameter is None:
         q, count, complete, outside, start = job.arm.list(target, start)
     else:
+        joints, freedoms = len(job.chain.moving), job.chain.rank
+        fault = "has no closed form with one held" if joints == freedoms + 1 else f"has {joints - freedoms} to spare"
         raise InputError(
-            f"a redundancy is for chains of hinges with one to spare, and this has {len(job.chain.moving)} joints "
-            f"for {job.chain.rank} freedoms",
+            f"a redundancy is for chains of hinges with one to spare, and this chain of {joints} joints {fault}",
             "Leave it out, or fix joints with model.with_locked.",
         )
-    obstacles, costs = (
-        obstacles_of(model, scene, margin),
-        Costs(NEAREST if prefer is None else prefer, job.chain, scene),
-    )
+    obstacles = obstacles_of(model, scene, margin)
+    costs = Costs(NEAREST if prefer is None else prefer, job.chain, scene)
     if prefer and prefer.gradient and not prefer.cost:
         raise InputError("a gradient alone cannot rank solutions", "Give the Preference its cost too.")
     ranking = Ranking(job.chain, with_all_turns(job.chain, q) if all_turns else q, outside, start, costs, obstacles)

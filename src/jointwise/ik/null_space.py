@@ -44,18 +44,14 @@ def improve(
         step[:, chain.moving] = direction * length[live, None]
         trial, stop = corrector.solve(targets[live], tree.integrate(q[live], step), True, False)[:2]
         trial_total = costs.each(trial, starts[live])["total"]
-        better = (
-            (stop == 0) & (trial_total + costs.unseen_change(q[live], trial) < total[live]) & np.isfinite(trial_total)
-        )
-        better &= (
-            np.linalg.norm(tree.difference(q[live], trial), axis=-1) < 2 * length[live]
-        )  # No leap to another branch.
+        is_lower = np.isfinite(trial_total) & (trial_total + costs.unseen_change(q[live], trial) < total[live])
+        keeps_branch = np.linalg.norm(tree.difference(q[live], trial), axis=-1) < 2 * length[live]
+        better = (stop == 0) & is_lower & keeps_branch
         if forbidden:
             better &= ~forbidden(trial)
         q[live[better]], total[live[better]] = trial[better], trial_total[better]
-        length[live] = np.where(better, np.minimum(1.5 * length[live], _LONGEST), 0.3 * length[live]) * direction.any(
-            axis=-1
-        )
+        adapted = np.where(better, np.minimum(1.5 * length[live], _LONGEST), 0.3 * length[live])
+        length[live] = np.where(direction.any(axis=-1), adapted, 0.0)
     return q
 
 
@@ -71,6 +67,5 @@ def _project(chain: Chain, q: Floats, wish: Floats, limits: bool) -> Floats:
             break
         free &= ~blocked
     size = np.linalg.norm(direction, axis=-1, keepdims=True)
-    return np.divide(
-        direction, size, out=np.zeros_like(direction), where=size > 1e-9 * np.abs(wish).max(axis=-1, keepdims=True)
-    )
+    rounding = 1e-9 * np.abs(wish).max(axis=-1, keepdims=True)
+    return np.divide(direction, size, out=np.zeros_like(direction), where=size > rounding)

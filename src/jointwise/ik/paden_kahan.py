@@ -22,7 +22,7 @@ def paden_kahan_1(
     (k,), (u, v) = _figure([axis], through, p, q)
     a, b = _across(k, u), _across(k, v)
     sin, cos = _dot(k, np.cross(a, b)), _dot(a, b)
-    angle = np.where(np.hypot(sin, cos) > 1e-14 * _dot(u, u), np.arctan2(sin, cos), 0.0)
+    angle = np.where(np.hypot(sin, cos) <= 1e-14 * _dot(u, u), 0.0, np.arctan2(sin, cos))
     return angle if nearest else _if_met(angle, _norm(turn(k, angle, u) - v), _norm(u))
 
 

@@ -1,13 +1,14 @@
 """One joint solution for a target."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..base.arrays import Floats
+from ..base.arrays import Flags, Floats
+from ..base.engine import core
 from ..base.errors import InputError
 from ..kinematics.chains import Chain, Match, chain_of, recall
 from ..model.model import Model
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 _DEFAULT = IKSolver()
 _STOPS = np.array([IKStatus.SOLVED, IKStatus.STALLED, IKStatus.ITERATION_LIMIT], object)  # In the core's order.
 _STARTS_A_ROUND = 20  # Of the search for a solution that does not collide.
+_STARTS_TO_EXPLAIN = 50  # Of a search that only tells why another failed.
+_ATTAINABLE = 1e-9  # m and rad: a finer tolerance may be lost in rounding.
 
 
 def solve_ik(
@@ -52,7 +55,7 @@ def solve_ik(
         match: What must agree: "pose", "position", "orientation", "position_axis" or "axis"; or a list of these.
         axis: The direction in the frame that the last two align with the target's: "x", "y", "z" or a vector.
         solver: The kind of step, the restarts and the tolerances.
-        prefer: What to use spare joints for, once the target is met.
+        prefer: What to use spare joints for, once the target is met. What its `cost` rules out is no solution.
         scene: Accept only solutions in which its shapes are more than `margin`, m, apart.
         history: Keep each iteration; for one target only.
 
@@ -77,9 +80,8 @@ def solve_ik(
     obstacles = obstacles_of(model, scene, margin)
     if np.all(result.success) and prefer is None and obstacles is None:
         return result
-    return _Sequel(job, solver, target, start, result).run(
-        None if prefer is None else Costs(prefer, job.chain, scene), obstacles
-    )
+    costs = None if prefer is None else Costs(prefer, job.chain, scene)
+    return _Sequel(job, solver, target, start, result).run(costs, obstacles)
 
 
 class _Job:
@@ -114,12 +116,14 @@ class _Sequel:
         self.remarks = np.full(len(starts), "", object)
 
     def run(self, costs: Costs | None, obstacles: Obstacles | None) -> IKResult:
-        self._explain_failures(np.flatnonzero(self.status != IKStatus.SOLVED))
-        if obstacles:
-            self._avoid(obstacles)
+        if self.chain.closures:
+            self._close_loops()
+        if self.solver.restarts:
+            self._explain_failures()
+        if obstacles or costs:
+            self._avoid(obstacles, costs)
         if costs:
-            rows = np.flatnonzero(self.status == IKStatus.SOLVED)
-            self._improve(rows, costs, forbidden=obstacles and obstacles.hit)
+            self._improve(self._rows(IKStatus.SOLVED), costs, forbidden=obstacles and obstacles.hit)
         _, _, position, orientation, *_ = self.measure.solve(self.targets, self.q, True, False)
         return replace(
             self.result,
@@ -137,73 +141,102 @@ class _Sequel:
         shape = self.batch + array.shape[1:]
         return array.reshape(shape) if shape else array.item()
 
-    def _explain_failures(self, rows: Any) -> None:
-        chain = self.chain
-        if chain.closures:  # The nearest pose must still be one that the mechanism can take.
-            closer = _DEFAULT._build(pose_problem(chain, loops_only=True))
-            self.q[rows], stop = closer.solve(np.empty((0, 4, 4)), self.q[rows], True, False)[:2]
-            self.remarks[rows[stop != 0]] = "No configuration was found that closes the model's loops."
-        if not self.solver.restarts:
+    def _rows(self, status: IKStatus) -> Any:
+        return np.flatnonzero(self.status == status)
+
+    def _close_loops(self) -> None:
+        """The nearest pose to a target that was missed must still be one that the mechanism can take."""
+        rows = np.flatnonzero(self.status != IKStatus.SOLVED)
+        closer = _DEFAULT._build(pose_problem(self.chain, loops_only=True))
+        self.q[rows], stop = closer.solve(np.empty((0, 4, 4)), self.q[rows], True, False)[:2]
+        self.remarks[rows[stop != 0]] = "No configuration was found that closes the model's loops."
+
+    def _explain_failures(self) -> None:
+        """Ask again for less: with the default steps, without the limits, and for the position alone."""
+        solver, problem, rows = self.solver, self.job.problem, self._rows(IKStatus.STALLED)
+        if not rows.size:
             return
-        rows = rows[self.status[rows] == IKStatus.STALLED]
+        plain = IKSolver(
+            restarts=solver.restarts,
+            seed=solver.seed,
+            limits=solver.limits,
+            position_tolerance=max(solver.position_tolerance, _ATTAINABLE),
+            orientation_tolerance=max(solver.orientation_tolerance, _ATTAINABLE),
+        )
+        if plain != solver:
+            _, reached = self._retry(plain, problem, rows)
+            self.remarks[rows[reached]] = "The target is within reach, but not with this IKSolver's settings."
+            rows = rows[~reached]
         self.status[rows] = IKStatus.UNREACHABLE
-        if self.solver.limits:
-            unlimited = replace(self.solver, limits=False, restarts=min(self.solver.restarts, 50))._build(
-                self.job.problem
-            )
-            self.status[rows[unlimited.solve(self.targets[rows], self.q[rows], True, False)[1] == 0]] = (
-                IKStatus.JOINT_LIMITS
-            )
-        if chain.rank < 6 and not chain.closures and [task.match for task in chain.tasks] == ["pose"]:
-            self.remarks[rows] = (
+        brief = replace(plain, restarts=min(solver.restarts, _STARTS_TO_EXPLAIN))
+        if solver.limits:
+            q, reached = self._retry(replace(brief, limits=False), problem, rows)
+            is_legal = self._take_nearest(rows[reached], q[reached, None])
+            self.status[rows[reached]] = [IKStatus.SOLVED if legal else IKStatus.JOINT_LIMITS for legal in is_legal]
+            rows = rows[~reached]
+        chain, (task, *others) = self.chain, self.chain.tasks
+        if not chain.moving:
+            self.remarks[rows] = "No joint that is free to move carries the frame."
+        elif chain.rank < 6 and task.match == "pose" and not others and not chain.closures:
+            point = replace(chain, tasks=(replace(task, match="position"),))
+            _, reached = self._retry(brief, pose_problem(point), rows)
+            self.remarks[rows[reached]] = (
                 f"The joints set only {chain.rank} of a pose's 6 freedoms; "
                 'match="position_axis" or "position" asks for less.'
             )
 
+    def _retry(self, solver: IKSolver, problem: core.PoseProblem, rows: Any) -> tuple[Floats, Flags]:
+        q, stop = solver._build(problem).solve(self.targets[rows], self.q[rows], True, False)[:2]
+        return q, stop == 0
+
     def _improve(self, rows: Any, costs: Costs, **conditions: Any) -> None:
+        targets, starts, limits = self.targets[rows], self.starts[rows], self.solver.limits
         self.q[rows] = improve(
-            self.chain,
-            self.local,
-            costs,
-            self.targets[rows],
-            self.starts[rows],
-            self.q[rows],
-            limits=self.solver.limits,
-            **conditions,
+            self.chain, self.local, costs, targets, starts, self.q[rows], limits=limits, **conditions
         )
 
-    def _avoid(self, obstacles: Obstacles) -> None:
-        """First slide out along the null space, then try other branches, and then other starts."""
-        rows = np.flatnonzero(self.status == IKStatus.SOLVED)
-        rows = rows[obstacles.hit(self.q[rows])]
-        self._improve(rows, Costs(Preference(clearance=1), self.chain, obstacles.scene), needed=obstacles.hit)
-        rows = rows[obstacles.hit(self.q[rows])]
+    def _avoid(self, obstacles: Obstacles | None, costs: Costs | None) -> None:
+        """Leave what collides or is ruled out: along the null space, for other branches, and then from other starts."""
+
+        def forbidden(q: Floats) -> Flags:
+            hits = obstacles.hit(q) if obstacles else np.zeros(len(q), bool)
+            return hits | costs.rules_out(q) if costs else hits
+
+        rows = self._rows(IKStatus.SOLVED)
+        if obstacles:
+            clearance = Costs(Preference(clearance=1), self.chain, obstacles.scene)
+            self._improve(rows[obstacles.hit(self.q[rows])], clearance, needed=obstacles.hit)
+        rows = self._move_elsewhere(rows[forbidden(self.q[rows])], forbidden)
+        self.status[rows] = IKStatus.REJECTED
+        if obstacles:
+            rows = rows[obstacles.hit(self.q[rows])]
+            self.status[rows] = IKStatus.COLLISION
+            self.remarks[rows] = [f"In the one given, {pair}." for pair in obstacles.describe(self.q[rows])]
+
+    def _move_elsewhere(self, rows: Any, forbidden: Callable[[Floats], Flags]) -> Any:
+        """Returns the rows for which every solution found is forbidden."""
         hopeless = rows[:0]
         if (arm := self.job.arm) and arm.has_six_axes and self.solver.restarts and self.solver.limits:
             branches, _, complete, _, _ = arm.list(self.targets[rows, 0], self.starts[rows])
-            found = self._take_nearest_free(rows, np.where(np.isnan(branches), self.q[rows, None], branches), obstacles)
+            found = self._take_nearest(rows, np.where(np.isnan(branches), self.q[rows, None], branches), forbidden)
             hopeless, rows = rows[complete & ~found], rows[~complete & ~found]
         random = np.random.default_rng(self.solver.seed)
         for _ in range(0, self.solver.restarts, _STARTS_A_ROUND):
             if rows.size:
-                rows = rows[
-                    ~self._take_nearest_free(
-                        rows, self.chain.scatter(self.starts[rows], random, _STARTS_A_ROUND), obstacles
-                    )
-                ]
-        rows = np.concatenate([hopeless, rows])
-        self.status[rows] = IKStatus.COLLISION
-        self.remarks[rows] = [f"In the one given, {pair}." for pair in obstacles.describe(self.q[rows])]
+                seeds = self.chain.scatter(self.starts[rows], random, _STARTS_A_ROUND)
+                rows = rows[~self._take_nearest(rows, seeds, forbidden)]
+        return np.concatenate([hopeless, rows])
 
-    def _take_nearest_free(self, rows: Any, seeds: Floats, obstacles: Obstacles) -> Any:
-        """Descend from seeds, (rows, k, nq). Returns which rows now have a free solution."""
+    def _take_nearest(self, rows: Any, seeds: Floats, forbidden: Callable[[Floats], Flags] | None = None) -> Any:
+        """Descend from seeds, (rows, k, nq). Returns which rows now have a solution that is not forbidden."""
         if not seeds.size:
             return np.zeros(len(rows), bool)
         q, stop = self.local.solve(self.targets[rows, None], seeds, True, False)[:2]
-        q = self.chain.nearest_turns(q, self.starts[rows, None])
+        q, usable = self.chain.nearest_turns(q, self.starts[rows, None]), stop == 0
+        if forbidden:
+            usable[stop == 0] = ~forbidden(q[usable])
         distance = np.linalg.norm(self.chain.model._tree.difference(self.starts[rows, None], q), axis=-1)
-        distance[(stop != 0) | obstacles.hit(q)] = np.inf
-        best, found = distance.argmin(axis=1), np.isfinite(distance).any(axis=1)
+        best, found = np.where(usable, distance, np.inf).argmin(axis=1), usable.any(axis=1)
         self.q[rows[found]], self.used[rows[found]] = q[found, best[found]], seeds[found, best[found]]
         self.restarts[rows] += seeds.shape[1]
         return found

@@ -19,17 +19,10 @@ _ORIENTATIONS = {
 def pose_problem(chain: Chain, *, loops_only: bool = False) -> core.PoseProblem:
     model, upright = chain.model, np.eye(3).ravel().tolist()
     model._require_constraints("pose IK")
-    tasks = [
-        (
-            task.frame,
-            task.has_position,
-            _ORIENTATIONS.get(task.match, core.Orientation.AXIS),
-            task.basis.ravel().tolist(),
-            -1,
-        )
-        for task in chain.tasks
-        if not loops_only
-    ]
+    tasks = []
+    for task in () if loops_only else chain.tasks:
+        orientation = _ORIENTATIONS.get(task.match, core.Orientation.AXIS)
+        tasks.append((task.frame, task.has_position, orientation, task.basis.ravel().tolist(), -1))
     for n in chain.closures:
         first, is_weld = len(model.frame_names) + 2 * n, model._description.closures[n].is_weld
         tasks.append((first, True, core.Orientation.WHOLE if is_weld else core.Orientation.FREE, upright, first + 1))

@@ -46,9 +46,9 @@ class IKSolver:
 
     def __post_init__(self) -> None:
         require_choice(self.form, get_args(Reference), "form")
-        for name, least in ("max_iterations", 0), ("restarts", 0), ("seed", 0):
-            if not isinstance(value := getattr(self, name), Integral) or not least <= int(value) < 2**24:
-                raise InputError(f"{name} is {value!r}", f"Give a whole number from {least} to {2**24 - 1}.")
+        for name in "max_iterations", "restarts", "seed":
+            if not isinstance(value := getattr(self, name), Integral) or not 0 <= int(value) < 2**24:
+                raise InputError(f"{name} is {value!r}", f"Give a whole number from 0 to {2**24 - 1}.")
         for name in "damping", "step_length", "position_tolerance", "orientation_tolerance":
             value, adapts = getattr(self, name), "tolerance" not in name
             is_number = isinstance(value, Real) and (0 < float(value) < math.inf or (value == 0 and name == "damping"))
@@ -77,7 +77,8 @@ class IKStatus(StrEnum):
     UNREACHABLE = "unreachable"  # No start led to the target, even without the joint limits.
     JOINT_LIMITS = "joint_limits"  # It is reached, but only outside them.
     COLLISION = "collision"  # It is reached, but every solution found collides.
-    STALLED = "stalled"  # With no restarts: the descent ended in a local minimum.
+    REJECTED = "rejected"  # It is reached, but the user's cost rules out every solution found.
+    STALLED = "stalled"  # The descent ended short of it, for want of restarts or by the solver's other settings.
     ITERATION_LIMIT = "iteration_limit"
 
 
@@ -110,10 +111,8 @@ class IKResult:
     @property
     def reason(self) -> Any:
         """Why it stopped, in words."""
-        shape = np.shape(self.success)
-        errors = (
-            np.reshape(error, (*shape, -1)).max(axis=-1) for error in (self.position_error, self.orientation_error)
-        )
+        frames = tuple(range(np.ndim(self.success), np.ndim(self.position_error)))
+        errors = (np.max(error, axis=frames) for error in (self.position_error, self.orientation_error))
         return np.frompyfunc(_explain, 5, 1)(np.array(self.status, object), *errors, self.start_moved, self._remarks)
 
 
@@ -122,15 +121,19 @@ _REASONS = {
     IKStatus.UNREACHABLE: "The target is out of reach.",
     IKStatus.JOINT_LIMITS: "The target can be reached only outside the joint limits.",
     IKStatus.COLLISION: "Every solution that was found collides.",
-    IKStatus.STALLED: "The descent stalled; the target is out of reach, or needs restarts.",
+    IKStatus.REJECTED: "The user's cost rules out every solution that was found.",
+    IKStatus.STALLED: "The descent stalled.",
     IKStatus.ITERATION_LIMIT: "The iterations ran out.",
 }
 
 
 def _explain(status: IKStatus, position: float, orientation: float, start_moved: bool, remark: str) -> str:
     sentences = [_REASONS[status]]
-    if status not in (IKStatus.SOLVED, IKStatus.COLLISION):
-        sentences.append(f"The nearest pose found is {position:.3g} m and {orientation:.3g} rad from it.")
-    return " ".join(
-        filter(None, [*sentences, remark, "The start was moved inside the joint limits." * bool(start_moved)])
-    )
+    gap = " and ".join(f"{error:.3g} {unit}" for error, unit in ((position, "m"), (orientation, "rad")) if error)
+    if gap and status not in (IKStatus.SOLVED, IKStatus.COLLISION, IKStatus.REJECTED):
+        sentences.append(f"The nearest pose found is {gap} from the target.")
+    if remark:
+        sentences.append(remark)
+    if start_moved:
+        sentences.append("The start was moved inside the joint limits.")
+    return " ".join(sentences)

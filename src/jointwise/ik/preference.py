@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..base.arrays import Floats, as_floats
+from ..base.arrays import Flags, Floats, as_floats
 from ..base.errors import InputError, ModelError
 from ..dynamics.inverse import inverse_dynamics
 from ..kinematics.chains import Chain
@@ -86,6 +86,10 @@ class Costs:
             total = total + costs["user"]
         return costs | {"total": total}
 
+    def rules_out(self, q: Floats) -> Flags:
+        function = self._preference.cost
+        return ~np.isfinite(_call(function, q, "cost", ())) if function else np.zeros(len(q), bool)
+
     def gradient(self, q: Floats, start: Floats) -> Floats:
         """Of the total, (n, moving)."""
         model, moving, user = self._chain.model, self._chain.moving, self._preference.gradient
@@ -121,9 +125,8 @@ class Costs:
 
     def _torque_margin(self, q: Floats, _: Floats) -> Floats:
         model, still = self._chain.model, np.zeros(self._chain.model.nv)
-        return (np.abs(inverse_dynamics(model, q, still, still)) / model.effort_limit)[:, self._chain.moving].max(
-            axis=-1
-        )
+        shares = np.abs(inverse_dynamics(model, q, still, still)) / model.effort_limit
+        return shares[:, self._chain.moving].max(axis=-1)
 
     def _clearance(self, q: Floats, _: Floats) -> Floats:
         return -self._scene.clearance(q) if self._scene and self._scene.pairs else np.zeros(len(q))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.arrays import Floats, as_floats, require_finite
-from ..base.errors import InputError, require_choice
+from ..base.errors import InputError
 from .arm_families import Arm, ArmFamily, Listing, arm_of
 from .arm_geometry import IDEAL, axes_at, is_hinged
 from .arm_seeds import swivel_angles, swivel_of
@@ -40,22 +40,20 @@ class RedundantArm:
         if given is None:
             # A curve can be too short for the grid to cut it, so the solution of `solve_ik` is added.
             nearest = _EXACT._build(self.whole.problem).solve(targets, starts, False, False)[0]
-            values = np.column_stack(
-                [np.tile(self._grid(), (len(starts), 1)), self.value_at(starts), self.value_at(nearest)]
-            )
+            grid = np.tile(self._grid(), (len(starts), 1))
+            values = np.column_stack([grid, self.value_at(starts), self.value_at(nearest)])
         else:
             values = require_finite(as_floats(given, "redundancy"), "redundancy")
             if values.ndim > 1 or not values.size:
                 raise InputError(f"redundancy has shape {values.shape}", "Give one value, or a list of them.")
             values = np.tile(values, (len(starts), 1))
         if 8 * values.size > _MOST_SEEDS:
-            raise InputError(
-                f"{values.size} pairs of a target and a redundancy are too many for one call", "Split the batch."
-            )
+            cause = f"{values.size} pairs of a target and a redundancy are too many for one call"
+            raise InputError(cause, "Split the batch.")
         seeds = self._seeds(targets, starts, values)
-        return self.whole.refine(
-            batch, targets, starts, seeds if given is not None else np.hstack([nearest[:, None], seeds])
-        )
+        if given is None:
+            seeds = np.hstack([nearest[:, None], seeds])
+        return self.whole.refine(batch, targets, starts, seeds)
 
     def _grid(self) -> Floats:
         model, lower, upper = self.whole.chain.model, -np.pi, np.pi
@@ -80,9 +78,10 @@ def redundant_arm(arm: Arm, parameter: str | None) -> RedundantArm | None:
     if len(chain.moving) != chain.rank + 1:
         return None
     choices = chain.model._remember((RedundantArm, chain.tasks, chain.held), lambda: _parameters(arm))
-    if parameter is None:
+    if parameter is None or not choices:
         return next(iter(choices.values()), None)
-    require_choice(parameter, tuple(choices), "redundancy parameter of this arm")
+    if not isinstance(parameter, str) or parameter not in choices:
+        raise InputError(f"{parameter!r} is no redundancy parameter of this arm", f"Give one of {', '.join(choices)}.")
     return choices[parameter]
 
 
@@ -98,8 +97,7 @@ def _parameters(arm: Arm) -> dict[str, RedundantArm]:
     motion = np.abs(np.linalg.svd(chain.jacobian(chain.probes))[2][:, -1]).mean(axis=0)
     names = [chain.model.velocity_names[chain.moving[k]] for k in np.argsort(-motion) if motion[k] > 0.1]
     rests = {name: rest for name in names if (rest := arm_of(chain.holding(name))).family is not ArmFamily.NUMERICAL}
-    for name in sorted(
-        rests, key=lambda name: (rests[name].family is ArmFamily.GENERAL_6R, rests[name].defect > IDEAL)
-    ):
+    effort = {name: (rest.family is ArmFamily.GENERAL_6R, rest.defect > IDEAL) for name, rest in rests.items()}
+    for name in sorted(rests, key=effort.__getitem__):
         found[name] = RedundantArm(arm, name, rests[name])
     return found

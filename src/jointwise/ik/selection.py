@@ -52,9 +52,8 @@ class Ranking:
         reasons[~np.isfinite(each["total"])] = "The user's cost rules it out."
         if "torque_margin" in each:
             weak = each["torque_margin"] > 1
-            reasons[weak] = [
-                f"Holding still takes {share:.0%} of an effort limit." for share in each["torque_margin"][weak]
-            ]
+            shares = each["torque_margin"][weak]
+            reasons[weak] = [f"Holding still takes {share:.0%} of an effort limit." for share in shares]
         is_outside = np.nonzero(present)[-1] >= self.inside.shape[-2]
         if self.obstacles:
             hits = np.flatnonzero(~is_outside)[self.obstacles.hit(rows[~is_outside])]
@@ -64,17 +63,8 @@ class Ranking:
         table = {name: _scattered(values, present, np.nan) for name, values in each.items()}
         texts = _scattered(reasons, present, "")
         kept, rejected = _Subset(present & (texts == ""), table["total"]), _Subset(texts != "", np.zeros(present.shape))
-        return Selection(
-            kept.of(q),
-            kept.count,
-            {name: kept.of(values) for name, values in table.items()},
-            Rejected(
-                rejected.of(q),
-                rejected.count,
-                rejected.of(texts, ""),
-                {name: rejected.of(values) for name, values in table.items()},
-            ),
-        )
+        set_aside = Rejected(rejected.of(q), rejected.count, rejected.of(texts, ""), rejected.of_each(table))
+        return Selection(kept.of(q), kept.count, kept.of_each(table), set_aside)
 
 
 def with_all_turns(chain: Chain, q: Floats) -> Floats:
@@ -83,9 +73,8 @@ def with_all_turns(chain: Chain, q: Floats) -> Floats:
     spans = np.where(np.isfinite(model.upper - model.lower), model.upper - model.lower, -1)[at]
     counts = [int(span / math.tau + 1e-12) + 1 if span > 0 else 1 for span in spans]
     if math.prod(counts) * math.prod(q.shape[:-1]) > MAX_ROWS:
-        raise InputError(
-            f"all turns would be more than {MAX_ROWS} solutions", "Split the batch, or narrow the joints' limits."
-        )
+        remedy = "Split the batch, or narrow the joints' limits."
+        raise InputError(f"all turns would be more than {MAX_ROWS} solutions", remedy)
     fewest, most = (np.where(spans > 0, turns, 0)[..., None, :] for turns in chain.turn_range(q))
     turns = fewest + np.indices(counts).reshape(len(counts), math.prod(counts)).T
     turned = np.repeat(q[..., None, :], turns.shape[-2], axis=-2)
@@ -119,6 +108,9 @@ class _Subset:
         taken = np.take_along_axis(array, order, axis=self._order.ndim - 1)
         taken[self._padding] = padding
         return taken
+
+    def of_each(self, table: Mapping[str, Floats]) -> dict[str, Floats]:
+        return {name: self.of(values) for name, values in table.items()}
 
 
 def _limit_reasons(chain: Chain, q: Floats) -> list[str]:

@@ -66,11 +66,7 @@ class Chain:
     @cached_property
     def closures(self) -> list[int]:
         """The loops that share a coordinate with the frames, directly or through other loops."""
-        first = len(self.model.frame_names)
-        loops = [
-            self._movers(first + 2 * n) ^ self._movers(first + 2 * n + 1)
-            for n in range(len(self.model._description.closures))
-        ]
+        loops = [self._loop(n) for n in range(len(self.model._description.closures))]
         reached, joined = set().union(*(self._movers(task.frame) for task in self.tasks)), set[int]()
         while news := [n for n, loop in enumerate(loops) if n not in joined and loop & reached]:
             joined.update(news)
@@ -80,9 +76,9 @@ class Chain:
     @cached_property
     def moving(self) -> list[int]:
         """Indices into v, from the base outwards."""
-        first, names = len(self.model.frame_names), self.model.velocity_names
+        names = self.model.velocity_names
         found = set().union(*(self._movers(task.frame) for task in self.tasks))
-        found.update(*(self._movers(first + 2 * n) ^ self._movers(first + 2 * n + 1) for n in self.closures))
+        found.update(*map(self._loop, self.closures))
         return sorted(found, key=lambda index: (self.model._compiled.owners[names[index]], index))
 
     @cached_property
@@ -107,9 +103,8 @@ class Chain:
     @cached_property
     def length(self) -> float:
         """About the longest lever that a turning joint has on a frame, m; 1 if there is none."""
-        columns = np.stack([self.model._tree.jacobian(self.probes, task.frame, 0) for task in self.tasks])[
-            ..., self.moving
-        ]
+        jacobians = np.stack([self.model._tree.jacobian(self.probes, task.frame, 0) for task in self.tasks])
+        columns = jacobians[..., self.moving]
         levers = np.linalg.norm(columns[..., :3, :], axis=-2)[np.linalg.norm(columns[..., 3:, :], axis=-2) > 0.5]
         return float(levers.max()) if levers.max(initial=0) > 1e-6 else 1.0
 
@@ -122,9 +117,8 @@ class Chain:
     def turn_range(self, q: Floats) -> tuple[Floats, Floats]:
         """The fewest and the most whole turns, each (..., turning), that can be added to q within the limits."""
         at = self.turning
-        return np.ceil((self.model.lower[at] - q[..., at]) / math.tau), np.floor(
-            (self.model.upper[at] - q[..., at]) / math.tau
-        )
+        below, above = self.model.lower[at] - q[..., at], self.model.upper[at] - q[..., at]
+        return np.ceil(below / math.tau), np.floor(above / math.tau)
 
     def nearest_turns(self, q: Floats, near: Floats) -> Floats:
         """q, which is within the limits, with each angle at its legal turn nearest `near`."""
@@ -153,6 +147,11 @@ class Chain:
             high[..., v] = spread if at is None else np.minimum(model.upper[at] - starts[:, at, None], spread)
         return model._tree.integrate(starts[:, None], low + (high - low) * random.random((count, model.nv)))
 
+    def _loop(self, closure: int) -> set[int]:
+        """What moves one end of a closure and not the other. The ends follow the named frames, in pairs."""
+        end = len(self.model.frame_names) + 2 * closure
+        return self._movers(end) ^ self._movers(end + 1)
+
     def _movers(self, frame: int) -> set[int]:
         moves = self.model._tree.jacobian(self.probes, frame, 1).any(axis=(0, 1))
         return {int(v) for v in np.flatnonzero(moves) if self.model.velocity_names[v] not in self.held}
@@ -163,9 +162,8 @@ def chain_of(model: Model, frames: str | Sequence[str], match: str | Sequence[st
     names: list[Any] = list(frames) if isinstance(frames, list | tuple) else [frames]
     matches = list(match) if isinstance(match, list | tuple) else [match] * len(names)
     if not names or len(matches) != len(names):
-        raise InputError(
-            f"there are {len(names)} frames and {len(matches)} matches", "Give one match, or one for each frame."
-        )
+        cause = f"there are {len(names)} frames and {len(matches)} matches"
+        raise InputError(cause, "Give one match, or one for each frame.")
     kinds, direction = get_args(Match), _direction(axis)
     tasks = tuple(
         FrameTask(model._frame(name), kinds[require_choice(kind, kinds, "match")], direction)
@@ -181,11 +179,8 @@ def recall(model: Model, build: Callable[..., _Job], frames: Any, match: Any, ax
         return model._remembered[build, frames, match, axis]
     except (KeyError, TypeError, AttributeError):
         tasks = chain_of(model, frames, match, axis).tasks
-    key = (
-        (frames, match, axis)
-        if all(isinstance(name, str) for name in (frames, match, axis))
-        else (tasks, isinstance(frames, str))
-    )
+    are_names = all(isinstance(name, str) for name in (frames, match, axis))
+    key = (frames, match, axis) if are_names else (tasks, isinstance(frames, str))
     return model._remember((build, *key), lambda: build(model, frames, match, axis))
 
 

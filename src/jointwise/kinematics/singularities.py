@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..base.arrays import Floats, as_floats, broadcast_batches, freeze, require_finite
 from ..base.errors import InputError
+from ..model.arguments import as_finite
 from ..model.model import Model
 from .chains import Chain, Match, chain_of
 from .poses import Reference, jacobian
@@ -35,11 +36,9 @@ class Singularity:
     @property
     def lost_directions(self) -> Floats:
         """(lost, rows) for one q. In a batch it is (..., r, rows), with NaN for the directions that are kept."""
-        return (
-            self.directions[self.lost]
-            if self.lost.ndim == 1
-            else np.where(self.lost[..., None], self.directions, np.nan)
-        )
+        if self.lost.ndim == 1:
+            return self.directions[self.lost]
+        return np.where(self.lost[..., None], self.directions, np.nan)
 
 
 def singularity(
@@ -57,7 +56,8 @@ def singularity(
         match, axis: Which part of the frame's motion counts, as in `solve_ik`.
         tolerance: A direction is lost where its value is at most this share of the largest.
     """
-    return analyse(chain_of(model, frame, match, axis), require_finite(as_floats(q, "q"), "q"), tolerance)
+    chain = chain_of(model, frame, match, axis)
+    return analyse(chain, require_finite(as_floats(q, "q"), "q"), float(as_finite(tolerance, "tolerance")))
 
 
 def analyse(chain: Chain, q: Floats, tolerance: float = SINGULAR_BELOW) -> Singularity:
@@ -66,17 +66,10 @@ def analyse(chain: Chain, q: Floats, tolerance: float = SINGULAR_BELOW) -> Singu
     left, values, _ = np.linalg.svd(chain.jacobian(q), full_matrices=False)
     values = values[..., : chain.rank]
     lost = values <= tolerance * values[..., :1]
-    condition = np.divide(
-        values[..., 0], values[..., -1], out=np.full(values.shape[:-1], np.inf), where=values[..., -1] > 1e-300
-    )
-    return Singularity(
-        values,
-        left.swapaxes(-1, -2)[..., : chain.rank, :],
-        lost,
-        lost.any(axis=-1),
-        condition[()],
-        values.prod(axis=-1),
-    )
+    largest, least = values[..., 0], values[..., -1]
+    condition = np.divide(largest, least, out=np.full(least.shape, np.inf), where=least > 1e-300)
+    directions = left.swapaxes(-1, -2)[..., : chain.rank, :]
+    return Singularity(values, directions, lost, lost.any(axis=-1), condition[()], values.prod(axis=-1))
 
 
 def pseudoinverse(matrix: ArrayLike, damping: float = 0.0) -> Floats:
@@ -86,7 +79,7 @@ def pseudoinverse(matrix: ArrayLike, damping: float = 0.0) -> Floats:
     `pseudoinverse(J) @ twist` is the least joint velocity that comes nearest the twist.
     """
     array = require_finite(as_floats(matrix, "the matrix"), "the matrix")
-    if array.ndim < 2 or not 0 <= damping < np.inf:
+    if as_finite(damping, "damping") < 0 or array.ndim < 2:
         raise InputError(
             f"the matrix has shape {array.shape} and the damping is {damping}",
             "Give (..., m, n), and a damping from 0.",

@@ -42,10 +42,8 @@ def forward_table(model: Model, frame: str, source: Path | Sequence[float], degr
     else:
         q = _typed_q(chain, source, degrees, "--q")[None]
     findings = [*(table.findings if table else ()), *_check_angles(model, q, table)]
-    position, quaternion = split_pose(forward_kinematics(model, q, frame))
-    return PoseTable(
-        [*_time_column(table), *zip(_POSE_LABELS, np.hstack([position, quaternion]).T, strict=True)], findings
-    )
+    numbers = np.hstack(split_pose(forward_kinematics(model, q, frame)))
+    return PoseTable([*_time_column(table), *zip(_POSE_LABELS, numbers.T, strict=True)], findings)
 
 
 def inverse_table(
@@ -122,10 +120,8 @@ def _targets(source: Path | Sequence[float]) -> tuple[Floats, bool, Columns | No
         return targets.poses, targets.has_rotations, targets.table
     if len(source) not in (3, 7):
         raise InputError(f"--pose has {len(source)} numbers", "Give x y z qx qy qz qw, or x y z alone.")
-    if len(source) == 7 and abs(math.hypot(*source[3:]) - 1) > 0.1 and any(source[3:]):
-        raise InputError(
-            f"the quaternion has the length {math.hypot(*source[3:]):.3g}", "Give x y z, and then a unit qx qy qz qw."
-        )
+    if (length := math.hypot(*source[3:])) and abs(length - 1) > 0.1:
+        raise InputError(f"the quaternion has the length {length:.3g}", "Give x y z, and then a unit qx qy qz qw.")
     return make_pose(source[:3], source[3:] or None)[None], len(source) == 7, None
 
 
@@ -137,7 +133,8 @@ def _typed_q(chain: Chain, values: Sequence[float], degrees: bool, option: str) 
     """From a number for each coordinate, or for each of those that move the frame."""
     model, q = chain.model, chain.model.default_q.copy()
     own = [at for at in chain.positions if at is not None]
-    at = list(range(model.nq)) if len(values) == model.nq or len(own) < len(chain.moving) else sorted(own)
+    gives_all = len(values) == model.nq or not own or len(own) < len(chain.moving)
+    at = list(range(model.nq)) if gives_all else sorted(own)
     if len(values) != len(at):
         names = listing((model.coordinate_names[i] for i in at), most=50)
         raise InputError(f"{option} has {len(values)} numbers, where {len(at)} are needed", f"Give {names}.")
@@ -154,11 +151,8 @@ def _check_angles(model: Model, q: Floats, table: Columns | None) -> list[Findin
             f"{model.coordinate_names[at]!r} is {q[row, at]:g} rad, turns beyond its limits: the angles seem to be "
             "in degrees"
         )
-        raise (
-            table.error(cause, "Give radians, or --degrees.", row)
-            if table
-            else InputError(cause, "Give radians, or --degrees.")
-        )
+        remedy = "Give radians, or --degrees."
+        raise table.error(cause, remedy, row) if table else InputError(cause, remedy)
     outside = [name for name, worst in zip(model.coordinate_names, excess.max(axis=0), strict=True) if worst > 1e-9]
     findings = [warn("outside_limits", f"Joint values are outside the limits: {listing(outside)}.")] if outside else []
     if (largest := np.abs(q[:, turns]).max(initial=0)) > 2 * math.tau:
