@@ -323,3 +323,12 @@ def test_what_the_user_s_cost_rules_out_is_no_solution(model):
     assert result.q[-2] < 0
     result = jw.solve_ik(model, "tool", target, start, prefer=jw.Preference(cost=lambda q: np.inf))
     assert not result.success and result.status == "rejected"
+
+
+@pytest.mark.parametrize("distance", [40, 5000])
+def test_a_mobile_base_reaches_a_far_target(distance):
+    table = [[0, np.pi / 2, 0, 0], [0, np.pi / 2, 0, np.pi / 2], [0.4, 0, 0, 0], [0.3, 1.0, 0.1, 0], [0.2, 0, 0, 0]]
+    model = jw.dh_chain(table, joints="PPRRR")
+    targets = pose_of(model, draw(model, 20) * [distance, distance, 1, 1, 1])
+    assert_reached(model, jw.solve_ik(model, "tool", targets), targets)
+    assert jw.solve_ik_all(model, "tool", targets).count.all()

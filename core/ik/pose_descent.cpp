@@ -10,6 +10,7 @@ namespace {
 constexpr double kFirstGain = 0.05, kLeastGain = 0.01, kRaise = 5, kLower = 0.5;
 constexpr double kRadian = 0.25;         // Adaptive damping counts a radian as this share of the mechanism's size.
 constexpr double kLeastDamping = 1e-14;  // Lambda squared; it keeps the factorisation sound.
+constexpr double kFarError = PoseProblem::kFar / kRadian;
 
 void keep(const Mask& mask, const std::vector<Pack>& from, std::vector<Pack>& to) noexcept {
   for (std::size_t i = 0; i < to.size(); ++i) to[i] = select(mask, from[i], to[i]);
@@ -26,6 +27,8 @@ void Descent::reset(const PoseProblem& problem, const DescentSettings& settings)
   error_.resize(m), free_error_.resize(m), jacobian_.resize(m * n), free_jacobian_.resize(m * n);
   step_.resize(n), held_step_.resize(n), work_.resize(m * (m + n + 2));
   position_error2_.resize(problem.tasks.size()), orientation_error2_.resize(problem.tasks.size());
+  slides_first_ = settings.adapts_damping && settings.form == Reference::kWorldAligned &&
+                  std::ranges::count(problem.travels, 1) > 0;
   bounded_.clear();
   for (int j = 0; j < count_of(problem.unknowns) && settings.keeps_limits; ++j) {
     const PoseProblem::Unknown& unknown = problem.unknowns[j];
@@ -87,19 +90,30 @@ Mask Descent::judge(const Pack& cost) noexcept {
   return accepted;
 }
 
-void Descent::solve(const Pack* jacobian, const Pack* error) noexcept {
+// Returns lambda squared. Damping that grows with the error would make a rail or a mobile base creep to a far target,
+// so there the first step is the sliders' alone and all but undamped, and the descent begins anew where it ends.
+Pack Descent::choose_damping() noexcept {
+  const Pack damping =
+      (settings_.adapts_damping ? gain_ * cost_ : settings_.damping * settings_.damping) + kLeastDamping;
+  if (!slides_first_) return damping;
+  const Mask is_far = running_ && iterations_ < Pack(1.0) && cost_ > Pack(kFarError * kFarError);
+  if (!any(is_far)) return damping;
+  for (std::size_t i = 0; i < jacobian_.size(); ++i) {
+    if (!problem_->travels[i % step_.size()]) jacobian_[i] = select(is_far, 0.0, jacobian_[i]);
+  }
+  cost_ = select(is_far, kInfinity, cost_), milestone_ = select(is_far, kInfinity, milestone_);
+  return select(is_far, 1e-6 / (problem_->length * problem_->length), damping);
+}
+
+void Descent::solve(const Pack* jacobian, const Pack* error, const Pack& damping) noexcept {
   const int m = problem_->rows, n = count_of(step_);
   if (!settings_.adapts_damping && settings_.damping == 0) {
     pseudoinverse_solve(m, n, jacobian, error, step_.data(), work_.data());
+  } else if (m == 6) {
+    Pack work[6 * 8];
+    damped_solve<6>(m, n, jacobian, error, damping, step_.data(), work);
   } else {
-    const Pack damping =
-        (settings_.adapts_damping ? gain_ * cost_ : settings_.damping * settings_.damping) + kLeastDamping;
-    if (m == 6) {
-      Pack work[6 * 8];
-      damped_solve<6>(m, n, jacobian, error, damping, step_.data(), work);
-    } else {
-      damped_solve<0>(m, n, jacobian, error, damping, step_.data(), work_.data());
-    }
+    damped_solve<0>(m, n, jacobian, error, damping, step_.data(), work_.data());
   }
 }
 
@@ -126,8 +140,9 @@ bool Descent::hold_at_limits() noexcept {
 
 void Descent::take_step() noexcept {
   std::ranges::fill(held_step_, Pack(0.0));
-  solve(jacobian_.data(), error_.data());
-  if (hold_at_limits()) solve(free_jacobian_.data(), free_error_.data());
+  const Pack damping = choose_damping();
+  solve(jacobian_.data(), error_.data(), damping);
+  if (hold_at_limits()) solve(free_jacobian_.data(), free_error_.data(), damping);
   for (int j = 0; j < count_of(step_); ++j) {
     velocity_[problem_->unknowns[j].v] = select(running_, step_[j] * step_length_ + held_step_[j], 0.0);
   }

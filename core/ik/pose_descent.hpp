@@ -44,11 +44,13 @@ class Descent {
  private:
   Mask judge(const Pack& cost) noexcept;
   void take_step() noexcept;
-  void solve(const Pack* jacobian, const Pack* error) noexcept;
+  Pack choose_damping() noexcept;
+  void solve(const Pack* jacobian, const Pack* error, const Pack& damping) noexcept;
   bool hold_at_limits() noexcept;
 
   const PoseProblem* problem_ = nullptr;
   DescentSettings settings_;
+  bool slides_first_ = false;
   PoseSystem trial_;
   std::vector<Pack> q_, error_, jacobian_, position_error2_, orientation_error2_;
   std::vector<Pack> free_jacobian_, free_error_, step_, held_step_, velocity_, work_;

@@ -47,7 +47,8 @@ PoseProblem::PoseProblem(const Tree& tree_, std::vector<Task> tasks_, std::vecto
       lower(std::move(lower_)),
       upper(std::move(upper_)),
       length(length_),
-      column(tree.nv, -1) {
+      column(tree.nv, -1),
+      travels(unknowns.size()) {
   static std::atomic<std::uint64_t> problems_built = 0;
   identity = ++problems_built;
   require(count_of(lower) == tree.nq && count_of(upper) == tree.nq, "the limits do not match q");
@@ -56,6 +57,10 @@ PoseProblem::PoseProblem(const Tree& tree_, std::vector<Task> tasks_, std::vecto
     require_index(unknowns[j].v, tree.nv, "coordinate");
     require(!unknowns[j].periodic || tree.position[unknowns[j].v] >= 0, "a quaternion has no turns");
     column[unknowns[j].v] = j;
+    travels[j] = unknowns[j].upper - unknowns[j].lower > kFar * length;
+  }
+  for (const Tree::Term& term : tree.terms) {
+    if (const int j = column[term.coordinate]; j >= 0) travels[j] &= tree.axes[term.axis].component < 3;
   }
   std::vector<char> carries(tree.axes.size());
   for (int t = 0; t < count_of(tasks); ++t) {

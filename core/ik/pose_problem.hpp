@@ -12,6 +12,8 @@ namespace jw {
 enum class Orientation { kFree, kAxis, kWhole };
 
 struct PoseProblem {
+  static constexpr double kFar = 4;  // In sizes of the mechanism.
+
   // The frame follows a target, or, to close a loop, its partner.
   struct Task {
     Frame frame;
@@ -54,9 +56,10 @@ struct PoseProblem {
   double length;  // The size of the mechanism, m.
 
   int targets = 0, rows = 0;
-  std::vector<int> column;  // (nv,): among the unknowns, or -1.
-  std::vector<int> axes;    // Those that carry a task's frame, parents first.
-  std::uint64_t identity;   // Tells a workspace whether it is still sized for this problem.
+  std::vector<int> column;    // (nv,): among the unknowns, or -1.
+  std::vector<int> axes;      // Those that carry a task's frame, parents first.
+  std::vector<char> travels;  // By unknown: it only slides, and can go far, as a rail or a mobile base does.
+  std::uint64_t identity;     // Tells a workspace whether it is still sized for this problem.
 };
 
 }  // namespace jw

@@ -8,6 +8,7 @@ import numpy as np
 from ..base.arrays import Floats
 from ..kinematics.chains import Chain
 from ..numerics.lie import se3_exp
+from .paden_kahan import cross
 
 NEARLY_IDEAL = 0.01  # Rad, or shares of the arm's size: up to here an arm is solved as ideal, and then refined.
 IDEAL = 1e-9
@@ -37,13 +38,13 @@ class Axes:
 
     def _sines(self, first: int, end: int) -> Floats:
         row = self.directions[..., first:end, :]
-        return np.linalg.norm(np.cross(row[..., :-1, :], row[..., 1:, :]), axis=-1)
+        return np.linalg.norm(cross(row[..., :-1, :], row[..., 1:, :]), axis=-1)
 
 
 def axes_at(chain: Chain, q: Floats) -> Axes:
     tree, frame = chain.model._tree, chain.tasks[0].frame
     screws = tree.jacobian(q, frame, 1)[..., chain.moving].swapaxes(-1, -2)
-    return Axes(screws[..., 3:], np.cross(screws[..., 3:], screws[..., :3]), tree.pose(q, frame))
+    return Axes(screws[..., 3:], cross(screws[..., 3:], screws[..., :3]), tree.pose(q, frame))
 
 
 def is_hinged(chain: Chain) -> bool:
@@ -54,7 +55,7 @@ def is_hinged(chain: Chain) -> bool:
     start, angles = chain.probes[0], np.linspace(0.7, 1.9, len(names))
     axes, moved = axes_at(chain, start), start.copy()
     moved[chain.positions] += angles
-    screws = np.concatenate([np.cross(axes.points, axes.directions), axes.directions], axis=-1)
+    screws = np.concatenate([cross(axes.points, axes.directions), axes.directions], axis=-1)
     predicted = reduce(np.matmul, se3_exp(screws * angles[:, None])) @ axes.pose
     is_unit = np.allclose(np.linalg.norm(axes.directions, axis=-1), 1, rtol=0, atol=IDEAL)
     return is_unit and np.allclose(predicted, axes_at(chain, moved).pose, rtol=0, atol=IDEAL * max(chain.length, 1))

@@ -6,7 +6,7 @@ from ..base.arrays import Floats
 from ..numerics.lie import so3_exp
 from ..numerics.transforms import apply, rotate
 from .arm_geometry import Axes
-from .paden_kahan import paden_kahan_1, paden_kahan_2, paden_kahan_3, turn
+from .paden_kahan import cross, paden_kahan_1, paden_kahan_2, paden_kahan_3, turn
 
 
 def planar_angles(axes: Axes, targets: Floats) -> tuple[Floats, Floats]:
@@ -16,7 +16,7 @@ def planar_angles(axes: Axes, targets: Floats) -> tuple[Floats, Floats]:
     wrist = points[2] if len(points) == 3 else axes.pose[:, None, :3, 3]
     goal = apply(motion, wrist)
     level = points[0] + directions[0] * np.sum(directions[0] * (wrist - points[0]), axis=-1, keepdims=True)
-    radius = np.linalg.norm(np.cross(directions[0], goal - level), axis=-1)
+    radius = np.linalg.norm(cross(directions[0], goal - level), axis=-1)
     elbow = paden_kahan_3(directions[1], wrist, level, radius, through=points[1], nearest=True)[:, 0]
     bent = points[1] + turn(directions[1], elbow, wrist - points[1])
     shoulder = paden_kahan_1(directions[0], bent, goal, through=points[0], nearest=True)
@@ -80,20 +80,20 @@ def _three_turns(directions: Floats, rotation: Floats) -> Floats:
 
 def _arm_frame(axes: Axes, reach: Floats, upper_arm: Floats) -> Floats:
     """A straight arm has no side, so then it is the one to which the elbow would bend."""
-    straight = np.linalg.norm(np.cross(reach, upper_arm), axis=-1, keepdims=True) < 1e-9
-    return _frame(reach, np.where(straight, np.cross(axes.directions[..., 3, :], reach), upper_arm))
+    straight = np.linalg.norm(cross(reach, upper_arm), axis=-1, keepdims=True) < 1e-9
+    return _frame(reach, np.where(straight, cross(axes.directions[..., 3, :], reach), upper_arm))
 
 
 def _frame(along: Floats, side: Floats) -> Floats:
     """The rotation with its x along one vector, and its y towards another, or anywhere if they are parallel."""
     x = along + 1e-150
     x = x / np.linalg.norm(x, axis=-1, keepdims=True)
-    z = np.cross(x, side)
+    z = cross(x, side)
     z = np.where(np.linalg.norm(z, axis=-1, keepdims=True) < 1e-12, _perpendicular(x), z)
-    y = np.cross(z, x)
+    y = cross(z, x)
     y /= np.linalg.norm(y, axis=-1, keepdims=True)
-    return np.stack(np.broadcast_arrays(x, y, np.cross(x, y)), axis=-1)
+    return np.stack(np.broadcast_arrays(x, y, cross(x, y)), axis=-1)
 
 
 def _perpendicular(direction: Floats) -> Floats:
-    return np.cross(direction, np.eye(3)[np.abs(direction).argmin(axis=-1)])
+    return cross(direction, np.eye(3)[np.abs(direction).argmin(axis=-1)])

@@ -13,6 +13,7 @@ from ..base.errors import InputError
 from ..numerics.transforms import ORIGIN
 
 _TOLERANCE = 1e-9  # Of the miss, against the size of the figure.
+_NEXT, _PREVIOUS = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
 def paden_kahan_1(
@@ -21,7 +22,7 @@ def paden_kahan_1(
     """The angle, (...), that turns p into q."""
     (k,), (u, v) = _figure([axis], through, p, q)
     a, b = _across(k, u), _across(k, v)
-    sin, cos = _dot(k, np.cross(a, b)), _dot(a, b)
+    sin, cos = _dot(k, cross(a, b)), _dot(a, b)
     angle = np.where(np.hypot(sin, cos) <= 1e-14 * _dot(u, u), 0.0, np.arctan2(sin, cos))
     return angle if nearest else _if_met(angle, _norm(turn(k, angle, u) - v), _norm(u))
 
@@ -71,7 +72,12 @@ def paden_kahan_3(
 def turn(axis: Floats, angle: Floats, vector: Floats) -> Floats:
     """Rodrigues' formula, about a unit axis through the origin."""
     across = _across(axis, vector)
-    return vector + across * (np.cos(angle) - 1)[..., None] + np.cross(axis, vector) * np.sin(angle)[..., None]
+    return vector + across * (np.cos(angle) - 1)[..., None] + cross(axis, vector) * np.sin(angle)[..., None]
+
+
+def cross(a: Floats, b: Floats) -> Floats:
+    """As np.cross, whose checks take most of the time on a few vectors."""
+    return a.take(_NEXT, -1) * b.take(_PREVIOUS, -1) - a.take(_PREVIOUS, -1) * b.take(_NEXT, -1)
 
 
 def _projection_angles(axis: Floats, vector: Floats, onto: Floats, value: Floats) -> Floats:
@@ -79,7 +85,7 @@ def _projection_angles(axis: Floats, vector: Floats, onto: Floats, value: Floats
     wave = (
         _dot(axis, vector) * _dot(axis, onto) - value,
         _dot(_across(axis, vector), onto),
-        _dot(np.cross(axis, vector), onto),
+        _dot(cross(axis, vector), onto),
     )
     size = (_norm(vector) * _norm(onto))[..., None] + 1e-150
     return core.crossings(np.stack(np.broadcast_arrays(*wave), axis=-1) / size)

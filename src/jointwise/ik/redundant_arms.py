@@ -41,7 +41,7 @@ class RedundantArm:
             # A curve can be too short for the grid to cut it, so the solution of `solve_ik` is added.
             nearest = _EXACT._build(self.whole.problem).solve(targets, starts, False, False)[0]
             grid = np.tile(self._grid(), (len(starts), 1))
-            values = np.column_stack([grid, self.value_at(starts), self.value_at(nearest)])
+            values = np.column_stack([grid, self.value_at(np.stack([starts, nearest], axis=1))])
         else:
             values = require_finite(as_floats(given, "redundancy"), "redundancy")
             if values.ndim > 1 or not values.size:
