@@ -215,3 +215,16 @@ def test_a_quaternion_and_its_negative_are_one_branch(tmp_path):
 def test_a_joint_that_is_no_redundancy_parameter_gets_the_choices():
     with pytest.raises(jw.InputError, match="one of swivel"):
         jw.solve_ik_all(SEVEN, "tool", np.eye(4), redundancy_parameter="joint4")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_r16_a_folded_elbow_loses_no_branch_in_refinement(seed):
+    """A Puma's folded elbow brings the wrist beside the shoulder, where micrometres move the joints by much."""
+    twists = np.array([1, 0, -1, 1, -1, 0]) * np.pi / 2
+    table = np.transpose([[0, 0.43, 0.02, 0, 0, 0], twists, [0.67, 0, 0.15, 0.43, 0, 0.05], np.zeros(6)])
+    table[[0, 1, 3], [1, 1, 0]] += np.random.default_rng(seed).normal(0, 1e-5, 3)
+    model = jw.dh_chain(table)
+    q = draw(model, 500, seed)
+    q[:, 2] = np.linspace(1.5, 1.75, len(q))
+    found = jw.solve_ik_all(model, "tool", jw.forward_kinematics(model, q, "tool"))
+    assert (recovered(found, q, 1e-4) | ~found.complete).all() and found.complete.mean() > 0.8

@@ -38,9 +38,11 @@ bool BranchSearch::solve_six_axes(bool wants_outside) {
   if (method.triple != AxisTriple::kNone) {
     const auto verdict = solve_closed_form(loop.reordered(method.triple_order), method.triple, method.defect, seeds_);
     if (!wants_outside && method.orders.empty() && !verdict.doubtful) drop_seeds_outside();
+    const int proposed = count_of(seeds_);
     refine_seeds();
-    if (verdict.continuum) sample(0, true);
-    if (verdict.continuum || !verdict.doubtful) return !verdict.continuum;
+    if (verdict.continuum) return sample(0, true), false;
+    const bool lost_a_seed = !method.orders.empty() && count_of(branches_) < proposed;
+    if (!verdict.doubtful && !lost_a_seed) return true;
   }
   if (eliminate(loop)) return true;
   // Nearby targets vouch only for the regular solutions, so singular ones are sought from many starts.
