@@ -29,6 +29,7 @@ nb::class_<Tree> bind_model(nb::module_& module);
 void bind_muscles(nb::module_& module);
 void bind_kinematics(nb::class_<Tree>& tree);
 void bind_dynamics(nb::class_<Tree>& tree);
+void bind_simulation(nb::module_& module);
 void bind_markers(nb::module_& module);
 void bind_collision(nb::module_& module);
 

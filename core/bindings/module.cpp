@@ -48,6 +48,7 @@ JW_MODULE(JOINTWISE_MODULE, module) {
   jw::bind_muscles(module);
   jw::bind_kinematics(tree);
   jw::bind_dynamics(tree);
+  jw::bind_simulation(module);
   jw::bind_poses(module);
   jw::bind_markers(module);
   jw::bind_collision(module);

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from ._core_collision import *
 from ._core_muscles import *
 from ._core_poses import *
+from ._core_simulation import *
 from .arrays import Floats
 
 _Numbers = Sequence[float]

@@ -1,0 +1,1 @@
+"""Integration and tracking control, for robots and for people."""
