@@ -1,4 +1,5 @@
 #include "bindings/bindings.hpp"
+#include "simulation/activation.hpp"
 #include "simulation/servo.hpp"
 
 namespace jw {
@@ -51,10 +52,40 @@ nb::object follow_plan(const Tree& tree, const PlantRow& row, const Tree* model,
   return result.object();
 }
 
+void require_brief(double duration) { require(duration >= 0 && duration <= 1e3, "the duration is out of range"); }
+
+nb::object activations(const MuscleSet& set, nb::handle activation, nb::handle excitation, double duration) {
+  require_brief(duration);
+  const int count = count_of(set.muscles);
+  const auto kernel = [&](Inputs<double, 2> in, double* out) {
+    for (int i = 0; i < count; ++i) out[i] = activate(set.muscles[i], in[0][i], in[1][i], duration);
+  };
+  return map_samples<double>({{activation, "the activations", count}, {excitation, "the excitations", count}}, {count},
+                             kernel);
+}
+
+nb::object excitations(const MuscleSet& set, nb::handle activation, nb::handle wanted, double duration,
+                       nb::handle lower, nb::handle upper) {
+  require_brief(duration);
+  const int count = count_of(set.muscles);
+  const auto kernel = [&](Inputs<double, 4> in, double* out) {
+    for (int i = 0; i < count; ++i) {
+      out[i] = excitation_for(set.muscles[i], in[0][i], in[1][i], duration, in[2][i], in[3][i]);
+    }
+  };
+  return map_samples<double>({{activation, "the activations", count},
+                              {wanted, "the wanted activations", count},
+                              {lower, "lower", count},
+                              {upper, "upper", count}},
+                             {count}, kernel);
+}
+
 }  // namespace
 
 void bind_simulation(nb::module_& module) {
   module.def("follow_plan", follow_plan, kOther, kOther, nb::arg().none(), kOther, kOther, kOther, kOther, kArray);
+  module.def("activate", activations, kOther, kArray, kArray, kOther);
+  module.def("excitations_for", excitations, kOther, kArray, kArray, kOther, kArray, kArray);
 }
 
 }  // namespace jw
