@@ -29,7 +29,7 @@ EXCESS = 0.005  # m, by which the RMS marker error may exceed the inverse fit's
 APART = 0.02  # m, RMS over the markers: this far from the inverse motion, a run has diverged.
 _INTERVAL = 0.005  # s, between the controller's decisions
 _SHORTEST = 0.1  # s
-_LEAST_RESERVE = 0.1  # Of the largest joint moment: a minor joint's own peak is small, and poorly measured.
+_LEAST_RESERVE = 0.15  # Of the largest joint moment: a minor joint's own peak is small, and poorly measured.
 
 
 class Markers(NamedTuple):
@@ -130,6 +130,8 @@ class Trial:
         """What a correction is measured by: a joint's peak moment, or the usual mark for a residual."""
         model, q = self.model, self.moments.q[self.rows]
         scales = np.maximum(np.abs(self.moments.tau[self.rows]).max(axis=0), _UNLOADED * self._capacity)
+        joints = self.muscled & self.turning
+        scales[joints] = np.maximum(scales[joints], _UNLOADED * scales[joints].max(initial=0))
         if self.root.any():
             forces = self.course.loads.reshape(len(self.course.time), -1, 9)[..., :3].sum(axis=1)
             peak = max(np.linalg.norm(forces, axis=1).max(), model.total_mass * np.linalg.norm(model.gravity))
