@@ -12,10 +12,16 @@ from rich.text import Text
 
 from ..base.findings import Finding, Severity
 from ..model.model import Model
+from ..report.tables import ESTIMATE_TABLE
 from ..workflows.analyze import Analysis
 
 _STYLES = {"info": "dim", "warn": "yellow", "fail": "bold red", "pass": "green", "error": "bold red"}
-_ROUTINE = {"bands", "filter_ends", "residual_peak"}  # Notes of nearly every run, which the report explains.
+_ROUTINE = {
+    "bands",
+    "filter_ends",
+    "reserves_added",
+    "residual_peak",
+}  # Notes of nearly every run, which the report explains.
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -52,6 +58,8 @@ def print_analysis(analysis: Analysis, out: Path) -> None:
         f"{metrics['frames_converged']} of {metrics['frames']} frames solved, {metrics['frames_valid']} with all "
         f"moments valid; marker error {metrics['marker_rms'] * 1000:.1f} mm RMS"
     ]
+    if analysis.estimated_forces:
+        lines.append("Ground forces, moments and powers are ESTIMATED from the motion, not measured")
     if found := analysis.residuals:
         parts = [
             f"{kind} {own.rms:.1f} {unit} RMS" + f" (usual mark {own.mark:.1f})" * math.isfinite(own.mark)
@@ -66,8 +74,17 @@ def print_analysis(analysis: Analysis, out: Path) -> None:
             if (widths := [bands[kind][name] for name in joints if bands[kind].get(name, 0) > 0])
         ]
         lines += [f"Typical 95% band of a joint: {', '.join(parts)}"] * bool(parts)
+    if (muscles := metrics["muscles"]) and (shares := muscles["reserve_share"]):
+        worst = max(shares, key=shares.get)
+        partial = f", and in part in {muscles['frames']['partial']}" * bool(muscles["frames"]["partial"])
+        lines.append(
+            f"Muscles solved in {muscles['frames']['solved']} frames{partial}; largest reserve {shares[worst]:.1%} of "
+            f"the peak moment, at {worst}"
+        )
     screen.print(Text.assemble("Verdict: ", (summary.verdict, _STYLES[summary.verdict]), *(f"\n  {x}" for x in lines)))
     extras = "model.osim, " * analysis.has_own_model + "adjusted/, " * bool(analysis.reduction)
+    extras += f"{ESTIMATE_TABLE}, " * bool(analysis.estimated_forces)
+    extras += "activations.sto, muscle_forces.sto, " * bool(analysis.muscles)
     screen.print(f"Wrote report.html, summary.json, {extras}coordinates.mot, moments.sto and CSV tables in {out}")
 
 

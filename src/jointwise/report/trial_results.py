@@ -1,13 +1,14 @@
 """All that `analyze` finds, as its tables and its page take it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..base.arrays import Flags
-from ..base.trial import MarkerData
+from ..base.trial import ExternalLoads, MarkerData
 from ..biomech.bands import ErrorBands
 from ..biomech.diagnosis import Diagnosis
 from ..biomech.gait import Gait
 from ..biomech.moments import JointMoments
+from ..biomech.muscles.forces import MuscleForces
 from ..biomech.plates import Contact
 from ..biomech.reduction_result import Reduction
 from ..biomech.root_residuals import RootResiduals
@@ -28,7 +29,9 @@ class TrialResults:
     gait: Gait
     bands: ErrorBands | None  # Unless they are switched off.
     sensitivity: Sensitivity
-    residuals: RootResiduals | None  # If a free root has any.
+    residuals: RootResiduals | None  # If a free root has any, under measured forces.
     diagnosis: Diagnosis  # Of the data as used: after any corrections.
     reduction: Reduction | None  # If it was asked for, and could be done.
+    estimated_forces: ExternalLoads | None  # If the moments rest on these, and not on measured ones.
     summary: Summary  # What summary.json holds: the verdict, all findings, metrics and settings.
+    muscles: MuscleForces | None = field(default=None, kw_only=True)  # If asked for; of the reduction, if there is one.

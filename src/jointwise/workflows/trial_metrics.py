@@ -26,7 +26,8 @@ def trial_metrics(results: TrialResults) -> dict[str, Any]:
         "marker_max": float(np.fmax.reduce(fit.distance, axis=None)),
         "marker_rms_by_name": _named(fit.marker_names, rms(fit.distance)),
         "frames_valid": int(moments.valid.sum()),
-        **residual_metrics(results.model, moments.tau),
+        "forces_estimated": bool(results.estimated_forces),
+        **({} if results.estimated_forces else residual_metrics(results.model, moments.tau)),
         "contacts": [asdict(contact) for contact in results.contacts],
         "gait_cycles": {foot: len(spans) for foot, spans in results.gait.strides.items()},
         **results.diagnosis.metrics,
@@ -34,6 +35,7 @@ def trial_metrics(results: TrialResults) -> dict[str, Any]:
         "bands": results.bands and _bands(results.bands),
         "sensitivity": _sensitivity(results.sensitivity),
         "reduction": results.reduction and results.reduction.metrics(),
+        "muscles": None,  # Their own step fills this in.
     }
 
 
