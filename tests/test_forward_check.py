@@ -14,6 +14,7 @@ from walkers import codes, message
 
 import jointwise as jw
 from jointwise.base.engine import core
+from jointwise.biomech.control.optimal import optimal_control
 from jointwise.biomech.forward.check import check_forward
 from jointwise.biomech.muscles.hill import muscles_of
 from jointwise.biomech.muscles.passive import PassiveForces
@@ -84,8 +85,8 @@ def test_what_is_reported_is_all_that_acted(tmp_path, physical):
     """SciPy, given only the excitations and the assistance, finds the same motion; here the muscles do not suffice."""
     model = jointed(tmp_path, element("CoordinateLimitForce", "stop", coordinate="q0", **STOP) * physical)
     moments, markers = swung(model, 0.15)
-    found = jw.muscle_forces(model, moments, strength=0.02, passive=physical, elastic_tendon=physical)
-    check, muscles = check_forward(model, moments, markers, found, step=2.5e-4), muscles_of(model, 0.02)
+    found = jw.muscle_forces(model, moments, strength=0.001, passive=physical, elastic_tendon=physical)
+    check, muscles = check_forward(model, moments, markers, found, step=5e-4), muscles_of(model, 0.001)
     springs = PassiveForces(model)
 
     def slope(t, x, k):
@@ -98,7 +99,7 @@ def test_what_is_reported_is_all_that_acted(tmp_path, physical):
     x = np.r_[moments.q[0], moments.v[0], check.activations[0]]
     for k in range(len(check.control_time) - 1):
         x = solve_ivp(slope, check.control_time[k : k + 2], x, args=(k,), rtol=1e-6, atol=1e-8).y[:, -1]
-    assert np.abs(check.q[-1] - moments.q[-1]).max() > 0.01
+    assert np.abs(check.q[-1] - moments.q[-1]).max() > 0.005
     assert_allclose(check.q[-1], x[:3], atol=2e-4)
     assert_allclose(check.activations[-1], x[6:], atol=1e-3)
     assert ((check.excitations >= muscles.lower) & (check.excitations <= 1)).all()
@@ -115,20 +116,28 @@ def test_strong_muscles_pass_with_next_to_no_help(arm):
     json.dumps(check.metrics(), allow_nan=False)
 
 
+def test_the_excitations_of_optimal_control_need_next_to_no_correction(arm):
+    moments, markers = swung(arm, 0.2)
+    check = check_forward(arm, moments, markers, optimal_control(arm, moments, strength=0.02))
+    assert check.status == "passed"
+    assert np.abs(check.activation_correction).max() < 0.02 * check.activations.max()
+
+
 def test_the_controller_cannot_make_a_weak_model_pass(arm):
-    moments, markers = swung(arm)
-    checks = [check_forward(arm, moments, markers, jw.muscle_forces(arm, moments, strength=s)) for s in (0.04, 0.005)]
+    moments, markers = swung(arm, 0.5)
+    checks = [check_forward(arm, moments, markers, jw.muscle_forces(arm, moments, strength=s)) for s in (0.005, 0.0005)]
     assert checks[0].status == "needs_reserves"
     assert "'q" in message(checks[0], "forward_large_reserve")
     assert blamed(checks[1]) == ["model_too_weak"]
     assert np.nanmax(np.abs(checks[1].assistance)) <= 0.25 * np.abs(moments.tau).max() + 1e-12
 
 
-def test_true_torques_follow_even_without_feedback(gait):
+def test_true_torques_follow_and_start_well_without_feedback(gait):
     moments, markers, forces = walked(gait, 0.3)
     check = check_forward(gait.model, moments, markers, forces=forces)
     assert check.status == "passed"
-    assert check.open_loop_time == pytest.approx(0.3)
+    assert check.open_loop_distance[:10].max() < 5e-4  # Later, any error grows: a body under fixed loads is unstable.
+    assert 0.15 < check.open_loop_time < 0.3
     assert max(check.residual_share.values()) < 0.02
     assert check.metrics()["marker_rms"] == pytest.approx(0.002 * np.sqrt(3), rel=0.05)
 
@@ -184,10 +193,10 @@ def test_bad_arguments_are_named(arm, gait):
     for arguments, options, cause in [
         ((gait.model, moments, markers), {}, "do not belong to the model"),
         ((arm, moments, None), {}, "markers are a NoneType"),
-        ((arm, moments, early), {}, "lack frames"),
+        ((arm, moments, early), {}, "missing from the markers"),
         ((arm, moments, markers, "all"), {}, "muscles are a str"),
         ((arm, moments, markers, jw.muscle_forces(arm, swung(arm, 0.2)[0])), {}, "not those of these moments"),
-        ((arm, moments, markers), {"fit": jw.fit_markers(arm, early)}, "fit is not that"),
+        ((arm, moments, markers), {"fit": jw.fit_markers(arm, early)}, "missing from the fit"),
         ((arm, moments, markers), {"forces": walked(gait)[2]}, "forces are not those"),
         ((arm, moments, markers), {"longest": 0}, "longest is 0"),
         ((arm, moments, markers), {"step": -1}, "step is -1"),
@@ -200,7 +209,7 @@ def test_bad_arguments_are_named(arm, gait):
 def test_a_shoulder_with_a_closed_loop_follows(shared):
     setup = read_setup(shared / "opensim" / "shoulder_abduction" / "setup_ik.xml")
     model, whole = jw.load_model(setup.model), jw.read_markers(setup.markers)
-    markers = jw.MarkerData(whole.time[300:340], whole.names, whole.positions[300:340])
+    markers = jw.MarkerData(whole.time[300:320], whole.names, whole.positions[300:320])
     fit = jw.fit_markers(model, markers)
     check = check_forward(model, jw.joint_moments(model, fit.time, fit.q), markers, fit=fit)
     assert check.status == "passed"

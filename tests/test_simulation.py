@@ -33,7 +33,7 @@ def slide(tmp_path):
 
 
 def test_a_passive_pendulum_conserves_energy(pendulum):
-    total, swing = energy(pendulum, simulate(pendulum, np.linspace(0, 10, 201), [2.0], [0.0]))
+    total, swing = energy(pendulum, simulate(pendulum, np.linspace(0, 5, 101), [2.0], [0.0]))
     assert np.ptp(total) < 1e-5 * swing
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...base.arrays import Flags, Floats
+from ...base.arrays import Flags, Floats, Indices
 from ...base.errors import InputError, ModelError
 from ...base.findings import info
 from ...base.trial import ExternalForce, ExternalLoads, MarkerData
@@ -17,8 +17,12 @@ from ...model.arguments import as_finite
 from ...model.model import Model, require_model
 from ...numerics.splines import sample_times
 from ...simulation.integration import STEP
+from ..control.result import MuscleControl
 from ..moments import JointMoments, forces_behind
+from ..muscles.actuators import Actuators
 from ..muscles.forces import MuscleForces
+from ..muscles.hill import muscles_of
+from ..muscles.problem import LoadProblem
 from .causes import find_causes
 from .muscle_drive import Estimate
 from .result import ForwardCheck, review_check
@@ -31,7 +35,7 @@ def check_forward(
     model: Model,
     moments: JointMoments,
     markers: MarkerData,
-    muscles: MuscleForces | None = None,
+    muscles: MuscleForces | MuscleControl | None = None,
     *,
     forces: ExternalLoads | Iterable[ExternalForce] | None = None,
     fit: MarkerFit | None = None,
@@ -46,7 +50,8 @@ def check_forward(
         model: That of `moments`.
         moments: The motion to follow, best after residual reduction.
         markers: Unfiltered. They must hold the frames of `moments`.
-        muscles: From `muscle_forces`: these activations are tested, with their assumptions. Else torques drive.
+        muscles: From `muscle_forces` or `optimal_control`: these activations are tested, under their assumptions, and
+            on their own motion if that was free. Without them, torques drive.
         forces: To apply unfiltered, in place of `moments.loads`.
         fit: The inverse fit of `markers`, which says which are in use; by default, that with equal weights.
         longest: s. The longest stretch with all moments known is simulated, up to this much of it.
@@ -64,6 +69,8 @@ def check_forward(
         raise InputError(f"longest is {longest:g}", "Give a time above 0, in seconds.")
     raw = None if forces is None else forces_behind(model, moments, forces)
     estimate, clock = _estimate(model, moments, muscles), sample_times(moments.time)
+    if isinstance(muscles, MuscleControl):
+        moments = replace(moments, q=muscles.q, v=muscles.v, a=muscles.a, tau=muscles.tau)
     rows = longest_stretch(clock, _known(model, moments, estimate), longest)
     if estimate:
         estimate = estimate._replace(time=clock[rows], activations=estimate.activations[rows])
@@ -115,14 +122,19 @@ def check_forward(
     return replace(result, findings=tuple(findings))
 
 
-def _estimate(model: Model, moments: JointMoments, muscles: MuscleForces | None) -> Estimate | None:
+def _estimate(model: Model, moments: JointMoments, muscles: MuscleForces | MuscleControl | None) -> Estimate | None:
     if muscles is None:
         return None
-    if not isinstance(muscles, MuscleForces):
-        raise InputError(f"the muscles are a {type(muscles).__name__}", "Pass what jointwise.muscle_forces returns.")
+    if not isinstance(muscles, MuscleForces | MuscleControl):
+        remedy = "Pass what jointwise.muscle_forces or jointwise.optimal_control returns."
+        raise InputError(f"the muscles are a {type(muscles).__name__}", remedy)
     if muscles.names != model.muscle_names or muscles.time.shape != moments.time.shape:
-        raise InputError("the muscle forces are not those of these moments", "Pass what `muscle_forces` gave for them.")
-    problem = muscles._problem
+        raise InputError("the muscle forces are not those of these moments", "Pass the ones that were found for them.")
+    if isinstance(muscles, MuscleForces):
+        problem = muscles._problem
+    else:
+        own = muscles_of(model, muscles.strength)
+        problem = LoadProblem(own, Actuators(model), [], muscles.q, muscles.v, muscles.tau, passive=muscles.passive)
     return Estimate(
         problem.muscles, muscles.time, muscles.activations, problem.passive, problem.elastic, problem.capacity
     )
@@ -138,14 +150,19 @@ def _known(model: Model, moments: JointMoments, estimate: Estimate | None) -> Fl
 def _markers(model: Model, markers: MarkerData, fit: MarkerFit | None, time: Floats) -> tuple[tuple[str, ...], Markers]:
     if fit is None:
         fit = fit_markers(model, markers)
-    if not isinstance(fit, MarkerFit) or fit.time.shape != markers.time.shape:
-        raise InputError("the fit is not that of these markers", "Pass what `fit_markers` gave for them.")
-    frames = np.rint(np.interp(time, markers.time, np.arange(len(markers.time)))).astype(int)
-    if np.abs(markers.time[frames] - time).max() > np.diff(time).min() / 4:
-        cause = f"the markers, of {markers.time[0]:g}-{markers.time[-1]:g} s, lack frames of the moments"
-        raise InputError(cause, "Pass the markers that the motion was fitted to.")
+    if not isinstance(fit, MarkerFit):
+        raise InputError(f"the fit is a {type(fit).__name__}", "Pass what `fit_markers` gave for the markers.")
     matching = match_markers(model, markers, dict.fromkeys(fit.marker_names, 1.0))
-    return matching.names, Markers(matching.indices, markers.positions[frames][:, matching.columns], fit.rms[frames])
+    measured = markers.positions[_frames(markers.time, time, "markers")][:, matching.columns]
+    return matching.names, Markers(matching.indices, measured, fit.rms[_frames(fit.time, time, "fit")])
+
+
+def _frames(stamps: Floats, time: Floats, name: str) -> Indices:
+    frames = np.rint(np.interp(time, stamps, np.arange(len(stamps)))).astype(np.intp)
+    if np.abs(stamps[frames] - time).max() > np.diff(time).min() / 4:
+        cause = f"frames of the moments are missing from the {name}, of {stamps[0]:g}-{stamps[-1]:g} s"
+        raise InputError(cause, "Pass what the motion came from.")
+    return frames
 
 
 def _require_inertia(trial: Trial) -> None:
