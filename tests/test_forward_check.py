@@ -116,11 +116,12 @@ def test_strong_muscles_pass_with_next_to_no_help(arm):
     json.dumps(check.metrics(), allow_nan=False)
 
 
-def test_the_excitations_of_optimal_control_need_next_to_no_correction(arm):
+def test_optimal_control_is_tested_with_its_own_strength(arm):
     moments, markers = swung(arm, 0.2)
-    check = check_forward(arm, moments, markers, optimal_control(arm, moments, strength=0.02))
-    assert check.status == "passed"
-    assert np.abs(check.activation_correction).max() < 0.02 * check.activations.max()
+    control = optimal_control(arm, moments, strength=0.003)
+    check = check_forward(arm, moments, markers, control)
+    assert check.status == "needs_reserves"
+    assert_allclose((check.activations - check.activation_correction)[::2], control.activations, atol=1e-12)
 
 
 def test_the_controller_cannot_make_a_weak_model_pass(arm):

@@ -82,7 +82,8 @@ def _causes(check: ForwardCheck) -> Section:
 
 
 def _assistance(model: Model, check: ForwardCheck) -> Section:
-    table, charts = [("Coordinate", "Kind", "RMS", "Peak", "RMS, %")], []
+    table: list[tuple[str, ...]] = [("Coordinate", "Kind", "RMS", "Peak", "RMS, %")]
+    charts = []
     kinds = {"Reserve": check.reserve_share, "Residual": check.residual_share, "Motor": check.correction_share}
     for kind, shares in kinds.items():
         for name, share in sorted(shares.items(), key=lambda item: -item[1]):

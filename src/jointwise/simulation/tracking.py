@@ -41,7 +41,7 @@ class Course:
         from scipy.ndimage import convolve1d
 
         window = np.bartlett(2 * self.hold + 1) / self.hold
-        return convolve1d(self.tau, window, axis=0, mode="mirror")[:: self.hold] * ~self.driven  # type: ignore[no-any-return]
+        return convolve1d(self.tau, window, axis=0, mode="mirror")[:: self.hold] * ~self.driven
 
 
 class Drive(Protocol):
@@ -80,15 +80,16 @@ def track(course: Course, drive: Drive | None, limits: Floats, *, feedback: bool
     integrator, demands, still = Integrator(model, course.sites, course.guided), course.demands(), np.zeros(model.nv)
     run = Run(np.full(course.q.shape, np.nan), *np.full((2, *demands.shape), np.nan))
     motors, guidance = course.tau * course.driven, course.a[:, course.guided]
+    at = slice(None, None, hold)
+    planned = model._tree.inverse_dynamics_loaded(
+        course.q[at], course.v[at], course.a[at], course.sites, course.loads[at], True
+    )
 
     def decide(knot: int, error: Floats, rate: Floats) -> None:
         n = knot * hold
-        wanted = course.a[n] - FREQUENCY**2 * error - 2 * FREQUENCY * rate
-        states = np.array([[course.q[n], course.v[n], course.a[n]], [course.q[n] + error, course.v[n] + rate, wanted]])
-        planned, needed = model._tree.inverse_dynamics_loaded(
-            *states.swapaxes(0, 1), course.sites, course.loads[n], True
-        )
-        run.feedback[knot] = change = needed - planned
+        q, v, a = course.q[n] + error, course.v[n] + rate, course.a[n] - FREQUENCY**2 * error - 2 * FREQUENCY * rate
+        needed = model._tree.inverse_dynamics_loaded(q, v, a, course.sites, course.loads[n], True)
+        run.feedback[knot] = change = needed - planned[knot]
         lacking = _aim(course, integrator, drive, knot, error, change, demands[knot])
         run.assistance[knot] = np.clip(lacking, -limits, limits)
 
@@ -126,4 +127,4 @@ def _aim(
     q, v = course.q[knot * course.hold] + error, course.v[knot * course.hold]
     motions = integrator.motions(q)
     lacking = drive.aim(knot, q, v, error, demand + change, motions) if drive else demand + change
-    return motions @ (lacking @ motions)  # type: ignore[no-any-return]
+    return motions @ (lacking @ motions)

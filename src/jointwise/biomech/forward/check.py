@@ -144,7 +144,7 @@ def _known(model: Model, moments: JointMoments, estimate: Estimate | None) -> Fl
     if not (columns := moving_columns(model, moments)):
         raise ModelError("the model has no coordinate that forces can move", path=model._path)
     parts = [moments.q, moments.v, moments.a, moments.tau[:, columns], *([estimate.activations] if estimate else [])]
-    return np.isfinite(np.hstack(parts)).all(axis=1)  # type: ignore[no-any-return]
+    return np.isfinite(np.hstack(parts)).all(axis=1)
 
 
 def _markers(model: Model, markers: MarkerData, fit: MarkerFit | None, time: Floats) -> tuple[tuple[str, ...], Markers]:

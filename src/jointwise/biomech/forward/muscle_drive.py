@@ -70,7 +70,7 @@ class MuscleDrive:
         else:
             self._on_the_way = [wanted]
         self.activations[knot] = self._on_the_way[-1]
-        return demand - self._tension(geometry, self._on_the_way[-1]).force @ arms  # type: ignore[no-any-return]
+        return demand - self._tension(geometry, self._on_the_way[-1]).force @ arms
 
     def act(self, step: int, q: Floats, v: Floats) -> Floats:
         geometry = self._muscles.geometry(q, v)

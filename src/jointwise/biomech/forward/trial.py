@@ -80,7 +80,7 @@ def rms_distance(a: Floats, b: Floats) -> Floats:
     squares = np.sum((a - b) ** 2, axis=-1)
     seen = ~np.isnan(squares)
     with np.errstate(invalid="ignore"):
-        return np.sqrt(np.sum(squares, axis=-1, where=seen) / seen.sum(axis=-1))  # type: ignore[no-any-return]
+        return np.sqrt(np.sum(squares, axis=-1, where=seen) / seen.sum(axis=-1))
 
 
 def mean_of_known(values: Floats) -> float:
@@ -196,7 +196,7 @@ class Trial:
 
     def shares(self, forces: Floats) -> Floats:
         """(nv,): the RMS of (knots, nv), as far as it is known, over `scales`."""
-        return np.sqrt(np.mean(forces[~np.isnan(forces).any(axis=1)] ** 2, axis=0)) / self.scales  # type: ignore[no-any-return]
+        return np.sqrt(np.mean(forces[~np.isnan(forces).any(axis=1)] ** 2, axis=0)) / self.scales
 
     def _drive(self) -> MuscleDrive | None:
         return self.estimate and MuscleDrive(self.estimate, self.springs, self.course)
