@@ -91,6 +91,9 @@ def _analyze(
     muscles: Annotated[
         bool | None, typer.Option(help="Also estimate muscle forces, each with the range that the data allow.")
     ] = None,
+    forward_check: Annotated[
+        bool | None, typer.Option(help="Simulate the result, and compare its markers. Default: with --muscles.")
+    ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Settings: TOML, or an earlier summary.json.")
     ] = None,
@@ -117,6 +120,7 @@ def _analyze(
             reduce_residuals=reduce_residuals,
             estimate_forces=estimate_forces,
             muscles=muscles,
+            forward_check=forward_check,
             config=config,
             progress=progress,
         )

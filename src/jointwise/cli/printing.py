@@ -12,6 +12,7 @@ from rich.text import Text
 
 from ..base.findings import Finding, Severity
 from ..model.model import Model
+from ..report.forward_section import forward_fact
 from ..report.tables import ESTIMATE_TABLE
 from ..workflows.analyze import Analysis
 
@@ -81,10 +82,13 @@ def print_analysis(analysis: Analysis, out: Path) -> None:
             f"Muscles solved in {muscles['frames']['solved']} frames{partial}; largest reserve {shares[worst]:.1%} of "
             f"the peak moment, at {worst}"
         )
+    if check := analysis.forward:
+        fact = forward_fact(check)
+        lines.append(f"{fact.name}: {fact.value.lower()}; {fact.remark}")
     screen.print(Text.assemble("Verdict: ", (summary.verdict, _STYLES[summary.verdict]), *(f"\n  {x}" for x in lines)))
     extras = "model.osim, " * analysis.has_own_model + "adjusted/, " * bool(analysis.reduction)
     extras += f"{ESTIMATE_TABLE}, " * bool(analysis.estimated_forces)
-    extras += "activations.sto, muscle_forces.sto, " * bool(analysis.muscles)
+    extras += "activations.sto, muscle_forces.sto, " * bool(analysis.muscles) + "control/, " * bool(analysis.control)
     screen.print(f"Wrote report.html, summary.json, {extras}coordinates.mot, moments.sto and CSV tables in {out}")
 
 

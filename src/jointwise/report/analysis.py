@@ -8,7 +8,9 @@ from ..base.arrays import any_along
 from ..biomech.sensitivity import soundest
 from .adjustment_sections import diagnosis_section, reduction_section
 from .check_sections import force_section, marker_section, residual_section, scaling_section, sensitivity_section
+from .control_section import control_section
 from .coordinates import figure
+from .forward_section import forward_fact, forward_section
 from .motion_sections import cycle_section, time_sections, uncertainty_section
 from .muscle_section import muscle_section
 from .page import Fact, Section, write_page
@@ -19,12 +21,24 @@ _MOST_FRAMES = 2000  # Of the curves in time, which more strides would only blur
 _HEADINGS = {
     "at_limit": "A joint reaches the end of its range",
     "bands": "What the error bands cover",
+    "control_large_reserve": "Optimal control needs large reserves",
+    "control_leaves_markers": "The free motion leaves the markers",
+    "control_not_converged": "Optimal control did not converge",
+    "control_not_solved": "There are no excitations",
+    "emg_unmatched": "Some EMG channels match no muscle",
     "estimate_gap": "Some frames have no estimate of the forces",
     "estimate_holds_coordinates": "The estimate assumes some angles",
     "filter_ends": "The ends of the data",
     "force_on_wrong_body": "A force is on the wrong body",
     "force_time_offset": "Forces and markers are out of step",
     "forces_estimated": "The ground forces are estimated, not measured",
+    "forward_diverged": "The simulation does not follow the markers",
+    "forward_inconsistent_data": "The data are too inconsistent to simulate",
+    "forward_initial_state": "The simulation starts badly",
+    "forward_large_reserve": "The simulation needs large reserves",
+    "forward_model_too_weak": "The model is too weak for the motion",
+    "forward_not_checked": "There is no forward check",
+    "forward_solver": "The simulation's steps are too long",
     "frames_skipped": "Some frames have no muscle forces",
     "large_reserve": "The muscles of a joint are too weak",
     "large_residual": "The forces do not fully explain the motion",
@@ -72,6 +86,8 @@ def write_analysis_report(path: Path, title: str, results: TrialResults) -> None
         diagnosis_section(results),
         reduction_section(results),
         muscle_section(results, rows, excerpt),
+        control_section(results.control),
+        forward_section(model, results.forward, "optimal control" if results.control else "static optimisation"),
         sensitivity_section(results),
         Section("Motion in 3-D", viewer, scene=walking_scene(results, rows)),
         scaling_section(results),
@@ -107,6 +123,8 @@ def _facts(results: TrialResults) -> list[Fact]:
     if found := results.residuals:
         for name, unit, own in (("Residual force", "N", found.force), ("Residual moment", "N m", found.moment)):
             facts.append(Fact(name, f"{own.rms:.1f} {unit}", f"RMS; usual mark {figure(own.mark)}"))
+    if results.forward:
+        facts.append(forward_fact(results.forward))
     chosen = "by default" if results.estimated_forces else "from the data"
     origin = chosen if metrics["cutoff_from_data"] else "as set"
     return [*facts, Fact("Smoothing", f"{moments.cutoff:g} Hz", f"{moments.smoothing.capitalize()}, {origin}")]

@@ -20,7 +20,8 @@ _SHOWN = 6  # Muscles
 
 
 def forward_fact(check: ForwardCheck) -> Fact:
-    remark = f"{figure(check.metrics()['marker_rms'], 1, 1000)} mm RMS from the markers"
+    simulated, fitted = (figure(check.metrics()[name], 1, 1000) for name in ("marker_rms", "fit_marker_rms"))
+    remark = f"markers {simulated} mm RMS, against {fitted}"
     if check.diverged_at is not None:
         remark = f"diverges at {check.diverged_at:.2f} s"
     return Fact("Forward check", _OUTCOMES[check.status], remark)

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from ..base.arrays import Flags
 from ..base.trial import ExternalLoads, MarkerData
 from ..biomech.bands import ErrorBands
+from ..biomech.control.result import MuscleControl
 from ..biomech.diagnosis import Diagnosis
+from ..biomech.forward.result import ForwardCheck
 from ..biomech.gait import Gait
 from ..biomech.moments import JointMoments
 from ..biomech.muscles.forces import MuscleForces
@@ -35,3 +37,5 @@ class TrialResults:
     estimated_forces: ExternalLoads | None  # If the moments rest on these, and not on measured ones.
     summary: Summary  # What summary.json holds: the verdict, all findings, metrics and settings.
     muscles: MuscleForces | None = field(default=None, kw_only=True)  # If asked for; of the reduction, if there is one.
+    control: MuscleControl | None = field(default=None, kw_only=True)  # Likewise, if it could be solved.
+    forward: ForwardCheck | None = field(default=None, kw_only=True)  # Of `control`, else `muscles`, else the moments.

@@ -15,6 +15,7 @@ from ..report.analysis import write_analysis_report
 from ..report.summary import with_findings, write_summary
 from ..report.tables import BAND_TABLES, ESTIMATE_TABLE, TABLES, write_tables
 from ..report.trial_results import TrialResults
+from .muscle_control import CONTROL_TABLES
 from .muscles import MUSCLE_TABLES, require_muscles, write_muscles
 from .reduction import ADJUSTED, write_adjusted
 from .scale import ScaledModel, scale_model
@@ -64,6 +65,7 @@ def analyze(
     reduce_residuals: bool | None = None,
     estimate_forces: bool | None = None,
     muscles: bool | None = None,
+    forward_check: bool | None = None,
     config: PathLike | Mapping[str, Any] | None = None,
     progress: Progress | None = None,
 ) -> Analysis:
@@ -89,6 +91,7 @@ def analyze(
         reduce_residuals: Also adjust motion and masses until they agree with the forces.
         estimate_forces: Estimate the ground forces from the motion, for a trial without plates.
         muscles: Also estimate the muscle forces; on the adjusted motion if residuals are reduced.
+        forward_check: Test the result by simulation; by default, if muscles are estimated.
         config: A TOML file, an earlier summary.json, or a mapping of settings. The arguments above override it.
         progress: Called with a few words as each step begins.
     """
@@ -107,21 +110,26 @@ def analyze(
         "reduce_residuals": reduce_residuals,
         "estimate_forces": estimate_forces,
         "muscles": muscles,
+        "forward_check": forward_check,
     }
     settings, config_path = gather_settings(config, files | choices)
     settings = replace(settings, scale=bool(settings.static) if settings.scale is None else settings.scale)
+    settings = replace(settings, muscles=settings.muscles or settings.wants_control)
     model_path, trial_path, folder = as_path(model), as_path(trial), None if out is None else as_path(out)
     progress = progress or (lambda step: None)
     progress("Reading the files")
     inputs = read_inputs(model_path, trial_path, settings)
     inputs.paths += filter(None, [config_path])
+    if settings.wants_control and settings.emg_file:
+        inputs.paths.append(Path(settings.emg_file))
     if settings.muscles:
         require_muscles(inputs.model)
     if folder:
         writes_model = bool(settings.scale or inputs.changed or MODEL_CORRECTIONS.intersection(settings.correct))
         names = ["report.html", "summary.json", *TABLES, *BAND_TABLES * settings.bands]
         names += ["model.osim"] * writes_model + [*ADJUSTED] * settings.reduce_residuals
-        names += [ESTIMATE_TABLE] * settings.estimate_forces + [*MUSCLE_TABLES] * settings.muscles
+        names += [ESTIMATE_TABLE] * settings.estimate_forces + [*MUSCLE_TABLES] * bool(settings.muscles)
+        names += [*CONTROL_TABLES] * settings.wants_control
         protect_inputs((folder / name for name in names), inputs.paths)
 
     scaled, metrics = inputs.changed, {}
@@ -166,6 +174,7 @@ def _with_stale_files_named(analysis: Analysis, folder: Path, inputs: list[Path]
         ("stale_results", ADJUSTED, analysis.reduction),
         ("stale_results", [ESTIMATE_TABLE], analysis.estimated_forces),
         ("stale_results", MUSCLE_TABLES, analysis.muscles),
+        ("stale_results", CONTROL_TABLES, analysis.control),
     ):
         old = [path for name in names if (path := folder / name).exists() and not any(map(path.samefile, inputs))]
         if old and not is_written:

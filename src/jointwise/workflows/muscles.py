@@ -1,30 +1,32 @@
 """Muscles as a step of `analyze`, and the files that it leaves."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..base.findings import Finding
 from ..base.trial import ExternalForce, Table
-from ..biomech.measured_loads import smooth_load
 from ..biomech.moments import JointMoments
 from ..biomech.muscles.actuators import Actuators
 from ..biomech.muscles.forces import muscle_forces
 from ..biomech.muscles.hill import muscles_of
 from ..biomech.muscles.passive import PassiveForces
-from ..biomech.residuals import large_residuals
-from ..biomech.validity import Validity, all_valid, mark
+from ..biomech.reduced_moments import reduced_moments
+from ..biomech.reduction_guides import marker_guide
+from ..ik.marker_fit import MarkerFit
 from ..io.storage import write_table
 from ..model.model import Model
 from ..report.summary import with_findings
 from ..report.tables import ESTIMATED
 from ..report.trial_results import TrialResults
+from .muscle_control import control_tables, control_trial
 from .settings import Settings
+from .trial_inputs import TrialInputs
 
 MUSCLE_TABLES = ("activations.sto", "muscle_forces.sto", "muscle_ranges.sto", "reserves.sto", "joint_reactions.sto")
-_UNFILTERED = 1e6  # Hz
 
 
 def require_muscles(model: Model) -> None:
@@ -32,11 +34,8 @@ def require_muscles(model: Model) -> None:
     muscles_of(model), Actuators(model), PassiveForces(model)
 
 
-def add_muscles(
-    results: TrialResults, forces: Sequence[ExternalForce], settings: Settings, progress: Callable[[str], object]
-) -> TrialResults:
+def add_muscles(results: TrialResults, forces: Sequence[ExternalForce], settings: Settings) -> TrialResults:
     """`results` with their muscles, and the findings and metrics of those. `forces` are the measured ones, raw."""
-    progress("Sharing the moments among the muscles")
     model, moments = motion_to_explain(results, forces)
     muscles = muscle_forces(
         model,
@@ -47,9 +46,36 @@ def add_muscles(
         elastic_tendon=settings.elastic_tendon,
         strength=settings.muscle_strength,
     )
-    metrics = {"muscles": muscles.metrics() | {"motion": "adjusted" if results.reduction else "fitted"}}
-    summary = with_findings(results.summary, muscles.findings)
-    return replace(results, muscles=muscles, summary=replace(summary, metrics=summary.metrics | metrics))
+    metrics = muscles.metrics() | {"motion": "adjusted" if results.reduction else "fitted"}
+    return with_step(replace(results, muscles=muscles), "muscles", metrics, muscles.findings)
+
+
+def add_control(
+    results: TrialResults, forces: Sequence[ExternalForce], fit: MarkerFit, inputs: TrialInputs, settings: Settings
+) -> TrialResults:
+    """The same for optimal control. `fit` has all frames of `results.markers`."""
+    model, moments = motion_to_explain(results, forces)
+    asked = settings.weights, settings.tasks(), settings.free_heading, inputs.orientations, inputs.tracking
+    control, findings = control_trial(
+        model,
+        moments,
+        (settings.control or {}) | {"emg_file": settings.emg_file},
+        trial=inputs.trial,
+        subject=settings.subject,
+        guide=lambda: marker_guide(model, results.markers, fit, *asked),
+        rows=inputs.rows,
+        passive=settings.passive_muscle_force,
+        strength=settings.muscle_strength,
+    )
+    return with_step(replace(results, control=control), "control", control and control.metrics(), findings)
+
+
+def with_step(
+    results: TrialResults, name: str, metrics: dict[str, Any] | None, findings: Iterable[Finding]
+) -> TrialResults:
+    """With a later step's metrics, and those of its findings that are new."""
+    summary = with_findings(results.summary, [f for f in findings if f not in results.summary.findings])
+    return replace(results, summary=replace(summary, metrics=summary.metrics | {name: metrics}))
 
 
 def motion_to_explain(results: TrialResults, forces: Sequence[ExternalForce]) -> tuple[Model, JointMoments]:
@@ -57,21 +83,11 @@ def motion_to_explain(results: TrialResults, forces: Sequence[ExternalForce]) ->
     plain, done = results.moments, results.reduction
     if done is None:
         return results.model, plain
-    model, validity = done.model, all_valid(len(done.time))
-    validity[~done.reduced] = plain.validity[~done.reduced]
-    mark(validity, ~done.reduced, Validity.FORCE_GAP)
-    for large in large_residuals(model, done.tau).values():
-        mark(validity, large, Validity.LARGE_RESIDUAL)
-    loads = tuple(
-        smooth_load(model, force, done.time, done.q, _UNFILTERED, plain.force_threshold, review=False)[0]
-        for force in forces
-    )
-    motion: dict[str, Any] = {"time": done.time, "q": done.q, "v": done.v, "a": done.a, "tau": done.tau}
-    return model, replace(plain, **motion, mass=model.total_mass, validity=validity, loads=loads, findings=())
+    return done.model, reduced_moments(done, forces, force_threshold=plain.force_threshold, cutoff=plain.cutoff)
 
 
 def write_muscles(folder: Path, results: TrialResults) -> None:
-    """Write the files of `MUSCLE_TABLES`. What is not muscle stays out of the muscles' files."""
+    """Write the files of `MUSCLE_TABLES` and `CONTROL_TABLES`. What is not muscle stays out of the muscles' files."""
     if (found := results.muscles) is None:
         return
     reactions = {} if results.model._description.closures else found.joint_reactions()
@@ -90,3 +106,5 @@ def write_muscles(folder: Path, results: TrialResults) -> None:
     for name, (title, columns, blocks) in zip(MUSCLE_TABLES, tables, strict=True):
         if columns:
             write_table(folder / name, Table(found.time, columns, np.hstack(blocks)), title + label)
+    for name, (title, table) in (control_tables(results.control) if results.control else {}).items():
+        write_table(folder / name, table, title + label)

@@ -11,6 +11,7 @@ from ..base.errors import InputError, suggestion
 from ..biomech.bands import BUDGET
 from ..biomech.diagnosis import CORRECTABLE
 from ..biomech.error_sources import ErrorSources
+from ..biomech.forward.check import LONGEST
 from ..biomech.lab_axes import AXES
 from ..biomech.moments import DEFAULT_THRESHOLD
 from ..ik.estimator import LOSSES, Estimator
@@ -19,6 +20,7 @@ from ..io.config import read_config
 from ..io.files import PathLike, as_path
 from ..numerics.smoothing import SMOOTHERS
 from .context import blaming
+from .muscle_control import CONTROL_SETTING
 from .setting_checks import Check, array, choice, flag, number, path, record, table, text, weight, whole
 
 _PLAIN, _ROBUST = Estimator(), Estimator.robust()
@@ -50,6 +52,13 @@ def _corrections(name: str, value: Any) -> list[str]:
     for code in set(codes) - {"all", *CORRECTABLE}:
         raise InputError(f"there is no correction for {code!r}", suggestion(code, ["all", *CORRECTABLE]))
     return [code for code in CORRECTABLE if code in codes or "all" in codes]
+
+
+def _control(name: str, value: Any) -> dict[str, Any]:
+    options: dict[str, Any] = CONTROL_SETTING(name, value)
+    if options.pop("emg_file"):  # Among the other paths, it can be relative and can be a study's pattern.
+        raise InputError(f"emg_file is no key of {name}", f"Put it above [{name}], with the other settings.")
+    return options
 
 
 @dataclass(frozen=True)
@@ -108,12 +117,20 @@ class Settings:
     correct: Sequence[str] = _setting((), _corrections)
     reduce_residuals: bool = _setting(False, flag)
 
-    muscles: bool = _setting(False, flag)
+    muscles: bool | None = _setting(None, flag)
     muscle_exponent: float = _setting(2.0, number(1))
     muscle_physiology: bool = _setting(True, flag)
     passive_muscle_force: bool = _setting(False, flag)
     elastic_tendon: bool = _setting(False, flag)
     muscle_strength: float = _setting(1.0, _POSITIVE)
+    control: dict[str, Any] | None = _setting(None, _control)
+    emg_file: str | None = _setting(None, path)
+    forward_check: bool | None = _setting(None, flag)
+    forward_longest: float = _setting(LONGEST, number(0.1))
+
+    @property
+    def wants_control(self) -> bool:
+        return self.muscles is not False and (self.control is not None or self.emg_file is not None)
 
     def tasks(self) -> list[CoordinateTask]:
         return [CoordinateTask(n, task["target"], task["weight"]) for n, task in (self.coordinate_tasks or {}).items()]

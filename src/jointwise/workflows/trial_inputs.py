@@ -46,6 +46,7 @@ class TrialInputs:
     orientations: OrientationData | None
     tracking: Tracking | None
     up: str
+    trial: Path
     paths: list[Path]
     findings: list[Finding]
 
@@ -104,6 +105,7 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         orientations=orientations,
         tracking=tracking,
         up=up,
+        trial=trial_path,
         paths=paths,
         findings=findings,
     )

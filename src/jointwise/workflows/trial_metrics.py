@@ -35,7 +35,7 @@ def trial_metrics(results: TrialResults) -> dict[str, Any]:
         "bands": results.bands and _bands(results.bands),
         "sensitivity": _sensitivity(results.sensitivity),
         "reduction": results.reduction and results.reduction.metrics(),
-        "muscles": None,  # Their own step fills this in.
+        **dict.fromkeys(("muscles", "control", "forward")),  # Their own steps fill these in.
     }
 
 

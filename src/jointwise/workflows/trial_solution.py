@@ -24,7 +24,8 @@ from ..model.model import Model
 from ..numerics.splines import sample_times
 from ..report.summary import summarize
 from ..report.trial_results import TrialResults
-from .muscles import add_muscles
+from .forward import add_forward_check
+from .muscles import add_control, add_muscles
 from .reduction import reduce_trial
 from .settings import Settings
 from .trial_estimate import NOT_REDUCED, estimate_moments, of_angles_alone, with_offer, withheld
@@ -167,7 +168,16 @@ def solve_trial(
     )
     metrics = metrics | {"cutoff_from_data": settings.cutoff is None, "corrected": sorted({f.code for f in corrected})}
     results = replace(results, summary=replace(summary, metrics=trial_metrics(results) | metrics))
-    return add_muscles(results, forces, settings, progress) if settings.muscles else results
+    if settings.muscles:
+        progress("Sharing the moments among the muscles")
+        results = add_muscles(results, forces, settings)
+    if settings.wants_control:
+        progress("Finding the excitations")
+        results = add_control(results, forces, trial.fit, inputs, settings)
+    if settings.muscles if settings.forward_check is None else settings.forward_check:
+        progress("Checking the result forwards")
+        results = add_forward_check(results, forces, settings.forward_longest)
+    return results
 
 
 def _examine(

@@ -1,0 +1,35 @@
+"""The forward check as a step of `analyze`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..base.errors import JointwiseError
+from ..base.findings import warn
+from ..base.trial import ExternalForce
+from ..biomech.forward.check import check_forward
+from ..report.trial_results import TrialResults
+from .muscles import motion_to_explain, with_step
+
+
+def add_forward_check(results: TrialResults, forces: Sequence[ExternalForce], longest: float) -> TrialResults:
+    """It tests optimal control if that was solved; else static optimisation; else the moments. `forces` are raw."""
+    model, moments = motion_to_explain(results, forces)
+    if not results.reduction:  # The filter's ends are no state to start from.
+        moments = replace(moments, a=np.where(results.near_ends[:, None], np.nan, moments.a))
+    try:
+        check = check_forward(
+            model,
+            moments,
+            results.markers,
+            results.control or results.muscles,
+            forces=forces if results.reduction else None,
+            fit=results.fit,
+            longest=longest,
+        )
+    except JointwiseError as error:
+        message = f"There is no forward check: {error.cause}. {error.remedy}".rstrip()
+        return with_step(results, "forward", None, [warn("forward_not_checked", message)])
+    tested = "optimal_control" if results.control else "static_optimisation" if results.muscles else "moments"
+    return with_step(replace(results, forward=check), "forward", check.metrics() | {"tested": tested}, check.findings)
