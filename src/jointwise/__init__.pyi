@@ -12,11 +12,14 @@ from .biomech.control.optimal import optimal_control
 from .biomech.control.result import MuscleControl
 from .biomech.diagnosis import Diagnosis, diagnose
 from .biomech.estimated_forces import estimate_ground_forces
+from .biomech.forward.check import check_forward
+from .biomech.forward.result import ForwardCheck, ForwardStatus
 from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .biomech.moments import JointMoments, joint_moments
 from .biomech.muscles.forces import MuscleForces, muscle_forces
 from .biomech.muscles.sharing import LoadSharing, SharingStatus, share_load
 from .biomech.plates import Contact
+from .biomech.reduced_moments import reduced_moments
 from .biomech.reduction import reduce_residuals
 from .biomech.reduction_result import Agreement, Reduction
 from .biomech.validity import Validity
@@ -77,6 +80,8 @@ from .numerics.quaternions import make_pose, split_pose
 from .numerics.splines import differentiate
 from .report.study import TrialOutcome
 from .report.summary import Summary, Verdict
+from .robot.feedback import FeedbackCheck, check_feedback
+from .simulation.integration import Simulation, simulate
 from .workflows.analyze import Analysis, analyze
 from .workflows.run import SetupRun, run_setup
 from .workflows.scale import ScaledModel, scale_model
@@ -106,11 +111,14 @@ __all__ = [
     "Event",
     "ExternalForce",
     "ExternalLoads",
+    "FeedbackCheck",
     "FileFormatError",
     "Finding",
     "FitStatus",
     "FlatContact",
     "ForcePlate",
+    "ForwardCheck",
+    "ForwardStatus",
     "Gait",
     "GaitEvent",
     "HalfSpace",
@@ -145,6 +153,7 @@ __all__ = [
     "Severity",
     "Shape",
     "SharingStatus",
+    "Simulation",
     "Singularity",
     "Sphere",
     "StreamedPose",
@@ -162,6 +171,8 @@ __all__ = [
     "analyze",
     "calibrate_orientations",
     "center_of_mass",
+    "check_feedback",
+    "check_forward",
     "contact_dynamics",
     "coordinates_from_table",
     "coordinates_table",
@@ -209,6 +220,7 @@ __all__ = [
     "read_recording",
     "read_table",
     "reduce_residuals",
+    "reduced_moments",
     "run_setup",
     "run_study",
     "scale_model",
@@ -217,6 +229,7 @@ __all__ = [
     "se3_exp",
     "se3_log",
     "share_load",
+    "simulate",
     "singularity",
     "so3_adjoint",
     "so3_exp",
