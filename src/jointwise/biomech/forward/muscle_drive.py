@@ -7,10 +7,8 @@ import numpy as np
 from ...base.arrays import Floats
 from ...base.engine import core
 from ...simulation.tracking import FREQUENCY, Course
-from ..muscles.actuators import RESERVE_STRENGTH
 from ..muscles.hill import Geometry, Muscles, Tension
 from ..muscles.passive import PassiveForces
-from ..muscles.problem import _RESERVE_SHARE
 from ..muscles.sharing import SOLVED, least_effort
 
 _NUDGE = 1e-6  # rad or m, and the same a second, for the slopes of passive forces
@@ -31,14 +29,13 @@ class MuscleDrive:
     """At each knot it takes the activations nearest to the estimate that give the demand and can be reached in time.
 
     Muscles are judged at the course's speed, not at the actual one, so that their own damping opposes an error.
+    `reserves`, (nv,), are the ideal forces that cost as much as one activation changed by 1.
     """
 
-    def __init__(self, estimate: Estimate, springs: PassiveForces, course: Course) -> None:
+    def __init__(self, estimate: Estimate, springs: PassiveForces, course: Course, reserves: Floats) -> None:
         self._estimate, self._muscles, self._springs, self._course = estimate, estimate.muscles, springs, course
         self._step = float(course.time[1] - course.time[0])
-        # As weak as in static optimisation, so that they act only where muscles cannot.
-        strengths = np.minimum(_RESERVE_SHARE * estimate.capacity, RESERVE_STRENGTH)
-        self._reserves = np.diag(np.where(strengths > 1e-9, strengths, RESERVE_STRENGTH))
+        self._reserves = np.diag(reserves)
         self._upper = np.minimum(self._muscles.upper, np.maximum(1.0, np.nanmax(estimate.activations, axis=0)))
         self.intended = np.column_stack([np.interp(course.knots, estimate.time, a) for a in estimate.activations.T])
         # At each knot; and held from each knot to the next.

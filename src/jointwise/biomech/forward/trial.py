@@ -18,8 +18,9 @@ from ...simulation.integration import count_steps
 from ...simulation.tracking import Course, Run, shortfall, track
 from ..measured_loads import loads_again
 from ..moments import JointMoments, relieve_by_loops
+from ..muscles.actuators import RESERVE_STRENGTH
 from ..muscles.passive import PassiveForces
-from ..muscles.problem import free_columns
+from ..muscles.problem import _RESERVE_SHARE, free_columns
 from ..muscles.review import _UNLOADED, RESERVE_PEAK
 from ..reduction import _height
 from ..residuals import FORCE_MARK, MOMENT_MARK
@@ -199,7 +200,13 @@ class Trial:
         return np.sqrt(np.mean(forces[~np.isnan(forces).any(axis=1)] ** 2, axis=0)) / self.scales
 
     def _drive(self) -> MuscleDrive | None:
-        return self.estimate and MuscleDrive(self.estimate, self.springs, self.course)
+        if not self.estimate:
+            return None
+        # As weak as in static optimisation, so that they act only where muscles cannot. A minor joint's is weaker
+        # still, or it would take over the shortfall of a neighbour with which it shares muscles.
+        minor = np.sqrt(self.scales / self.scales[self.muscled].max(initial=1e-9))
+        reserves = np.where(self.muscled, np.minimum(_RESERVE_SHARE * self._capacity, RESERVE_STRENGTH * minor), 1.0)
+        return MuscleDrive(self.estimate, self.springs, self.course, reserves)
 
     def _placed(self, q: Floats) -> Floats:
         return marker_positions(self.model, q)[:, self.markers.indices]
