@@ -40,7 +40,7 @@ def test_without_muscles_the_moments_are_checked_on_request(files):
 
 
 def test_a_check_that_cannot_run_loses_nothing(files):
-    done = run(files, muscles=True, start=0.0, end=0.12)
+    done = run(files, muscles=True, start=-0.4, end=-0.29)
     assert done.muscles and done.forward is None
     assert "0.1 s in a row" in message(done.summary, "forward_not_checked")
 
@@ -98,7 +98,10 @@ def test_measured_walks_follow_their_markers_unless_the_muscles_are_weak(shared,
         return jw.check_forward(model, moments, markers, muscles, forces=forces, longest=longest)
 
     check = checked(1.0, 1.3)
-    frames, columns = np.isin(moments.time, check.time), [markers.names.index(name) for name in check.marker_names]
+    frames, columns = (
+        np.searchsorted(moments.time, check.time - 1e-4),
+        [markers.names.index(name) for name in check.marker_names],
+    )
     placed = jw.marker_positions(model, check.q)[:, [model.marker_names.index(name) for name in check.marker_names]]
     errors = np.sqrt(np.nanmean(np.sum((placed - markers.positions[frames][:, columns]) ** 2, axis=2), axis=1))
     assert errors.mean() < reduction.before.marker_errors[frames].mean() + 0.005

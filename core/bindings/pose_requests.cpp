@@ -13,11 +13,12 @@ constexpr double kFarthest = 1e12;
   throw InputError(name + (batch.empty() ? "" : "[" + index + "]") + " " + fault);
 }
 
+}  // namespace
+
 bool are_moderate(const double* numbers, int count) {
   return std::all_of(numbers, numbers + count, [](double x) { return abs(x) <= kFarthest; });
 }
 
-// Returns what is wrong with it, if anything. A rotation typed with few decimals becomes the nearest true one.
 const char* read_pose(const double* m, Pose<double>& X) {
   if (!are_moderate(m, 16)) return "holds NaN, infinity or a number beyond 1e12";
   if (abs(m[12]) + abs(m[13]) + abs(m[14]) + abs(m[15] - 1) > 1e-9) {
@@ -35,8 +36,6 @@ const char* read_pose(const double* m, Pose<double>& X) {
   }
 }
 
-}  // namespace
-
 Requests::Requests(const PoseProblem& problem, nb::handle targets, nb::handle starts, bool stacked)
     : arrays_{Array(targets, "target"), Array(starts, "start")} {
   const Tree& tree = problem.tree;
@@ -47,7 +46,7 @@ Requests::Requests(const PoseProblem& problem, nb::handle targets, nb::handle st
   if (shape.size() < trailing.size() || !std::ranges::equal(shape.last(trailing.size()), trailing)) {
     throw InputError("target has shape " + describe(shape) + ", where (..., " + describe(trailing).substr(1) +
                      " is needed. " +
-                     "A pose is a 4x4 matrix; jw.pose makes one, and match=\"position\" takes a point");
+                     "A pose is a 4x4 matrix; jw.make_pose makes one, and match=\"position\" takes a point");
   }
   if (start.empty() || start.back() != tree.nq) refuse_shape(arguments[1], start);
   batch_ = shape.first(shape.size() - trailing.size());

@@ -20,9 +20,10 @@ _SHOWN = 6  # Muscles
 
 
 def forward_fact(check: ForwardCheck) -> Fact:
-    simulated, fitted = (figure(check.metrics()[name], 1, 1000) for name in ("marker_rms", "fit_marker_rms"))
-    remark = f"markers {simulated} mm RMS, against {fitted}"
-    if check.diverged_at is not None:
+    if check.diverged_at is None:
+        simulated, fitted = (figure(check.metrics()[name], 1, 1000) for name in ("marker_rms", "fit_marker_rms"))
+        remark = f"markers {simulated} mm RMS, the fit {fitted} mm"
+    else:
         remark = f"diverges at {check.diverged_at:.2f} s"
     return Fact("Forward check", _OUTCOMES[check.status], remark)
 
@@ -43,7 +44,8 @@ def forward_section(model: Model, check: ForwardCheck | None, tested: str) -> Se
         f"The equations of motion are integrated from {check.time[0]:.4g} to {check.time[-1]:.4g} s under the external "
         f"loads. {drive} The run follows if its marker error is within {1000 * EXCESS:g} mm of the inverse fit's, "
         "and it "
-        f"stays within {1000 * APART:g} mm of the inverse motion. That shows that the model could move so, not that "
+        f"stays within {1000 * APART:g} mm of the inverse motion, with no angle 1 rad off. "
+        "That shows that the model could move so, not that "
         "the subject used these forces."
     )
     errors = [Curve("Inverse fit", GREY, 1000 * check.fit_errors), Curve("Simulated", BLUE, 1000 * check.marker_errors)]
@@ -63,7 +65,9 @@ def forward_section(model: Model, check: ForwardCheck | None, tested: str) -> Se
     table = [
         ("", "Result"),
         ("Outcome", _OUTCOMES[check.status]),
-        ("Marker error of the simulation, RMS, mm", figure(metrics["marker_rms"], 1, 1000)),
+        ("Marker error of the simulation, RMS, mm", figure(metrics["marker_rms"], 1, 1000))
+        if check.diverged_at is None
+        else ("Diverges at, s", figure(check.diverged_at, 2)),
         ("Marker error of the inverse fit, RMS, mm", figure(metrics["fit_marker_rms"], 1, 1000)),
         ("Stays close without feedback or residuals, s", figure(check.open_loop_time, 2)),
     ]

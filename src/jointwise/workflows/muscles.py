@@ -67,7 +67,7 @@ def add_control(
         passive=settings.passive_muscle_force,
         strength=settings.muscle_strength,
     )
-    return with_step(replace(results, control=control), "control", control and control.metrics(), findings)
+    return with_step(replace(results, control=control), "control", control.metrics() if control else None, findings)
 
 
 def with_step(

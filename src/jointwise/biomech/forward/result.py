@@ -69,15 +69,14 @@ class ForwardCheck:
 
     def metrics(self) -> dict[str, Any]:
         """The figures without the curves, as plain numbers for JSON."""
-        reached = ~np.isnan(self.marker_errors)
         return {
             "driven_by": "muscles" if self.muscle_names else "torques",
             "start": float(self.time[0]),
             "end": float(self.time[-1]),
             "status": self.status.value,
             "diverged_at": self.diverged_at,
-            "marker_rms": mean_of_known(self.marker_errors),
-            "fit_marker_rms": mean_of_known(self.fit_errors[reached]),
+            "marker_rms": mean_of_known(self.marker_errors) if self.diverged_at is None else None,
+            "fit_marker_rms": mean_of_known(self.fit_errors),
             "open_loop_time": self.open_loop_time,
             "activation_correction_rms": mean_of_known(self.activation_correction.ravel() ** 2) ** 0.5,
             "reserve_share": dict(self.reserve_share),
