@@ -39,6 +39,11 @@ def test_without_muscles_the_moments_are_checked_on_request(files):
     assert (metrics["tested"], metrics["driven_by"], metrics["status"]) == ("moments", "torques", "passed")
 
 
+def test_a_check_under_estimated_forces_says_so(files):
+    done = jw.analyze(*files[:2], config=BRIEF | {"estimate_forces": True, "forward_check": True, "end": 0.65})
+    assert "forward_estimated_loads" in codes(done.summary)
+
+
 def test_a_check_that_cannot_run_loses_nothing(files):
     done = run(files, muscles=True, start=-0.4, end=-0.29)
     assert done.muscles and done.forward is None

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..base.errors import JointwiseError
-from ..base.findings import warn
+from ..base.findings import info, warn
 from ..base.trial import ExternalForce
 from ..biomech.forward.check import check_forward
 from ..report.trial_results import TrialResults
@@ -29,7 +29,11 @@ def add_forward_check(results: TrialResults, forces: Sequence[ExternalForce], lo
             longest=longest,
         )
     except JointwiseError as error:
-        message = f"There is no forward check: {error.cause}. {error.remedy}".rstrip()
+        message = f"Nothing is simulated: {error.cause}. {error.remedy}".rstrip()
         return with_step(results, "forward", None, [warn("forward_not_checked", message)])
+    findings = list(check.findings)
+    if results.estimated_forces:
+        message = "The forward check ran under estimated ground forces, so it tests the model and not the data."
+        findings.append(info("forward_estimated_loads", message))
     tested = "optimal_control" if results.control else "static_optimisation" if results.muscles else "moments"
-    return with_step(replace(results, forward=check), "forward", check.metrics() | {"tested": tested}, check.findings)
+    return with_step(replace(results, forward=check), "forward", check.metrics() | {"tested": tested}, findings)
