@@ -12,6 +12,8 @@ namespace jw {
 enum class Orientation { kFree, kAxis, kWhole };
 
 struct PoseProblem {
+  static constexpr double kFar = 4;  // In sizes of the mechanism.
+
   // The frame follows a target, or, to close a loop, its partner.
   struct Task {
     Frame frame;
@@ -39,7 +41,9 @@ struct PoseProblem {
 
   // Brings q within the limits, by whole turns where that will do. Returns whether it had to.
   bool move_inside(double* q) const noexcept;
-  // Gives each periodic unknown its legal turn nearest `start`. Returns whether q is then within the limits.
+  // Gives each periodic unknown its turn nearest `start`, and each quaternion its sign, whatever the limits.
+  void unwind(double* q, const double* start) const noexcept;
+  // The same among the legal turns. Returns whether q is then within the limits.
   bool choose_turns(double* q, const double* start) const noexcept;
   // The start of restart number `index`: the same for the same seed.
   void draw(const double* start, std::uint64_t seed, int index, double* q, double* scratch) const noexcept;
@@ -52,9 +56,10 @@ struct PoseProblem {
   double length;  // The size of the mechanism, m.
 
   int targets = 0, rows = 0;
-  std::vector<int> column;  // (nv,): among the unknowns, or -1.
-  std::vector<int> axes;    // Those that carry a task's frame, parents first.
-  std::uint64_t identity;   // Tells a workspace whether it is still sized for this problem.
+  std::vector<int> column;    // (nv,): among the unknowns, or -1.
+  std::vector<int> axes;      // Those that carry a task's frame, parents first.
+  std::vector<char> travels;  // By unknown: it only slides, and can go far, as a rail or a mobile base does.
+  std::uint64_t identity;     // Tells a workspace whether it is still sized for this problem.
 };
 
 }  // namespace jw
