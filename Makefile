@@ -7,13 +7,26 @@ CORE := $(shell find core -type f)
 comma := ,
 INSTALLED := $(VENV)/.installed-$(subst $(comma),-,$(EXTRAS))
 
-.PHONY: demo test lint benchmarks install
+.PHONY: demo test sanitize lint benchmarks install
 
 demo: install
 	$(BIN)/jointwise demo gait --out demo-results
 
 test: install
 	$(BIN)/python -m pytest
+
+# In an environment of its own, so that the normal build stays. Python is not built with the sanitizers, so their
+# runtime is loaded first, and leaks are not sought. Written for GCC on Linux.
+SANITIZED := build/sanitize
+CORE_TESTS := bad_arguments bad_models batches branches collision_distances collision_scene differential \
+    differential_safety estimators fit_markers interrupts lie load_sharing mechanics muscle_forces muscle_mechanics \
+    mutations planar_ik sharing simulation solve_ik timing
+sanitize:
+	SKBUILD_BUILD_DIR=$(SANITIZED)/core SKBUILD_CMAKE_DEFINE=JOINTWISE_SANITIZE=ON SKBUILD_CMAKE_BUILD_TYPE=Debug \
+	    $(MAKE) install VENV=$(SANITIZED)/venv
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	    ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 JOINTWISE_ISA=portable \
+	    $(SANITIZED)/venv/bin/python -m pytest --capture=sys $(CORE_TESTS:%=tests/test_%.py)
 
 lint:
 	$(MAKE) install EXTRAS=test,peers,lint

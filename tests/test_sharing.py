@@ -11,7 +11,7 @@ import pytest
 from arms import draw, seven_axes
 from muscle_cases import load, shoulder, swing
 from numpy.testing import assert_equal
-from synthetic_logs import recorded, stamps, write_arm
+from synthetic_logs import motion, recorded, stamps, write_arm
 
 import jointwise as jw
 from jointwise.demo.gait import NOISE
@@ -51,6 +51,10 @@ def streamed(lab):
     return [stream.step(frame) for frame in lab.markers.positions[:5]]
 
 
+def timed(lab):
+    return jw.fastest_trajectory(lab.arm, jw.JointPath(lab.q[:3]))
+
+
 QUICK = {
     "dynamics": lambda lab: jw.inverse_dynamics_derivatives(lab.arm, lab.q, lab.q, lab.q),
     "singularity": lambda lab: jw.singularity(lab.arm, lab.q, "tool0"),
@@ -71,6 +75,10 @@ QUICK = {
     "joint_moments": lambda lab: jw.joint_moments(lab.walker, SHORT, lab.angles, lab.forces),
     "moment_arms": lambda lab: jw.moment_arms(lab.muscled, lab.q[:, :3] / 9),
     "muscle_forces": lambda lab: jw.muscle_forces(lab.muscled, swing(lab.muscled)),
+    "timing": lambda lab: timed(lab).trajectory.sample(20),
+    "check_trajectory": lambda lab: jw.check_trajectory(timed(lab).trajectory, scene=lab.scene),
+    "simulate": lambda lab: jw.simulate(lab.arm, [0, 0.01], lab.q[0], lab.q[1]),
+    "check_feedback": lambda lab: jw.check_feedback(lab.arm, SHORT, *motion(SHORT)),
     "compare_torques": lambda lab: jw.compare_torques(lab.arm, lab.log),
 }
 SLOW = {
@@ -82,6 +90,8 @@ SLOW = {
     "scale_model": lambda lab: jw.scale_model(lab.files.model, motions=lab.markers, mass=70),
     "reduce_residuals": lambda lab: jw.reduce_residuals(lab.walker, lab.markers, lab.forces),
     "optimal_control": lambda lab: jw.optimal_control(lab.muscled, swing(lab.muscled)),
+    "fastest_trajectory": timed,
+    "check_forward": lambda lab: jw.check_forward(lab.walker, QUICK["joint_moments"](lab), lab.markers, longest=0.1),
     "identify": lambda lab: jw.identify(lab.arm, lab.log, "drives"),
     "calibrate": lambda lab: jw.calibrate(lab.arm, lab.q, lab.poses),
 }
