@@ -19,7 +19,7 @@ test: install
 # runtime is loaded first, and leaks are not sought. Written for GCC on Linux.
 SANITIZED := build/sanitize
 CORE_TESTS := bad_arguments bad_models batches branches collision_distances collision_scene differential \
-    differential_safety estimators fit_markers interrupts lie load_sharing mechanics muscle_forces muscle_mechanics \
+    differential_safety estimators feedback fit_markers interrupts lie load_sharing mechanics muscle_forces muscle_mechanics \
     mutations planar_ik sharing simulation solve_ik timing
 sanitize:
 	SKBUILD_BUILD_DIR=$(SANITIZED)/core SKBUILD_CMAKE_DEFINE=JOINTWISE_SANITIZE=ON SKBUILD_CMAKE_BUILD_TYPE=Debug \
