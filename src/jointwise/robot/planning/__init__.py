@@ -1,0 +1,1 @@
+"""From tool poses to one continuous, collision-free path in joint space."""

@@ -1,0 +1,258 @@
+"""From tool poses to a path in joint space."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...base.arrays import Flags, Floats, Indices, as_floats, as_time, require_finite
+from ...base.errors import InputError, require_choice
+from ...ik.obstacles import obstacles_of
+from ...ik.pose_problem import as_poses, pose_problem
+from ...ik.pose_solver import IKSolver
+from ...kinematics.poses import forward_kinematics
+from ...model.arguments import as_finite
+from ...model.model import Model
+from ..paths import JointPath
+from ..robot import Robot, as_robot
+from .detours import generator, require_plain
+from .fitting import Fit, fit_lines, fit_moves, project
+from .following import Follower, flawed
+from .lines import ToolLines, tool_steps
+from .result import BranchChoice, PathFailure, PathPlan, describe_place
+from .sequence import Sequence, choose_sequence
+from .task import Break, Flaw, Task
+
+if TYPE_CHECKING:
+    from ...collision.scene import CollisionScene
+
+MATCHES = ("pose", "position_axis", "position")
+TOLERANCE = 1e-4  # m
+MAX_TARGETS = 1_000_000
+_SPACINGS_AN_ARM = 40  # Stations are this many to the arm's length, or 0.1 rad, apart.
+_ATTEMPTS = ((1, 64), (3, 600))  # The second, after a curve could not be followed, has closer stations and more states.
+_REASONS = {
+    Flaw.LIMITS: "outside the joint limits",
+    Flaw.COLLISION: "collides",
+    Flaw.LOAD: "cannot hold the load",
+    Flaw.SINGULARITY: "meets a singularity",
+}
+
+
+def plan_path(
+    robot: Robot | Model,
+    targets: ArrayLike,
+    *,
+    start: ArrayLike | None = None,
+    linear: bool = False,
+    blend: float = 0.0,
+    stop: bool = False,
+    times: ArrayLike | None = None,
+    scene: "CollisionScene | None" = None,
+    clearance: float = 0.0,
+    match: Literal["pose", "position_axis", "position"] = "pose",
+    axis: str | ArrayLike = "z",
+    tolerance: float = TOLERANCE,
+    seed: int = 0,
+) -> PathPlan:
+    """Find one smooth path in joint space, within the limits and free of collisions, through tool poses. Check `success`.
+
+    The branches are chosen over the whole path. Those on which the arm cannot hold its load are left out.
+
+    Args:
+        robot: Its `frame` is the tool. To choose the frame of a model, pass `Robot(model, frame=...)`.
+        targets: (n, 4, 4), in the world; or (n, 3) where only positions count.
+        start: (nq,), the present joint values. Without it the path begins at the first target, on the best branch.
+        linear: Keep the tool on straight lines. Otherwise the moves are in joint space, and go round obstacles.
+        blend: m: how far before a corner the tool may leave its line, so as to pass without stopping.
+        stop: Come to rest at every target.
+        times: (n,), s, at which the targets are to be passed. A start is at time 0.
+        scene: Made for `robot.model`.
+        clearance: m, to be kept between any two of its shapes.
+        match, axis: What of a pose counts, as in `solve_ik`.
+        tolerance: m, of the tool from its lines and targets. That of its orientation is ten times this, in radians.
+        seed: For the random searches.
+
+    Raises:
+        InputError: A target is no pose, the start is outside the limits, or there is no motion to plan.
+    """
+    robot = as_robot(robot)
+    require_choice(match, MATCHES, "match for a path")
+    obstacles_of(require_plain(robot.model), scene, clearance)
+    for name, value, least in (("blend", blend, 0), ("clearance", clearance, 0), ("tolerance", tolerance, 1e-6)):
+        if not least <= as_finite(value, name) <= 10:
+            raise InputError(f"the {name} is {value:g}", f"Give metres, from {least:g} to 10.")
+    if blend and (stop or not linear):
+        raise InputError(
+            "a blend is for lines that are passed without stopping", "Use it with linear, and without stop."
+        )
+    task = Task(robot, match, axis, scene if scene and scene.pairs else None, float(clearance), float(tolerance))
+    if not task.chain.moving:
+        raise InputError(f"no joint moves the frame {robot.frame!r}", "Name the tool's frame.")
+    start = None if start is None else _legal_start(robot.model, start)
+    spacing = task.chain.length / _SPACINGS_AN_ARM
+    distinct = _distinct(task, targets, start, times, 10 * spacing)
+    lines = ToolLines(distinct.poses, 10 * spacing, float(blend), task.tolerance, distinct.dwells | bool(stop))
+    # Targets that are this close describe a curve, whose branch must not change between them.
+    followed = (np.diff(lines.u) <= spacing) | bool(linear)
+    if not linear:
+        lines.stops = distinct.dwells | bool(stop)
+
+    for closer, width in _ATTEMPTS:
+        try:
+            if start is not None and (flaw := task.flaws(start[None])[0]):
+                raise flawed(task, flaw, start, 0)
+            follower = Follower(task, lines, width, generator(seed))
+            apart = spacing / closer if linear else spacing
+            sequence = choose_sequence(task, follower, followed, apart, start, thorough=closer > 1)
+            if len(lines.u) < 2:
+                raise InputError("there is no motion: all the targets are one pose", "Give another target, or a start.")
+            fit = _fit(task, lines, sequence, distinct, linear)
+        except Break as error:
+            failure = _failure(robot, lines, distinct, error)
+            if error.place % 1 == 0 or not followed[int(error.place)]:
+                break
+        else:
+            return _plan(lines, sequence, distinct, fit, linear)
+    return PathPlan(None, failure, np.empty(0), None, (), np.empty(0, int))
+
+
+@dataclass(frozen=True, eq=False)
+class _Distinct:
+    """The targets, after the start if there is one, with each run of equal ones as one."""
+
+    poses: Floats
+    first: Indices  # Of each run among the user's targets, where the start is -1.
+    last: Indices
+    arrival: Floats | None  # s
+    departure: Floats | None
+
+    @property
+    def dwells(self) -> Flags:
+        return (self.last > np.maximum(self.first, 0)) & (self.arrival is not None)
+
+    def place(self, place: float) -> float:
+        return float(
+            self.first[int(place)].clip(0)
+            if place % 1 == 0 and self.last[int(place)] >= 0
+            else self.last[int(place)] + place % 1
+        )
+
+
+def _legal_start(model: Model, start: ArrayLike) -> Floats:
+    q = as_finite(start, "start", model.nq)
+    at = int((excess := np.maximum(model.lower - q, q - model.upper)).argmax())
+    if excess[at] > 1e-4:
+        raise InputError(
+            f"the start has {model.coordinate_names[at]!r} at {q[at]:g}, outside its limits {model.lower[at]:.4g} to "
+            f"{model.upper[at]:.4g}",
+            "Give radians, not degrees." if excess[at] > np.pi else "Move it inside them.",
+        )
+    return np.clip(q, model.lower, model.upper)
+
+
+def _distinct(task: Task, targets: ArrayLike, start: Floats | None, times: ArrayLike | None, lever: float) -> _Distinct:
+    model, frame = task.model, task.robot.frame
+    poses = require_finite(as_floats(as_poses(task.chain, targets), "targets", (4, 4)), "targets")
+    if poses.ndim != 3 or not 0 < len(poses) <= MAX_TARGETS:
+        raise InputError(
+            f"the targets have the shape {poses.shape}", f"Give (n, 4, 4), with n from 1 to {MAX_TARGETS}."
+        )
+    # The core checks that they are poses.
+    IKSolver(restarts=0, max_iterations=0)._build(pose_problem(task.chain)).solve(poses, model.default_q, False, False)
+    time = None if times is None else as_time(times)
+    if time is not None and len(time) != len(poses):
+        raise InputError(f"there are {len(time)} times for {len(poses)} targets")
+    if start is not None:
+        is_there = task.misses(start, poses[0]) < 1
+        if time is not None and not is_there and time[0] <= 0:
+            raise InputError(
+                f"the start is not at the first target, whose time is {time[0]:g} s",
+                "The start is at time 0: give the first target a later one.",
+            )
+        own = forward_kinematics(model, start, frame)
+        poses = np.concatenate([[own], [own] if is_there else poses[:1], poses[1:]])
+        time = None if time is None else np.append(time[0] if is_there else 0, time)
+    if task.match == "position":
+        poses = poses.copy()
+        poses[:, :3, :3] = np.eye(3)
+    is_new = np.append(True, tool_steps(poses, lever)[1] > 1e-8)
+    first, last = np.flatnonzero(is_new), np.flatnonzero(np.append(is_new[1:], True))
+    arrival, departure = (None, None) if time is None else (time[first], time[last])
+    return _Distinct(poses[first], first - (start is not None), last - (start is not None), arrival, departure)
+
+
+def _fit(task: Task, lines: ToolLines, sequence: Sequence, distinct: _Distinct, linear: bool) -> Fit:
+    from scipy.interpolate import CubicHermiteSpline
+
+    u, q = sequence.u, sequence.q
+    is_station = np.isin(lines.u, u)
+    if not is_station.all() and not (linear and distinct.arrival is None):
+        others = lines.u[~is_station]
+        more = project(task, lines, others, CubicHermiteSpline(u, q, np.gradient(q, u, axis=0))(others))
+        q, u = np.insert(q, np.searchsorted(u, others), more, axis=0), np.union1d(u, others)
+    if linear:
+        return fit_lines(task, lines, u, q)
+
+    for station, detour in sorted(sequence.detours.items(), reverse=True):
+        at = int(np.searchsorted(u, sequence.u[station]))
+        along = np.cumsum(np.linalg.norm(np.diff(np.vstack([q[at], detour, q[at + 1]]), axis=0), axis=1))
+        u = np.insert(u, at + 1, u[at] + (u[at + 1] - u[at]) * along[:-1] / along[-1])
+        q = np.insert(q, at + 1, detour, axis=0)
+    if distinct.arrival is None or distinct.departure is None:
+        s = np.append(0, np.cumsum(np.linalg.norm(np.diff(q, axis=0), axis=1)))
+    else:
+        s = np.interp(u, lines.u, np.append(0, np.cumsum(distinct.arrival[1:] - distinct.departure[:-1])))
+    return fit_moves(task, lines, u, q, s, ~np.isin(u, lines.u[~is_station]), np.isin(u, lines.u[lines.stops]))
+
+
+def _plan(lines: ToolLines, sequence: Sequence, distinct: _Distinct, fit: Fit, linear: bool) -> PathPlan:
+    path, u, s, times = fit.path, fit.u, fit.s, None
+    if distinct.arrival is not None and distinct.departure is not None:
+        times = np.full(len(u), np.nan)
+        is_waypoint = np.isin(lines.u, u)
+        times[np.isin(u, lines.u)] = distinct.arrival[is_waypoint]
+        if (dwells := distinct.dwells).any():  # Each is two equal waypoints, and takes as much of s as of time.
+            at, lasting = np.searchsorted(u, lines.u[dwells]), (distinct.departure - distinct.arrival) * dwells
+            rows = np.sort(np.append(np.arange(len(u)), at))
+            second = np.append(False, rows[1:] == rows[:-1])
+            shifts = np.zeros(len(rows))
+            shifts[second], times, u = lasting[dwells], times[rows], u[rows]
+            times[second] = distinct.departure[dwells]
+            stops = np.flatnonzero(np.isin(rows, path.stops))
+            path = JointPath(path.waypoints[rows], stops, path.s[rows] + np.cumsum(shifts))
+            s = s + np.cumsum(lasting) - lasting
+    counts = distinct.last - distinct.first.clip(0) + 1
+    choices = [
+        _choice(lines, sequence, distinct, n) for n, at in enumerate(sequence.targets) if distinct.first[at] >= 0
+    ]
+    detours = distinct.first[sequence.targets[[move + 1 for move in sorted(sequence.route.detours)]]]
+    return PathPlan(path, None, np.repeat(s, counts), times, tuple(choices), detours, (lines, u) if linear else None)
+
+
+def _choice(lines: ToolLines, sequence: Sequence, distinct: _Distinct, n: int) -> BranchChoice:
+    found, ways, target = sequence.candidates[n], sequence.stretches[n], sequence.targets[n]
+    extra = np.full(len(found.usable), np.inf)
+    np.minimum.at(extra, ways.origin, sequence.route.extra[n].clip(0))
+    reasons = ["" if np.isfinite(own) else "merges into a cheaper way" for own in extra]
+    for row in np.flatnonzero(ways.ended_by):
+        place = describe_place(distinct.place(lines.place(ways.ended_at[row])))
+        reasons[row] = f"{_REASONS[ways.ended_by[row]]} {place}"
+    order = np.lexsort((np.arange(len(extra)) != ways.origin[sequence.route.ways[n]], extra))
+    q = np.vstack([found.usable[order], found.rejected])
+    q[0] = sequence.q[np.searchsorted(sequence.u, lines.u[target])]
+    return BranchChoice(
+        int(distinct.first[target]),
+        q,
+        np.append(extra[order], np.full(len(found.flaws), np.inf)),
+        (*(reasons[row] for row in order), *(_REASONS[flaw] for flaw in found.flaws)),
+    )
+
+
+def _failure(robot: Robot, lines: ToolLines, distinct: _Distinct, error: Break) -> PathFailure:
+    if error.place % 1 == 0:
+        position = lines.poses[int(error.place), :3, 3]
+    else:
+        position = forward_kinematics(robot.model, error.q, robot.frame)[:3, 3]
+    return PathFailure(error.code, distinct.place(error.place), error.cause, position, error.q)
