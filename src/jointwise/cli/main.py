@@ -3,11 +3,9 @@
 Exit status: 0, the job was done; 1, it cannot be done; 2, bad input; 3, a fault of jointwise.
 """
 
-import math
 import sys
 import traceback
 import warnings
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -17,12 +15,11 @@ from ..base.engine import instruction_set
 from ..base.errors import JointwiseError
 from ..base.findings import JointwiseWarning
 from ..base.version import __version__
-from ..demo.gait import run_gait_demo
 from ..io.models import read_model
 from ..report.summary import Verdict
 from ..workflows.analyze import analyze
 from ..workflows.run import run_setup
-from . import robots
+from . import demo, plan, robots
 from .printing import console, print_analysis, print_error, print_findings, print_model, steps
 
 app = typer.Typer(
@@ -31,11 +28,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(plan.app)
 app.add_typer(robots.app)
-
-
-class Demo(StrEnum):
-    GAIT = "gait"
+app.add_typer(demo.app)
 
 
 def _print_version(wanted: bool) -> None:
@@ -136,28 +131,6 @@ def _info(
 ) -> None:
     """Show a model's coordinates, frames and markers, and what is not supported."""
     print_model(read_model(model, floating))
-
-
-@app.command("demo")
-def _demo(
-    name: Annotated[Demo, typer.Argument(help="Which demo.")] = Demo.GAIT,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for inputs and results.")] = Path("demo-results"),
-) -> None:
-    """Analyse a synthetic walk, and compare the result with its known truth."""
-    with steps() as progress:
-        demo, screen = run_gait_demo(out, progress), console()
-    settings = demo.analysis.summary.settings
-    screen.print(f"Wrote a synthetic walk in {demo.files.model.parent}, and ran:")
-    screen.print(
-        f"  jointwise analyze {demo.files.model} {demo.files.markers} --forces {demo.files.forces} "
-        f"--start {settings['start']:g} --end {settings['end']:g} --out {out}"
-    )
-    print_analysis(demo.analysis, out)
-    screen.print(
-        f"From the known truth, RMS: angles {math.degrees(demo.angle_error):.2f} degrees, moments "
-        f"{demo.moment_error:.2f} N m."
-    )
-    screen.print(f"Open {out / 'report.html'} in a browser.")
 
 
 def main() -> None:

@@ -60,6 +60,10 @@ class PathPlan:
     def success(self) -> bool:
         return self.failure is None
 
+    def place(self, s: float) -> float:
+        """A value of the path's parameter as a fractional index into the targets, where the start is -1."""
+        return float(np.interp(s, np.append(0, self.s), np.arange(-1, len(self.s))))
+
     def tool_poses(self, s: ArrayLike) -> Floats:
         """The poses on the lines, (..., 4, 4), as `check_trajectory` takes for its reference. NaN for joint moves."""
         s = as_floats(s, "s")

@@ -1,0 +1,60 @@
+"""`jointwise demo`."""
+
+import math
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .plan import print_plan
+from .printing import console, print_analysis, steps
+
+app = typer.Typer()
+
+
+class Demo(StrEnum):
+    GAIT = "gait"
+    ARM = "arm"
+
+
+@app.command("demo")
+def _demo(
+    name: Annotated[Demo, typer.Argument(help="Which demo.")] = Demo.GAIT,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for inputs and results.")] = Path("demo-results"),
+) -> None:
+    """Analyse a synthetic walk and compare it with its known truth, or plan an arm's way over a wall."""
+    (_gait if name is Demo.GAIT else _arm)(out)
+    console().print(f"Open {out / 'report.html'} in a browser.")
+
+
+def _gait(out: Path) -> None:
+    from ..demo.gait import run_gait_demo
+
+    with steps() as progress:
+        demo, screen = run_gait_demo(out, progress), console()
+    settings = demo.analysis.summary.settings
+    screen.print(f"Wrote a synthetic walk in {demo.files.model.parent}, and ran:")
+    screen.print(
+        f"  jointwise analyze {demo.files.model} {demo.files.markers} --forces {demo.files.forces} "
+        f"--start {settings['start']:g} --end {settings['end']:g} --out {out}"
+    )
+    print_analysis(demo.analysis, out)
+    screen.print(
+        f"From the known truth, RMS: angles {math.degrees(demo.angle_error):.2f} degrees, moments "
+        f"{demo.moment_error:.2f} N m."
+    )
+
+
+def _arm(out: Path) -> None:
+    from ..demo.arm import FRAME, write_arm_task
+    from ..workflows.plan import plan
+
+    files = write_arm_task(out / "inputs")
+    with steps() as progress:
+        result = plan(files.robot, files.targets, out=out, config=files.config, progress=progress, frame=FRAME)
+    console().print(f"Wrote an arm, its targets and its cell in {files.robot.parent}, and ran:")
+    console().print(
+        f"  jointwise plan {files.robot} {files.targets} --frame {FRAME} --config {files.config} --out {out}"
+    )
+    print_plan(result, out)

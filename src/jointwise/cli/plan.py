@@ -1,0 +1,76 @@
+"""`jointwise plan`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.text import Text
+
+from ..base.findings import Severity
+from .printing import _STYLES, console, print_findings, steps
+from .robots import _numbers
+
+if TYPE_CHECKING:
+    from ..report.plan_results import Plan
+
+_ROUTINE = {"adjacent_links_ignored", "permanent_contact_ignored", "jaws_ignored", "feedback_tracking"}
+
+app = typer.Typer()
+
+
+@app.command("plan")
+def _plan(
+    robot: Annotated[Path, typer.Argument(help="A URDF, xacro or MJCF file, or a robot file from compare.")],
+    targets: Annotated[Path, typer.Argument(help="A CSV with the columns x y z qx qy qz qw, and perhaps time.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    frame: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The tool's link or site; `jointwise info` lists them.")
+    ] = None,
+    linear: Annotated[bool | None, typer.Option(help="Keep the tool on straight lines.")] = None,
+    blend: Annotated[
+        float | None, typer.Option(metavar="M", help="Round the lines' corners from this far away.")
+    ] = None,
+    max_acceleration: Annotated[
+        float | None, typer.Option(metavar="A", help="Of each joint, in rad/s^2 or m/s^2.")
+    ] = None,
+    payload: Annotated[float | None, typer.Option(metavar="KG", help="A mass at the tool.")] = None,
+    start: Annotated[
+        str | None, typer.Option(metavar="NUMBERS", help='The present joint values, as "0 -1.2 ...".')
+    ] = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Obstacles, limits and drives: TOML, or an earlier summary.json."),
+    ] = None,
+) -> None:
+    """From tool poses to the fastest collision-free trajectory within the robot's limits, with its torques."""
+    from ..workflows.plan import plan
+
+    with steps() as progress:
+        result = plan(
+            robot,
+            targets,
+            out=out,
+            config=config,
+            progress=progress,
+            frame=frame,
+            linear=linear,
+            blend=blend,
+            max_acceleration=max_acceleration,
+            payload=payload,
+            start=None if start is None else _numbers(start, "--start"),
+        )
+    print_plan(result, out)
+    raise typer.Exit(int(not result.success))
+
+
+def print_plan(plan: "Plan", out: Path) -> None:
+    from ..report.plan_page import plan_facts
+
+    summary, screen = plan.summary, console()
+    print_findings(
+        sorted((f for f in summary.findings if f.code not in _ROUTINE), key=lambda f: list(Severity).index(f.severity))
+    )
+    lines = (f"\n  {fact.name}: {fact.value} ({fact.remark})" for fact in plan_facts(plan))
+    screen.print(Text.assemble("Verdict: ", (summary.verdict, _STYLES[summary.verdict]), *lines))
+    files = "report.html, summary.json and trajectory.csv" if plan.success else "report.html and summary.json"
+    screen.print(f"Wrote {files} in {out}")

@@ -1,0 +1,115 @@
+"""The settings of `plan`, beside those of the robot. docs/plan.md describes each."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..base.errors import InputError
+from ..io.files import PathLike
+from ..robot.feedback import CONTROLLERS
+from ..robot.planning.planner import MATCHES, TOLERANCE
+from .robot_settings import _numbers, _placed, _record, each_joint, gather
+from .setting_checks import Check, array, choice, flag, number, path, refuse, table, text, whole
+
+SHAPE_KEYS = ("box", "sphere", "cylinder", "capsule", "half_space", "mesh")
+_POSITIVE = number(0, above=True)
+_FARTHEST = 50.0  # m: an obstacle beyond this was given in millimetres.
+
+
+def _length(most: float, least: float = 0.0) -> Check:
+    def check(name: str, value: Any) -> float:
+        if (length := number(least)(name, value)) > most:
+            raise refuse(name, value, f"metres, up to {most:g}: this looks like millimetres")
+        return float(length)
+
+    return check
+
+
+def _start(name: str, value: Any) -> list[float] | dict[str, float]:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return table(number())(name, value) if isinstance(value, Mapping) else array(number())(name, value)
+
+
+def _obstacle(name: str, value: Any) -> dict[str, Any]:
+    round_shape = _record({"radius": _POSITIVE, "length": _POSITIVE}, {})
+    shapes = {"box": _numbers(3), "sphere": _POSITIVE, "cylinder": round_shape, "capsule": round_shape}
+    entry: dict[str, Any] = _placed(shapes | {"half_space": flag, "mesh": path, "name": text, "frame": text})(
+        name, value
+    )
+    if sum(bool(entry.get(key)) for key in SHAPE_KEYS) != 1:
+        raise InputError(f"the setting {name} needs exactly one shape", f"Give one of: {', '.join(SHAPE_KEYS)}.")
+    sizes = [*entry.get("position", ()), *entry.get("box", ()), entry.get("sphere", 0)]
+    sizes += [*entry.get("cylinder", {}).values(), *entry.get("capsule", {}).values()]
+    if (largest := max(map(abs, sizes))) > _FARTHEST:
+        raise InputError(f"the setting {name} has a length of {largest:g} m", "Give metres, not millimetres.")
+    return entry
+
+
+def _pair(name: str, value: Any) -> list[str]:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise refuse(name, value, 'two names, as in may_touch = [["gripper", "table"]]')
+    return array(text)(name, value)
+
+
+def _corner(infinity: float) -> Check:
+    def check(name: str, value: Any) -> list[float]:
+        if not isinstance(corner := each_joint(infinity)(name, value), list) or len(corner) != 3:
+            raise refuse(name, value, "x, y and z")
+        return corner
+
+    return check
+
+
+def _feedback(name: str, value: Any) -> bool | dict[str, Any]:
+    options = dict.fromkeys(("bandwidth", "rate", "tolerance", "longest"), _POSITIVE)
+    options |= {"controller": choice(*CONTROLLERS), "payload_error": number(), "friction_error": number()}
+    return _record({}, options)(name, value) if isinstance(value, Mapping) else flag(name, value)
+
+
+# Each with its default; None is not given.
+_SETTINGS: dict[str, tuple[Check, Any]] = {
+    "start": (_start, None),
+    "linear": (flag, False),
+    "blend": (_length(1.0), 0.0),
+    "stop": (flag, False),
+    "match": (choice(*MATCHES), None),
+    "axis": (choice("x", "y", "z"), "z"),
+    "tolerance": (_length(0.05, 1e-6), TOLERANCE),
+    "seed": (whole(0, 2**32), 0),
+    "times": (choice("keep", "stretch", "ignore"), "keep"),
+    "max_acceleration": (each_joint(math.inf), None),
+    "max_jerk": (each_joint(math.inf), None),
+    "max_tool_speed": (_POSITIVE, None),
+    "max_bus_power": (_POSITIVE, None),
+    "max_condition": (number(1), None),
+    "workspace": (_record({}, {"lower": _corner(-math.inf), "upper": _corner(math.inf)}), None),
+    "collisions": (flag, None),
+    "clearance": (_length(1.0), 0.0),
+    "srdf": (path, None),
+    "skip_links": (array(text), []),
+    "may_touch": (array(_pair), []),
+    "obstacles": (array(_obstacle), []),
+    "feedback": (_feedback, True),
+    "rate": (_POSITIVE, 1000.0),
+}
+
+
+def gather_plan_settings(
+    config: PathLike | Mapping[str, Any] | None, overrides: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any], Path | None]:
+    """The robot's settings, all of the plan's, and the file that was read. Paths are made absolute."""
+    robot, given, file = gather(config, overrides, {name: check for name, (check, _) in _SETTINGS.items()})
+    own = {name: given.get(name, default) for name, (_, default) in _SETTINGS.items()}
+
+    def located(key: str, name: str) -> str:
+        return str((Path(name) if overrides.get(key) is not None or not file else file.parent / name).absolute())
+
+    own["srdf"] = own["srdf"] and located("srdf", own["srdf"])
+    own["obstacles"] = [
+        {"name": f"obstacle {n}"} | entry | {key: located("obstacles", entry[key]) for key in entry.keys() & {"mesh"}}
+        for n, entry in enumerate(own["obstacles"], 1)
+    ]
+    if own["max_acceleration"] is not None:
+        robot["limits"] = robot.get("limits", {}) | {"acceleration": own["max_acceleration"]}
+    return robot, own, file
