@@ -72,6 +72,11 @@ from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, s
 from .numerics.quaternions import make_pose, split_pose
 from .numerics.splines import differentiate
 from .report.summary import Summary, Verdict
+from .robot.checks import Check, CheckStatus, check_trajectory
+from .robot.limits import MotionLimits
+from .robot.paths import JointPath
+from .robot.timing import Overload, Timing, fastest_trajectory, timed_trajectory
+from .robot.trajectory import Motion, Trajectory
 from .workflows.analyze import Analysis, analyze
 from .workflows.run import SetupRun, run_setup
 from .workflows.scale import ScaledModel, scale_model
@@ -82,6 +87,8 @@ __all__ = [
     "ArmFamily",
     "Box",
     "Capsule",
+    "Check",
+    "CheckStatus",
     "CollisionScene",
     "ComputedPoint",
     "Contact",
@@ -114,6 +121,7 @@ __all__ = [
     "IKStatus",
     "InputError",
     "JointMoments",
+    "JointPath",
     "JointwiseError",
     "JointwiseWarning",
     "Load",
@@ -123,8 +131,11 @@ __all__ = [
     "MarkerStream",
     "Model",
     "ModelError",
+    "Motion",
+    "MotionLimits",
     "MuscleForces",
     "OrientationData",
+    "Overload",
     "PointContact",
     "Preference",
     "Proximity",
@@ -142,7 +153,9 @@ __all__ = [
     "StreamedPose",
     "Summary",
     "Table",
+    "Timing",
     "Tracking",
+    "Trajectory",
     "UnsupportedError",
     "Validity",
     "Verdict",
@@ -152,6 +165,7 @@ __all__ = [
     "analyze",
     "calibrate_orientations",
     "center_of_mass",
+    "check_trajectory",
     "contact_dynamics",
     "coordinates_from_table",
     "coordinates_table",
@@ -162,6 +176,7 @@ __all__ = [
     "differentiate",
     "estimate_ground_forces",
     "estimate_wrench",
+    "fastest_trajectory",
     "fit_markers",
     "forward_dynamics",
     "forward_kinematics",
@@ -211,6 +226,7 @@ __all__ = [
     "solve_ik",
     "solve_ik_all",
     "split_pose",
+    "timed_trajectory",
     "torques_to_wrench",
     "wrench_to_torques",
     "write_table",
