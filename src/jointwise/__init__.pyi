@@ -71,13 +71,18 @@ from .numerics.filters import lowpass
 from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, so3_log
 from .numerics.quaternions import make_pose, split_pose
 from .numerics.splines import differentiate
+from .report.plan_results import Plan
 from .report.summary import Summary, Verdict
 from .robot.checks import Check, CheckStatus, check_trajectory
 from .robot.limits import MotionLimits
 from .robot.paths import JointPath
+from .robot.planning.detours import find_detour
+from .robot.planning.planner import plan_path
+from .robot.planning.result import BranchChoice, PathFailure, PathPlan
 from .robot.timing import Overload, Timing, fastest_trajectory, timed_trajectory
 from .robot.trajectory import Motion, Trajectory
 from .workflows.analyze import Analysis, analyze
+from .workflows.plan import plan
 from .workflows.run import SetupRun, run_setup
 from .workflows.scale import ScaledModel, scale_model
 
@@ -86,6 +91,7 @@ __all__ = [
     "Analysis",
     "ArmFamily",
     "Box",
+    "BranchChoice",
     "Capsule",
     "Check",
     "CheckStatus",
@@ -136,6 +142,9 @@ __all__ = [
     "MuscleForces",
     "OrientationData",
     "Overload",
+    "PathFailure",
+    "PathPlan",
+    "Plan",
     "PointContact",
     "Preference",
     "Proximity",
@@ -177,6 +186,7 @@ __all__ = [
     "estimate_ground_forces",
     "estimate_wrench",
     "fastest_trajectory",
+    "find_detour",
     "fit_markers",
     "forward_dynamics",
     "forward_kinematics",
@@ -204,6 +214,8 @@ __all__ = [
     "paden_kahan_1",
     "paden_kahan_2",
     "paden_kahan_3",
+    "plan",
+    "plan_path",
     "planar_chain",
     "pseudoinverse",
     "read_external_loads",
