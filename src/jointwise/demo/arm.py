@@ -100,7 +100,7 @@ def write_arm_task(folder: Path) -> ArmFiles:
 
 
 def arm_urdf() -> str:
-    lines = ['<robot name="demo_arm">', '  <link name="base">', _collision((0, 0, 0.05), "z", 0.075, 0.1), "  </link>"]
+    lines = ['<robot name="demo_arm">', '  <link name="base">', _collision((0, 0, 0.045), "z", 0.075, 0.09), "  </link>"]
     parent, origin = "base", "<origin/>"
     for link in _LINKS:
         reach = math.pi if link.name == "forearm" else 2 * math.pi
