@@ -89,6 +89,7 @@ class Bench:
                 goal = pin.SE3(first.rotation @ pin.exp3(share * turn), first.translation + share * shift)
                 for _ in range(4):
                     matrix = pin.computeFrameJacobian(model, data, q, frame)
+                    pin.forwardKinematics(model, data, q)
                     error = pin.log6(pin.updateFramePlacement(model, data, frame).actInv(goal)).vector
                     q = q + matrix.T @ np.linalg.solve(matrix @ matrix.T + 1e-14 * np.eye(6), error)
                 is_inside = ((q > model.lowerPositionLimit + 0.01) & (q < model.upperPositionLimit - 0.01))[self.arm].all()
