@@ -105,7 +105,16 @@ def main(count=8, most=10_000):
     with tempfile.TemporaryDirectory() as folder, threads(1):
         places = OPENSIM_CASES.parent / "robots", example_robot(""), pin, coal, Path(folder)
         benches = {name: Bench(name, *places) for name in ("ur5", "panda", "iiwa")}
-        print_row("Arm", "Planned", "With a detour", "Most of a limit", "Collide", "Largest miss", "Duration / toppra's", "Time")
+        print_row(
+            "Arm",
+            "Planned",
+            "With a detour",
+            "Most of a limit",
+            "Collide",
+            "Largest miss",
+            "Duration / toppra's",
+            "Time",
+        )
         for name, bench in benches.items() if count else ():
             random_tasks(name, bench, count)
         for name, linear in (("ur5", True), ("panda", False)) if most else ():

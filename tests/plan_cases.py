@@ -49,7 +49,9 @@ class Bench:
             if witness is None or not self.scene.check_segment(witness[:-1], witness[1:], _ROOM / 2).free.all():
                 continue
             between = np.linspace(witness[:-1], witness[1:], 20)
-            if (np.abs(jw.inverse_dynamics(loaded, between, 0 * between, 0 * between)) < 0.8 * loaded.effort_limit).all():
+            if (
+                np.abs(jw.inverse_dynamics(loaded, between, 0 * between, 0 * between)) < 0.8 * loaded.effort_limit
+            ).all():
                 break
         settings = {"frame": self.frame, "srdf": self.srdf, "linear": is_linear, "payload": payload, "feedback": False}
         settings |= {"max_acceleration": ACCELERATION, "obstacles": self._boxes(rng, witness, corners)}
@@ -64,7 +66,9 @@ class Bench:
 
     def _draw(self, rng, count):
         q = np.tile(self.model.default_q, (count, 1))
-        q[:, self.arm] = rng.uniform(self.model.lower.clip(-np.pi), self.model.upper.clip(max=np.pi), q.shape)[:, self.arm]
+        q[:, self.arm] = rng.uniform(self.model.lower.clip(-np.pi), self.model.upper.clip(max=np.pi), q.shape)[
+            :, self.arm
+        ]
         return q
 
     def _moves(self, rng):
@@ -92,7 +96,9 @@ class Bench:
                     pin.forwardKinematics(model, data, q)
                     error = pin.log6(pin.updateFramePlacement(model, data, frame).actInv(goal)).vector
                     q = q + matrix.T @ np.linalg.solve(matrix @ matrix.T + 1e-14 * np.eye(6), error)
-                is_inside = ((q > model.lowerPositionLimit + 0.01) & (q < model.upperPositionLimit - 0.01))[self.arm].all()
+                is_inside = ((q > model.lowerPositionLimit + 0.01) & (q < model.upperPositionLimit - 0.01))[
+                    self.arm
+                ].all()
                 if np.abs(error).max() > 1e-8 or np.abs(q - rows[-1]).max() > 0.1 or not is_inside:
                     return None, None
                 rows.append(q.copy())
@@ -111,7 +117,14 @@ class Bench:
             scene = self.scene.with_obstacle("box", jw.Box(*size), jw.make_pose(position, turn))
             if len(boxes) < 4 and scene.check_segment(witness[:-1], witness[1:], _ROOM / 2).free.all():
                 quaternion = (turn / np.linalg.norm(turn)).tolist()
-                boxes.append({"name": f"box{len(boxes)}", "box": size.tolist(), "position": position.tolist(), "quaternion": quaternion})
+                boxes.append(
+                    {
+                        "name": f"box{len(boxes)}",
+                        "box": size.tolist(),
+                        "position": position.tolist(),
+                        "quaternion": quaternion,
+                    }
+                )
         return boxes
 
     def loaded(self, task):
@@ -133,7 +146,10 @@ class Bench:
         a = np.diff(q, 2, axis=0, prepend=q[:1], append=q[-1:]) / 1e-8
         tau = np.array([pin.rnea(model, data, *row) for row in zip(q, v, a, strict=True)])
         tau += model.damping * v + model.friction * np.tanh(v / 0.01)
-        middle, half = (model.upperPositionLimit + model.lowerPositionLimit) / 2, (model.upperPositionLimit - model.lowerPositionLimit) / 2
+        middle, half = (
+            (model.upperPositionLimit + model.lowerPositionLimit) / 2,
+            (model.upperPositionLimit - model.lowerPositionLimit) / 2,
+        )
         shares = [(q - middle) / half, v / model.velocityLimit, a / ACCELERATION, tau / model.effortLimit]
         misses = []
         for time, pose in zip(result.target_times, task.poses, strict=True):
@@ -147,7 +163,9 @@ class Bench:
         items = self.peer.shapes.geometryObjects
         links = [model.frames[item.parentFrame].name for item in items]
         names = [f"{a}[{links[:i].count(a)}]" if links.count(a) > 1 else a for i, a in enumerate(links)]
-        shapes = {name: (item.geometry, item.parentJoint, item.placement) for name, item in zip(names, items, strict=True)}
+        shapes = {
+            name: (item.geometry, item.parentJoint, item.placement) for name, item in zip(names, items, strict=True)
+        }
         for box in task.settings["obstacles"]:
             shapes[box["name"]] = coal.Box(*box["box"]), 0, pin.XYZQUATToSE3([*box["position"], *box["quaternion"]])
         levers = {}

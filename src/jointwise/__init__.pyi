@@ -7,6 +7,9 @@ from .base.recording import ComputedPoint, Event, ForcePlate, Recording
 from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
+from .biomech.control.objective import ControlObjective
+from .biomech.control.optimal import optimal_control
+from .biomech.control.result import MuscleControl
 from .biomech.diagnosis import Diagnosis, diagnose
 from .biomech.estimated_forces import estimate_ground_forces
 from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
@@ -48,6 +51,7 @@ from .ik.preference import Preference
 from .ik.selection import Rejected
 from .ik.stream import MarkerStream, StreamedPose
 from .io.collision_scenes import load_collision_scene
+from .io.emg import read_emg
 from .io.models import load_model
 from .io.motion import coordinates_from_table, coordinates_table, moments_table
 from .io.orientations import read_orientations
@@ -72,6 +76,7 @@ from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, s
 from .numerics.quaternions import make_pose, split_pose
 from .numerics.splines import differentiate
 from .report.plan_results import Plan
+from .report.study import TrialOutcome
 from .report.summary import Summary, Verdict
 from .robot.checks import Check, CheckStatus, check_trajectory
 from .robot.limits import MotionLimits
@@ -85,6 +90,7 @@ from .workflows.analyze import Analysis, analyze
 from .workflows.plan import plan
 from .workflows.run import SetupRun, run_setup
 from .workflows.scale import ScaledModel, scale_model
+from .workflows.study.run import StudyRun, run_study
 
 __all__ = [
     "Agreement",
@@ -100,6 +106,7 @@ __all__ = [
     "Contact",
     "ContactDynamics",
     "ContactStatus",
+    "ControlObjective",
     "ConvexHull",
     "CoordinateTask",
     "CycleCurves",
@@ -139,6 +146,7 @@ __all__ = [
     "ModelError",
     "Motion",
     "MotionLimits",
+    "MuscleControl",
     "MuscleForces",
     "OrientationData",
     "Overload",
@@ -160,11 +168,13 @@ __all__ = [
     "Singularity",
     "Sphere",
     "StreamedPose",
+    "StudyRun",
     "Summary",
     "Table",
     "Timing",
     "Tracking",
     "Trajectory",
+    "TrialOutcome",
     "UnsupportedError",
     "Validity",
     "Verdict",
@@ -211,6 +221,7 @@ __all__ = [
     "muscle_lengths",
     "muscle_speeds",
     "null_space_projector",
+    "optimal_control",
     "paden_kahan_1",
     "paden_kahan_2",
     "paden_kahan_3",
@@ -218,6 +229,7 @@ __all__ = [
     "plan_path",
     "planar_chain",
     "pseudoinverse",
+    "read_emg",
     "read_external_loads",
     "read_markers",
     "read_orientations",
@@ -225,6 +237,7 @@ __all__ = [
     "read_table",
     "reduce_residuals",
     "run_setup",
+    "run_study",
     "scale_model",
     "screw_chain",
     "se3_adjoint",

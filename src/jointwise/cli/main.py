@@ -19,7 +19,7 @@ from ..io.models import read_model
 from ..report.summary import Verdict
 from ..workflows.analyze import analyze
 from ..workflows.run import run_setup
-from . import demo, plan, robots
+from . import batch, demo, plan, robots
 from .printing import console, print_analysis, print_error, print_findings, print_model, steps
 
 app = typer.Typer(
@@ -29,6 +29,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(plan.app)
+app.add_typer(batch.app)
 app.add_typer(robots.app)
 app.add_typer(demo.app)
 
@@ -82,6 +83,9 @@ def _analyze(
     estimate_forces: Annotated[
         bool | None, typer.Option(help="Estimate the ground forces from the motion, for a trial without plates.")
     ] = None,
+    muscles: Annotated[
+        bool | None, typer.Option(help="Also estimate muscle forces, each with the range that the data allow.")
+    ] = None,
     config: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Settings: TOML, or an earlier summary.json.")
     ] = None,
@@ -107,6 +111,7 @@ def _analyze(
             correct=correct or None,
             reduce_residuals=reduce_residuals,
             estimate_forces=estimate_forces,
+            muscles=muscles,
             config=config,
             progress=progress,
         )
@@ -115,7 +120,7 @@ def _analyze(
 
 
 @app.command("run")
-def _run(setup: Annotated[Path, typer.Argument(help="A scale, IK, inverse dynamics or RRA setup.")]) -> None:
+def _run(setup: Annotated[Path, typer.Argument(help="A scale, IK, ID, RRA or static optimisation setup.")]) -> None:
     """Run an OpenSim setup file, as opensim-cmd run-tool would."""
     with console(stderr=True).status("Running"):
         result = run_setup(setup)

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Floats
-from ..base.errors import InputError, ModelError, UnsupportedError, suggestion
+from ..base.errors import InputError, ModelError, UnsupportedError, listing, suggestion
 from ..base.findings import Finding, Severity, info, warn
 from ..io.files import PathLike, as_path, protect_inputs
 from ..io.robot_tables import Targets, read_targets
-from ..kinematics.chains import chain_of
+from ..kinematics.chains import Chain, chain_of
 from ..kinematics.poses import forward_kinematics
-from ..model.model import Model
 from ..report.plan_page import write_plan_report
 from ..report.plan_results import Plan, overview, plan_metrics, write_trajectory
 from ..report.summary import Verdict, summarize, with_findings, write_summary
 from ..robot.checks import CheckStatus, check_trajectory
 from ..robot.feedback import check_feedback
 from ..robot.limits import MotionLimits
+from ..robot.planning.detours import require_plain
 from ..robot.planning.planner import plan_path
 from ..robot.planning.result import PathFailure, describe_place
 from ..robot.planning.task import RADIANS_A_METRE
@@ -61,12 +61,11 @@ def plan(
     given, own, file = gather_plan_settings(config, settings)
     setup, read = set_up_robot(robot, given, file), read_targets(targets)
     findings = [*setup.robot.findings, *read.table.findings, *_settle_match(own, read)]
-    refuse_millimetres(
-        chain_of(setup.robot.model, setup.robot.frame, own["match"], own["axis"]), read.poses, read.table
-    )
+    chain = chain_of(setup.robot.model, setup.robot.frame, own["match"], own["axis"])
+    refuse_millimetres(chain, read.poses, read.table)
     with blaming(file):
         scene, notes = build_plan_scene(setup, own)
-        start = _start(setup.robot.model, own["start"])
+        start = _start(chain, own["start"])
     others = [file, own["srdf"], *(entry.get("mesh") for entry in own["obstacles"])]
     inputs = [*setup.inputs, read.table.path, *map(Path, filter(None, others))]
     if folder:
@@ -120,17 +119,23 @@ def _settle_match(own: dict[str, Any], read: Targets) -> list[Finding]:
     return [warn("position_only", message)] * is_guess
 
 
-def _start(model: Model, given: list[float] | dict[str, float] | None) -> Floats | None:
-    """From values in the joints' order, of which trailing ones such as a gripper's may be left out; or by name."""
+def _start(chain: Chain, given: list[float] | dict[str, float] | None) -> Floats | None:
+    """From values by name, or in order: one for each coordinate, or for each of those that move the tool."""
     if given is None:
         return None
+    model = require_plain(chain.model)
     q, names = np.clip(model.default_q, model.lower, model.upper), model.coordinate_names
-    if isinstance(given, list) and len(given) > model.nq:
-        raise InputError(f"the start has {len(given)} numbers, and the robot has {model.nq} coordinates")
-    for name, value in given.items() if isinstance(given, dict) else zip(names, given, strict=False):
+    arm = [names[at] for at in sorted(chain.moving)]
+    if isinstance(given, list):
+        if len(given) not in (len(arm), model.nq):
+            raise InputError(f"the start has {len(given)} numbers", f"Give one for each of {listing(arm, 50)}.")
+        given = dict(zip(names if len(given) == model.nq else arm, given, strict=True))
+    for name, value in given.items():
         if name not in names:
             raise InputError(f"the start names {name!r}, which is no coordinate", suggestion(name, names))
         q[names.index(name)] = value
+    if missing := [name for name in arm if name not in given]:
+        raise InputError(f"the start has no value for {listing(missing)}", "Give each joint that moves the tool.")
     return q
 
 

@@ -30,7 +30,9 @@ class PathFailure:
 def describe_place(target: float) -> str:
     first, share = int(target // 1), target % 1
     if (off := abs(target - round(target))) < 0.005:
-        return ("at " if off < 1e-6 else "next to ") + ("the start" if round(target) < 0 else f"target {round(target) + 1}")
+        return ("at " if off < 1e-6 else "next to ") + (
+            "the start" if round(target) < 0 else f"target {round(target) + 1}"
+        )
     return f"{share:.0%} of the way from {'the start' if first < 0 else f'target {first + 1}'} to target {first + 2}"
 
 
