@@ -94,7 +94,7 @@ class Plotter:
         ]
 
 
-def _unit(model: Model, at: int, unit: str) -> str:
+def _unit(model: Model, at: int | np.integer, unit: str) -> str:
     slides = model._layout.positions[at].kind is Kind.TRANSLATIONAL
     return unit.replace("rad", "m").replace("N m", "N") if slides else unit
 
@@ -196,7 +196,8 @@ def tool_section(plot: Plotter) -> Section:
 
 
 def branch_section(plan: Plan) -> Section:
-    rows, parts = [["Target", "Candidates", "Usable", "The next best costs", "Reached by"]], []
+    rows = [["Target", "Candidates", "Usable", "The next best costs", "Reached by"]]
+    parts: list[Section] = []
     for choice in plan.path.choices[: 10 * _MOST_CHOICES]:
         kept = _one_a_branch(choice)
         usable = np.isfinite(choice.extra_cost[kept])

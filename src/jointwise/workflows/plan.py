@@ -54,7 +54,7 @@ def plan(
         out: The folder for the results. None writes nothing.
         config: A TOML file, an earlier summary.json, or a mapping of settings. docs/plan.md lists them.
         progress: Called with a few words as each step begins.
-        settings: Single settings, such as `frame`, `linear`, `max_acceleration` and `payload`. They override the config.
+        settings: Single settings, such as `frame`, `linear`, `max_acceleration` and `payload`, over the config.
     """
     progress, folder = progress or (lambda step: None), None if out is None else as_path(out)
     progress("Reading the files")

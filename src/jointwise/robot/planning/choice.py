@@ -1,4 +1,4 @@
-"""Chooses one way through each stretch of a path, so that the whole is cheapest: dynamic programming over the stretches.
+"""Chooses one way through each stretch of a path, so that the whole is cheapest, by dynamic programming.
 
 A stretch is a target, or a curve with all the ways to follow it. Between two stretches is a joint move, from any way
 to any other. Its cost is its length in seconds at top speed. A move is checked for collisions only once it is chosen.

@@ -44,7 +44,7 @@ def find_detour(
             raise InputError(f"the {name} is outside the joint limits")
         if scene.collides(q, clearance):
             raise InputError(f"the {name} collides: {' and '.join(map(repr, scene.closest(q).pair))}")
-    if scene.check_segment(*ends, clearance).free:
+    if scene.check_segment(ends[0], ends[1], clearance).free:
         return ends
     moving = [at for at, name in enumerate(model.coordinate_names) if name not in model.locked_names]
     search = DetourSearch(scene, clearance, moving, generator(seed), lambda q: np.ones(len(q), bool))
@@ -149,7 +149,10 @@ class DetourSearch:
             gain = cuts[:, 1] - cuts[:, 0] - np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
             # A slight gain is not worth another corner.
             for best in np.argsort(-gain)[: np.count_nonzero(gain > 0.02 * along[-1])]:
-                if self.scene.check_segment(*ends[best], margin).free and self.allowed(ends[best]).all():
+                if (
+                    self.scene.check_segment(ends[best, 0], ends[best, 1], margin).free
+                    and self.allowed(ends[best]).all()
+                ):
                     q = np.vstack([q[along < cuts[best, 0]], ends[best], q[along > cuts[best, 1]]])
                     break
         return self._without_needless(q, margin)

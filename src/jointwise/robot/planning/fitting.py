@@ -14,6 +14,7 @@ from .task import Break, Flaw, Task
 _ALLOWED = 0.7  # Of the tolerance, at the points that are looked at.
 _MOST_HALVINGS = 3  # Of a straight move, to draw the spline towards it; after that the arm stops at the corner.
 _REVERSAL = -0.9  # The cosine between two moves.
+_LONG_MOVE = 0.5  # rad
 _REFINEMENTS = 20
 _ROWS_AT_ONCE = 50_000
 
@@ -45,7 +46,9 @@ def _lost(lines: ToolLines, u: float, q: Floats) -> Break:
     return Break("path_singularity", lines.place(u), cause, q)
 
 
-def fit_moves(task: Task, lines: ToolLines, u: Floats, q: Floats, s: Floats, knots: Flags, stops: Flags) -> Fit:
+def fit_moves(
+    task: Task, lines: ToolLines, u: Floats, q: Floats, s: Floats, knots: Flags, stops: Flags, is_timed: bool
+) -> Fit:
     """Through the `knots` among the configurations q, and within the tolerance of the others.
 
     The straight moves between neighbours are free. Where the spline is not, it is drawn towards them.
@@ -54,6 +57,8 @@ def fit_moves(task: Task, lines: ToolLines, u: Floats, q: Floats, s: Floats, kno
     directions = steps / np.linalg.norm(steps, axis=1, keepdims=True)
     stops = stops | np.concatenate([[True], np.sum(directions[1:] * directions[:-1], axis=1) < _REVERSAL, [True]])
     knots, halvings, index = knots | stops, np.zeros(len(steps), int), np.arange(len(q))
+    if not is_timed:  # A spline swings widest in its first and last piece.
+        halvings[(stops[1:] ^ stops[:-1]) & knots[1:] & knots[:-1] & (np.diff(s) > _LONG_MOVE)] = 1
     while True:
         halvings[stops[1:] & stops[:-1]] = 0
         added = [move + np.arange(1, 2**n) / 2**n for move in np.flatnonzero(halvings) for n in [halvings[move]]]

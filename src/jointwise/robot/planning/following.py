@@ -87,7 +87,13 @@ class Follower:
         return Ways(u, states, parents, origin, cost, ended_by, ended_at)
 
     def advance(
-        self, q: Floats, start: float, end: float, pose: Floats, depth: int = 0, trail: list | None = None
+        self,
+        q: Floats,
+        start: float,
+        end: float,
+        pose: Floats,
+        depth: int = 0,
+        trail: list[tuple[float, Floats]] | None = None,
     ) -> tuple[Floats, Floats]:
         """Each q carried along the curve, and the u that it gets to. `trail` gathers the steps of a single q."""
         reached, solved = self.task.solve(pose, q)

@@ -56,7 +56,7 @@ def plan_path(
     tolerance: float = TOLERANCE,
     seed: int = 0,
 ) -> PathPlan:
-    """Find one smooth path in joint space, within the limits and free of collisions, through tool poses. Check `success`.
+    """Find one smooth joint path through tool poses, within the limits and free of collisions. Check `success`.
 
     The branches are chosen over the whole path. Those on which the arm cannot hold its load are left out.
 
@@ -204,7 +204,8 @@ def _fit(task: Task, lines: ToolLines, sequence: Sequence, distinct: _Distinct, 
         s = np.append(0, np.cumsum(np.linalg.norm(np.diff(q, axis=0), axis=1)))
     else:
         s = np.interp(u, lines.u, np.append(0, np.cumsum(distinct.arrival[1:] - distinct.departure[:-1])))
-    return fit_moves(task, lines, u, q, s, ~np.isin(u, lines.u[~is_station]), np.isin(u, lines.u[lines.stops]))
+    knots, stops = ~np.isin(u, lines.u[~is_station]), np.isin(u, lines.u[lines.stops])
+    return fit_moves(task, lines, u, q, s, knots, stops, distinct.arrival is not None)
 
 
 def _plan(lines: ToolLines, sequence: Sequence, distinct: _Distinct, fit: Fit, linear: bool) -> PathPlan:

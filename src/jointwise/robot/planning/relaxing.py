@@ -30,8 +30,9 @@ def relax(task: Task, q: Floats, poses: Floats, lengths: Floats, pinned: Flags) 
         now = task.discomfort(moved)
         good &= (size > _SETTLED) & (now <= np.maximum(discomfort[rows], 0.25)) & (task.flaws(moved) == Flaw.NONE)
         good &= np.linalg.norm(moved - middle, axis=1) < np.linalg.norm(q[rows] - middle, axis=1)
-        for neighbours in (before, after) if task.scene else ():
-            good[good] = task.scene.check_segment(moved[good], q[neighbours[good]], task.clearance).free
+        if task.scene:
+            for neighbours in (before, after):
+                good[good] = task.scene.check_segment(moved[good], q[neighbours[good]], task.clearance).free
         q[rows[good]], discomfort[rows[good]] = moved[good], now[good]
         awake[rows] = False
         awake[np.concatenate([rows[good], before[good], after[good]])] = True

@@ -51,7 +51,7 @@ class Sweeper:
             root = -(b + np.copysign(np.sqrt(b * b - 4 * a * c), b)) / 2
             x = np.clip(np.nan_to_num(np.stack([root / a, c / root])), -half, half)
         q = q + x * (c + x * (b / 2 + x * a / 3))
-        excess, x = np.hstack(self.task.excess(q)), np.hstack(x)
+        excess, x = np.hstack([*self.task.excess(q)]), np.hstack([*x])
         worst = excess.argmax(axis=1)[:, None]
         is_beyond = np.take_along_axis(excess, worst, 1)[:, 0] > 2 * LIMIT_SLACK
         return np.where(is_beyond, middle + np.take_along_axis(x, worst, 1)[:, 0], np.nan)
