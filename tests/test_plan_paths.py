@@ -193,6 +193,15 @@ def test_a_detour_is_free_seeded_and_short(arm):
         jw.find_detour(scene, ends[0], POSTURE)
 
 
+def test_a_free_turn_about_the_axis_is_no_motion(arm):
+    targets = shifted(poses_of(arm, POSTURE), [[0, 0, 0], [0, 0, 0], [0.1, 0.1, 0]])
+    targets[:, :3, :3] = targets[0, :3, :3] @ Rotation.from_rotvec(np.outer([0, 2, -1], [0, 0, 1])).as_matrix()
+    for linear in (False, True):
+        plan = jw.plan_path(arm, targets, match="position_axis", linear=linear)
+        assert np.ptp(samples(plan), axis=0).max() < 0.5
+        assert_allclose(poses_of(arm, plan.path(plan.s))[..., 2:], targets[..., 2:], atol=1e-7)
+
+
 def test_times_are_kept_with_a_dwell(arm):
     targets = shifted(poses_of(arm, POSTURE), [[0, 0, 0], [0.1, 0, 0], [0.1, 0, 0], [0.1, 0.1, 0], [0, 0.1, 0.1]])
     times = np.array([0, 1, 1.5, 3, 4])

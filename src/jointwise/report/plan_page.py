@@ -37,13 +37,13 @@ _HEADINGS = {
     "velocity_not_checked": "Velocities are not checked",
 }
 _NOT_CERTIFIED = (
-    ("Not covered", "Because"),
-    ("Safety", "No standard is applied, and people, stopping distances and faults are not modelled."),
-    ("The real arm", "Geometry, masses, friction and limits are the files'. jointwise compare tests them on a log."),
-    ("The real cell", "Only the listed shapes are there. Cables are not, nor a payload that was given no shape."),
-    ("Flexing and heat", "Links and gears are rigid and have no play, and the motors do not warm up."),
-    ("The real controller", "It has its own gains, limits and interpolation. The simulated one is a stand-in."),
-    ("Getting there", "The arm must already be at rest in the trajectory's first configuration."),
+    "It does not cover",
+    "Safety. No standard is applied, and people, stopping distances and faults are not modelled.",
+    "The real arm. Geometry, masses, friction and limits are the files'; jointwise compare tests them on a log.",
+    "The real cell. Only the listed shapes are there: no cables, and no payload that was given no shape.",
+    "Flexing and heat. Links and gears are rigid and have no play, and the motors do not warm up.",
+    "The real controller, with its own gains, limits and interpolation. The simulated one is a stand-in.",
+    "Getting there. The arm must already be at rest in the trajectory's first configuration.",
 )
 
 
@@ -59,10 +59,10 @@ def write_plan_report(path: Path, title: str, plan: Plan) -> None:
     sections += [
         branch_section(plan),
         feedback_section(plan),
-        Section("What a pass does not certify", caution, table=_NOT_CERTIFIED),
+        Section("What a pass does not certify", caution, table=[[line] for line in _NOT_CERTIFIED]),
     ]
     subtitle = (
-        f"Robot {robot.model.name}, tool {robot.frame}; {len(plan.targets)} target{'s' * (len(plan.targets) > 1)}"
+        f"Robot {robot.model.name}, frame {robot.frame}; {len(plan.targets)} target{'s' * (len(plan.targets) > 1)}"
     )
     subtitle += ", along straight lines" if settings["linear"] else ", by moves in joint space"
     subtitle += f"; payload {robot.payload.mass:g} kg" if robot.payload else ""

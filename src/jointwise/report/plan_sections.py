@@ -10,7 +10,7 @@ from ..base.arrays import Floats
 from ..kinematics.chains import chain_of
 from ..kinematics.poses import forward_kinematics, jacobian
 from ..kinematics.singularities import analyse
-from ..model.description import Kind
+from ..model.description import WORLD, Kind
 from ..model.model import Model
 from ..robot.checks import Check, CheckStatus
 from ..robot.planning.result import BranchChoice
@@ -22,7 +22,7 @@ from .plan_results import Plan, has_torques
 
 _MOST_MARKS = 30  # Targets that are marked in a chart.
 _MOST_CHOICES, _MOST_CANDIDATES = 12, 16
-_GEOMETRY_SAMPLES = 5000
+_GEOMETRY_SAMPLES = 2000
 _TERM_COLOURS = (BLUE, SKY, GREEN, ORANGE, PINK, YELLOW, GREY, "#7b5ea7")
 CHECK_NAMES = {
     "position": "Joint position",
@@ -178,13 +178,14 @@ def tool_section(plot: Plotter) -> Section:
     condition = analyse(chain_of(model, frame, settings["match"], settings["axis"]), q).condition_number
     curves = {
         ("Tool speed", "m/s"): (speed, settings["max_tool_speed"]),
-        ("Distance from a singularity", "1 / condition number"): (
-            1 / condition,
-            1 / (settings["max_condition"] or math.inf),
-        ),
+        ("Dexterity", "1 / condition number"): (1 / condition, 1 / (settings["max_condition"] or math.inf)),
     }
     if plan.scene and plan.scene.pairs:
         curves["Clearance", "mm"] = 1000 * plan.scene.clearance(q), 1000 * settings["clearance"]
+        others = {part.name for part in plan.scene._contents.parts if not part.is_robot and part.body == WORLD}
+        if columns := [n for n, pair in enumerate(plan.scene.pairs) if others.intersection(pair)]:
+            gaps = [plan.scene.distances(some)[:, columns].min(axis=1) for some in np.array_split(q, 20)]
+            curves["Clearance from obstacles", "mm"] = 1000 * np.concatenate(gaps), 1000 * settings["clearance"]
     if settings["linear"]:
         error = (forward_kinematics(model, q, frame) - plan.path.tool_poses(plot.motion.s[rows]))[:, :3, 3]
         curves["Distance from the line", "mm"] = 1000 * np.linalg.norm(error, axis=1), 1000 * settings["tolerance"]
@@ -192,7 +193,7 @@ def tool_section(plot: Plotter) -> Section:
         plot.chart(*key, [Curve("Planned", BLUE, y)], [limit] if limit else [], rows)
         for key, (y, limit) in curves.items()
     ]
-    return Section("Tool and surroundings", f"The tool is the frame {frame}.", charts)
+    return Section("Tool and surroundings", f"The tool is the frame {frame}. Dexterity is 0 at a singularity.", charts)
 
 
 def branch_section(plan: Plan) -> Section:

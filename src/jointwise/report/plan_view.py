@@ -40,14 +40,14 @@ def robot_scene(plan: Plan) -> Scene | None:
 
     parts = plan.scene._contents.parts if plan.scene else ()
     layers = [layer for part in parts if part.is_robot and (layer := _rounded(model, q, part))]
-    layers.append(Layer("Arm", SKY if layers else BLUE, "lines", bones, size=size / 30))
-    if not layers[1:]:
-        layers.append(Layer("Joints", INK, "points", bones[:, :, 0], size=size / 70))
+    if sum(part.is_robot and isinstance(part.shape, Capsule | Cylinder) for part in parts) < model.nv:
+        layers.append(Layer("Arm", SKY, "lines", bones, size=size / 25))
+        layers.append(Layer("Joints", BLUE, "points", bones[:, :, 0], size=size / 45))
     pointer = tool[:, None, None, :3, 3] + tool[:, None, None, :3, 2] * np.array([[0], [size / 10]])
     layers.append(Layer("The tool's z axis", INK, "arrows", pointer, size=size / 200))
     others = [part for part in parts if not part.is_robot]
     if fixed := [_placed(part.pose, _edges(part.shape, size)) for part in others if part.body == WORLD]:
-        edges = _within(np.concatenate(fixed), middle, 0.7 * size)[:_MOST_EDGES]
+        edges = _within(np.concatenate(fixed), middle, 0.75 * size)[:_MOST_EDGES]
         layers.append(Layer("Obstacles", GREY, "lines", still(edges), size=size / 250))
     if held := [_placed(_poses(model, q, part), _edges(part.shape, size)) for part in others if part.body != WORLD]:
         layers.append(Layer("Held objects", ORANGE, "lines", np.concatenate(held, axis=1), size=size / 250))
@@ -56,10 +56,10 @@ def robot_scene(plan: Plan) -> Scene | None:
         layers.append(
             Layer("The tool's path", GREEN, "lines", still(np.stack([trace[:-1], trace[1:]], 1)), size=size / 400)
         )
-    layers.append(Layer("Targets", PINK, "points", still(targets), [f"target {n + 1}" for n in shown], size / 120))
+    layers.append(Layer("Targets", PINK, "points", still(targets), [f"target {n + 1}" for n in shown], size / 90))
     if plan.failure:
         layers.append(
-            Layer("Where it fails", "#a31f14", "points", still(plan.failure.position[None]), ["failure"], size / 60)
+            Layer("Where it fails", "#a31f14", "points", still(plan.failure.position[None]), ["failure"], size / 35)
         )
     up = -model.gravity / np.linalg.norm(model.gravity) if model.gravity.any() else np.array([0.0, 0.0, 1.0])
     return Scene(time, up, layers, still(middle))

@@ -23,7 +23,7 @@ from ..robot.feedback import check_feedback
 from ..robot.limits import MotionLimits
 from ..robot.planning.detours import require_plain
 from ..robot.planning.planner import plan_path
-from ..robot.planning.result import PathFailure, describe_place
+from ..robot.planning.result import PathFailure
 from ..robot.planning.task import RADIANS_A_METRE
 from ..robot.timing import fastest_trajectory, timed_trajectory
 from .context import blaming
@@ -148,8 +148,9 @@ def _path_findings(result: Plan, own: dict[str, Any], times: Floats | None) -> l
         )
         findings.append(info("start_chosen", message))
     if len(path.detours):
-        message = f"{len(path.detours)} of the moves would collide if straight, and go round; the first ends "
-        findings.append(info("detours", f"{message}{describe_place(path.detours[0])}.", len(path.detours)))
+        reached = listing(map(str, path.detours + 1))
+        message = f"The straight move would collide, so the arm goes round, on its way to target {reached}."
+        findings.append(info("detours", message, len(path.detours)))
     stops = len(path.path.stops) - 2
     if own["linear"] and stops > _MANY_STOPS and not (own["blend"] or own["stop"]):
         message = (

@@ -153,8 +153,11 @@ class Follower:
                 jump = np.abs(task.step(bad, beyond.q))
                 name = task.model.coordinate_names[jump.argmax()]
                 what = f"to go on, {name!r} would have to jump by {jump.max():.2g}"
-            elif task.chain.rank < 6 and task.match == "pose":
-                cause = f"The line leaves the poses that the arm can take, with its {task.chain.rank} freedoms of 6."
+            elif task.chain.rank < task.freedoms:
+                cause = (
+                    f"The line leaves what the arm can reach: its joints set {task.chain.rank} of {task.freedoms} "
+                    "freedoms."
+                )
                 return Break("path_unreachable", self.lines.place(got_to), cause, bad)
             else:
                 what = "the poses beyond it are out of reach"

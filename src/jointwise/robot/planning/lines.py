@@ -1,5 +1,7 @@
 """Straight lines of the tool through its targets, with blends at the corners."""
 
+from itertools import accumulate
+
 import numpy as np
 
 from ...base.arrays import Flags, Floats
@@ -14,6 +16,17 @@ def tool_steps(poses: Floats, lever: float) -> tuple[Floats, Floats]:
     turns = so3_log(poses[:-1, :3, :3].swapaxes(1, 2) @ poses[1:, :3, :3])
     steps = np.hstack([np.diff(poses[:, :3, 3], axis=0), turns])
     return steps, np.linalg.norm(steps * np.repeat([1, lever], 3), axis=1)
+
+
+def without_twist(rotations: Floats, axis: Floats) -> Floats:
+    """Rotations, (n, 3, 3), that point an axis as these do, each by the least turn from the one before."""
+    pointed = rotations @ axis
+    normals = np.cross(pointed[:-1], pointed[1:])
+    angles = np.arctan2(np.linalg.norm(normals, axis=1), np.sum(pointed[:-1] * pointed[1:], axis=1))
+    # For a half turn any normal will do.
+    normals += 1e-12 * rotations[:-1] @ np.cross(axis, np.eye(3)[np.abs(axis).argmin()])
+    turns = so3_exp(normals * (angles / np.linalg.norm(normals, axis=1))[:, None])
+    return np.array([*accumulate(turns, lambda rotation, turn: turn @ rotation, initial=rotations[0])])
 
 
 class ToolLines:

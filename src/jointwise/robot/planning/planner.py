@@ -19,7 +19,7 @@ from ..robot import Robot, as_robot
 from .detours import generator, require_plain
 from .fitting import Fit, fit_lines, fit_moves, project
 from .following import Follower, flawed
-from .lines import ToolLines, tool_steps
+from .lines import ToolLines, tool_steps, without_twist
 from .result import BranchChoice, PathFailure, PathPlan, describe_place
 from .sequence import Sequence, choose_sequence
 from .task import Break, Flaw, Task
@@ -111,7 +111,7 @@ def plan_path(
             fit = _fit(task, lines, sequence, distinct, linear)
         except Break as error:
             failure = _failure(robot, lines, distinct, error)
-            if error.place % 1 == 0 or not followed[int(error.place)]:
+            if error.code.startswith("target") or not np.append(followed, False)[int(error.place)]:
                 break
         else:
             return _plan(lines, sequence, distinct, fit, linear)
@@ -133,11 +133,9 @@ class _Distinct:
         return (self.last > np.maximum(self.first, 0)) & (self.arrival is not None)
 
     def place(self, place: float) -> float:
-        return float(
-            self.first[int(place)].clip(0)
-            if place % 1 == 0 and self.last[int(place)] >= 0
-            else self.last[int(place)] + place % 1
-        )
+        """From a fractional index into these to one into the user's."""
+        run, share = int(place), place % 1
+        return float(self.last[run] + share if share else min(max(self.first[run], 0), self.last[run]))
 
 
 def _legal_start(model: Model, start: ArrayLike) -> Floats:
@@ -174,9 +172,10 @@ def _distinct(task: Task, targets: ArrayLike, start: Floats | None, times: Array
         own = forward_kinematics(model, start, frame)
         poses = np.concatenate([[own], [own] if is_there else poses[:1], poses[1:]])
         time = None if time is None else np.append(time[0] if is_there else 0, time)
-    if task.match == "position":
+    if task.match != "pose":
         poses = poses.copy()
-        poses[:, :3, :3] = np.eye(3)
+        axis = np.array(task.chain.tasks[0].axis)
+        poses[:, :3, :3] = np.eye(3) if task.match == "position" else without_twist(poses[:, :3, :3], axis)
     is_new = np.append(True, tool_steps(poses, lever)[1] > 1e-8)
     first, last = np.flatnonzero(is_new), np.flatnonzero(np.append(is_new[1:], True))
     arrival, departure = (None, None) if time is None else (time[first], time[last])

@@ -24,7 +24,10 @@ class PathFailure:
     def message(self) -> str:
         """The place and the cause. It counts targets from 1."""
         x, y, z = np.round(self.position, 3) + 0.0
-        return f"{describe_place(self.target).capitalize()}, with the tool at ({x:g}, {y:g}, {z:g}) m: {self.cause}"
+        return (
+            f"{describe_place(self.target).capitalize()}, with the tool at ({x:g}, {y:g}, {z:g}) m: "
+            f"{self.cause[0].lower()}{self.cause[1:]}"
+        )
 
 
 def describe_place(target: float) -> str:
@@ -33,7 +36,7 @@ def describe_place(target: float) -> str:
         return ("at " if off < 1e-6 else "next to ") + (
             "the start" if round(target) < 0 else f"target {round(target) + 1}"
         )
-    return f"{share:.0%} of the way from {'the start' if first < 0 else f'target {first + 1}'} to target {first + 2}"
+    return f"at {share:.0%} of the way from {'the start' if first < 0 else f'target {first + 1}'} to target {first + 2}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,6 +53,7 @@ class Task:
         self.scene, self.clearance, self.tolerance = scene, clearance, tolerance
         self.chain = chain = chain_of(self.model, robot.frame, match, axis)
         self.is_redundant = len(chain.moving) > chain.rank
+        self.freedoms = {"pose": 6, "position_axis": 5, "position": 3}[match]  # That a target sets.
         self.endless = [at for at in chain.turning if np.isinf(self.model.upper[at] - self.model.lower[at])]
         speeds = self.model.velocity_limit
         known = np.isfinite(speeds) & (speeds > 0)
@@ -123,6 +124,10 @@ class Task:
         """A clause on what is wrong with one configuration."""
         model = self.model
         if flaw == Flaw.COLLISION and self.scene:
+            nearest = self.scene.closest(q)
+            if abs(nearest.distance - self.clearance) < 5e-4:
+                meet = f"come within the clearance of {self.clearance:g} m" if self.clearance else "touch"
+                return f"{nearest.pair[0]!r} and {nearest.pair[1]!r} {meet}"
             wanted = f", where {self.clearance:g} m must stay between them" if self.clearance else ""
             return Obstacles(self.scene, self.clearance).describe(q[None])[0] + wanted
         if flaw == Flaw.LOAD:
