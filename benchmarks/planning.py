@@ -5,10 +5,11 @@
 The figures in docs/plan.md are from `200 100000`.
 """
 
+import multiprocessing
+import resource
 import sys
 import tempfile
 import time
-import tracemalloc
 import warnings
 from itertools import pairwise
 from pathlib import Path
@@ -80,6 +81,14 @@ def random_tasks(name, bench, count):
     )
 
 
+def cost_of_plan(robot, targets, out, settings):
+    """From files to files: CPU seconds, and the kB by which the process grows."""
+    start, before = time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    result = jw.plan(robot, targets, out=out, **settings)
+    assert result.success, result.summary.findings[0]
+    return time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+
+
 def long_paths(name, bench, most, linear):
     """Loops of the tool, with a target each 0.2 mm."""
     posture = {"ur5": [0, -1.2, 1.6, -2, -1.57, 0], "panda": [0, -0.3, 0, -2.2, 0, 2, 0.8, 0]}[name]
@@ -90,13 +99,9 @@ def long_paths(name, bench, most, linear):
         poses[:, :3, 3] += 0.1 * np.column_stack([np.cos(angle) - 1, np.sin(angle), 0.3 * np.sin(0.37 * angle)])
         targets = write_targets(bench.folder / "long.csv", poses)
         settings = {"frame": bench.frame, "srdf": bench.srdf, "max_acceleration": ACCELERATION, "linear": linear}
-        tracemalloc.start()
-        start = time.process_time()
-        result = jw.plan(bench.path, targets, out=bench.folder / "out", **settings)
-        seconds, peak = time.process_time() - start, tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        assert result.success, result.summary.findings[0]
-        cells.append(f"{count:,}: {duration(seconds)}, {peak / 1e6:.0f} MB")
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            seconds, peak = pool.apply(cost_of_plan, (bench.path, targets, bench.folder / "out", settings))
+        cells.append(f"{count:,}: {duration(seconds)}, {peak / 1e3:.0f} MB")
     print_row(name, "lines" if linear else "joint moves", *cells)
 
 

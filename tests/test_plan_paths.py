@@ -212,6 +212,18 @@ def test_times_are_kept_with_a_dwell(arm):
         assert np.abs(trajectory.at(np.linspace(1, 1.5, 50)).v).max() < 1e-9
 
 
+@pytest.mark.parametrize("linear", [False, True])
+def test_a_rounded_recording_at_1_khz_gives_its_own_accelerations(arm, linear):
+    time = np.linspace(0, 2, 2001)
+    x, step = time / 2, np.array([0.8, 0.3, -0.3, 0.4, 0.3, 0.5])
+    position, quaternion = jw.split_pose(poses_of(arm, POSTURE + np.outer(10 * x**3 - 15 * x**4 + 6 * x**5, step)))
+    targets = jw.make_pose(position.round(6), quaternion.round(6))
+    plan = jw.plan_path(arm, targets, times=time, linear=linear, start=POSTURE)
+    motion = jw.timed_trajectory(arm, plan.path, plan.times).trajectory.at(time)
+    assert_allclose(poses_of(arm, motion.q), targets, atol=2e-5)
+    assert_allclose(motion.a, np.outer(15 * x - 45 * x**2 + 30 * x**3, step), atol=0.4)  # The peak is 1.15.
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

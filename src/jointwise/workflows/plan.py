@@ -89,10 +89,10 @@ def plan(
             )
         progress("Checking it")
         result = _checked(result, own)
-    if result.success and own["feedback"] is not False:
+    if result.success and own["feedback"]:
         progress("Simulating it")
         with blaming(file):
-            result = _simulated(result, {} if own["feedback"] is True else own["feedback"])
+            result = _simulated(result, own["feedback"])
     if failure := result.failure:
         row = math.ceil(failure.target - 1e-6)
         place = f" ({read.table.path.name}, line {read.table.lines[row]}.)" if row >= 0 else ""
@@ -152,7 +152,7 @@ def _path_findings(result: Plan, own: dict[str, Any], times: Floats | None) -> l
         message = f"The straight move would collide, so the arm goes round, on its way to target {reached}."
         findings.append(info("detours", message, len(path.detours)))
     stops = len(path.path.stops) - 2
-    if own["linear"] and stops > _MANY_STOPS and not (own["blend"] or own["stop"]):
+    if own["linear"] and stops > (_MANY_STOPS if times is None else 0) and not (own["blend"] or own["stop"]):
         message = (
             f"The tool stops at {stops} corners. With a blend, or a wider tolerance, it would pass them in motion."
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..base.errors import InputError
 from ..io.files import PathLike
-from ..robot.feedback import CONTROLLERS
+from ..robot.feedback import CONTROLLERS, check_feedback
 from ..robot.planning.planner import MATCHES, TOLERANCE
 from .robot_settings import _numbers, _placed, _record, each_joint, gather
 from .setting_checks import Check, array, choice, flag, number, path, refuse, table, text, whole
@@ -110,6 +110,8 @@ def gather_plan_settings(
         {"name": f"obstacle {n}"} | entry | {key: located("obstacles", entry[key]) for key in entry.keys() & {"mesh"}}
         for n, entry in enumerate(own["obstacles"], 1)
     ]
+    if own["feedback"] is not False:
+        own["feedback"] = (check_feedback.__kwdefaults__ or {}) | ({} if own["feedback"] is True else own["feedback"])
     if own["max_acceleration"] is not None:
         robot["limits"] = robot.get("limits", {}) | {"acceleration": own["max_acceleration"]}
     return robot, own, file

@@ -1,16 +1,13 @@
 """From tool poses to a path in joint space."""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...base.arrays import Flags, Floats, Indices, as_floats, as_time, require_finite
+from ...base.arrays import Floats
 from ...base.errors import InputError, require_choice
 from ...ik.obstacles import obstacles_of
-from ...ik.pose_problem import as_poses, pose_problem
-from ...ik.pose_solver import IKSolver
 from ...kinematics.poses import forward_kinematics
 from ...model.arguments import as_finite
 from ...model.model import Model
@@ -19,9 +16,10 @@ from ..robot import Robot, as_robot
 from .detours import generator, require_plain
 from .fitting import Fit, fit_lines, fit_moves, project
 from .following import Follower, flawed
-from .lines import ToolLines, tool_steps, without_twist
+from .lines import ToolLines
 from .result import BranchChoice, PathFailure, PathPlan, describe_place
 from .sequence import Sequence, choose_sequence
+from .targets import Distinct, distinct_targets
 from .task import Break, Flaw, Task
 
 if TYPE_CHECKING:
@@ -29,7 +27,6 @@ if TYPE_CHECKING:
 
 MATCHES = ("pose", "position_axis", "position")
 TOLERANCE = 1e-4  # m
-MAX_TARGETS = 1_000_000
 _SPACINGS_AN_ARM = 40  # Stations are this many to the arm's length, or 0.1 rad, apart.
 _ATTEMPTS = ((1, 64), (3, 600))  # The second, after a curve could not be followed, has closer stations and more states.
 _REASONS = {
@@ -92,7 +89,7 @@ def plan_path(
         raise InputError(f"no joint moves the frame {robot.frame!r}", "Name the tool's frame.")
     start = None if start is None else _legal_start(robot.model, start)
     spacing = task.chain.length / _SPACINGS_AN_ARM
-    distinct = _distinct(task, targets, start, times, 10 * spacing)
+    distinct = distinct_targets(task, targets, start, times, 10 * spacing)
     lines = ToolLines(distinct.poses, 10 * spacing, float(blend), task.tolerance, distinct.dwells | bool(stop))
     # Targets that are this close describe a curve, whose branch must not change between them.
     followed = (np.diff(lines.u) <= spacing) | bool(linear)
@@ -118,26 +115,6 @@ def plan_path(
     return PathPlan(None, failure, np.empty(0), None, (), np.empty(0, int))
 
 
-@dataclass(frozen=True, eq=False)
-class _Distinct:
-    """The targets, after the start if there is one, with each run of equal ones as one."""
-
-    poses: Floats
-    first: Indices  # Of each run among the user's targets, where the start is -1.
-    last: Indices
-    arrival: Floats | None  # s
-    departure: Floats | None
-
-    @property
-    def dwells(self) -> Flags:
-        return (self.last > np.maximum(self.first, 0)) & (self.arrival is not None)
-
-    def place(self, place: float) -> float:
-        """From a fractional index into these to one into the user's."""
-        run, share = int(place), place % 1
-        return float(self.last[run] + share if share else min(max(self.first[run], 0), self.last[run]))
-
-
 def _legal_start(model: Model, start: ArrayLike) -> Floats:
     q = as_finite(start, "start", model.nq)
     at = int((excess := np.maximum(model.lower - q, q - model.upper)).argmax())
@@ -150,39 +127,7 @@ def _legal_start(model: Model, start: ArrayLike) -> Floats:
     return np.clip(q, model.lower, model.upper)
 
 
-def _distinct(task: Task, targets: ArrayLike, start: Floats | None, times: ArrayLike | None, lever: float) -> _Distinct:
-    model, frame = task.model, task.robot.frame
-    poses = require_finite(as_floats(as_poses(task.chain, targets), "targets", (4, 4)), "targets")
-    if poses.ndim != 3 or not 0 < len(poses) <= MAX_TARGETS:
-        raise InputError(
-            f"the targets have the shape {poses.shape}", f"Give (n, 4, 4), with n from 1 to {MAX_TARGETS}."
-        )
-    # The core checks that they are poses.
-    IKSolver(restarts=0, max_iterations=0)._build(pose_problem(task.chain)).solve(poses, model.default_q, False, False)
-    time = None if times is None else as_time(times)
-    if time is not None and len(time) != len(poses):
-        raise InputError(f"there are {len(time)} times for {len(poses)} targets")
-    if start is not None:
-        is_there = task.misses(start, poses[0]) < 1
-        if time is not None and not is_there and time[0] <= 0:
-            raise InputError(
-                f"the start is not at the first target, whose time is {time[0]:g} s",
-                "The start is at time 0: give the first target a later one.",
-            )
-        own = forward_kinematics(model, start, frame)
-        poses = np.concatenate([[own], [own] if is_there else poses[:1], poses[1:]])
-        time = None if time is None else np.append(time[0] if is_there else 0, time)
-    if task.match != "pose":
-        poses = poses.copy()
-        axis = np.array(task.chain.tasks[0].axis)
-        poses[:, :3, :3] = np.eye(3) if task.match == "position" else without_twist(poses[:, :3, :3], axis)
-    is_new = np.append(True, tool_steps(poses, lever)[1] > 1e-8)
-    first, last = np.flatnonzero(is_new), np.flatnonzero(np.append(is_new[1:], True))
-    arrival, departure = (None, None) if time is None else (time[first], time[last])
-    return _Distinct(poses[first], first - (start is not None), last - (start is not None), arrival, departure)
-
-
-def _fit(task: Task, lines: ToolLines, sequence: Sequence, distinct: _Distinct, linear: bool) -> Fit:
+def _fit(task: Task, lines: ToolLines, sequence: Sequence, distinct: Distinct, linear: bool) -> Fit:
     from scipy.interpolate import CubicHermiteSpline
 
     u, q = sequence.u, sequence.q
@@ -203,16 +148,16 @@ def _fit(task: Task, lines: ToolLines, sequence: Sequence, distinct: _Distinct, 
         s = np.append(0, np.cumsum(np.linalg.norm(np.diff(q, axis=0), axis=1)))
     else:
         s = np.interp(u, lines.u, np.append(0, np.cumsum(distinct.arrival[1:] - distinct.departure[:-1])))
-    knots, stops = ~np.isin(u, lines.u[~is_station]), np.isin(u, lines.u[lines.stops])
-    return fit_moves(task, lines, u, q, s, knots, stops, distinct.arrival is not None)
+    is_timed = distinct.arrival is not None
+    knots, stops = ~np.isin(u, lines.u[~is_station]) | is_timed, np.isin(u, lines.u[lines.stops])
+    return fit_moves(task, lines, u, q, s, knots, stops, is_timed)
 
 
-def _plan(lines: ToolLines, sequence: Sequence, distinct: _Distinct, fit: Fit, linear: bool) -> PathPlan:
-    path, u, s, times = fit.path, fit.u, fit.s, None
+def _plan(lines: ToolLines, sequence: Sequence, distinct: Distinct, fit: Fit, linear: bool) -> PathPlan:
+    path, u, s, times, paused = fit.path, fit.u, fit.s, None, np.zeros(len(fit.s))
     if distinct.arrival is not None and distinct.departure is not None:
         times = np.full(len(u), np.nan)
-        is_waypoint = np.isin(lines.u, u)
-        times[np.isin(u, lines.u)] = distinct.arrival[is_waypoint]
+        times[np.isin(u, lines.u)] = distinct.arrival
         if (dwells := distinct.dwells).any():  # Each is two equal waypoints, and takes as much of s as of time.
             at, lasting = np.searchsorted(u, lines.u[dwells]), (distinct.departure - distinct.arrival) * dwells
             rows = np.sort(np.append(np.arange(len(u)), at))
@@ -222,16 +167,17 @@ def _plan(lines: ToolLines, sequence: Sequence, distinct: _Distinct, fit: Fit, l
             times[second] = distinct.departure[dwells]
             stops = np.flatnonzero(np.isin(rows, path.stops))
             path = JointPath(path.waypoints[rows], stops, path.s[rows] + np.cumsum(shifts))
-            s = s + np.cumsum(lasting) - lasting
-    counts = distinct.last - distinct.first.clip(0) + 1
+            s, paused = s + np.cumsum(lasting) - lasting, lasting
+    ends = np.column_stack([distinct.first, distinct.last]).ravel()
+    s = np.interp(np.arange(ends[-1] + 1), ends, np.column_stack([s, s + paused]).ravel())
     choices = [
         _choice(lines, sequence, distinct, n) for n, at in enumerate(sequence.targets) if distinct.first[at] >= 0
     ]
     detours = distinct.first[sequence.targets[[move + 1 for move in sorted(sequence.route.detours)]]]
-    return PathPlan(path, None, np.repeat(s, counts), times, tuple(choices), detours, (lines, u) if linear else None)
+    return PathPlan(path, None, s, times, tuple(choices), detours, (lines, u) if linear else None)
 
 
-def _choice(lines: ToolLines, sequence: Sequence, distinct: _Distinct, n: int) -> BranchChoice:
+def _choice(lines: ToolLines, sequence: Sequence, distinct: Distinct, n: int) -> BranchChoice:
     found, ways, target = sequence.candidates[n], sequence.stretches[n], sequence.targets[n]
     extra = np.full(len(found.usable), np.inf)
     np.minimum.at(extra, ways.origin, sequence.route.extra[n].clip(0))
@@ -250,7 +196,7 @@ def _choice(lines: ToolLines, sequence: Sequence, distinct: _Distinct, n: int) -
     )
 
 
-def _failure(robot: Robot, lines: ToolLines, distinct: _Distinct, error: Break) -> PathFailure:
+def _failure(robot: Robot, lines: ToolLines, distinct: Distinct, error: Break) -> PathFailure:
     if error.place % 1 == 0:
         position = lines.poses[int(error.place), :3, 3]
     else:
