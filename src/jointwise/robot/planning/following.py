@@ -181,5 +181,5 @@ def flawed(task: Task, flaw: int, q: Floats, place: float, remark: str = "") -> 
         Flaw.LOAD: ("cannot_hold", "The load is too heavy"),
     }[Flaw(flaw)]
     if flaw == Flaw.LIMITS and analyse(task.chain, q).condition_number > _NEAR_SINGULAR:
-        code, what = "path_singularity", "Near a singularity the joints swing round, and run into a limit"
+        code, what = "path_singularity", "The joints swing round near a singularity, and run into a limit"
     return Break(code, place, f"{what}: {task.describe(flaw, q)}. {remark}".strip(), q)
