@@ -11,7 +11,6 @@ from scipy.spatial.transform import Rotation, Slerp
 
 import jointwise as jw
 from jointwise.demo.arm import FRAME, write_arm_task
-from jointwise.robot.robot import Robot
 
 POSTURE = np.array([0.3, -1.2, 1.5, -1.9, -1.4, 0.4])
 
@@ -165,7 +164,7 @@ def test_r17_a_line_over_the_base_breaks_where_the_shoulder_is_singular(arm):
 def test_spare_joints_bend_a_line_round_a_post(snake):
     start = np.array([1.2, -0.9, -0.9, -0.6])
     first = jw.forward_kinematics(snake, start, "tip")[:3, 3]
-    targets, robot = [first, first + np.array([-0.1, 0.45, 0])], Robot(snake, frame="tip")
+    targets, robot = [first, first + np.array([-0.1, 0.45, 0])], jw.Robot(snake, frame="tip")
     free = samples(jw.plan_path(robot, targets, match="position", linear=True, start=start))
     post = jw.make_pose(jw.forward_kinematics(snake, free[-1], "l3")[:3, 3])
     scene = jw.load_collision_scene(snake).with_obstacle("post", jw.Sphere(0.04), post)
@@ -177,7 +176,7 @@ def test_spare_joints_bend_a_line_round_a_post(snake):
 def test_a_joint_without_limits_keeps_turning(snake):
     angle = np.arange(13)
     targets = 1.19 * np.column_stack([np.cos(angle), np.sin(angle), 0 * angle])
-    plan = jw.plan_path(Robot(snake, frame="tip"), targets, match="position")
+    plan = jw.plan_path(jw.Robot(snake, frame="tip"), targets, match="position")
     assert_allclose(np.diff(plan.path(plan.s)[:, 0]), 1, atol=0.4)
 
 

@@ -19,7 +19,7 @@ from ..io.models import read_model
 from ..report.summary import Verdict
 from ..workflows.analyze import analyze
 from ..workflows.run import run_setup
-from . import batch, demo, plan, robots
+from . import batch, compare, demo, plan, robots
 from .printing import console, print_analysis, print_error, print_findings, print_model, steps
 
 app = typer.Typer(
@@ -32,6 +32,11 @@ app.add_typer(plan.app)
 app.add_typer(batch.app)
 app.add_typer(robots.app)
 app.add_typer(demo.app)
+app.add_typer(compare.app)
+
+
+class Demo(StrEnum):
+    GAIT = "gait"
 
 
 def _print_version(wanted: bool) -> None:

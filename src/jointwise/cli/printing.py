@@ -68,12 +68,13 @@ def print_analysis(analysis: Analysis, out: Path) -> None:
         lines.append(f"Residual {', '.join(parts)}")
     if bands := metrics["bands"]:
         joints = analysis.model._angles.turning - analysis.model._angles.root
+        joints = joints.intersection(analysis.sensitivity.main_names) or joints  # Not the arms' tiny moments.
         parts = [
             f"±{statistics.median(widths) * factor:.1f} {unit}"
             for kind, factor, unit in (("angle", 180 / math.pi, "degrees"), ("moment", 1, "N m"))
             if (widths := [bands[kind][name] for name in joints if bands[kind].get(name, 0) > 0])
         ]
-        lines += [f"Typical 95% band of a joint: {', '.join(parts)}"] * bool(parts)
+        lines += [f"Typical 95% band of a main joint: {', '.join(parts)}"] * bool(parts)
     if (muscles := metrics["muscles"]) and (shares := muscles["reserve_share"]):
         worst = max(shares, key=shares.get)
         partial = f", and in part in {muscles['frames']['partial']}" * bool(muscles["frames"]["partial"])
