@@ -35,10 +35,6 @@ app.add_typer(demo.app)
 app.add_typer(compare.app)
 
 
-class Demo(StrEnum):
-    GAIT = "gait"
-
-
 def _print_version(wanted: bool) -> None:
     if wanted:
         console().print(f"jointwise {__version__} ({instruction_set()})")
