@@ -88,6 +88,7 @@ from .numerics.quaternions import make_pose, split_pose
 from .numerics.smoothing import choose_cutoff, derivative_noise, smoothing_spline
 from .numerics.splines import differentiate
 from .report.log_results import LogResults
+from .report.plan_results import Plan
 from .report.study import TrialOutcome
 from .report.summary import Summary, Verdict
 from .robot.calibration import Calibration, calibrate
@@ -101,6 +102,9 @@ from .robot.limits import MotionLimits
 from .robot.log import RobotLog
 from .robot.mistakes import check_log
 from .robot.paths import JointPath
+from .robot.planning.detours import find_detour
+from .robot.planning.planner import plan_path
+from .robot.planning.result import BranchChoice, PathFailure, PathPlan
 from .robot.robot import Payload, Robot
 from .robot.timing import Overload, Timing, fastest_trajectory, timed_trajectory
 from .robot.torques import MotorLoads, TorqueTerms, joint_torques, motor_loads, torque_terms
@@ -108,6 +112,7 @@ from .robot.trajectory import Motion, Trajectory
 from .simulation.integration import Simulation, simulate
 from .workflows.analyze import Analysis, analyze
 from .workflows.compare import compare
+from .workflows.plan import plan
 from .workflows.robot_setup import load_robot
 from .workflows.run import SetupRun, run_setup
 from .workflows.scale import ScaledModel, scale_model
@@ -119,6 +124,7 @@ __all__ = [
     "AngleUncertainty",
     "ArmFamily",
     "Box",
+    "BranchChoice",
     "Calibration",
     "Capsule",
     "Check",
@@ -184,7 +190,10 @@ __all__ = [
     "MuscleForces",
     "OrientationData",
     "Overload",
+    "PathFailure",
+    "PathPlan",
     "Payload",
+    "Plan",
     "PointContact",
     "Preference",
     "Proximity",
@@ -248,6 +257,7 @@ __all__ = [
     "estimate_ground_forces",
     "estimate_wrench",
     "fastest_trajectory",
+    "find_detour",
     "fit_markers",
     "forward_dynamics",
     "forward_kinematics",
@@ -280,6 +290,8 @@ __all__ = [
     "paden_kahan_1",
     "paden_kahan_2",
     "paden_kahan_3",
+    "plan",
+    "plan_path",
     "planar_chain",
     "pseudoinverse",
     "read_emg",
