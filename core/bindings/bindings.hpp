@@ -34,7 +34,5 @@ void bind_markers(nb::module_& module);
 void bind_collision(nb::module_& module);
 void bind_differential(nb::module_& module);
 void bind_timing(nb::module_& module);
-void bind_timing(nb::module_& module);
-void bind_differential(nb::module_& module);
 
 }  // namespace jw

@@ -54,6 +54,4 @@ JW_MODULE(JOINTWISE_MODULE, module) {
   jw::bind_collision(module);
   jw::bind_differential(module);
   jw::bind_timing(module);
-  jw::bind_timing(module);
-  jw::bind_differential(module);
 }

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.text import Text
 
-from ..base.findings import Severity
-from .printing import _STYLES, console, print_findings, steps
+from .options import Config, Folder
+from .printing import console, print_verdict, steps
 
 app = typer.Typer()
 
@@ -17,7 +16,7 @@ app = typer.Typer()
 def compare(
     robot: Annotated[Path, typer.Argument(help="A URDF, xacro or MJCF file, or an identified.toml.")],
     log: Annotated[Path, typer.Argument(help="A CSV with time, q_NAME and tau_NAME (or q1, tau1, ...).")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    out: Folder,
     validate: Annotated[
         Path | None, typer.Option(metavar="LOG.csv", help="A log to score on; by default the last third.")
     ] = None,
@@ -28,9 +27,7 @@ def compare(
     frame: Annotated[str | None, typer.Option(metavar="NAME", help="The tool's link or site.")] = None,
     cutoff: Annotated[float | None, typer.Option(metavar="HZ", help="Of the filter; by default from the data.")] = None,
     degrees: Annotated[bool | None, typer.Option("--degrees", help="Joint angles are in degrees.")] = None,
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Settings: TOML, or an earlier summary.json.")
-    ] = None,
+    config: Config = None,
 ) -> None:
     """Compare a robot's log with its model, find the layer at fault, and identify a better model."""
     from ..workflows.compare import compare as run
@@ -41,7 +38,6 @@ def compare(
             robot, log, out=out, validate=validate, identify=identify, config=config, progress=progress, **options
         )
     summary, lines = results.summary, []
-    print_findings(sorted(summary.findings, key=lambda finding: list(Severity).index(finding.severity)))
     if found := results.identification:
         where = Path(summary.settings["validate"] or "the last third").name
         lines.append(
@@ -55,8 +51,7 @@ def compare(
     if layers := results.layers:
         unchecked = ", ".join(name for name, layer in layers.layers.items() if math.isnan(layer.excess))
         lines.append(f"Layer to blame: {layers.blamed or 'none'}" + f" (not checked: {unchecked})" * bool(unchecked))
-    verdict = (summary.verdict, _STYLES[summary.verdict])
-    console().print(Text.assemble("Verdict: ", verdict, *(f"\n  {line}" for line in lines)))
+    print_verdict(summary, lines)
     console().print(
         f"Wrote report.html, summary.json{', predicted.csv' * bool(results.after)} and identified.toml in {out}"
     )

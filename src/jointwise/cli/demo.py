@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
+from .analyze import print_analysis
 from .plan import print_plan
-from .printing import console, print_analysis, steps
+from .printing import console, steps
 
 app = typer.Typer()
 

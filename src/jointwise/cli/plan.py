@@ -4,11 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.text import Text
 
-from ..base.findings import Severity
-from .printing import _STYLES, console, print_findings, steps
-from .robots import _numbers
+from .options import Folder, typed_numbers
+from .printing import console, print_verdict, steps
 
 if TYPE_CHECKING:
     from ..report.plan_results import Plan
@@ -22,7 +20,7 @@ app = typer.Typer()
 def _plan(
     robot: Annotated[Path, typer.Argument(help="A URDF, xacro or MJCF file, or a robot file from compare.")],
     targets: Annotated[Path, typer.Argument(help="A CSV with the columns x y z qx qy qz qw, and perhaps time.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    out: Folder,
     frame: Annotated[
         str | None, typer.Option(metavar="NAME", help="The tool's link or site; `jointwise info` lists them.")
     ] = None,
@@ -57,7 +55,7 @@ def _plan(
             blend=blend,
             max_acceleration=max_acceleration,
             payload=payload,
-            start=None if start is None else _numbers(start, "--start"),
+            start=None if start is None else typed_numbers(start, "--start"),
         )
     print_plan(result, out)
     raise typer.Exit(int(not result.success))
@@ -66,11 +64,6 @@ def _plan(
 def print_plan(plan: "Plan", out: Path) -> None:
     from ..report.plan_page import plan_facts
 
-    summary, screen = plan.summary, console()
-    print_findings(
-        sorted((f for f in summary.findings if f.code not in _ROUTINE), key=lambda f: list(Severity).index(f.severity))
-    )
-    lines = (f"\n  {fact.name}: {fact.value} ({fact.remark})" for fact in plan_facts(plan))
-    screen.print(Text.assemble("Verdict: ", (summary.verdict, _STYLES[summary.verdict]), *lines))
+    print_verdict(plan.summary, (f"{fact.name}: {fact.value} ({fact.remark})" for fact in plan_facts(plan)), _ROUTINE)
     files = "report.html, summary.json and trajectory.csv" if plan.success else "report.html and summary.json"
-    screen.print(f"Wrote {files} in {out}")
+    console().print(f"Wrote {files} in {out}")

@@ -1,7 +1,6 @@
-"""The commands for a robot's kinematics, and the options with which a robot is loaded."""
+"""`jointwise fk` and `jointwise ik`."""
 
 import math
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -12,9 +11,9 @@ from rich.text import Text
 from ..base.errors import InputError
 from ..base.findings import Severity
 from ..io.files import protect_inputs
-from ..io.models import read_model
 from ..io.spreadsheets import write_csv
 from ..model.model import Model
+from .options import Arguments, Packages, open_model, typed_numbers
 from .printing import console, print_findings
 
 if TYPE_CHECKING:
@@ -22,20 +21,11 @@ if TYPE_CHECKING:
 
 Robot = Annotated[Path, typer.Argument(help="A URDF, xacro, MJCF or OpenSim file.")]
 Frame = Annotated[str, typer.Option(metavar="NAME", help="The tool's link or site; `jointwise info` lists them.")]
-Arguments = Annotated[list[str] | None, typer.Option("--arg", metavar="NAME=VALUE", help="An argument for xacro.")]
-Packages = Annotated[list[Path] | None, typer.Option("--package", metavar="DIR", help="A folder with ROS packages.")]
 Degrees = Annotated[bool, typer.Option("--degrees", help="Joint angles are in degrees.")]
 Out = Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write the table here, in place of printing it.")]
 _MOST_PRINTED = 200
 
 app = typer.Typer()
-
-
-def load_robot(path: Path, arguments: list[str] | None, packages: list[Path] | None, floating: bool = False) -> Model:
-    pairs = [re.split(":?=", argument, maxsplit=1) for argument in arguments or ()]
-    if odd := [pair[0] for pair in pairs if len(pair) != 2]:
-        raise InputError(f"--arg {odd[0]} has no value", "Write it as NAME=VALUE.")
-    return read_model(path, floating, arguments={pair[0]: pair[1] for pair in pairs}, packages=packages)
 
 
 @app.command()
@@ -54,7 +44,7 @@ def fk(
     """Forward kinematics: a frame's pose, as x y z qx qy qz qw, for joint values."""
     from ..workflows.poses import forward_table
 
-    model, source = load_robot(robot, arguments, packages), _one_source(joints, q, "--q")
+    model, source = open_model(robot, arguments, packages), _one_source(joints, q, "--q")
     _show(forward_table(model, frame, source, degrees), model, joints, out)
 
 
@@ -88,10 +78,10 @@ def ik(
     from ..io.collision_scenes import load_collision_scene
     from ..workflows.poses import inverse_table
 
-    model, source = load_robot(robot, arguments, packages), _one_source(targets, pose, "--pose")
+    model, source = open_model(robot, arguments, packages), _one_source(targets, pose, "--pose")
     scene = load_collision_scene(model, srdf, packages) if collisions or srdf else None
     print_findings(scene.findings if scene else ())
-    seed = None if start is None else _numbers(start, "--start")
+    seed = None if start is None else typed_numbers(start, "--start")
     table = inverse_table(
         model,
         frame,
@@ -112,20 +102,7 @@ def ik(
 def _one_source(file: Path | None, typed: str | None, option: str) -> Path | list[float]:
     if (file is None) == (typed is None):
         raise InputError(f"either a CSV file or {option} is needed, and not both")
-    return file or _numbers(str(typed), option)
-
-
-def _numbers(text: str, option: str) -> list[float]:
-    words = re.split(r"[\s;]+", text.strip())
-    if "," in text and len(words) > 1 and all(re.fullmatch(r"[-+]?\d+(,\d+)?", word) for word in words):
-        raise InputError(f"{option} seems to have decimal commas", "Write 0.5 in place of 0,5.")
-    try:
-        numbers = [float(word) for word in re.findall(r"[^\s,;\[\]()]+", text)]
-    except ValueError as error:
-        raise InputError(f"{option} is not a list of numbers ({error})", "Separate them by spaces or commas.") from None
-    if not all(map(math.isfinite, numbers)):
-        raise InputError(f"{option} holds NaN or infinity")
-    return numbers
+    return file or typed_numbers(str(typed), option)
 
 
 def _show(table: "PoseTable", model: Model, source: Path | None, out: Path | None) -> None:
