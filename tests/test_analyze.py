@@ -13,7 +13,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from walkers import codes
 
 import jointwise as jw
-from jointwise.cli import options
 
 
 def test_demo_recovers_its_truth(tmp_path):
@@ -145,5 +144,5 @@ def test_info_and_faults(gait, monkeypatch):
     status, printed = command("info", gait.files.model)
     assert status == 0
     assert all(text in printed for text in ("nq 21", "mass 72 kg", "ankle_dorsiflexion_l", "RHEE"))
-    monkeypatch.setattr(options, "read_model", lambda *_: 1 / 0)
+    monkeypatch.setattr("jointwise.cli.options.read_model", lambda *_: 1 / 0)
     assert command("info", gait.files.model)[0] == 3
