@@ -66,6 +66,21 @@ static = "static.csv"
 [subjects.walk.trial.walk]
 start = 0.3
 """
+_PLAN = """\
+frame = "c"
+max_acceleration = 4.0
+payload = 0.5
+clearance = 0.01
+rate = 100
+[[obstacles]]
+name = "wall"
+box = [0.5, 0.04, 0.3]
+position = [3.0, 0.0, 0.2]
+[[obstacles]]
+name = "part"
+mesh = "brick.stl"
+position = [0.0, 3.0, 0.0]
+"""
 _ROBOT_FILE = """\
 format_version = 1
 description = "arm.urdf"
@@ -132,6 +147,8 @@ def _write_models(folder):
     brick = trimesh.creation.box((0.2, 0.4, 0.6))
     for kind in MESHES:
         brick.export(folder / f"brick.{kind}", file_type="stl_ascii" if kind == "text.stl" else kind)
+    (folder / "arm.urdf").write_text(_ARM, encoding="utf-8")
+    poses = jw.forward_kinematics(jw.load_model(folder / "arm.urdf"), [[0.1, 0.2], [0.3, 0.2]], "c")
     rod = urdf_joint("j", "continuous", "a", "b", origin='xyz="${x} 0 ${pi / 4}"')
     old = osim(Link("a", "ground", "FreeJoint", "r1 r2 r3 t1 t2 t3"), Link("b", "a", "PinJoint", "k"), old=True)
     bodies = re.search(r"<BodySet.*</BodySet>", old, re.DOTALL)[0]
@@ -141,7 +158,6 @@ def _write_models(folder):
         "bodies.xml": bodies,
         "muscles.osim": _muscled(),
         "robot.urdf": ROBOT,
-        "arm.urdf": _ARM,
         "shapes.urdf": _shaped(
             '<box size="0.1 0.2 0.3"/>',
             '<cylinder radius="0.1" length="0.4"/>',
@@ -162,6 +178,8 @@ def _write_models(folder):
         "arm.xml": _MJCF,
         "hand.xml": _HAND,
         "robot.toml": _ROBOT_FILE,
+        "plan.toml": _PLAN,
+        "reach.csv": "x,y,z\n" + "".join(",".join(map(str, pose[:3, 3])) + "\n" for pose in poses),
         "targets.csv": "time,x,y,z (mm),qx,qy,qz,qw\n0,0.1,0.2,300,0,0,0,1\n1.5,0.2,0.2,310,0,0.6,0,0.8\n",
         "log.csv": "time,q_j1,q_j2 (deg),tau_j1,tau_j2,payload\n"
         + "".join(f"{n / 50},{n / 90:.3f},{n * n / 9:.2f},{n % 3}.5,-1.25,0\n" for n in range(30)),
@@ -286,6 +304,10 @@ def _analysis(config, folder):
     return jw.analyze(folder / "body.osim", folder / "walk.trc", config=folder / config).moments.tau
 
 
+def _plan(folder):
+    return jw.plan(folder / "shapes.urdf", folder / "reach.csv", config=folder / "plan.toml").success
+
+
 def _joints(folder):
     return read_configurations(folder / "joints.csv", jw.load_model(folder / "arm.urdf"), ["j1"], False)[0]
 
@@ -317,6 +339,7 @@ SAMPLES = [
     _read("study.toml", read_study),
     _read("robot.toml", jw.load_robot),
     _read("targets.csv", read_targets),
+    Sample("plan.toml", _plan, 30),
     Sample("joints.csv", _joints),
     _read("log.csv", lambda path: jw.read_robot_log(path, jw.load_model(path.with_name("arm.urdf")))),
     _read("emg.csv", jw.read_emg),

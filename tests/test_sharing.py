@@ -43,6 +43,7 @@ def lab(gait, tmp_path):
         angles=gait.walk.at(SHORT).q,
         forces=jw.read_external_loads(gait.files.forces),
         files=gait.files,
+        folder=tmp_path,
     )
 
 
@@ -53,6 +54,11 @@ def streamed(lab):
 
 def timed(lab):
     return jw.fastest_trajectory(lab.arm, jw.JointPath(lab.q[:3]))
+
+
+def planned(lab):
+    (lab.folder / "targets.csv").write_text("x,y,z\n0.5,0.1,0.5\n0.5,0.2,0.4\n")
+    return jw.plan(lab.folder / "arm.urdf", lab.folder / "targets.csv")
 
 
 QUICK = {
@@ -75,6 +81,7 @@ QUICK = {
     "joint_moments": lambda lab: jw.joint_moments(lab.walker, SHORT, lab.angles, lab.forces),
     "moment_arms": lambda lab: jw.moment_arms(lab.muscled, lab.q[:, :3] / 9),
     "muscle_forces": lambda lab: jw.muscle_forces(lab.muscled, swing(lab.muscled)),
+    "plan_path": lambda lab: jw.plan_path(lab.arm, lab.poses[:3], scene=lab.scene),
     "timing": lambda lab: timed(lab).trajectory.sample(20),
     "check_trajectory": lambda lab: jw.check_trajectory(timed(lab).trajectory, scene=lab.scene),
     "simulate": lambda lab: jw.simulate(lab.arm, [0, 0.01], lab.q[0], lab.q[1]),
@@ -91,6 +98,7 @@ SLOW = {
     "reduce_residuals": lambda lab: jw.reduce_residuals(lab.walker, lab.markers, lab.forces),
     "optimal_control": lambda lab: jw.optimal_control(lab.muscled, swing(lab.muscled)),
     "fastest_trajectory": timed,
+    "plan": planned,
     "check_forward": lambda lab: jw.check_forward(lab.walker, QUICK["joint_moments"](lab), lab.markers, longest=0.1),
     "identify": lambda lab: jw.identify(lab.arm, lab.log, "drives"),
     "calibrate": lambda lab: jw.calibrate(lab.arm, lab.q, lab.poses),
