@@ -93,6 +93,19 @@ def test_the_page_draws_every_chart_and_keeps_text_as_text(done):
         assert not page.errors
 
 
+def test_a_model_fitted_to_a_slip_warns_wherever_it_is_loaded(arm, tmp_path):
+    signals = recorded(jw.load_model(arm).with_payload("tool0", 2.0), stamps(6))
+    good = write_log(tmp_path / "good.csv", columns_of(signals))
+    bad = write_log(tmp_path / "bad.csv", columns_of(signals | {"tau": signals["tau"] * [1, 1, 1, 1, -1, 1]}))
+    codes = {own.code for own in jw.compare(arm, bad, out=tmp_path / "first").summary.findings}
+    assert {"wrong_sign", "doubtful_model"} <= codes
+    assert not {"model_improved", "payload_identified"} & codes
+    jw.compare(tmp_path / "first/identified.toml", good, out=tmp_path / "second")
+    for run in ("first", "second"):
+        with pytest.warns(jw.JointwiseWarning, match="not to be trusted.*torques of j5 have the wrong sign"):
+            jw.load_robot(tmp_path / run / "identified.toml")
+
+
 def test_an_input_is_never_overwritten(done):
     out = done[0] / "out"
     status, printed = command("compare", out / "identified.toml", done[0] / "log.csv", "--out", out)

@@ -1,5 +1,8 @@
 """Drives, payloads, links and slips, from logs whose truth is known, and from two real arms."""
 
+import re
+import warnings
+
 import numpy as np
 import pytest
 import real_logs
@@ -37,9 +40,45 @@ def test_drives_are_recovered_within_their_standard_errors(model):
     assert found.after.relative_error < 0.01 < 0.2 < found.before.relative_error
     for name in ("armature", "damping", "damping_backward"):
         assert_allclose(getattr(found.robot.drives, name), DRIVES[name], rtol=0.05)
-    truth = DRIVES | {"friction_backward": DRIVES["friction"]}
+    truth = DRIVES | dict.fromkeys(("friction_backward", "friction_mean"), DRIVES["friction"])
     scores = np.array([(p.value - truth[p.name][NAMES.index(p.owner)]) / p.standard_error for p in found.parameters])
     assert 0.4 < np.sqrt(np.mean(scores**2)) < 2
+
+
+def test_reversals_alone_do_not_split_the_dry_friction(model):
+    time = stamps()
+    q, v, a = motion(time)
+    tau = jw.inverse_dynamics(model, q, v, a) + DRIVES["friction"] * np.sign(v)
+    noise = np.random.default_rng(0).normal(size=(2, *q.shape))
+    found = jw.identify(model, jw.RobotLog(time, q + 1e-5 * noise[0], tau + 0.01 * noise[1]), "drives")
+    for own in (own for own in found.parameters if own.name.startswith("friction")):
+        truth, is_mean = DRIVES["friction"][NAMES.index(own.owner)], own.name == "friction_mean"
+        assert own.value == pytest.approx(truth, rel=0.01 if is_mean else 0.25)
+        assert abs(own.value - truth) < 4 * own.standard_error < (0.1 if is_mean else 2) * truth
+
+
+def test_stops_split_the_dry_friction(model):
+    time = stamps()
+    rate = np.pi / 2 * np.array([1, -1, 1, 1, -1, 1])
+    phase = 2 * np.pi * np.clip(time[:, None] % 3 / 2, 0, 1)  # Two seconds of motion and one of rest, there and back.
+    is_back = time[:, None] % 6 >= 3
+    way, done = np.where(is_back, -rate, rate), (phase - np.sin(phase)) / (2 * np.pi)
+    q, v, a = is_back * rate + way * done, way * (1 - np.cos(phase)) / 2, way * np.pi / 2 * np.sin(phase)
+    tau = jw.inverse_dynamics(model, q, v, a) + np.where(v > 0, 3.0, 2.0) * np.tanh(v / 0.01)
+    drives = jw.identify(model, jw.RobotLog(time, q, tau), "drives").robot.drives
+    assert_allclose([drives.friction, drives.friction_backward], np.tile([[3.0], [2.0]], 6), rtol=0.03)
+
+
+def test_a_robot_without_inertias_gets_links_and_no_payload(model, tmp_path):
+    path = write_arm(tmp_path)
+    path.write_text(re.sub("<inertial>.*?</inertial>", "", path.read_text()))
+    log = jw.RobotLog(**recorded(model))
+    with warnings.catch_warnings(action="ignore", category=jw.JointwiseWarning):
+        bare = jw.load_model(path)
+        found = jw.identify(bare, log)
+    assert (found.what, found.robot.payload) == ("all", None)
+    assert found.after.relative_error < 0.02
+    assert codes(jw.check_log(bare, log)) == ["slips_not_checked"]
 
 
 @pytest.mark.parametrize(("mass", "what"), [(0.5, "payload"), (3.0, None)])
@@ -84,7 +123,7 @@ def test_a_joint_that_stands_still_is_listed_as_unidentified(model):
         model, jw.RobotLog(time, q, jw.inverse_dynamics(model, q, v, a) + drive_torques(v, a)), "drives"
     )
     unknown = {own.name for own in found.undetermined if own.owner == "j4"}
-    assert unknown == {"armature", "damping", "damping_backward", "friction", "friction_backward"}
+    assert unknown == {"armature", "damping", "damping_backward", "friction", "friction_backward", "friction_mean"}
 
 
 def test_saturated_samples_and_holes_are_set_aside(model):
@@ -139,6 +178,9 @@ SWAP, FLIP = [0, 2, 1, 3, 4, 5], np.array([1, 1, -1, 1, 1, 1])
         (lambda s: {"tau": s["tau"] * FLIP, "q": s["q"] * FLIP}, "wrong_sign", "positions and torques of j3"),
         (lambda s: {"tau": s["tau"][:, SWAP], "q": s["q"][:, SWAP]}, "wrong_joint_order", "j2 and j3"),
         (lambda s: {"tau": s["tau"] * 1000}, "wrong_unit", "All torques"),
+        (lambda s: {"q": s["q"] - [0, np.pi / 2, 0, 0, 0, 0]}, "wrong_zero", "j2 is not the model's: add 90 degrees"),
+        (lambda s: {"q": np.degrees(s["q"])}, "wrong_unit", "in degrees"),
+        (lambda s: {"q": s["q"] / (2 * np.pi)}, "wrong_unit", "in turns"),
         (lambda s: {"q_desired": s["q"] * FLIP}, "wrong_sign", "desired positions of j3"),
         (lambda s: {"tau": np.roll(s["tau"], 3, axis=0)}, "torque_delay", "later"),
     ],
@@ -155,6 +197,12 @@ def test_a_robot_on_a_wall_is_named_and_an_unknown_payload_is_not(model):
     (finding,) = jw.check_log(model, jw.RobotLog(**recorded(wall)))
     assert (finding.code, finding.value) == ("wrong_gravity", pytest.approx(np.pi / 2, abs=0.03))
     assert not jw.check_log(model, jw.RobotLog(**recorded(model.with_payload("tool0", 5.0, [0, 0, 0.1]))))
+
+
+def test_a_loaded_robot_on_the_ceiling_is_not_taken_for_a_wrong_zero(model):
+    hung = model.with_payload("tool0", 2.0).with_base(jw.se3_exp([0, 0, 0, np.pi, 0, 0]))
+    (finding,) = jw.check_log(model, jw.RobotLog(**recorded(hung)))
+    assert (finding.code, finding.value) == ("wrong_gravity", pytest.approx(np.pi, abs=0.01))
 
 
 def test_the_lwr_fitted_on_one_run_predicts_the_other(shared, tmp_path):

@@ -1,6 +1,6 @@
 """Robot files: TOML that names a description and holds the robot's settings. `compare` writes one."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,19 @@ from .files import atomic_writer
 FORMAT = 1
 
 
+@dataclass(frozen=True)
+class RobotFile:
+    description: Path
+    sha256: str | None  # That the description had, if it is stated.
+    doubts: list[str]  # Why its values are not to be trusted.
+    settings: dict[str, Any]
+
+
 def is_robot_file(path: Path) -> bool:
     return path.suffix.lower() == ".toml"
 
 
-def read_robot_file(path: Path) -> tuple[Path, str | None, dict[str, Any]]:
-    """The description, the SHA-256 that it had if that is stated, and the settings."""
+def read_robot_file(path: Path) -> RobotFile:
     settings = read_config(path)
     version, description = settings.pop("format_version", FORMAT), settings.pop("description", None)
     if version != FORMAT:
@@ -25,12 +32,19 @@ def read_robot_file(path: Path) -> tuple[Path, str | None, dict[str, Any]]:
     if not isinstance(description, str) or "\0" in description:
         remedy = 'Add a line such as description = "arm.urdf", or pass this file as --config.'
         raise FileFormatError("the robot file names no description", remedy, path=path)
-    return path.parent / description, settings.pop("description_sha256", None), settings
+    doubts = settings.pop("doubts", [])
+    if not isinstance(doubts, list) or not all(isinstance(doubt, str) for doubt in doubts):
+        raise FileFormatError("doubts is not a list of sentences", "Correct it, or delete it.", path=path)
+    return RobotFile(path.parent / description, settings.pop("description_sha256", None), doubts, settings)
 
 
-def write_robot_file(path: Path, description: Path, sha256: str, settings: Mapping[str, Any]) -> None:
+def write_robot_file(path: Path, file: RobotFile) -> None:
     import tomli_w
 
-    header = {"format_version": FORMAT, "description": str(description.absolute()), "description_sha256": sha256}
+    header = {
+        "format_version": FORMAT,
+        "description": str(file.description.absolute()),
+        "description_sha256": file.sha256,
+    }
     with atomic_writer(path) as stream:
-        stream.write(tomli_w.dumps({**header, **settings}))
+        stream.write(tomli_w.dumps(header | ({"doubts": file.doubts} if file.doubts else {}) | file.settings))

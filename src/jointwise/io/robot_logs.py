@@ -215,8 +215,7 @@ class _Reader:
         if outside:
             message = (
                 f"In {self.table.path.name}, {listing(outside)} goes past the model's limits. Check the zero, the "
-                "sign, "
-                "the unit and the order of the joints."
+                "sign, the unit and the order of the joints."
             )
             self.table.findings.append(warn("outside_limits", message))
 

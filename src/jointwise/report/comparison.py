@@ -18,6 +18,7 @@ _MOST_SPANS = 100
 _HEADINGS = {
     "base_not_used": "The poses have a frame of their own",
     "control_error": "Control is at fault",
+    "doubtful_model": "Do not use this model",
     "fit_is_worse": "The fit does not carry over",
     "geometry_error": "The geometry is at fault",
     "model_error": "The dynamic model is at fault",
@@ -32,6 +33,7 @@ _HEADINGS = {
     "wrong_joint_order": "The joints seem out of order",
     "wrong_sign": "A sign seems wrong",
     "wrong_unit": "A unit seems wrong",
+    "wrong_zero": "A joint's zero seems wrong",
 }
 _GROUPINGS = {
     "direction": "Opposite signs in the two directions mean friction. A joint that stands can hold any torque within "
@@ -75,6 +77,10 @@ def _number(value: float, factor: float = 1.0, digits: int = 3) -> str:
     )
 
 
+def _is_doubted(results: LogResults) -> bool:
+    return any(finding.code == "doubtful_model" for finding in results.summary.findings)
+
+
 def _left_out(files: Sequence[str]) -> str:
     return files[1] if files[1:] else "the last third"
 
@@ -90,7 +96,7 @@ def _facts(results: LogResults, files: Sequence[str]) -> list[Fact]:
             Fact("As identified", f"{_number(metrics['relative_error'], 100)}%", f"on {_left_out(files)}, not fitted"),
             Fact("Parameters determined", f"{total - len(found.undetermined)} of {total}", f"identify: {found.what}"),
         ]
-        if found.what == "payload":
+        if found.what == "payload" and not _is_doubted(results):
             facts.append(Fact("Payload", f"{metrics['payload']:.4g} kg", f"at {results.robot.frame}"))
     if layers := results.layers:
         facts.append(
@@ -126,8 +132,8 @@ def _layer_section(results: LogResults) -> Section:
         charts += [LineChart(title, unit, time, curves, wide=True)] * bool(curves)
     text = (
         "The error of the robot as given, RMS. Geometry: the measured tool against the measured joints. "
-        "Trajectory: the "
-        "desired joints against the desired tool and the limits. Model: measured against predicted torque, and the "
+        "Trajectory: "
+        "the desired joints against the desired tool and the limits. Model: measured against predicted torque, and the "
         "tracking error that follows from it. Control: the other tracking error, and measured against commanded torque."
     )
     return Section("Layers", text, charts, table)
@@ -208,7 +214,10 @@ def _matrix(first: str, parameters: Sequence[Parameter]) -> list[list[str]]:
     """One row an owner, and one column a kind."""
     cells = {(own.owner, own.name): _with_error(own) for own in parameters}
     owners, kinds = (list(dict.fromkeys(key[n] for key in cells)) for n in (0, 1))
-    units = (_UNITS.get(kind.removesuffix("_backward").removeprefix("motor_"), "kg m²") for kind in kinds)
+    units = (
+        _UNITS.get(kind.removesuffix("_backward").removesuffix("_mean").removeprefix("motor_"), "kg m²")
+        for kind in kinds
+    )
     header = [first, *(f"{kind.replace('_', ' ')}, {unit}" for kind, unit in zip(kinds, units, strict=True))]
     return [header, *([owner, *(cells.get((owner, kind), "") for kind in kinds)] for owner in owners)]
 
@@ -220,9 +229,13 @@ def _parameter_section(results: LogResults) -> Section:
     unknown: dict[str, list[str]] = {}
     for own in found.undetermined:
         unknown.setdefault(own.owner, []).append(own.name)
+    drives = (
+        "A log tells the mean of the two directions' dry friction far better than either, or than the offset. For a "
+        "sliding joint, read N and m."
+    )
     bodies = "Mass, mass times centre, and inertia, about each link's origin; the payload's about its frame."
     parts = [
-        Section("Drives", "For a sliding joint, read N and m.", table=_matrix("Joint", found.parameters[:start])),
+        Section("Drives", drives, table=_matrix("Joint", found.parameters[:start])),
         Section("Bodies", bodies, table=_matrix("Body", found.parameters[start:])),
         Section(
             "What the log cannot identify",
@@ -233,7 +246,12 @@ def _parameter_section(results: LogResults) -> Section:
     ]
     text = (
         "Each value with its standard error; a question mark means that the log does not determine it. No friction is "
-        "negative, and each inertia is that of a possible body. To plan with it, give identified.toml as the robot."
+        "negative, and each inertia is that of a possible body. "
+    )
+    text += (
+        "Read the warnings above before you use it."
+        if _is_doubted(results)
+        else "To plan with it, give identified.toml as the robot."
     )
     return Section("Identified model", text, parts=parts)
 

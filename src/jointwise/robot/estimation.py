@@ -21,6 +21,9 @@ _INERTIAL = ("mass", "mx", "my", "mz", "ixx", "ixy", "iyy", "ixz", "iyz", "izz")
 _MOST_ROWS = 40_000
 _BATCHES = 40  # Stretches of the log whose mean errors are taken as independent.
 _ASYMMETRY = 0.5  # How much friction is expected to differ between the directions, before the log is seen.
+_AT_REST = 0.3  # How far the mean torque at rest may be from the model's, as a share of the dry friction.
+_DRY = ("friction", "friction_backward", "offset")
+_REST_ONLY = np.array([1.0, -1.0, -1.0])  # A change of those three that leaves a moving joint's torque as it is.
 _FRICTION_SPEEDS = 0.01 * 2.0 ** np.arange(-6, 4.1, 0.5)
 
 
@@ -36,16 +39,20 @@ class Parameter:
     determined: bool  # If not, the log cannot tell it from others, or not at all, and the value leans on `before`.
 
 
+def _holder(robot: Robot) -> str:
+    """The frame that holds the payload, or would."""
+    return (robot.payload.frame if robot.payload else None) or robot.frame
+
+
 def can_carry(robot: Robot) -> bool:
     """Whether a joint moves the payload's frame."""
-    frame = robot.payload.frame if robot.payload else None
-    return bool(jacobian(robot.model, robot.model.default_q, frame or robot.frame).any())
+    return bool(jacobian(robot.model, robot.model.default_q, _holder(robot)).any())
 
 
 def payload_columns(robot: Robot, samples: Samples) -> Floats:
     """(n, nv, 10): the torque of each inertial parameter of a payload, about its frame and in that frame's axes."""
-    model, name = robot.model, robot.payload.frame if robot.payload else None
-    frame = model._compiled.frames[model._frame(name or robot.frame)]
+    model = robot.model
+    frame = model._compiled.frames[model._frame(_holder(robot))]
     if not can_carry(robot):
         raise InputError(f"no joint moves the frame {frame.name!r}", "Name the tool's frame in the setting frame.")
     first = 10 * model.body_names.index(frame.body)
@@ -57,7 +64,7 @@ def _payload_parameters(robot: Robot) -> Floats:
     if not robot.payload:
         return np.zeros(10)
     model = robot.model
-    frame = model._compiled.frames[model._frame(robot.payload.frame or robot.frame)]
+    frame = model._compiled.frames[model._frame(_holder(robot))]
     added = (robot.loaded.inertial_parameters - model.inertial_parameters)[model.body_names.index(frame.body)]
     return parameters_of(invert(frame.pose) @ pseudo_inertia(added) @ invert(frame.pose).T)
 
@@ -80,6 +87,7 @@ class Estimation:
         self.robot, self.samples, self.by_current = robot, samples.thinned(_MOST_ROWS), by_current
         model, drives, samples = robot.model, robot.drives, self.samples
         self.terms = drive_terms(drives) if "drives" in parts else []
+        self.dry = {j: [self.terms.index((own, j)) for own in _DRY] for kind, j in self.terms if kind == "offset"}
         self.has_payload, self.links = "payload" in parts, _links(model) if "links" in parts else []
         self.torque = np.nan_to_num(rms(samples.measured))
         if len(samples.time) < 50:
@@ -128,22 +136,46 @@ class Estimation:
             x, covariance = solve_consistent(
                 information + ridge + symmetry, pull + ridge @ self.before, start, self.positive, self.bodies
             )
-            errors = np.sqrt(np.abs(np.diag(covariance)))
-            x[self.positive & (x < 1e-3 * errors)] = 0.0
+            x[self.positive & (x < 1e-3 * np.sqrt(np.abs(np.diag(covariance))))] = 0.0
             robot = self._robot(x, robot.drives)
             if not last:
                 robot, noise = self._refined(robot)
-        scaled = information * np.outer(self.sizes, self.sizes)
-        determined = np.diag(np.linalg.inv(scaled + np.eye(len(x)))) < 0.1**2
-        rows = zip(self.labels, x.tolist(), errors.tolist(), self.before.tolist(), determined.tolist(), strict=True)
-        return robot, [Parameter(*label, *rest) for label, *rest in rows]
+        return robot, self._parameters(x, information, covariance)
+
+    def _parameters(self, x: Floats, information: Floats, covariance: Floats) -> list[Parameter]:
+        """With each joint's mean dry friction, which the log tells far better than that of either direction.
+
+        Only the torque at rest tells a difference between the directions from an offset, and a joint at rest holds
+        any torque within its dry friction. That error does not average out, so it is added to those of the fit.
+        """
+        same = np.eye(len(x))
+        views, labels, at_rest = list(same), list(self.labels), np.zeros((len(x), self.robot.model.nv))
+        for joint, entries in reversed(self.dry.items()):
+            mean = same[entries[:2]].mean(axis=0)
+            at_rest[entries, joint] = _AT_REST * (mean @ x) * _REST_ONLY
+            views.insert(entries[2], mean)
+            labels.insert(entries[2], (self.labels[entries[2]][0], "friction_mean"))
+        view = np.array(views)
+
+        def errors(of: Floats) -> Floats:
+            biases = view @ of @ information @ at_rest
+            return np.sqrt(np.abs(np.diag(view @ of @ view.T)) + (biases**2).sum(axis=1))
+
+        scale = np.outer(self.sizes, self.sizes)
+        determined = errors(np.linalg.inv(information * scale + same) * scale) < 0.1 * view @ self.sizes
+        columns = (view @ x, errors(covariance), view @ self.before, determined)
+        return [
+            Parameter(*label, *rest) for label, *rest in zip(labels, *(own.tolist() for own in columns), strict=True)
+        ]
 
     def _normal_equations(self, latest: Robot, noise: Floats) -> tuple[Floats, Floats]:
         model, count = self.robot.model, len(self.before)
         stated = self.robot._with(drives=_changed(self.robot, friction_speed=latest.drives.friction_speed))
         if self.has_payload:
-            stated = stated._with(payload=stated.payload and replace(stated.payload, mass=0.0, inertia=(0, 0, 0)))
-        known = predicted(stated, replace(self.samples, carried=self._carried_by(stated)), False)
+            empty = replace(self.samples, carried=np.full(len(self.samples.time), np.nan))
+            known = predicted(stated._with(payload=None), empty, False)
+        else:
+            known = predicted(stated, self.samples, False)
         if self.by_current:
             known = known + gear_losses(latest, self.samples, predicted(latest, self.samples, False))
         remainder, in_known = self.samples.measured - known, self.before.copy()
@@ -161,10 +193,14 @@ class Estimation:
             rows = np.concatenate([*blocks, remainder[first : first + chunk, :, None]], axis=-1) / noise[:, None]
             rows = rows[~np.isnan(part.measured)]
             gram += rows.T @ rows
+        # Near zero speed the direction is in doubt, so a sample may err by the whole dry friction. Weighed like the
+        # others, a few such samples would decide how friction splits between the directions.
+        dry = (latest.drives.friction + latest.drives.friction_backward) / 2
+        for joint, entries in self.dry.items():
+            along = gram[:, entries] @ _REST_ONLY
+            if (weight := along[entries] @ _REST_ONLY) > 1e-10 * gram[entries[2], entries[2]]:
+                gram -= np.outer(along, along) / weight * dry[joint] ** 2 / (dry[joint] ** 2 + noise[joint] ** 2)
         return gram[:-1, :-1], gram[:-1, -1] + gram[:-1, :-1] @ in_known
-
-    def _carried_by(self, stated: Robot) -> Floats:
-        return np.full(len(self.samples.time), np.nan) if self.has_payload else self.samples.carried
 
     def _symmetry(self, x: Floats) -> Floats:
         """The prior that friction is much alike both ways. What is left of a difference goes to the offset."""
@@ -183,8 +219,7 @@ class Estimation:
         bodies = [body_of(self.labels[body.first][0], x[body.entries]) for body in self.bodies]
         if self.has_payload:
             own = bodies.pop(0)
-            frame = robot.payload.frame if robot.payload else None
-            robot = robot._with(payload=Payload(own.mass, own.center, own.inertia, frame))
+            robot = robot._with(payload=Payload(own.mass, own.center, own.inertia, _holder(robot)))
         model = with_bodies(robot.model, {body.name: body for body in bodies}) if bodies else robot.model
         return robot._with(model=model, drives=_changed(robot, **values))
 

@@ -47,7 +47,8 @@ def identify(
 
     Args:
         what: "drives" fits friction by direction, rotor inertia and torque offsets; "payload" those and the payload;
-            "all" the drives and every link. None is "payload" if that clearly helps, and else "drives".
+            "all" the drives and every link. None is "all" if links have no mass, "payload" if that clearly helps,
+            and else "drives".
         validate: The log to score on. Without one, a fit to the first two thirds is scored on the last third.
         cutoff: Hz, as for `compare_torques`.
         delay: s, likewise.
@@ -57,6 +58,8 @@ def identify(
         require_log(robot.model, own)
     if what is not None:
         require_choice(what, CHOICES, "choice of what to identify")
+    elif robot.model._massless:
+        what = "all"
     cutoff = common_cutoff(log, validate) if cutoff is None else cutoff
     samples, by_current = take_samples(robot, log, log._motion(cutoff), delay), is_by_current(log)
 

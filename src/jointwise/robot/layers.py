@@ -190,8 +190,8 @@ def _findings(faulty: list[Layer], details: dict[str, str]) -> Iterator[Finding]
     for layer in faulty:
         sizes = [f"the torques differ by {layer.torque:.1%}"] * bool(layer.torque >= 0)
         if layer.position >= 0:
-            turn = f" and {layer.angle * 1000:.3g} mrad" * bool(layer.angle >= 0)
-            sizes.append(f"the tool is off by {layer.position * 1000:.3g} mm{turn} RMS")
+            turn = f" and {round(layer.angle * 1000, 3):.3g} mrad" * bool(layer.angle >= 0)
+            sizes.append(f"the tool is off by {round(layer.position * 1000, 3):.3g} mm{turn} RMS")
         rank = " This is the largest error, for its tolerance." * (layer is faulty[0] and len(faulty) > 1)
         message = f"{_CAUSES[layer.name]}: {', and '.join(sizes)}.{details[layer.name]}{rank}"
         yield warn(f"{layer.name}_error", message, layer.excess)

@@ -1,4 +1,4 @@
-"""Looks for the slips that make a log disagree with its model: signs, units, joint order, gravity and clocks.
+"""Looks for the slips that make a log disagree with its model: signs, units, zeros, joint order, gravity and clocks.
 
 Each slip is undone in turn, and judged by the torque error that remains when the drives and a payload may be anything
 real. So a poor model alone accuses nobody.
@@ -6,14 +6,15 @@ real. So a poor model alone accuses nobody.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
 from ..base.arrays import Floats
 from ..base.errors import listing
-from ..base.findings import Finding, warn
+from ..base.findings import Finding, info, warn
 from ..dynamics.inverse import inverse_dynamics
+from ..model.description import Kind
 from ..model.model import Model
 from .estimation import can_carry, payload_columns
 from .log import RobotLog, require_log
@@ -67,6 +68,10 @@ class _Reading:
         measured = own.measured[:, source] * torques.sum(axis=1)
         return replace(self, samples=replace(own, q=q, v=v, a=a, measured=measured))
 
+    def moved(self, factors: Floats | float = 1.0, shifts: Floats | float = 0.0) -> "_Reading":
+        own = self.samples
+        return replace(self, samples=replace(own, q=factors * own.q + shifts, v=factors * own.v, a=factors * own.a))
+
     def under(self, gravity: Floats) -> "_Reading":
         model = Model(replace(self.robot.model._description, gravity=tuple(gravity.tolist())))
         return replace(self, robot=self.robot._with(model=model))
@@ -77,10 +82,10 @@ def _cost(errors: Floats) -> float:
 
 
 def check_log(robot: Robot | Model, log: RobotLog, *, cutoff: float | None = None) -> tuple[Finding, ...]:
-    """Look for a wrong sign, unit, joint order or direction of gravity, and for torques on another clock.
+    """Look for a wrong sign, unit, zero, joint order or direction of gravity, and for torques on another clock.
 
-    The codes are `wrong_sign`, `wrong_unit`, `wrong_joint_order`, `wrong_gravity` and `torque_delay`, whose value is
-    the `delay` that the other functions take. Nothing is corrected.
+    The codes are `wrong_sign`, `wrong_unit`, `wrong_zero`, `wrong_joint_order`, `wrong_gravity` and `torque_delay`,
+    whose value is the `delay` that the other functions take; or `slips_not_checked`. Nothing is corrected.
     """
     robot = as_robot(robot)
     require_log(robot.model, log)
@@ -89,8 +94,12 @@ def check_log(robot: Robot | Model, log: RobotLog, *, cutoff: float | None = Non
     if (torques := logged_torques(robot, log)) is not None:
         motion = log._motion(cutoff)
         samples = take_samples(robot, log, motion)
-        findings += (found := _find_mistakes(robot, samples))
-        if not found and (delay := _torque_delay(robot, samples, motion)):
+        if not robot.model._dynamics_is_plain or len(samples.thinned(_ROWS).time) < 50:
+            message = "The torques are not checked for signs, units, order or delay, which needs the links' masses"
+            findings.append(info("slips_not_checked", f"{message} and 50 samples."))
+        elif found := _find_mistakes(robot, samples):
+            findings += found
+        elif delay := _torque_delay(robot, samples, motion):
             message = (
                 f"The torques are stamped {abs(delay) * 1000:.3g} ms {'later' if delay > 0 else 'earlier'} than the "
                 "positions that they belong to."
@@ -105,11 +114,13 @@ def check_log(robot: Robot | Model, log: RobotLog, *, cutoff: float | None = Non
 
 def _find_mistakes(robot: Robot, samples: Samples) -> list[Finding]:
     reading, findings = _Reading(robot, samples.thinned(_ROWS)), list[Finding]()
-    if len(reading.samples.time) < 50 or not robot.model._dynamics_is_plain:
-        return findings
     errors = reading.errors()
     while errors.max() > 0.03 and len(findings) < robot.model.nv:
         tried = [(other.errors(), other, finding) for other, finding in _slips(reading)]
+        # An off-centre mass on a light wrist can look like another zero, so a zero must matter to the whole arm.
+        size = np.nan_to_num(rms(reading.samples.measured))
+        most = 0.7 * np.linalg.norm(size * errors)
+        tried = [own for own in tried if own[2].code != "wrong_zero" or np.linalg.norm(size * own[0]) < most]
         after, reading, finding = min(tried, key=lambda entry: _cost(entry[0]))
         joint = np.argmax(errors / (after + 0.01))
         # Where the model stays poor, a wrong reading may help by chance.
@@ -127,6 +138,11 @@ def _find_mistakes(robot: Robot, samples: Samples) -> list[Finding]:
 
 
 def _slips(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
+    for kind in (_other_columns, _other_angles, _other_torque_units, _other_gravity):
+        yield from kind(reading)
+
+
+def _other_columns(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
     names = reading.robot.drives.names
     same = np.eye(len(names))
 
@@ -153,7 +169,25 @@ def _slips(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
             np.roll(same, shift, 0), "wrong_joint_order", f"The {{}} all stand one column too {side}."
         )
 
-    gains = _gains(reading)
+
+def _other_angles(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
+    """Units that the reader lets pass, since the motion is small; and a controller whose zeros are not the model's."""
+    turns = np.array([own.kind is Kind.ROTATIONAL for own in reading.robot.model._layout.positions])
+    for unit, factor, remedy in (("degrees", np.pi / 180, "Pass --degrees."), ("turns", 2 * np.pi, "Give radians.")):
+        message = f"The joint angles seem to be in {unit}. {remedy}"
+        yield reading.moved(np.where(turns, factor, 1)), warn("wrong_unit", message)
+    for joint, shift in product(np.flatnonzero(turns), (np.pi / 2, -np.pi / 2, np.pi)):
+        message = (
+            f"The zero of {reading.robot.drives.names[joint]} is not the model's: add {np.degrees(shift):g} degrees to "
+            "its positions."
+        )
+        shifts = shift * (np.arange(len(turns)) == joint)
+        yield reading.moved(shifts=shifts), warn("wrong_zero", message, shift, "rad")
+
+
+def _other_torque_units(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
+    names, gains = reading.robot.drives.names, _gains(reading)
+    same = np.eye(len(names))
     odd = np.abs(np.log(gains)) > np.log(1.8)
     advice = "Check their unit, and whether they are the motor's or the joint's."
     for joint in np.flatnonzero(odd):
@@ -167,7 +201,6 @@ def _slips(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
         message = f"The torques of {listing(np.array(names)[odd])} are {each} times the model's. {advice}"
         if np.ptp(np.log(gains[odd])) > np.log(1.5):
             yield reading.mapped(same, same / np.where(odd, gains, 1)), warn("wrong_unit", message)
-    yield from _other_gravity(reading)
 
 
 def _beyond_drives(reading: _Reading, joint: int, signals: Floats) -> Floats:
@@ -217,12 +250,17 @@ def _other_gravity(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
         weightless,
         warn("wrong_gravity", "The torques hold no gravity: the controller adds it after they are logged."),
     )
-    if size > 0.3 * standard and (tilt := float(np.arccos(np.clip(found @ stated / (size * standard), -1, 1)))) > 0.03:
-        message = (
-            f"Gravity seems to point along ({listing(f'{part:.2f}' for part in found / size + 0.0)}) of the world, "
-            f"{np.degrees(tilt):.0f} degrees from the model's. Give the robot's mounting in the setting mount."
-        )
-        yield reading.under(found * standard / size), warn("wrong_gravity", message, tilt, "rad")
+    if size < 0.3 * standard:
+        return
+    # An unknown payload skews the estimate, and most robots stand square: so the nearest axis is tried too.
+    for down in (found / size, np.sign(found) * (np.arange(3) == np.abs(found).argmax())):
+        if (tilt := float(np.arccos(np.clip(down @ stated / standard, -1, 1)))) > 0.03:
+            message = (
+                f"Gravity seems to point along ({listing(f'{part:.2f}' for part in down.round(2) + 0.0)}) of the "
+                f"world, {np.degrees(tilt):.0f} degrees from the model's. Give the robot's mounting in the setting "
+                "mount."
+            )
+            yield reading.under(down * standard), warn("wrong_gravity", message, tilt, "rad")
 
 
 def _torque_delay(robot: Robot, samples: Samples, motion: Motion) -> float:
@@ -230,8 +268,6 @@ def _torque_delay(robot: Robot, samples: Samples, motion: Motion) -> float:
     from scipy.optimize import minimize_scalar
 
     own = samples.thinned(2 * _ROWS)
-    if len(own.time) < 50 or not robot.model._dynamics_is_plain:
-        return 0.0
 
     def cost(delay: float) -> float:
         q, v, a = motion.at(own.time - delay, abs(delay))

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..base.findings import Finding, JointwiseWarning, info, warn
 from ..io.files import PathLike, as_path, protect_inputs
-from ..io.robot_file import write_robot_file
+from ..io.robot_file import RobotFile, write_robot_file
 from ..io.robot_logs import read_log
 from ..report.comparison import write_comparison_report
 from ..report.log_results import LogResults, write_predicted
@@ -37,6 +37,7 @@ _OWN: dict[str, Check] = {
     "degrees": flag,
     "tolerances": _record({}, dict.fromkeys(TOLERANCES, number(0, above=True))),
 }
+_SLIPS = ("wrong_sign", "wrong_unit", "wrong_zero", "wrong_joint_order", "wrong_gravity")
 _DEFAULTS: dict[str, Any] = dict.fromkeys(_OWN) | {"calibrate": list(PARTS), "degrees": False}
 
 
@@ -58,7 +59,8 @@ def compare(
         log: A CSV file.
         out: The folder for the results. None writes nothing.
         validate: A second log, which is predicted and scored on, and never fitted.
-        identify: "drives", "payload", "all" or "none"; by default the drives, and a payload if there clearly is one.
+        identify: "drives", "payload", "all" or "none"; by default the drives, and a payload if there clearly is one;
+            or all, if links have no mass.
         config: A TOML file, an earlier summary.json, or a mapping of settings. The arguments override it.
         progress: Called with a few words as each step begins.
         settings: Single settings, as in docs/compare.md and docs/drives.md.
@@ -104,9 +106,9 @@ def _compare(
             findings.append(
                 info("cutoff_chosen", f"The data ask for a cut-off of {own['cutoff']:g} Hz.", own["cutoff"], "Hz")
             )
-        findings += _slips(list(check_log(robot, log, cutoff=own["cutoff"])), own)
+        findings += (of_log := _with_delay(list(check_log(robot, log, cutoff=own["cutoff"])), own))
         if other:
-            slips = (f for f in check_log(robot, other, cutoff=own["cutoff"]) if f.code != "torque_delay")
+            slips = (f for f in check_log(robot, other, cutoff=own["cutoff"]) if f.code in _SLIPS)
             findings += (replace(f, message=f"In {paths[1].name}: {f.message}") for f in slips)
         timing = {"cutoff": own["cutoff"], "delay": own["torque_delay"]}
 
@@ -123,7 +125,8 @@ def _compare(
             layers = split_error(robot, log, **own["tolerances"], **timing, pose_delay=pose_delay)
             findings += layers.findings
 
-        best, identification = robot if found is setup.settings else set_up_robot(setup.description, found).robot, None
+        best = robot if found is setup.settings else set_up_robot(setup.description, found).robot
+        identification = None
         if has_torques and own["identify"] != "none":
             progress("Identifying")
             identification = fit_robot(best, log, own["identify"], validate=other, **timing)
@@ -139,6 +142,14 @@ def _compare(
             message = f"The model does not predict the torques: they differ by {after.relative_error:.1%}."
             findings.append(warn("model_error", message, after.relative_error / own["tolerances"]["torque"]))
 
+    doubts = list(setup.doubts)
+    if found is not setup.settings:
+        fits = (finding for part in (calibration, identification) if part for finding in part.findings)
+        doubts += (f.message for f in (*of_log, *fits) if f.code in (*_SLIPS, "poor_fit", "fit_is_worse"))
+    if len(doubts) > len(setup.doubts):
+        findings = [f for f in findings if f.code not in ("model_improved", "payload_identified")]
+        message = "Do not use the identified model until the warnings on its log and its fit are dealt with."
+        findings.append(warn("doubtful_model", f"{message} identified.toml repeats them wherever it is loaded."))
     if folder and not after and (stale := folder / "predicted.csv").exists():
         findings.append(warn("stale_results", f"{stale} is from an earlier run, and does not belong to these results."))
     metrics = metrics_of(best, log, before, after, identification, calibration, layers)
@@ -148,13 +159,15 @@ def _compare(
         progress("Writing the results")
         if after:
             write_predicted(folder / "predicted.csv", best, after)
-        write_robot_file(folder / "identified.toml", setup.description, sha256(setup.description), found)
+        write_robot_file(
+            folder / "identified.toml", RobotFile(setup.description, sha256(setup.description), doubts, found)
+        )
         write_comparison_report(folder / "report.html", [own_path.name for own_path in paths], results)
         write_summary(folder / "summary.json", summary)
     return results
 
 
-def _slips(findings: list[Finding], own: dict[str, Any]) -> list[Finding]:
+def _with_delay(findings: list[Finding], own: dict[str, Any]) -> list[Finding]:
     """A delay that was found is used, unless the settings give one."""
     delay = next((finding for finding in findings if finding.code == "torque_delay"), None)
     if own["torque_delay"] is None:

@@ -14,7 +14,7 @@ from ..base.findings import Finding, announce, info, warn
 from ..dynamics.loads import Load
 from ..io.files import PathLike, as_path
 from ..io.models import read_model
-from ..io.robot_file import is_robot_file, read_robot_file
+from ..io.robot_file import RobotFile, is_robot_file, read_robot_file
 from ..model.description import Body
 from ..model.edits import _by_name
 from ..model.model import Model
@@ -38,6 +38,7 @@ class RobotSetup:
     description: Path  # The URDF, xacro or MJCF file, also when a robot file was opened.
     settings: dict[str, Any]  # The robot file's with the given ones on top, and the frame. They build it again.
     inputs: tuple[Path, ...]  # The files that were read, but for the config.
+    doubts: tuple[str, ...] = ()  # The robot file's.
 
 
 def load_robot(path: PathLike, config: PathLike | Mapping[str, Any] | None = None, **settings: Any) -> Robot:
@@ -56,24 +57,24 @@ def load_robot(path: PathLike, config: PathLike | Mapping[str, Any] | None = Non
 
 def set_up_robot(path: PathLike, given: Mapping[str, Any], config: Path | None = None) -> RobotSetup:
     """`given` are checked settings, as from `gather`; `config` is the file that errors in them name."""
-    file = description = as_path(path)
-    stored: dict[str, Any] = {}
-    digest = None
-    if is_robot_file(file):
-        with blaming(file):
-            description, digest, stored = read_robot_file(file)
-            stored = checked(stored, ROBOT_CHECKS, file.parent)
+    file = as_path(path)
+    with blaming(file):
+        opened = read_robot_file(file) if is_robot_file(file) else RobotFile(file, None, [], {})
+        description, stored = opened.description, checked(opened.settings, ROBOT_CHECKS, file.parent)
     opening = {"arguments": stored.get("arguments", {}) | given.get("arguments", {})}
     model = read_model(description, **opening, packages=given.get("packages", stored.get("packages")))
     findings = []
-    if digest and digest != sha256(description):
+    if opened.doubts:
+        message = f"{file.name} is not to be trusted. When it was fitted: {' '.join(opened.doubts)}"
+        findings.append(warn("doubtful_model", message))
+    if opened.sha256 and opened.sha256 != sha256(description):
         message = f"{description.name} has changed since {file.name} was written, whose values may no longer fit it."
         findings.append(warn("description_changed", message))
     with blaming(config or file):
         settings = _merged(model, stored, given)
         robot = _build(model, settings, findings)
     inputs = tuple(dict.fromkeys((file, *model._description.paths)))
-    return RobotSetup(robot, description, settings | {"frame": robot.frame}, inputs)
+    return RobotSetup(robot, description, settings | {"frame": robot.frame}, inputs, tuple(opened.doubts))
 
 
 def _merged(model: Model, stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
