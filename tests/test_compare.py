@@ -134,6 +134,23 @@ def test_a_locked_joint_needs_no_columns_and_a_wrapped_angle_is_unwrapped(arm, s
     assert np.isnan(jw.identify(robot, log).after.rms_error).tolist() == [False] * 5 + [True]
 
 
+def test_angles_from_0_to_a_whole_turn_come_back_within_the_limits(arm, short, tmp_path):
+    path = write_log(tmp_path / "log.csv", columns_of(short | {"q": short["q"] % (2 * np.pi)}))
+    log = jw.read_robot_log(path, jw.load_model(arm))
+    assert_allclose(log.q, short["q"], atol=1e-12)
+    assert {own.code for own in log.findings} == {"angle_unwrapped"}
+
+
+def test_lost_packets_are_set_aside(arm, short, tmp_path):
+    q, tau = short["q"].copy(), short["tau"].copy()
+    q[100, 0], tau[200, 1] = 2.9, 9999
+    with pytest.warns(jw.JointwiseWarning, match="jump and return"):
+        log = jw.read_robot_log(
+            write_log(tmp_path / "log.csv", columns_of(short | {"q": q, "tau": tau})), jw.load_model(arm)
+        )
+    assert [np.argwhere(np.isnan(own)).tolist() for own in (log.q, log.tau)] == [[[100, 0]], [[200, 1]]]
+
+
 def without(*starts):
     return lambda columns: {label: own for label, own in columns.items() if not label.startswith(starts)}
 

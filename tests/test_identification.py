@@ -126,6 +126,15 @@ def test_a_joint_that_stands_still_is_listed_as_unidentified(model):
     assert unknown == {"armature", "damping", "damping_backward", "friction", "friction_backward", "friction_mean"}
 
 
+def test_an_arm_at_rest_is_accused_of_nothing_and_teaches_nothing(model):
+    time = stamps(3)
+    q = np.tile(motion(time)[0][0], (len(time), 1))
+    tau = jw.inverse_dynamics(model.with_payload("tool0", 1.0), q, 0 * q, 0 * q)
+    log = jw.RobotLog(time, q, tau + np.random.default_rng(0).normal(0, 0.1, q.shape))
+    assert codes(jw.check_log(model, log)) == ["slips_not_checked"]
+    assert any(own.code == "poor_fit" and "hardly moves" in own.message for own in jw.identify(model, log).findings)
+
+
 def test_saturated_samples_and_holes_are_set_aside(model):
     signals = recorded(model, np.delete(stamps(), slice(300, 380)))
     top = np.quantile(np.abs(signals["tau"][:, 0]), 0.8)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..base.arrays import Floats, any_along
+from ..base.arrays import Floats, Indices, any_along
 from ..base.errors import listing
-from ..base.findings import announce, info, warn
+from ..base.findings import announce, describe_frames, info, warn
 from ..kinematics.poses import forward_kinematics, jacobian
 from ..model.description import Kind
 from ..model.model import Model
@@ -68,7 +68,11 @@ def read_log(path: PathLike, robot: Robot, degrees: bool) -> RobotLog:
             "If the time is in milliseconds, label it 'time (ms)'; likewise us and ns.",
         )
     for kind in ("q", "q_desired"):
-        reader.check_positions(time, signals[kind], kind)
+        if signals[kind] is not None:
+            reader.check_positions(time, signals[kind], kind)
+    for kind, what in (("q", "positions"), ("tau", "torques"), ("current", "currents")):
+        if signals[kind] is not None:
+            reader.drop_spikes(time, signals[kind], what)
     for kind in _SUFFIXES:
         reader.check_metres(signals[kind], signals["q"])
     if (at := table.find("payload")) is not None:
@@ -171,53 +175,72 @@ class _Reader:
             poses[:, :3, :3] = np.nan
         return poses if seen.any() else None
 
-    def check_positions(self, time: Floats, q: Floats | None, kind: str) -> None:
-        """Refuse degrees and millimetres, which put a joint far past its range or make it absurdly fast."""
+    def check_positions(self, time: Floats, q: Floats, kind: str) -> None:
         model, outside = self.robot.model, []
-        for joint, name in enumerate(model.velocity_names if q is not None else ()):
-            assert q is not None
-            rows = np.flatnonzero(~np.isnan(q[:, joint]))
-            own, turns = q[rows, joint], self.turns[joint]
-            beyond = np.maximum(model.lower[joint] - own, own - model.upper[joint])
-            far = (beyond > 1) & (np.abs(own) > 2 * np.pi + 0.1 if turns else True)
-            speeds = np.abs(np.diff(own) / np.diff(time[rows]))
-            limit = model.velocity_limit[joint]
-            fast = len(speeds) > 20 and np.quantile(speeds, 0.8) > max(_FASTEST, 2 * limit if limit < np.inf else 0)
-            if far.any() or fast:
-                unit, label = ("degrees", "deg") if turns else ("millimetres", "mm")
-                sign = (
-                    f"reaches {own[np.abs(own).argmax()]:g}" if far.any() else f"moves by {speeds.max():.3g} a second"
-                )
-                remedy = (
-                    f"Give {'radians' if turns else 'metres'}, or label the columns as in '{kind}{joint + 1} ({label})'"
-                )
-                if far.any() and far.mean() < 0.01:
-                    raise self.table.error(
-                        f"{name} {sign}, far outside its range", "Empty the cell.", rows[far.argmax()]
-                    )
-                raise self.table.error(
-                    f"{name} {sign}, so the positions seem to be in {unit}",
-                    remedy + (", or pass --degrees." if turns else "."),
-                    rows[far.argmax()],
-                )
-            if (
-                (jumps := np.abs(np.abs(np.diff(own)) - 2 * np.pi) < 0.5).any()
-                and turns
-                and np.median(np.diff(time)) < 0.1
-            ):
-                q[rows, joint] = np.unwrap(own)
-                message = (
-                    f"{name} wraps round by a whole turn {jumps.sum()} times in {self.table.path.name}, and is "
-                    "unwrapped."
-                )
-                self.table.findings.append(info("angle_unwrapped", message))
-            outside += [name] * bool(kind == "q" and (beyond > (0.05 if turns else 0.005)).any())
+        for joint, name in enumerate(model.velocity_names):
+            if not len(rows := np.flatnonzero(~np.isnan(q[:, joint]))):
+                continue
+            self._require_si(time, q, rows, joint, kind)
+            if self.turns[joint]:
+                q[rows, joint] = self._unwrapped(time[rows], q[rows, joint], joint)
+            if kind == "q" and self._beyond(q[rows, joint], joint).max() > (0.05 if self.turns[joint] else 0.005):
+                outside.append(name)
         if outside:
             message = (
                 f"In {self.table.path.name}, {listing(outside)} goes past the model's limits. Check the zero, the "
                 "sign, the unit and the order of the joints."
             )
             self.table.findings.append(warn("outside_limits", message))
+
+    def _beyond(self, positions: Floats, joint: int) -> Floats:
+        return np.maximum(self.robot.model.lower[joint] - positions, positions - self.robot.model.upper[joint])
+
+    def _require_si(self, time: Floats, q: Floats, rows: Indices, joint: int, kind: str) -> None:
+        """Refuse degrees and millimetres, which put a joint far past its range or make it absurdly fast."""
+        own, turns, name = q[rows, joint], self.turns[joint], self.robot.drives.names[joint]
+        far = (self._beyond(own, joint) > 1) & (np.abs(own) > 2 * np.pi + 0.1 if turns else True)
+        speeds, limit = np.abs(np.diff(own) / np.diff(time[rows])), self.robot.model.velocity_limit[joint]
+        fast = len(speeds) > 20 and np.quantile(speeds, 0.8) > max(_FASTEST, 2 * limit if limit < np.inf else 0)
+        if not far.any() and not fast:
+            return
+        sign = f"reaches {own[np.abs(own).argmax()]:g}" if far.any() else f"moves by {speeds.max():.3g} a second"
+        if 0 < far.mean() < 0.01:
+            raise self.table.error(f"{name} {sign}, far outside its range", "Empty the cell.", rows[far.argmax()])
+        wrong, label, right = ("degrees", "deg", "radians") if turns else ("millimetres", "mm", "metres")
+        remedy = f"Give {right}, or label the columns as in '{kind}{joint + 1} ({label})'"
+        raise self.table.error(
+            f"{name} {sign}, so the positions seem to be in {wrong}",
+            remedy + (", or pass --degrees." if turns else "."),
+            rows[far.argmax()],
+        )
+
+    def _unwrapped(self, time: Floats, angles: Floats, joint: int) -> Floats:
+        """Without jumps of a whole turn, and on the turn that lies within the joint's limits, if only another does."""
+        mended = angles
+        if (np.abs(np.abs(np.diff(angles)) - 2 * np.pi) < 0.5).any() and np.median(np.diff(time)) < 0.1:
+            mended = np.unwrap(angles)
+        options = (mended + turn for turn in (0, -2 * np.pi, 2 * np.pi))
+        mended = next((own for own in options if self._beyond(own, joint).max() <= 0.05), mended)
+        if (mended != angles).any():
+            name = self.robot.drives.names[joint]
+            message = f"{name} wraps round by a whole turn in {self.table.path.name}, and is unwrapped."
+            self.table.findings.append(info("angle_unwrapped", message))
+        return mended
+
+    def drop_spikes(self, time: Floats, values: Floats, what: str) -> None:
+        """Single samples far from both neighbours, as from a lost packet, would spread through the filter."""
+        spikes = np.zeros(values.shape, dtype=bool)
+        for column, flags in zip(values.T, spikes.T, strict=True):
+            rows = np.flatnonzero(~np.isnan(column))
+            if len(rows) >= 200 and (usual := np.quantile(np.abs(steps := np.diff(column[rows])), 0.98)):
+                least = max(20 * usual, 0.2 * np.ptp(np.quantile(column[rows], [0.01, 0.99])))
+                flags[rows[1:-1]] = (steps[:-1] * steps[1:] < 0) & (
+                    np.minimum(*np.abs([steps[:-1], steps[1:]])) > least
+                )
+        if spikes.any():
+            values[spikes], when = np.nan, describe_frames(time, any_along(spikes, 1))
+            message = f"The {what} in {self.table.path.name} jump and return at once in {when}. Those are set aside."
+            self.table.findings.append(warn("spikes", message, int(spikes.sum())))
 
     def check_metres(self, poses: Floats | None, q: Floats) -> None:
         if poses is None:

@@ -27,6 +27,7 @@ _HEADINGS = {
     "poor_fit": "The fitted model is poor",
     "saturated": "A drive is saturated",
     "solver_status": "The logged status changes",
+    "spikes": "Single samples are far off",
     "torque_delay": "Torques and positions are out of step",
     "trajectory_error": "The trajectory is at fault",
     "wrong_gravity": "Gravity seems wrong",

@@ -16,6 +16,7 @@ from .samples import Samples, is_by_current, predicted, rms, take_samples
 
 CHOICES = ("drives", "payload", "all")
 _POOR = 0.2  # A relative error above this is not that of a model to plan with.
+_NARROW = 0.25  # rad or m: within so small a range, torque offsets can stand in for any wrong mass.
 _PAYLOAD_GAIN = 0.8  # A payload that was not asked for must cut the error to this share.
 
 
@@ -91,6 +92,10 @@ def identify(
         blind = fit(what, samples.rows(slice(split)))[0]
     before, after = compare_rows(robot, *left_out), compare_rows(blind, *left_out)
     findings = tuple(_findings(robot.drives.names, what, parameters, before, after))
+    ranges = np.nanmax(samples.q, axis=0) - np.nanmin(samples.q, axis=0)
+    if (ranges <= np.minimum(_NARROW, 0.1 * (robot.model.upper - robot.model.lower))).all():
+        message = "The arm hardly moves, so the fit holds near this pose alone. Record a wide motion of every joint."
+        findings += (warn("poor_fit", message),)
     return Identification(fitted, what, tuple(parameters), before, after, findings)
 
 

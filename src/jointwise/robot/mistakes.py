@@ -20,7 +20,7 @@ from .estimation import can_carry, payload_columns
 from .log import RobotLog, require_log
 from .motion import Motion, at_times
 from .robot import Robot, as_robot
-from .samples import Samples, drive_columns, drive_terms, logged_torques, rms, take_samples
+from .samples import Samples, drive_columns, drive_terms, logged_torques, moves, rms, take_samples
 
 _ROWS = 600
 _CLEAR = np.log(6.0)  # A slip must account for this much of the log of the squared errors, summed over the joints.
@@ -43,11 +43,10 @@ class _Reading:
         from scipy.optimize import nnls
 
         robot, own, rigid = self.robot, self.samples, self.rigid()
-        size = np.nan_to_num(rms(own.measured)) + 1e-3 * rms(rigid, None) + 1e-9
-        blocks, free = (
-            [drive_columns(robot.drives, own.v, own.a)],
-            [k == "offset" for k, _ in drive_terms(robot.drives)],
-        )
+        size = np.nan_to_num(rms(own.measured)) + 1e-3 * rms(own.measured, None) + 1e-9
+        # As if faster, where the motion is slow: else the assumed onset of dry friction would count against a reading.
+        v = own.v * max(1.0, 0.5 / (float(rms(own.v, None)) + 1e-9))
+        blocks, free = ([drive_columns(robot.drives, v, own.a)], [k == "offset" for k, _ in drive_terms(robot.drives)])
         if can_carry(robot):
             payload = payload_columns(robot, own)[..., :4]
             blocks.append(payload * np.nan_to_num(own.carried, nan=1.0)[:, None, None])
@@ -94,9 +93,9 @@ def check_log(robot: Robot | Model, log: RobotLog, *, cutoff: float | None = Non
     if (torques := logged_torques(robot, log)) is not None:
         motion = log._motion(cutoff)
         samples = take_samples(robot, log, motion)
-        if not robot.model._dynamics_is_plain or len(samples.thinned(_ROWS).time) < 50:
-            message = "The torques are not checked for signs, units, order or delay, which needs the links' masses"
-            findings.append(info("slips_not_checked", f"{message} and 50 samples."))
+        if not robot.model._dynamics_is_plain or not moves(samples):
+            message = "Checking the torques' signs, units, order and delay takes the links' masses, and motion."
+            findings.append(info("slips_not_checked", message))
         elif found := _find_mistakes(robot, samples):
             findings += found
         elif delay := _torque_delay(robot, samples, motion):

@@ -72,6 +72,11 @@ def take_samples(robot: Robot, log: RobotLog, motion: Motion, delay: float = 0.0
     return Samples(log._clock, carried, q, v, a, np.where(usable, torques, np.nan), saturated)
 
 
+def moves(samples: Samples) -> bool:
+    """Whether the arm is in motion for enough of the measured samples to learn from."""
+    return int(any_along((np.abs(samples.v) > STILL) & ~np.isnan(samples.measured), 1).sum()) >= 50
+
+
 def held(time: Floats, values: Floats) -> Floats:
     """Each value of a slow signal holds until the next, and the first one from the start."""
     seen = np.flatnonzero(~np.isnan(values))
