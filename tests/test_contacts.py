@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from differential_cases import EXAMPLES
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -186,6 +187,15 @@ def test_a_motion_that_opens_the_loop_is_pointed_out(four_bar, wrong):
     state[wrong, 0] = 0.1
     with pytest.warns(jw.JointwiseWarning, match="loops closed"):
         jw.contact_dynamics(four_bar, *state)
+
+
+def test_a_robot_that_was_not_loaded_floating_is_not_silently_weightless():
+    path = EXAMPLES / "humanoid.urdf.xacro"
+    soles = [jw.FlatContact(foot, 0.7, rectangle(0.1, 0.04, -0.05)) for foot in ("left_foot", "right_foot")]
+    fixed, free = jw.load_model(path), jw.load_model(path, floating=True)
+    with pytest.warns(jw.JointwiseWarning, match="floating=True"):
+        at_rest(fixed, fixed.default_q, soles)
+    assert at_rest(free, free.default_q, soles).force[:, 2].sum() == pytest.approx(free.total_mass * G)
 
 
 @pytest.mark.parametrize("minimize", ["force", "torque"])

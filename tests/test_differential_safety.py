@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from arms import load_arm
-from differential_cases import BENT, EXAMPLES, cluttered, excess, reaches, run, shifted, stress
+from differential_cases import BENT, EXAMPLES, cluttered, excess, random_q, reaches, run, shifted, stress
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from synthetic_models import load
 
 import jointwise as jw
 
@@ -196,6 +197,68 @@ def test_a_start_within_the_clearance_or_an_obstacle_backs_out(arm, mode, depth)
     assert gaps.min() == gaps[0]
     assert gaps[-1] >= 0.02
     assert excess(arm, 0.01, qs, vs) <= 1e-9
+
+
+def test_a_pair_that_overlaps_for_good_lets_no_other_in():
+    scene = jw.CollisionScene(SLIDE).with_shape("bead", jw.Sphere(0.01), "tool")
+    scene = scene.with_obstacle("foil", jw.Box(1, 1, 1e-4), shifted([0, 0, 0.5]))
+    scene = scene.with_obstacle("rail", jw.Box(0.1, 0.1, 5))
+    with pytest.warns(jw.JointwiseWarning, match="touch wherever the joints are.*bead and rail"):
+        servo = jw.DifferentialIK(SLIDE, "tool", 0.1, np.inf, scene=scene)
+    qs, _, steps = run(servo, [-0.93], 50, twists=FORWARD)
+    assert 0.48 < qs.max() < 0.49
+    assert statuses(steps) == {"recovering"}
+
+
+def test_a_clearance_wider_than_the_gaps_in_a_wrist_leaves_the_arm_free_and_holds_for_obstacles(real):
+    model, tip = real("ur5")
+    goal = jw.forward_kinematics(model, np.add(READY["ur5"], [0.5, 0.1, -0.2, 0.2, 0.3, 0.4]), tip)
+    ball = shifted([0, -0.4, 0], jw.forward_kinematics(model, READY["ur5"], tip))
+    scene = jw.load_collision_scene(model).with_obstacle("ball", jw.Sphere(0.05), ball)
+    with pytest.warns(jw.JointwiseWarning, match="keep less.*wrist_1_link and wrist_3_link"):
+        servo = jw.DifferentialIK(model, tip, 0.01, scene=scene, clearance=0.02)
+    assert run(servo, READY["ur5"], 300, goal)[2][-1].status == "solved"
+    qs, _, steps = run(servo, READY["ur5"], 300, ball)
+    assert statuses(steps) <= {"scaled", "stuck"}
+    assert scene.clearance(qs).min() > 0
+    assert 0.02 <= scene.distances(qs)[:, ["ball" in pair for pair in scene.pairs]].min() < 0.025
+
+
+def test_a_free_body_keeps_its_whole_clearance_from_where_it_starts(tmp_path):
+    model = load(tmp_path, '<robot name="drone"><link name="hull"/></robot>', floating=True)
+    scene = jw.CollisionScene(model).with_shape("cage", jw.Sphere(0.1), "hull")
+    scene = scene.with_obstacle("floor", jw.HalfSpace(), shifted([0, 0, -0.11]))
+    qs, _, _ = run(jw.DifferentialIK(model, "hull", 0.01, scene=scene, clearance=0.05), model.default_q, 50, np.eye(4))
+    assert qs[-1, 2] == pytest.approx(0.04, abs=0.002)
+
+
+def test_obstacles_without_the_robots_own_shapes_are_no_silent_pass(arm):
+    with pytest.warns(jw.JointwiseWarning, match="nothing is avoided"):
+        jw.DifferentialIK(arm, "tool", 0.01, scene=jw.CollisionScene(arm).with_obstacle("ball", jw.Sphere(1)))
+
+
+def test_a_long_step_is_solved_only_if_it_arrives(arm):
+    model = arm.with_limits(velocity=np.inf, acceleration=np.inf)
+    target = jw.forward_kinematics(model, BENT + 0.03, "tool")
+    qs, _, steps = run(jw.DifferentialIK(model, "tool", 0.05), BENT, 4, target)
+    gaps = np.linalg.norm(jw.forward_kinematics(model, qs[1:], "tool")[:, :3, 3] - target[:3, 3], axis=1)
+    assert gaps[0] > 1e-3 > gaps[-1]
+    assert (steps[0].status, steps[-1].status) == ("scaled", "solved")
+
+
+@pytest.mark.parametrize(
+    ("file", "frames"),
+    [("ufactory_xarm6/xarm6.urdf", ["link_eef"]), ("mjcf/aloha/aloha.xml", ["left/gripper", "right/gripper"])],
+)
+def test_arms_do_not_shake_at_targets_out_of_reach(shared, file, frames):
+    model, rng = jw.load_model(shared / "robots" / file), np.random.default_rng(7)
+    servo, shaking = jw.DifferentialIK(model, frames, 0.01), 0
+    for _ in range(60):
+        q, way = random_q(model, rng), rng.normal(size=3)
+        targets = [shifted(way, jw.forward_kinematics(model, q, frame)) for frame in frames]
+        _, vs, _ = run(servo, q, 400, np.array(targets))
+        shaking += np.abs(np.diff(vs[-8:], axis=0)).max() > 1
+    assert not shaking
 
 
 @given(st.integers(0, 2**32 - 1), st.sampled_from(MODES), st.sampled_from([0, 1e-9, 1, 1e3, 1e11]))

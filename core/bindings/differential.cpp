@@ -17,7 +17,7 @@ struct BoundServo {
 
 void build_servo(BoundServo* self, const Tree& tree, const std::vector<TaskRow>& task_rows,
                  const std::vector<LimitRow>& limit_rows, double dt, double mass, const Triple& fixed_moment,
-                 bool keeps_direction, const CollisionScene* scene, double clearance) {
+                 bool keeps_direction, const CollisionScene* scene, const Numbers& clearances) {
   std::vector<ServoProblem::Task> tasks;
   for (const auto& [frame, weights, in_target_axes] : task_rows) {
     require(frame >= 0 || tasks.size() + 1 == task_rows.size(), "the mass centre must be the last task");
@@ -29,7 +29,7 @@ void build_servo(BoundServo* self, const Tree& tree, const std::vector<TaskRow>&
     limits.push_back({lower, upper, speed, acceleration * dt, is_locked});
   }
   ServoProblem problem(tree, std::move(tasks), std::move(limits), dt, mass, Vec3<double>::load(fixed_moment.data()));
-  new (self) BoundServo{{std::move(problem), keeps_direction, scene, clearance},
+  new (self) BoundServo{{std::move(problem), keeps_direction, scene, clearances},
                         std::vector(task_rows.size(), Pose<double>::identity())};
 }
 

@@ -162,12 +162,13 @@ std::span<const double> Sweep::travel(const double* q, const double* step) noexc
   return travel_;
 }
 
-SweepResult Sweep::check(const double* q, const double* step, double margin) noexcept {
+SweepResult Sweep::check(const double* q, const double* step, double margin, std::span<const double> extra) noexcept {
   const auto& pairs = scene_->pairs;
+  const auto margin_of = [&](int pair) { return extra.empty() ? margin : margin + extra[pair]; };
   travel(q, step);
   watched_.clear();
   for (int i = 0; i < count_of(pairs); ++i) {
-    const double reach = margin + travel_[pairs[i].larger] + travel_[pairs[i].smaller];
+    const double reach = margin_of(i) + travel_[pairs[i].larger] + travel_[pairs[i].smaller];
     const Placed &a = work_.placed(pairs[i].larger), &b = work_.placed(pairs[i].smaller);
     if (!std::isfinite(reach)) return {i, 0};
     if (balls_are_within(a, b, reach) && !(rough_separation(a, b).gap > reach)) watched_.push_back({i, 0, 0});
@@ -180,11 +181,12 @@ SweepResult Sweep::check(const double* q, const double* step, double margin) noe
       // Pairs that will soon be due share this stop's poses.
       if (watch.renew_from <= t) {
         const auto& pair = pairs[watch.pair];
+        const double least = margin_of(watch.pair);
         const Separation apart =
-            fair_separation(work_.placed(pair.larger), work_.placed(pair.smaller), margin, work_.polytope());
-        if (!(apart.gap > margin + kSweepTolerance)) return {watch.pair, t};
+            fair_separation(work_.placed(pair.larger), work_.placed(pair.smaller), least, work_.polytope());
+        if (!(apart.gap > least + kSweepTolerance)) return {watch.pair, t};
         // Half the tolerance is kept in hand, for rounding and so that the margin itself is never reached.
-        const double span = free_span(pair, apart, margin + kSweepTolerance / 2, 1 - t);
+        const double span = free_span(pair, apart, least + kSweepTolerance / 2, 1 - t);
         if (span >= 1 - t) continue;
         watch.free_until = max(t + span, watch.free_until);
         watch.renew_from = t + 0.7 * (watch.free_until - t);

@@ -26,8 +26,9 @@ class Sweep {
   // the step when scaled by t. Valid until the next call.
   std::span<const double> travel(const double* q, const double* step) noexcept;
 
-  // The margin may be negative, to let a motion out of an overlap go no deeper.
-  SweepResult check(const double* q, const double* step, double margin) noexcept;
+  // `extra`, if given, is added to the margin of each pair. A margin may be negative, to let a motion out of an overlap
+  // go no deeper.
+  SweepResult check(const double* q, const double* step, double margin, std::span<const double> extra = {}) noexcept;
 
  private:
   // How an axis moves its child: bounds on the speeds over the whole motion, and where they point at present.

@@ -4,7 +4,7 @@
 
 namespace jw {
 
-Servo::Servo(ServoProblem problem_, bool keeps_direction, const CollisionScene* scene, double clearance)
+Servo::Servo(ServoProblem problem_, bool keeps_direction, const CollisionScene* scene, Numbers clearances)
     : problem(std::move(problem_)),
       n_(problem.tree.nv),
       keeps_direction_(keeps_direction),
@@ -16,12 +16,12 @@ Servo::Servo(ServoProblem problem_, bool keeps_direction, const CollisionScene* 
       directed_(n_ + 1),
       straight_(n_ + 1),
       extended_(n_ + 1) {
-  if (scene) guard_.emplace(problem, *scene, clearance);
+  if (scene) guard_.emplace(problem, *scene, std::move(clearances));
   for (Numbers* numbers : {&twist_, &error_, &command_, &missed_}) numbers->resize(problem.rows);
   for (Numbers* numbers : {&velocity, &braking_, &move_}) numbers->resize(n_);
   for (int i = 0; i <= n_; ++i) straight_.hessian()[i * (n_ + 1) + i] = 1;
   straight_.factor();
-  aim_.room.reserve(CollisionGuard::kMostRows + 1);
+  aim_.room.reserve(CollisionGuard::kMostRows + count_of(problem.tasks));
   reserve(0);
 }
 
@@ -59,7 +59,7 @@ StepStatus Servo::step(const ServoRequest& request, double* next_q) noexcept {
   is_feasible &= list_limits(request);
   const StepStatus status = judge(request, is_feasible);
   advance(request.q, next_q);
-  return status;
+  return status == StepStatus::kSolved && !has_arrived(request) ? StepStatus::kScaled : status;
 }
 
 // Splits the command into a twist, and the error that the twist would leave after this step.
@@ -187,6 +187,16 @@ StepStatus Servo::judge(const ServoRequest& request, bool is_feasible) noexcept 
   }
   const bool is_speeding_up = std::ranges::any_of(met, [](int code) { return code % 8 == 3; });
   return largest(velocity) < 1e-3 && scale < 0.01 && !is_speeding_up ? StepStatus::kStuck : StepStatus::kScaled;
+}
+
+// A long step can give the very twist that a pose asks for, and still curve off it.
+bool Servo::has_arrived(const ServoRequest& request) const noexcept {
+  constexpr double kArrived = 1e-3;  // m and rad, together
+  for (int t = 0; t < count_of(targets_); ++t) {
+    const bool has_target = request.has_poses || problem.tasks[t].is_mass_centre;
+    if (has_target && dot(rows_.gaps[t], rows_.gaps[t]) > kArrived * kArrived) return false;
+  }
+  return true;
 }
 
 void Servo::advance(const double* q, double* next_q) noexcept {

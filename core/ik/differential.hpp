@@ -24,8 +24,8 @@ struct ServoRequest {
 // It remembers nothing from one step to the next, and is one thread's workspace.
 class Servo {
  public:
-  // The scene may be null. If not, it must outlive the servo.
-  Servo(ServoProblem problem, bool keeps_direction, const CollisionScene* scene, double clearance);
+  // The scene may be null. If not, it must outlive the servo, and each of its pairs has a clearance.
+  Servo(ServoProblem problem, bool keeps_direction, const CollisionScene* scene, Numbers clearances);
   Servo(const Servo&) = delete;
 
   // Allocates, if there are more constraints than ever before. step() does not.
@@ -52,6 +52,7 @@ class Servo {
   bool choose_velocity(const ServoRequest& request, double share) noexcept;
   bool list_limits(const ServoRequest& request) noexcept;
   StepStatus judge(const ServoRequest& request, bool is_feasible) noexcept;
+  bool has_arrived(const ServoRequest& request) const noexcept;
   void advance(const double* q, double* next_q) noexcept;
 
   const int n_;

@@ -25,7 +25,8 @@ Aim::Aim(const ServoProblem& problem, const TaskRows& rows)
       spare_(n_),
       probe_q_(problem.tree.nq),
       lost_(problem.rows),
-      scaled_(problem.rows) {
+      scaled_(problem.rows),
+      part_(problem.rows) {
   for (Numbers* numbers : {&velocity, &spare_velocity, &way_, &other_, &move_, &weakest_}) numbers->resize(n_);
 }
 
@@ -89,9 +90,11 @@ void Aim::approach(const Numbers& error) noexcept {
     damping = size < 1e-10 * problem_.least_weight ? 0 : std::clamp(2 * doubt - 0.5, 0.0, 1.0);
   }
   if (damping > 0) {
-    const bool is_fenced = fence_edge(error);
+    const int unfenced = room.rows;
+    fence_edges(error);
     const bool is_solved = least_squares(rows_, metric, error, damping, way_);
-    room.rows -= is_fenced;
+    const bool is_fenced = room.rows > unfenced;
+    room.rows = unfenced;
     if (is_fenced && !is_solved) least_squares(rows_, metric, error, damping, way_);
     if (largest(way_) < kSingular && rows_.miss(error, way_, lost_) > 0.9 * size && escape(error)) return;
   }
@@ -106,17 +109,26 @@ void Aim::approach(const Numbers& error) noexcept {
   }
 }
 
-// At the edge of reach two branches meet, such as elbow up and elbow down. If that edge is near, this adds a row to the
-// room that keeps the joints on their side of it, and returns true.
-bool Aim::fence_edge(const Numbers& error) noexcept {
+// Limbs that share no joint each have their own edge.
+void Aim::fence_edges(const Numbers& error) noexcept {
   rows_.normal_matrix(spare_.hessian());
   spare_.factor();
+  if (!problem_.has_limbs) return fence_edge(error);
+  for (const ServoProblem::Task& task : problem_.tasks) {
+    for (int r = 0; r < problem_.rows; ++r) part_[r] = r >= task.first_row && r < task.end_row ? error[r] : 0;
+    fence_edge(part_);
+  }
+}
+
+// At the edge of reach two branches meet, such as elbow up and elbow down. If that edge is near, this adds a row to the
+// room that keeps the joints on their side of it.
+void Aim::fence_edge(const Numbers& error) noexcept {
   rows_.pull_back(error, way_);
   spare_.solve(way_.data());
   weakest_ = way_;  // Inverse iteration turns it to the motion that does least for the tasks.
   spare_.solve(weakest_.data());
   const double length = norm(weakest_);
-  if (length < 1e-100) return false;
+  if (length < 1e-100) return;
   // With w = J^+ e, the gradient of -log |w| is (dJ/dq w)^T (J J^T)^-1 e / |w|^2, and its size is 1 / distance.
   other_ = weakest_;
   spare_.solve(other_.data());
@@ -129,19 +141,20 @@ bool Aim::fence_edge(const Numbers& error) noexcept {
   add_scaled(other_.data(), move_.data(), -1, n_);
   const double size = norm(other_) + 1e-300, distance = kProbe * length / size;
   // A wrist's singularity is no edge: there the weakest motion runs along it, not across.
-  if (distance > 1 || abs(inner(other_.data(), weakest_.data(), n_)) < 0.4 * size * length) return false;
+  if (distance > 1 || abs(inner(other_.data(), weakest_.data(), n_)) < 0.4 * size * length) return;
   // Reach falls off with the square of the distance, which gives the target's own distance, if it is within reach.
   const double goal2 = distance * (distance + 2 * inner(other_.data(), way_.data(), n_) / size);
   // A joint limit may leave little room on this side. A target that needs more is sought on the other.
   const auto elbow = std::ranges::max_element(other_, {}, [](double x) { return abs(x); }) - other_.begin();
   const double here = distance + (other_[elbow] > 0 ? room.upper[elbow] : -room.lower[elbow]);
   const double beyond = room.upper[elbow] - room.lower[elbow] - here;
-  const bool crosses =
-      here < 1 && beyond > 2 * here && goal2 > here * here && rows_.miss(error, way_, lost_) < 0.01 * norm(error);
+  // Where the edge is no single joint's, it shifts as the others move, and a crossing would be begun and dropped by
+  // turns.
+  const bool is_narrow = abs(other_[elbow]) > 0.9 * size && here < 1 && beyond > 2 * here;
+  const bool crosses = is_narrow && goal2 > here * here && rows_.miss(error, way_, lost_) < 0.01 * norm(error);
   const double keep = goal2 > 0 ? min(kStandOff, sqrt(goal2) / 2) : kStandOff;
   double* const row = crosses ? room.add_row(-kInfinity, -distance - here) : room.add_row(keep - distance, kInfinity);
   for (int i = 0; i < n_; ++i) row[i] = other_[i] / size;
-  return true;
 }
 
 double Aim::straight_rate(const Numbers& error) noexcept {

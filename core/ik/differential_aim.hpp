@@ -39,7 +39,8 @@ class Aim {
                      Numbers& result) noexcept;
   void exact_velocity(const TaskRows& rows, QuadraticProgram& program, const Numbers& twist, Numbers& result) noexcept;
   void place_probe(const Numbers& direction, double length) noexcept;
-  bool fence_edge(const Numbers& error) noexcept;
+  void fence_edges(const Numbers& error) noexcept;
+  void fence_edge(const Numbers& error) noexcept;
   bool escape(const Numbers& lost) noexcept;
 
   const ServoProblem& problem_;
@@ -49,7 +50,7 @@ class Aim {
   const Pose<double>* targets_ = nullptr;
   TaskRows probe_;
   QuadraticProgram spare_;
-  Numbers way_, other_, move_, weakest_, probe_q_, lost_, scaled_;
+  Numbers way_, other_, move_, weakest_, probe_q_, lost_, scaled_, part_;
 };
 
 }  // namespace jw

@@ -10,6 +10,8 @@ constexpr double kProved = 1e-4;   // What a new velocity must keep.
 constexpr double kCushion = 1e-3;  // What steering aims for, at rest.
 constexpr double kNear = 0.05;     // Pairs steer from here, and from further off at speed.
 
+constexpr double kRounding = 1e-9;  // m, of a distance
+
 // The way to rest, this step included, is the velocity times this.
 double coasting_time(double steps, double dt) noexcept {
   const double whole = std::floor(steps);
@@ -26,15 +28,18 @@ double steps_to_rest(const ServoProblem& problem, const double* v) noexcept {
   return steps;
 }
 
-CollisionGuard::CollisionGuard(const ServoProblem& problem, const CollisionScene& scene, double clearance)
+CollisionGuard::CollisionGuard(const ServoProblem& problem, const CollisionScene& scene, Numbers clearances)
     : problem_(problem),
       scene_(scene),
-      clearance_(clearance),
+      clearances_(std::move(clearances)),
+      widest_(largest(clearances_)),
       n_(problem.tree.nv),
       gradients_(kMostRows * n_),
       way_(n_),
       next_q_(problem.tree.nq) {
   require(&scene.tree == &problem.tree, "the scene belongs to another model");
+  require(clearances_.size() == scene.pairs.size(), "each pair needs its clearance");
+  floors_ = clearances_, tight_.reserve(scene.pairs.size());
   work_.bind(scene), sweep_.bind(scene), state_.resize(problem.tree), near_.reserve(kMostRows);
 }
 
@@ -44,14 +49,22 @@ void CollisionGuard::look(const State<double>& state, const double* q, const dou
   for (int i = 0; i < n_; ++i) way_[i] = v[i] * horizon_;
   travel_ = largest(sweep_.travel(q, way_.data()));
   work_.place(state);
-  const auto found = work_.closer_than(clearance_ + kNear + travel_);
+  const auto found = work_.closer_than(widest_ + kNear + travel_);
+  // A tight pair's floor gives, and the step must take it no deeper. The others' floors stand.
+  for (const Proximity& was : tight_) floors_[was.pair] = clearances_[was.pair];
+  tight_.clear(), is_too_close_ = false;
+  for (const Proximity& pair : found) {
+    const double floor = pair.distance - kProved - 4 * kSweepTolerance;
+    if (floor < floors_[pair.pair]) floors_[pair.pair] = floor, tight_.push_back(pair);
+    is_too_close_ |= pair.distance < clearances_[pair.pair];
+  }
+  const auto slack = [&](const Proximity& pair) { return pair.distance - clearances_[pair.pair]; };
   near_.resize(std::min(count_of(found), kMostRows));
-  std::ranges::partial_sort_copy(found, near_, {}, &Proximity::distance, &Proximity::distance);
-  nearest_ = near_.empty() ? kInfinity : near_[0].distance;
+  std::ranges::partial_sort_copy(found, near_, {}, slack, slack);
   for (int r = 0; r < count_of(near_); ++r) {
     double* const gradient = gradients_.data() + r * n_;
     scene_.gradient(state, near_[r], gradient);
-    std::copy_n(gradient, n_, room.add_row(min(clearance_ + kCushion - near_[r].distance, 0.0), kInfinity));
+    std::copy_n(gradient, n_, room.add_row(min(kCushion - slack(near_[r]), 0.0), kInfinity));
   }
 }
 
@@ -67,7 +80,7 @@ void CollisionGuard::steer(const Numbers& braking, double urge, Constraints& all
   for (int r = 0; r < count_of(near_); ++r) {
     const double* const gradient = gradients_.data() + r * n_;
     const double braked = inner(gradient, braking.data(), n_);
-    double least = (clearance_ + cushion - near_[r].distance) / time;
+    double least = (clearances_[near_[r].pair] + cushion - near_[r].distance) / time;
     if (least > braked) {
       double most = 0;
       for (int i = 0; i < n_; ++i) {
@@ -87,7 +100,7 @@ bool CollisionGuard::can_stop(const Numbers& velocity, double margin) noexcept {
     way_[i] = velocity[i] * time;
     if (way_[i] > max(limits.upper - q, 0.0) + 1e-13 || way_[i] < min(limits.lower - q, 0.0) - 1e-13) return false;
   }
-  const int pair = sweep_.check(q_, way_.data(), margin).pair;
+  const int pair = sweep_.check(q_, way_.data(), margin, floors_).pair;
   if (pair >= 0) stopped_by_ = pair;
   return pair < 0;
 }
@@ -97,19 +110,19 @@ bool CollisionGuard::gains_distance(const Numbers& velocity) noexcept {
   integrate(problem_.tree, q_, way_.data(), next_q_.data());
   place_all(problem_.tree, state_, next_q_.data());
   work_.place(state_);
-  return work_.closest().distance >= nearest_;
+  for (const Proximity& was : tight_) {
+    if (work_.distance(was.pair) < was.distance - kRounding) return stopped_by_ = was.pair, false;
+  }
+  return true;
 }
 
 bool CollisionGuard::secure(const Numbers& braking, Numbers& velocity) noexcept {
-  // From within the margin no way could be proved free. The margin then gives, and the step must not go deeper.
-  const double margin = min(clearance_ + kProved, nearest_ - 4 * kSweepTolerance);
-  const bool is_tight = margin < clearance_ + kProved;
   for (int attempt = 0; attempt < 5; ++attempt) {
-    if ((!is_tight || gains_distance(velocity)) && can_stop(velocity, margin)) return true;
+    if ((tight_.empty() || gains_distance(velocity)) && can_stop(velocity, kProved)) return true;
     for (int i = 0; i < n_; ++i) velocity[i] = braking[i] + 0.4 * (velocity[i] - braking[i]);
   }
   velocity = braking;
-  return can_stop(braking, min(clearance_, margin - kProved));
+  return can_stop(braking, 0);
 }
 
 }  // namespace jw

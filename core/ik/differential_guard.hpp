@@ -17,8 +17,8 @@ class CollisionGuard {
  public:
   static constexpr int kMostRows = 48;  // The nearest pairs steer. The proof covers all.
 
-  // The scene must outlive it.
-  CollisionGuard(const ServoProblem& problem, const CollisionScene& scene, double clearance);
+  // The scene must outlive it. There is a clearance for each of its pairs.
+  CollisionGuard(const ServoProblem& problem, const CollisionScene& scene, Numbers clearances);
 
   // Finds the near pairs, and adds a row for each to `room`, a set of displacements. `state` has its twists scaled.
   void look(const State<double>& state, const double* q, const double* v, Constraints& room) noexcept;
@@ -28,7 +28,7 @@ class CollisionGuard {
   // Moves a velocity towards `braking` until it is proved safe. Returns false if not even braking is.
   bool secure(const Numbers& braking, Numbers& velocity) noexcept;
 
-  bool is_too_close() const noexcept { return nearest_ < clearance_; }
+  bool is_too_close() const noexcept { return is_too_close_; }
   int pair_of_row(int row) const noexcept { return near_[row].pair; }
   int stopped_by() const noexcept { return stopped_by_; }  // The pair that secure() last met, or -1.
 
@@ -38,15 +38,19 @@ class CollisionGuard {
 
   const ServoProblem& problem_;
   const CollisionScene& scene_;
-  const double clearance_;
+  const Numbers clearances_;
+  const double widest_;  // Of those.
   const int n_;
   CollisionWork work_;
   Sweep sweep_;
   State<double> state_;
   std::vector<Proximity> near_;
+  std::vector<Proximity> tight_;  // The pairs that are too close for a way to be proved free of them.
+  Numbers floors_;                // By pair: its clearance, or less while it is tight.
   Numbers gradients_, way_, next_q_;
   const double* q_ = nullptr;
-  double nearest_ = kInfinity, horizon_ = 0, travel_ = 0;
+  bool is_too_close_ = false;
+  double horizon_ = 0, travel_ = 0;
   int stopped_by_ = -1;
 };
 

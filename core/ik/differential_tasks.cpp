@@ -37,6 +37,7 @@ ServoProblem::ServoProblem(const Tree& tree_, std::vector<Task> tasks_, std::vec
       mass(mass_),
       fixed_moment(fixed_moment_) {
   require(count_of(limits) == tree.nv, "each coordinate needs its limits");
+  std::vector<int> served(tree.nv);
   for (Task& task : tasks) {
     task.first_row = rows;
     for (const double weight : task.weights) {
@@ -49,9 +50,10 @@ ServoProblem::ServoProblem(const Tree& tree_, std::vector<Task> tasks_, std::vec
     std::vector<char> moves(tree.nv, task.is_mass_centre);
     for_terms_above(tree, task.frame.axis, [&](int t) { moves[tree.terms[t].coordinate] = 1; });
     for (int i = 0; i < tree.nv; ++i) {
-      if (moves[i] && !limits[i].is_locked) task.columns.push_back(i);
+      if (moves[i] && !limits[i].is_locked) task.columns.push_back(i), ++served[i];
     }
   }
+  has_limbs = tasks.size() > 1 && std::ranges::all_of(served, [](int count) { return count < 2; });
   require(rows > 0, "there is no task");
 }
 

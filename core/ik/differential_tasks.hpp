@@ -34,6 +34,7 @@ struct ServoProblem {
   Vec3<double> fixed_moment;
   int rows = 0;
   double least_weight = kInfinity;
+  bool has_limbs = false;  // There are several tasks, and no coordinate moves two of them.
 };
 
 // One configuration's workspace.

@@ -22,7 +22,7 @@ class Servo:
         fixed_moment: Sequence[float],
         keeps_direction: bool,
         scene: CollisionScene | None,
-        clearance: float,
+        clearances: Sequence[float],  # One for each pair of the scene
         /,
     ) -> None: ...
     def step(

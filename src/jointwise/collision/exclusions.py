@@ -51,7 +51,7 @@ def guess_exclusions(model: Model, parts: Sequence[Part], pairs: Indices, skip_a
     touches = np.zeros((_SAMPLES, len(pairs)), bool)
     if sampled.any():
         scene, columns = compile_scene(model, parts, pairs[sampled]), np.flatnonzero(sampled)
-        for row, q in zip(touches, _samples(model), strict=True):
+        for row, q in zip(touches, sample_poses(model), strict=True):
             row[columns[scene.closer_than(q, _TOUCHING)[:, 0].astype(int)]] = True
     share, at_rest = touches.mean(axis=0), touches[0]
     always = near & (share >= _ALWAYS)
@@ -88,7 +88,7 @@ def guess_exclusions(model: Model, parts: Sequence[Part], pairs: Indices, skip_a
     return Guesses(frozenset(names[i] for i in np.flatnonzero(ignored)), tuple(findings))
 
 
-def _samples(model: Model) -> Floats:
+def sample_poses(model: Model) -> Floats:
     """The default pose, the two ends of the ranges, then random poses. Free joints are not moved."""
     lower, upper = model.default_q.copy(), model.default_q.copy()
     column = {name: index for index, name in enumerate(model.coordinate_names)}

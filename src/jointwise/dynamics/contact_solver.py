@@ -9,16 +9,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..base.arrays import Flags, Floats, as_floats, broadcast_batches, freeze, require_finite
-from ..base.errors import InputError, suggestion
+from ..base.arrays import Flags, Floats, broadcast_batches, freeze
+from ..base.errors import InputError, require_choice, suggestion
 from ..base.findings import JointwiseWarning
 from ..base.trial import as_names
 from ..kinematics.closures import closure_jacobian
 from ..model.model import Model, require_model
 from .contact_failures import ContactStatus, Failure, explain
-from .contacts import FlatContact, Patch, PointContact, place
+from .contacts import FlatContact, Patch, PointContact, finite_dynamics, place
 from .distribution import ROUNDING, Distribution, NotConvergedError
-from .inverse import inverse_dynamics
 from .loads import Load
 
 _WEIGHTS = {"force": (1.0, 1e-3), "torque": (1e-2, 1.0)}  # Of contact forces and of torques; the lesser breaks ties.
@@ -89,12 +88,8 @@ def contact_dynamics(
     """
     require_model(model)
     model._require_constraints("resolving contact forces")
-    if not isinstance(minimize, str) or minimize not in _WEIGHTS:
-        raise InputError(f"minimize is {minimize!r}", suggestion(minimize, _WEIGHTS))
-    q, v, a = (require_finite(as_floats(x, name), name) for x, name in ((q, "q"), (v, "v"), (a, "a")))
-    need = inverse_dynamics(model, q, v, a, loads)
-    if not np.isfinite(need).all():
-        raise InputError("a load holds NaN or infinity, a quaternion in q is zero, or the motion is absurdly fast")
+    require_choice(minimize, tuple(_WEIGHTS), "quantity to minimize")
+    q, v, a, need = finite_dynamics(model, q, v, a, loads)
     patches = [place(model, q, contact) for contact in (contacts if isinstance(contacts, Iterable) else [contacts])]
     shapes = {f"normal {n}": patch.axes.shape[:-2] for n, patch in enumerate(patches)}
     shapes |= {f"active {n}": patch.active.shape for n, patch in enumerate(patches)}
@@ -138,6 +133,12 @@ def contact_dynamics(
     for k, (patch, own) in enumerate(zip(patches, forces, strict=True)):
         vectors[..., k, :] = patch.resultant(own)
         margins[..., k] = _margins(patch, own.sum(axis=-2), vectors[1, ..., k, :], ROUNDING * scale)
+    if len(patches) > 1 and not model._angles.root and _hangs_by_its_base(patches, margins[0], scale):
+        message = (
+            "The model's base is fixed to the world and bears all of its weight, so the contacts bear none. "
+            "For a robot that stands free, use load_model(path, floating=True)."
+        )
+        warnings.warn(message, JointwiseWarning, stacklevel=2)
     torque_margin = np.maximum(np.where(driven, limit, np.inf) - np.abs(tau), 0.0)
     frames = tuple(patch.frame for patch in patches)
     (force, point, torque), (normal, grip, support) = vectors, margins
@@ -168,6 +169,14 @@ def _solve(model: Model, problem: Distribution, touching: list[Patch], n: tuple[
         return explain(model, problem, couples, [patch.frame for patch in touching])
     except NotConvergedError:
         return Failure(ContactStatus.NOT_CONVERGED, "not converged: the motion may be at the very edge of the possible")
+
+
+def _hangs_by_its_base(patches: list[Patch], normal_force: Floats, scale: Floats) -> bool:
+    """Whether the contacts touch without load, and are on limbs that share no joint, as feet are."""
+    moves = np.array([patch.jacobian.any(axis=tuple(range(patch.jacobian.ndim - 1))) for patch in patches])
+    on_limbs = moves.any() and not moves.all(axis=0).any()
+    touches = any(patch.active.any() for patch in patches)
+    return bool(on_limbs and touches and (normal_force <= 0.01 * scale[..., None]).all())
 
 
 def _broadcast(patch: Patch, shape: tuple[int, ...]) -> Patch:

@@ -1,5 +1,6 @@
 """Where a model touches its surroundings with a force that is not known."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 
@@ -12,6 +13,8 @@ from ..kinematics.poses import forward_kinematics, jacobian
 from ..model.arguments import as_finite
 from ..model.model import Model
 from ..numerics.transforms import apply
+from .inverse import inverse_dynamics
+from .loads import Load
 
 _FLAT = 1e-4  # m; corners typed to four decimals still lie in one plane.
 
@@ -109,6 +112,17 @@ def place(model: Model, q: Floats, contact: PointContact | FlatContact) -> Patch
         axes = pose[..., :3, :3] @ axes
     in_world = apply(pose[..., None, :, :], points)
     return Patch(contact.frame, friction, in_world, axes, active, pose[..., :3, 3], jacobian(model, q, contact.frame))
+
+
+def finite_dynamics(
+    model: Model, q: ArrayLike, v: ArrayLike, a: ArrayLike, loads: Iterable[Load]
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """q, v and a as arrays, and their inverse dynamics. The search for an unknown force can take no gap in them."""
+    q, v, a = (require_finite(as_floats(x, name), name) for x, name in ((q, "q"), (v, "v"), (a, "a")))
+    need = inverse_dynamics(model, q, v, a, loads)
+    if not np.isfinite(need).all():
+        raise InputError("a load holds NaN or infinity, a quaternion in q is zero, or the motion is absurdly fast")
+    return q, v, a, need
 
 
 def as_friction(value: object, name: str) -> float:

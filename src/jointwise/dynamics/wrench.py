@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.arrays import Flags, Floats, as_floats, broadcast_batches, freeze, require_finite
-from ..base.errors import InputError, UnsupportedError
+from ..base.errors import UnsupportedError
 from ..kinematics.poses import Reference, jacobian
 from ..kinematics.singularities import pseudoinverse
 from ..model.model import Model, require_model
-from .inverse import inverse_dynamics
+from .contacts import finite_dynamics
 from .loads import Load
 
 
@@ -52,10 +52,8 @@ def estimate_wrench(
     model._require_constraints("estimating a wrench")
     if model._description.closures:
         raise UnsupportedError("a wrench cannot be estimated for a model with closed loops", path=model._path)
-    q, v, a = (require_finite(as_floats(x, name), name) for x, name in ((q, "q"), (v, "v"), (a, "a")))
-    tau, need = require_finite(as_floats(tau, "tau", (model.nv,)), "tau"), inverse_dynamics(model, q, v, a, loads)
-    if not np.isfinite(need).all():
-        raise InputError("a load holds NaN or infinity, a quaternion in q is zero, or the motion is absurdly fast")
+    q, _, _, need = finite_dynamics(model, q, v, a, loads)
+    tau = require_finite(as_floats(tau, "tau", (model.nv,)), "tau")
     shape = (*broadcast_batches(motion=need.shape[:-1], tau=tau.shape[:-1]), 6)
     measured, sought = ~np.isin(model.velocity_names, model.locked_names), np.arange(6) < (3 if force_only else 6)
     matrix = jacobian(model, q, frame, reference) * measured * sought[:, None]

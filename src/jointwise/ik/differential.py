@@ -18,6 +18,7 @@ from ..kinematics.poses import center_of_mass as find_center_of_mass
 from ..model.arguments import as_each, as_finite
 from ..model.edits import Limits
 from ..model.model import Model, require_model
+from .differential_clearance import pair_clearances
 from .differential_step import DifferentialStep
 
 MIN_DT, MAX_DT = 1e-6, 10.0  # s
@@ -56,7 +57,7 @@ class DifferentialIK:
             it, and makes it as large as they allow.
         center_of_mass_weight: 1/m, one number or three for the world's axes. Adds a task on the mass centre.
         scene: Shapes to keep apart; it must have been made for this model.
-        clearance: How far apart, m.
+        clearance: How far apart, m. A pair that the joints cannot part so far keeps less, with a warning.
 
     Raises:
         UnsupportedError: A coordinate is prescribed, or a task would move a closed loop.
@@ -109,7 +110,7 @@ class DifferentialIK:
             model._compiled.fixed_moment.tolist(),
             keeps_direction,
             scene._core if scene else None,
-            clearance,
+            pair_clearances(scene, clearance) if scene else [],
         )
         self._settings = {
             "max_acceleration": limited.acceleration_limit,
