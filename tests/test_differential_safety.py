@@ -254,8 +254,10 @@ def test_arms_do_not_shake_at_targets_out_of_reach(shared, file, frames):
     model, rng = jw.load_model(shared / "robots" / file), np.random.default_rng(7)
     servo, shaking = jw.DifferentialIK(model, frames, 0.01), 0
     for _ in range(60):
-        q, way = random_q(model, rng), rng.normal(size=3)
-        targets = [shifted(way, jw.forward_kinematics(model, q, frame)) for frame in frames]
+        q = random_q(model, rng)
+        near, way = random_q(model, rng, q, 1.0), rng.normal(size=3)
+        way *= rng.choice([0.5, 1, 4]) / np.linalg.norm(way)
+        targets = [shifted(way, jw.forward_kinematics(model, near, frame)) for frame in frames]
         _, vs, _ = run(servo, q, 400, np.array(targets))
         shaking += np.abs(np.diff(vs[-8:], axis=0)).max() > 1
     assert not shaking

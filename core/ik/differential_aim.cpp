@@ -148,8 +148,7 @@ void Aim::fence_edge(const Numbers& error) noexcept {
   const auto elbow = std::ranges::max_element(other_, {}, [](double x) { return abs(x); }) - other_.begin();
   const double here = distance + (other_[elbow] > 0 ? room.upper[elbow] : -room.lower[elbow]);
   const double beyond = room.upper[elbow] - room.lower[elbow] - here;
-  // Where the edge is no single joint's, it shifts as the others move, and a crossing would be begun and dropped by
-  // turns.
+  // Only one joint's own edge is crossed. Any other shifts on the way, and the arm would shake before it.
   const bool is_narrow = abs(other_[elbow]) > 0.9 * size && here < 1 && beyond > 2 * here;
   const bool crosses = is_narrow && goal2 > here * here && rows_.miss(error, way_, lost_) < 0.01 * norm(error);
   const double keep = goal2 > 0 ? min(kStandOff, sqrt(goal2) / 2) : kStandOff;
