@@ -102,6 +102,7 @@ nb::object map_samples(const Argument (&arguments)[N], std::initializer_list<npy
       for (std::size_t i = 0; i < N; ++i) in[i].resize(arguments[i].width), pointers[i] = in[i].data();
       std::vector<BatchScalar> lanes(width);
       for (std::size_t n = piece * kPiece, end = std::min(count, n + kPiece); n < end; n += kStep) {
+        if (n % (kPiece / 4) == 0) checkpoint();
         // Spare lanes repeat the last sample.
         std::array<std::size_t, kStep> sample;
         for (std::size_t l = 0; l < kStep; ++l) sample[l] = std::min(n + l, end - 1);

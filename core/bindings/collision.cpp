@@ -50,12 +50,10 @@ struct Posed {
   }
 };
 
-Sweep& sweep_for(const CollisionScene& scene, const double* q, const double* step) {
-  thread_local Sweep sweep;
+void prepare(const Lease<Sweep>& sweep, const CollisionScene& scene, const double* q, const double* step) {
   require_moderate(q, scene.tree.nq, "the start");
   require_moderate(step, scene.tree.nv, "the step");
-  sweep.bind(scene);
-  return sweep;
+  sweep->bind(scene);
 }
 
 void store(const CollisionScene& scene, const State<double>& state, const Proximity& found, double* row) {
@@ -109,7 +107,9 @@ nb::object closer_than(const CollisionScene& scene, nb::handle source, double cu
 
 nb::object travel(const CollisionScene& scene, nb::handle q, nb::handle step) {
   const auto kernel = [&](Inputs<double, 2> in, double* out) {
-    std::ranges::copy(sweep_for(scene, in[0], in[1]).travel(in[0], in[1]), out);
+    const Lease<Sweep> sweep;
+    prepare(sweep, scene, in[0], in[1]);
+    std::ranges::copy(sweep->travel(in[0], in[1]), out);
   };
   const Tree& tree = scene.tree;
   return map_samples<double>({positions(tree, q), velocities(tree, step, "step")}, {count_of(scene.solids)}, kernel,
@@ -118,7 +118,9 @@ nb::object travel(const CollisionScene& scene, nb::handle q, nb::handle step) {
 
 nb::object sweep(const CollisionScene& scene, nb::handle q, nb::handle step, double margin) {
   const auto kernel = [&](Inputs<double, 2> in, double* out) {
-    const SweepResult result = sweep_for(scene, in[0], in[1]).check(in[0], in[1], margin);
+    const Lease<Sweep> sweep;
+    prepare(sweep, scene, in[0], in[1]);
+    const SweepResult result = sweep->check(in[0], in[1], margin, {}, checkpoint);
     out[0] = result.pair, out[1] = result.fraction;
   };
   const Tree& tree = scene.tree;

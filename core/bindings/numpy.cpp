@@ -1,7 +1,6 @@
 #include "bindings/numpy.hpp"
 
 #include <algorithm>
-#include <chrono>
 
 #include "base/require.hpp"
 
@@ -39,16 +38,14 @@ std::string describe(Shape shape) {
 }
 
 Workers workers_for(std::size_t pieces) {
-  using Clock = std::chrono::steady_clock;
   Workers workers;
   if (pieces > 1) workers.count = nb::cast<int>(nb::module_::import_("jointwise.base.threads").attr("thread_count")());
-  workers.poll = [last = Clock::now()]() mutable {
-    if (Clock::now() - last < std::chrono::milliseconds(100)) return;
-    const nb::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    last = Clock::now();
-  };
   return workers;
+}
+
+void check_signals() {
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
 }  // namespace jw

@@ -45,7 +45,7 @@ class Array {
 
 std::string describe(Shape shape);
 
-// The threads that the user allows, with a poll that passes Ctrl-C on. Call it while holding the GIL.
+// The threads that the user allows. Call it while holding the GIL.
 Workers workers_for(std::size_t pieces);
 
 }  // namespace jw

@@ -71,8 +71,7 @@ nb::tuple solve(const PoseSolver& solver, nb::handle targets, nb::handle starts,
                             moved.data<bool>()};
   std::vector<double> history;
   in_pieces(requests.count(), 256, [&](std::size_t first, std::size_t end, std::size_t) {
-    thread_local PoseSearch search;
-    search.solve(solver, requests.view(), first, end, answers, traced ? &history : nullptr);
+    Lease<PoseSearch>()->solve(solver, requests.view(), first, end, answers, traced ? &history : nullptr);
   });
   return nb::make_tuple(q.object(), plain(stop), plain(position), plain(orientation), plain(iterations),
                         plain(restarts), start.object(), plain(moved), traced ? nb::cast(history) : nb::none());
@@ -119,6 +118,7 @@ nb::tuple list_branches(const BranchMethod& method, nb::handle targets, nb::hand
     const PoseRequests view = requests.view();
     within[piece].reserve((end - first) * 8 * nq);
     for (std::size_t n = first; n < end; ++n) {
+      if (n % 16 == 15) checkpoint();
       double* const q = start.data() + n * nq;
       std::copy_n(view.starts + n * view.start_stride, nq, q);
       method.problem.move_inside(q);

@@ -162,7 +162,8 @@ std::span<const double> Sweep::travel(const double* q, const double* step) noexc
   return travel_;
 }
 
-SweepResult Sweep::check(const double* q, const double* step, double margin, std::span<const double> extra) noexcept {
+SweepResult Sweep::check(const double* q, const double* step, double margin, std::span<const double> extra,
+                         void (*poll)()) {
   const auto& pairs = scene_->pairs;
   const auto margin_of = [&](int pair) { return extra.empty() ? margin : margin + extra[pair]; };
   travel(q, step);
@@ -175,6 +176,7 @@ SweepResult Sweep::check(const double* q, const double* step, double margin, std
   }
   double t = 0;
   for (int stops = 0;; ++stops) {
+    if (stops % 16 == 15) poll();
     SweepResult next{-1, 1};
     int kept = 0;
     for (Watch watch : watched_) {

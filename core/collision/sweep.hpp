@@ -28,7 +28,9 @@ class Sweep {
 
   // `extra`, if given, is added to the margin of each pair. A margin may be negative, to let a motion out of an overlap
   // go no deeper.
-  SweepResult check(const double* q, const double* step, double margin, std::span<const double> extra = {}) noexcept;
+  // `poll` is called now and then, and may throw; nothing else does.
+  SweepResult check(
+      const double* q, const double* step, double margin, std::span<const double> extra = {}, void (*poll)() = [] {});
 
  private:
   // How an axis moves its child: bounds on the speeds over the whole motion, and where they point at present.

@@ -13,6 +13,7 @@ void for_packs(MarkerSystem<Pack>& system, const MarkerTrial& trial, const doubl
                F&& visit) {
   std::vector<Pack> poses(nq);
   for (Index t = begin; t < end; t += kLanes) {
+    if (t % 64 < kLanes) checkpoint();
     const auto frame_of = [&](int l) { return std::min(t + l, end - 1); };
     system.load(trial, frame_of);
     for (Index i = 0; i < nq; ++i) poses[i] = gather<Pack>([&](int l) { return q[frame_of(l) * nq + i]; });

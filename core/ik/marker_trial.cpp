@@ -60,6 +60,7 @@ class BlockFitter {
   std::span<double> row(Index t) const { return {fit_.q + t * nq_, nq_}; }
 
   void descend(Index t) {
+    checkpoint();
     single_.system.load(trial_, [&](int) { return t; });
     single_.descend({});
   }
@@ -85,6 +86,7 @@ class BlockFitter {
     const Mask at_anchor = gather<Pack>([&](int l) { return seams[l] == anchor ? 1.0 : 0.0; }) > 0.0;
     for (Index i = 0; i < nq_; ++i) lanes_.q[i] = select(at_anchor, single_.q[i], lanes_.q[i]);
     for (Index n = 0; n < seams[1] - seams[0]; ++n) {
+      checkpoint();
       load(n);
       // Start from most of the last frame's change; all of it would double the noise.
       for (Index i = 0; i < nq_; ++i) {
@@ -156,7 +158,7 @@ void fit_trial(const MarkerProblem& problem, const MarkerTrial& trial, const Mar
   workers.run(blocks, [&](Index block) { BlockFitter(problem, trial, fit, edge(block), edge(block + 1)).fit(); });
   if (blocks > 1) {
     BlockFitter whole(problem, trial, fit, 0, trial.frames);
-    for (Index block = 1; block < blocks; ++block) whole.join(edge(block)), workers.poll();
+    for (Index block = 1; block < blocks; ++block) whole.join(edge(block));
   }
   Continuity continuity(problem);
   for (Index t = 0; t < trial.frames; ++t) continuity.follow({fit.q + t * problem.tree.nq, problem.start.size()});

@@ -1,5 +1,7 @@
 #include "ik/pose_solver.hpp"
 
+#include "base/interrupt.hpp"
+
 namespace jw {
 namespace {
 
@@ -27,7 +29,8 @@ void PoseSearch::solve(const PoseSolver& solver, const PoseRequests& requests, s
   q_.resize(solver.problem.tree.nq), scratch_.resize(solver.problem.tree.nv);
   int running = 0;
   for (; running < kLanes && first < end; ++running) begin(running, first++);
-  while (running > 0) {
+  for (unsigned rounds = 1; running > 0; ++rounds) {
+    if (rounds % 64 == 0) checkpoint();
     const Mask stopped = descent_.iterate();
     for (int l = 0; l < kLanes; ++l) {
       if (history && (lane(stopped, l) || descent_.is_running(l))) trace(l, *history);

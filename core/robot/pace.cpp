@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/interrupt.hpp"
+
 namespace jw {
 namespace {
 
@@ -157,6 +159,7 @@ void PaceProblem::solve(double* c) {
   Bands matrix(size + 2);
   double length = 0;
   for (int iteration = 0; iteration < kMostIterations; ++iteration) {
+    checkpoint();
     double duration = 0, imbalance = 0;
     for (std::size_t i = 0; i < size; ++i) {
       const double weight = std::min(std::min(i, size - 1 - i) * 4 + 1, std::size_t(6)) / 6.0;  // The basis' integral.

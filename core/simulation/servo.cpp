@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/interrupt.hpp"
+
 namespace jw {
 namespace {
 
@@ -98,6 +100,7 @@ void follow(const Plant& plant, const Servo& servo, const Plan& plan, double* q_
   if (servo.model) state.resize(*servo.model);
   Vector q(plan.q, plan.q + n), v(plan.v, plan.v + n), correction(n), wanted(n), planned(n), torque(n);
   for (int k = 0; k < plan.steps; ++k, q_out += n, asked += n) {
+    if (k % 16 == 15) checkpoint();
     const std::size_t row = static_cast<std::size_t>(k) * n;
     const double *const q_d = plan.q + row, *const v_d = plan.v + row, *const a_d = plan.a + row;
     bool lost = false;

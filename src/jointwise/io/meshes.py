@@ -12,6 +12,7 @@ import numpy as np
 from ..base.arrays import Floats
 from ..base.errors import FileFormatError, InputError, UnsupportedError, listing
 from ..base.findings import Finding, warn
+from .files import is_file
 from .packages import find_package
 
 MAX_MESH_BYTES = 256 * 2**20
@@ -88,6 +89,8 @@ def read_vertices(path: Path) -> Floats:
     kind = path.suffix.lower().removeprefix(".")
     if kind not in _FORMATS:
         raise UnsupportedError(f"meshes are read from {listing(_FORMATS)} files", "Convert it.", path=path)
+    if not is_file(path):
+        raise InputError("there is no such mesh file", "Check the path.", path=path)
     if path.stat().st_size > MAX_MESH_BYTES:
         raise FileFormatError(f"the mesh is larger than {MAX_MESH_BYTES >> 20} MiB", "Simplify it.", path=path)
     try:
