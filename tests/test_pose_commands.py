@@ -78,3 +78,8 @@ def test_tables_as_people_save_them(run, table):
 def test_bad_input(run, name, options, table, words):
     status, printed = run(name, *options, table=table)
     assert status == 2 and words in " ".join(printed.split())
+
+
+def test_a_blank_in_a_row_of_units_leaves_the_unit_of_the_label(run):
+    assert run("fk", "--out", "poses.csv", table="time,q1,q2 (deg)\ns,rad,-\n0,0,90\n")[0] == 0
+    assert_allclose(pd.read_csv("poses.csv")[["x", "y"]], [[1, 1]], atol=1e-7)

@@ -105,7 +105,7 @@ def test_r6_a_package_that_only_holds_meshes_may_be_absent(tmp_path, capsys):
         ("", {"arguments": ["length:=1"]}, "arguments is a list"),
         ("", {"packages": ["no such folder"]}, "not a folder"),
         ('<x y="${1 / 0}"/>', {}, "division by zero"),
-        ('<xacro:include filename="arm.xacro"/>', {}, "recursion"),
+        ('<xacro:include filename="arm.xacro"/>', {}, "includes itself"),
         ("<xacro:absent/>", {}, "unknown macro"),
     ],
 )

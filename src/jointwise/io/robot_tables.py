@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -106,7 +107,7 @@ def read_columns(path: PathLike, is_read: Callable[[str], bool], example: str) -
             "a",
         }:
             file.header_line("rows of numbers")
-            units = [cell if cell != "-" else "" for cell in under] + units[len(under) :]
+            units = [below.strip("-") or beside for below, beside in zip_longest(under, units, fillvalue="")]
         rows = file.rows(len(labels), [at for at, label in enumerate(labels) if not is_read(label.casefold())])
     file.check_ending(rows, len(labels), None)
     if rows.values.shape[1] > len(labels):
