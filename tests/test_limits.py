@@ -55,7 +55,7 @@ MODELS = {
     "10001 markers": lambda: {"m": osim(PIN, markers=[tag("Marker", "m")] * 10_000)},
     "10002 frames": lambda: {"m": osim(PIN, extra=tag("components", None, offset_frame("f", "a", "", "") * 10_000))},
     "from its defaults": lambda: {"m": model(f"<defaults><a>{'<b/>' * 1000}</a></defaults>{'<a/>' * 1000}")},
-    "m is included in itself": lambda: {
+    "m includes itself": lambda: {
         "m": model('<BodySet file="n"/>'),
         "n": '<BodySet><objects file="m"/></BodySet>',
     },
@@ -91,8 +91,8 @@ MJCF = [
     ("1000000 bodies", {"m": mjcf(f'<replicate count="1000000">{BODY}</replicate>')}),
     ("frames", {"m": mjcf('<replicate count="100">' * 5 + "<site/>" + "</replicate>" * 5)}),
     ("50,000 elements", {"m": mjcf('<flexcomp name="f" type="grid" count="900 900 900" dim="3"/>')}),
-    ("m is included in itself", {"m": mjcf('<include file="m"/>')}),
-    ("m.xml is included in itself", {"m.xml": mjcf(BODY, '<model name="part" file="m.xml"/>')}),
+    ("m includes itself", {"m": mjcf('<include file="m"/>')}),
+    ("m.xml includes itself", {"m.xml": mjcf(BODY, '<model name="part" file="m.xml"/>')}),
     ("100 deep", {f"{n}": f'<mujoco><body><include file="{n + 1}"/></body></mujoco>' for n in range(99)}),
     (
         "2047 bodies",

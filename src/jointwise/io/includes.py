@@ -33,6 +33,6 @@ def nested(chain: tuple[Path, ...], file: Path, element: Element) -> tuple[Path,
     """The files that are open once `element` includes `file`."""
     if any(map(file.samefile, chain)):
         raise FileFormatError(
-            f"{file.name} is included in itself", "Remove this include.", path=element.path, line=element.line
+            f"{file.name} includes itself", "Remove what is included here.", path=element.path, line=element.line
         )
     return (*chain, file)
