@@ -1,4 +1,4 @@
-"""The layers, and the code in the manual."""
+"""The layers, the manual, and what must keep working."""
 
 import ast
 import json
@@ -6,10 +6,13 @@ import re
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
 import jointwise as jw
+from jointwise.cli.main import app
 
 ROOT = Path(__file__).resolve().parents[1]
+PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")))]
 LAYERS = [
     "base",
     "numerics",
@@ -38,17 +41,47 @@ def test_imports_point_down():
                 assert LAYERS.index(node.module.split(".")[0]) <= LAYERS.index(parts[0]), f"{path}: {node.module}"
 
 
-@pytest.mark.parametrize("page", ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")))])
-def test_manual_runs_and_its_links_resolve(page, gait, tmp_path, monkeypatch):
-    text = (ROOT / page).read_text(encoding="utf-8")
-    for target in re.findall(r"\]\(([^)#:]+)[)#]", text):
-        assert (ROOT / page).parent.joinpath(target).exists(), target
+def read(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", re.sub(r"```.*?```", "", read(page), flags=re.DOTALL), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_manuals_code_runs(page, gait, tmp_path, monkeypatch):
     (tmp_path / "demo-results").mkdir()
     (tmp_path / "demo-results/inputs").symlink_to(gait.files.model.parent)
     monkeypatch.chdir(tmp_path)
     names = {}
-    for code in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+    for code in re.findall(r"```python\n(.*?)```", read(page), re.DOTALL):
         exec(code, names)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_manuals_links_and_names_resolve(page):
+    for file, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", read(page)):
+        target = (ROOT / page).parent / file if file else ROOT / page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+    assert set(re.findall(r"\bjw\.(\w+)", read(page))) - {"NAME", "__all__"} <= set(jw.__all__)
+
+
+def test_the_library_page_lists_the_public_names_and_no_others():
+    first_cells = re.findall(r"^\| ([^|]*)", read("docs/library.md"), re.MULTILINE)
+    assert sorted(re.findall(r"`(\w+)`", "".join(first_cells))) == sorted(jw.__all__)
+
+
+def test_the_indexes_miss_no_page_command_or_benchmark():
+    pages = {path.name for path in ROOT.glob("docs/*.md")} - {"README.md"}
+    assert set(re.findall(r"\]\((.+?)\)", read("docs/README.md"))) == pages
+    assert set(re.findall(r"`jointwise ([a-z]+)", read("docs/commands.md"))) == set(get_command(app).commands)
+    scripts = {path.name for path in ROOT.glob("benchmarks/*.py")} - {"common.py"}
+    assert set(re.findall(r"[`/]([a-z_]+\.py)`", read("docs/validation.md"))) == scripts
+    for name in re.findall(r"`(test_[a-z0-9_]+)`", read("docs/validation.md")):
+        assert (ROOT / "tests" / f"{name}.py").exists(), name
 
 
 def test_every_public_name_exists():
