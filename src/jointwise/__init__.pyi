@@ -14,11 +14,14 @@ from .biomech.control.result import MuscleControl
 from .biomech.diagnosis import Diagnosis, diagnose
 from .biomech.error_sources import ErrorSources
 from .biomech.estimated_forces import estimate_ground_forces
+from .biomech.forward.check import check_forward
+from .biomech.forward.result import ForwardCheck, ForwardStatus
 from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .biomech.moments import JointMoments, joint_moments
 from .biomech.muscles.forces import MuscleForces, muscle_forces
 from .biomech.muscles.sharing import LoadSharing, SharingStatus, share_load
 from .biomech.plates import Contact
+from .biomech.reduced_moments import reduced_moments
 from .biomech.reduction import reduce_residuals
 from .biomech.reduction_result import Agreement, Reduction
 from .biomech.root_residuals import Residual, RootResiduals, root_residuals
@@ -85,19 +88,31 @@ from .numerics.quaternions import make_pose, split_pose
 from .numerics.smoothing import choose_cutoff, derivative_noise, smoothing_spline
 from .numerics.splines import differentiate
 from .report.log_results import LogResults
+from .report.plan_results import Plan
 from .report.study import TrialOutcome
 from .report.summary import Summary, Verdict
 from .robot.calibration import Calibration, calibrate
+from .robot.checks import Check, CheckStatus, check_trajectory
 from .robot.comparison import TorqueComparison, compare_torques
 from .robot.drives import Drives
+from .robot.feedback import FeedbackCheck, check_feedback
 from .robot.identification import Identification, identify
 from .robot.layers import ErrorLayers, split_error
+from .robot.limits import MotionLimits
 from .robot.log import RobotLog
 from .robot.mistakes import check_log
+from .robot.paths import JointPath
+from .robot.planning.detours import find_detour
+from .robot.planning.planner import plan_path
+from .robot.planning.result import BranchChoice, PathFailure, PathPlan
 from .robot.robot import Payload, Robot
+from .robot.timing import Overload, Timing, fastest_trajectory, timed_trajectory
 from .robot.torques import MotorLoads, TorqueTerms, joint_torques, motor_loads, torque_terms
+from .robot.trajectory import Motion, Trajectory
+from .simulation.integration import Simulation, simulate
 from .workflows.analyze import Analysis, analyze
 from .workflows.compare import compare
+from .workflows.plan import plan
 from .workflows.robot_setup import load_robot
 from .workflows.run import SetupRun, run_setup
 from .workflows.scale import ScaledModel, scale_model
@@ -109,8 +124,11 @@ __all__ = [
     "AngleUncertainty",
     "ArmFamily",
     "Box",
+    "BranchChoice",
     "Calibration",
     "Capsule",
+    "Check",
+    "CheckStatus",
     "CollisionScene",
     "ComputedPoint",
     "Contact",
@@ -135,11 +153,14 @@ __all__ = [
     "Event",
     "ExternalForce",
     "ExternalLoads",
+    "FeedbackCheck",
     "FileFormatError",
     "Finding",
     "FitStatus",
     "FlatContact",
     "ForcePlate",
+    "ForwardCheck",
+    "ForwardStatus",
     "Gait",
     "GaitEvent",
     "HalfSpace",
@@ -151,6 +172,7 @@ __all__ = [
     "Identification",
     "InputError",
     "JointMoments",
+    "JointPath",
     "JointwiseError",
     "JointwiseWarning",
     "Load",
@@ -161,11 +183,17 @@ __all__ = [
     "MarkerStream",
     "Model",
     "ModelError",
+    "Motion",
+    "MotionLimits",
     "MotorLoads",
     "MuscleControl",
     "MuscleForces",
     "OrientationData",
+    "Overload",
+    "PathFailure",
+    "PathPlan",
     "Payload",
+    "Plan",
     "PointContact",
     "Preference",
     "Proximity",
@@ -183,6 +211,7 @@ __all__ = [
     "Severity",
     "Shape",
     "SharingStatus",
+    "Simulation",
     "Singularity",
     "Sphere",
     "StepStatus",
@@ -190,10 +219,12 @@ __all__ = [
     "StudyRun",
     "Summary",
     "Table",
+    "Timing",
     "TorqueComparison",
     "TorqueTerms",
     "TrackedFrame",
     "Tracking",
+    "Trajectory",
     "TrialOutcome",
     "UnsupportedError",
     "Validity",
@@ -206,7 +237,10 @@ __all__ = [
     "calibrate",
     "calibrate_orientations",
     "center_of_mass",
+    "check_feedback",
+    "check_forward",
     "check_log",
+    "check_trajectory",
     "choose_cutoff",
     "compare",
     "compare_torques",
@@ -222,6 +256,8 @@ __all__ = [
     "error_bands",
     "estimate_ground_forces",
     "estimate_wrench",
+    "fastest_trajectory",
+    "find_detour",
     "fit_markers",
     "forward_dynamics",
     "forward_kinematics",
@@ -254,6 +290,8 @@ __all__ = [
     "paden_kahan_1",
     "paden_kahan_2",
     "paden_kahan_3",
+    "plan",
+    "plan_path",
     "planar_chain",
     "pseudoinverse",
     "read_emg",
@@ -264,6 +302,7 @@ __all__ = [
     "read_robot_log",
     "read_table",
     "reduce_residuals",
+    "reduced_moments",
     "root_residuals",
     "run_setup",
     "run_study",
@@ -273,6 +312,7 @@ __all__ = [
     "se3_exp",
     "se3_log",
     "share_load",
+    "simulate",
     "singularity",
     "smoothing_sensitivity",
     "smoothing_spline",
@@ -283,6 +323,7 @@ __all__ = [
     "solve_ik_all",
     "split_error",
     "split_pose",
+    "timed_trajectory",
     "torque_terms",
     "torques_to_wrench",
     "wrench_to_torques",

@@ -10,6 +10,8 @@ from ._core_collision import *
 from ._core_differential import *
 from ._core_muscles import *
 from ._core_poses import *
+from ._core_simulation import *
+from ._core_timing import *
 from .arrays import Floats
 
 _Numbers = Sequence[float]

@@ -1,0 +1,187 @@
+"""`jointwise plan`, from files to files."""
+
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from arms import load_arm
+from browser import opened
+from commands import command
+from conftest import peer
+from numpy.testing import assert_allclose
+from plan_cases import Bench, write_targets
+
+import jointwise as jw
+from jointwise.demo.arm import FRAME, write_arm_task
+
+pytestmark = pytest.mark.filterwarnings("ignore::jointwise.JointwiseWarning")
+DOWN = "1,0,0,0"
+HEADER = "x,y,z,qx,qy,qz,qw"
+TWO = f"{HEADER}\n0.45,-0.35,0.2,{DOWN}\n0.5,0.35,0.2,{DOWN}\n"
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    out = tmp_path_factory.mktemp("demo")
+    status, printed = command("demo", "arm", "--out", out)
+    assert status == 0 and "Verdict: pass" in printed
+    return out
+
+
+@pytest.fixture
+def run(tmp_path):
+    robot = write_arm_task(tmp_path).robot
+
+    def run(targets, *options, config="", robot=robot, frame=FRAME):
+        (tmp_path / "targets.csv").write_text(targets)
+        (tmp_path / "config.toml").write_text(config)
+        files = (tmp_path / "targets.csv", "--config", tmp_path / "config.toml", "--out", out := tmp_path / "out")
+        status, printed = command("plan", robot, *files, "--frame", frame, *options)
+        summary = json.loads((out / "summary.json").read_text()) if status < 2 else None
+        codes = summary and [finding["code"] for finding in summary["findings"]]
+        return SimpleNamespace(status=status, printed=printed, summary=summary, codes=codes, out=out)
+
+    return run
+
+
+def read_trajectory(out):
+    table = np.genfromtxt(out / "trajectory.csv", delimiter=",", names=True)
+    return table["time"], *(
+        np.column_stack([table[name] for name in table.dtype.names if name.startswith(f"{kind}_")])
+        for kind in ("q", "v", "a", "tau")
+    )
+
+
+def test_the_demo_writes_a_consistent_trajectory(demo):
+    time, q, v, a, tau = read_trajectory(demo)
+    summary = json.loads((demo / "summary.json").read_text())
+    assert_allclose(np.diff(time), 1e-3)
+    assert_allclose(np.gradient(q, time, axis=0), v, atol=1e-4)
+    assert_allclose(np.gradient(v, time, axis=0), a, atol=0.07)  # Half a step of the jerk limit.
+    assert not v[[0, -1]].any() and not a[-1].any() and 7.9 < np.abs(a).max() <= 8
+    assert (np.abs(tau) <= [150, 150, 150, 28, 28, 28]).all()
+    tool = jw.forward_kinematics(jw.load_model(demo / "inputs/arm.urdf"), q, FRAME)[:, :3, 3]
+    passed = np.column_stack([np.interp(summary["metrics"]["target_times"], time, column) for column in tool.T])
+    assert_allclose(passed, np.loadtxt(demo / "inputs/targets.csv", delimiter=",", skiprows=1)[:, :3], atol=1e-5)
+    assert summary["metrics"]["detours"] == [3]
+    assert summary["metrics"]["checks"]["bus_power"]["status"] == "not_checked"
+
+
+def test_a_summary_repeats_its_run(demo, tmp_path):
+    inputs = (demo / "inputs/arm.urdf", demo / "inputs/targets.csv")
+    assert command("plan", *inputs, "--config", demo / "summary.json", "--out", tmp_path)[0] == 0
+    assert (tmp_path / "trajectory.csv").read_text() == (demo / "trajectory.csv").read_text()
+
+
+def test_the_report_draws_without_a_network(demo):
+    with opened(demo / "report.html") as page:
+        text = page.run("document.body.innerText")
+        assert page.run("document.querySelectorAll('.plot svg').length") > 20
+        assert not page.errors and len(page.requests) == 1
+    assert all(title in text for title in ("Margins", "Branches", "Feedback", "What a pass does not certify"))
+
+
+WALLS = """
+[[obstacles]]
+name = "pole"
+cylinder = { radius = 0.03, length = 3 }
+position = [0.475, 0, 0]
+"""
+# Only the base may turn, and only within a half turn, so that nothing leads round the pole.
+STIFF = """
+start = [-0.9, -1.2, 1.5, -1.9, -1.57, 0]
+locked = { upper_arm_joint = -1.2, elbow = 1.5, wrist_1_joint = -1.9, wrist_2_joint = -1.57, wrist_3_joint = 0 }
+limits = { lower = { shoulder_joint = -1.5 }, upper = { shoulder_joint = 1.5 } }
+[[obstacles]]
+name = "pole"
+cylinder = { radius = 0.03, length = 3 }
+position = [-0.55, -0.1, 0]
+"""
+
+
+@pytest.mark.parametrize(
+    ("targets", "options", "config", "code", "words"),
+    [
+        (TWO + f"2,0,0.2,{DOWN}\n", [], "", "target_unreachable", ["At target 3", "out of the arm's reach", "line 4"]),
+        (TWO + f"2,0,0.2,{DOWN}\n", ["--linear"], "", "target_unreachable", ["At target 3"]),
+        (
+            TWO + f"-0.5,-0.35,0.2,{DOWN}\n",
+            ["--linear"],
+            "collisions = false",
+            "path_singularity",
+            ["from target 2 to target 3"],
+        ),
+        (TWO, ["--linear"], WALLS, "path_blocked", ["from target 1 to target 2", "'pole'"]),
+        (TWO + f"0.475,0,0.2,{DOWN}\n", [], WALLS, "target_blocked", ["At target 3", "'pole'"]),
+        (TWO, ["--payload", "60"], "", "cannot_hold", ["At target 1", "60 kg", "effort limit"]),
+    ],
+    ids=["unreachable", "unreachable line", "singular", "blocked line", "blocked target", "heavy"],
+)
+def test_an_impossible_task_exits_with_1_and_names_place_and_cause(run, targets, options, config, code, words):
+    result = run(targets, *options, config=config)
+    assert (result.status, result.summary["verdict"], result.codes[0]) == (1, "fail", code)
+    assert all(word in result.printed for word in words), result.printed
+    assert (result.out / "report.html").exists() and not (result.out / "trajectory.csv").exists()
+
+
+def test_a_joint_move_with_no_way_round_is_blocked(run, tmp_path):
+    goal = jw.forward_kinematics(jw.load_model(tmp_path / "arm.urdf"), [[0.9, -1.2, 1.5, -1.9, -1.57, 0]], FRAME)
+    result = run(write_targets(tmp_path / "goal.csv", goal).read_text(), config=STIFF)
+    assert (result.status, result.codes[0]) == (1, "path_blocked")
+    assert "from the start to target 1" in result.printed and "'pole'" in result.printed
+
+
+def test_times_are_checked_and_can_be_stretched(run):
+    targets = f"time,{HEADER}\n0,0.45,-0.35,0.2,{DOWN}\n0.2,0.5,0.35,0.2,{DOWN}\n"
+    config = "feedback = false\n"
+    hasty = run(targets, config=config)
+    assert hasty.status == 1 and "too_fast" in hasty.codes
+    stretched = run(targets, config=config + 'times = "stretch"')
+    assert stretched.status == 0
+    assert stretched.summary["metrics"]["duration"] == pytest.approx(0.2 * hasty.summary["metrics"]["slow_down"])
+    assert "stale_results" in run(targets, config=config).codes
+
+
+@pytest.mark.parametrize(
+    ("targets", "config", "words"),
+    [
+        (f"{HEADER}\n450,-350,200,{DOWN}\n500,350,200,{DOWN}\n", "", "millimetres"),
+        (f"{HEADER},time\n0.4,0,0.2,{DOWN},1\n0.5,0,0.2,{DOWN},0.5\n", "", "targets.csv:3: time does not increase"),
+        ("x,y,z,qx,qy,qz\n0.4,0,0.2,1,0,0\n", "", "no column qw"),
+        (f"{HEADER}\n0.4,0,0.2,{DOWN}\n", "", "there is no motion"),
+        (TWO, "[[obstacles]]\nbox = [400, 400, 20]", "not millimetres"),
+        (TWO, "[[obstacles]]\nposition = [1, 0, 0]", "exactly one shape"),
+        (TWO, "clearance = 5", "millimetres"),
+        (TWO, "start = [0, -90, 90, -90, -90, 0]", "not degrees"),
+        (TWO, "start = [0, -1, 1]", "3 numbers"),
+        (TWO, "max_aceleration = 3", "Did you mean 'max_acceleration'"),
+        (TWO, "max_acceleration = 0", "acceleration"),
+    ],
+)
+def test_bad_input_exits_with_2_and_names_the_cause(run, targets, config, words):
+    result = run(targets, config=config)
+    assert result.status == 2 and words in result.printed, result.printed
+    assert not result.out.exists()
+
+
+def test_what_the_robots_file_lacks_is_not_checked(run, shared, tmp_path):
+    """This file has neither its meshes nor inertias, and its effort limits are 0."""
+    model, frame, path = load_arm("crx10", shared / "robots", None)
+    poses = jw.forward_kinematics(model, [[0, 0.2, 0.1, 0.3, -1, 0], [1, 0.4, 0.3, 0, -0.7, 1]], frame)
+    result = run(
+        write_targets(tmp_path / "own.csv", poses).read_text(), "--max-acceleration", 5, robot=path, frame=frame
+    )
+    assert (result.status, result.summary["verdict"]) == (0, "warn")
+    assert {"collisions_not_checked", "torque_not_checked"} <= set(result.codes)
+    assert np.isnan(read_trajectory(result.out)[-1]).all()
+
+
+@pytest.mark.parametrize("name", ["ur5", "panda", "iiwa"])
+def test_random_tasks_pass_with_pinocchio_and_coal(name, shared, example_robots, pin, tmp_path):
+    bench = Bench(name, shared / "robots", example_robots, pin, peer("coal"), tmp_path)
+    for task in map(bench.task, (1, 2)):
+        result = bench.plan(task)
+        assert result.success, result.summary.findings[0]
+        share, distance, miss = bench.judge(task, result)
+        assert 0.99 < share < 1.001 and distance > 0 and miss < 1e-6
