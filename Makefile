@@ -13,7 +13,7 @@ demo: install
 	$(BIN)/jointwise demo gait --out demo-results
 
 test: install
-	$(BIN)/python -m pytest
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist loadfile
 
 lint:
 	$(MAKE) install EXTRAS=test,peers,lint
@@ -23,11 +23,8 @@ lint:
 	$(BIN)/clang-format --dry-run --Werror $(CORE)
 
 benchmarks:
-	$(MAKE) install EXTRAS=test,peers
-	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/long_trials.py
-	$(BIN)/python benchmarks/robustness.py
-	$(BIN)/python benchmarks/subject_scaling.py
+	$(MAKE) install EXTRAS=test,peers,benchmarks
+	for script in $(filter-out benchmarks/common.py,$(wildcard benchmarks/*.py)); do $(BIN)/python $$script || exit; done
 
 install: $(INSTALLED)
 
@@ -38,7 +35,7 @@ $(BIN)/python:
 # core compiles only what it touches.
 $(INSTALLED): pyproject.toml CMakeLists.txt $(CORE) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet "scikit-build-core>=0.11" "nanobind>=3.1" "numpy>=2.0" cmake ninja
-	@echo "Compiling the core; the first time takes a minute or two."
+	@echo "Compiling the core; the first time takes a few minutes."
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m pip install --quiet --no-build-isolation \
 	    --config-settings=build-dir=build --editable ".[$(EXTRAS)]"
 	touch $@

@@ -277,5 +277,5 @@ def test_a_faulty_file_is_refused_and_leaves_no_log(tmp_path, monkeypatch, capfd
 
 def test_without_mujoco_the_error_says_how_to_install_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "mujoco", None)
-    with pytest.raises(jw.UnsupportedError, match=r"pip install .jointwise\[mjcf\]"):
+    with pytest.raises(jw.UnsupportedError, match="pip install mujoco"):
         load(tmp_path, arm())

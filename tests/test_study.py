@@ -153,7 +153,7 @@ def test_a_cluster_gives_the_same_numbers_though_its_driver_and_a_worker_are_kil
 
 def test_a_missing_extra_names_its_command(done, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(jw.UnsupportedError, match=re.escape('pip install "jointwise[cluster]"')):
+    with pytest.raises(jw.UnsupportedError, match="pip install distributed"):
         jw.run_study(done[0], scheduler="tcp://127.0.0.1:8786")
 
 

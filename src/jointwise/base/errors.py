@@ -46,10 +46,9 @@ class UnsupportedError(JointwiseError):
     """The job needs a valid element that jointwise does not implement."""
 
 
-def missing_extra(need: str, extra: str, path: Path | None = None) -> UnsupportedError:
-    return UnsupportedError(
-        f"{need} needs the extra {extra!r}", f'Install it with: pip install "jointwise[{extra}]"', path=path
-    )
+def missing_extra(need: str, extra: str, package: str, path: Path | None = None) -> UnsupportedError:
+    remedy = f'Install it with: pip install {package} (or, in a clone of jointwise: pip install ".[{extra}]")'
+    return UnsupportedError(f"{need} needs the package {package}", remedy, path=path)
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:

@@ -44,7 +44,7 @@ def _describe(top: Element, source: Source, floating: bool) -> Description:
         return replace(read_urdf(top, floating), source=source)
     if top.tag == "mujoco":
         if not find_spec("mujoco"):
-            raise missing_extra("reading MJCF", "mjcf", top.path)
+            raise missing_extra("reading MJCF", "mjcf", "mujoco", top.path)
         from .mjcf.reader import read_mjcf
 
         return replace(read_mjcf(top, source.text, floating), source=source)

@@ -73,7 +73,7 @@ def run_on_cluster(queue: deque[Job], address: str) -> Generator[TrialOutcome, N
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError:
-        raise missing_extra("a Dask cluster", "cluster") from None
+        raise missing_extra("a Dask cluster", "cluster", "distributed") from None
 
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
