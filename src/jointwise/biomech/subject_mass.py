@@ -32,3 +32,11 @@ def check_mass(mass: float, expected: float) -> list[Finding]:
     if not _POSSIBLE[0] <= ratio <= _POSSIBLE[1]:
         raise InputError(cause, remedy)
     return [warn("unusual_mass", f"T{cause[1:]}. {remedy}", mass, "kg")]
+
+
+def check_weighed_mass(model: Model, weighed: float | None) -> list[Finding]:
+    """`weighed` is what the plates of a static trial give, in kg."""
+    if not weighed or abs(excess := model.total_mass - weighed) <= 0.05 * weighed:
+        return []
+    message = f"The model has {model.total_mass:.1f} kg, but the static trial's plates give {weighed:.1f} kg."
+    return [warn("mass_mismatch", f"{message} Check --mass.", excess, "kg")]

@@ -1,5 +1,6 @@
 """The command for a whole study."""
 
+import logging
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -27,6 +28,8 @@ def batch(
     """Analyse every trial of a study. Run again, it does only what has changed."""
     from ..workflows.study.run import run_study
 
+    # Dask logs pages of traceback for a lost scheduler, which the error says in a line.
+    logging.getLogger("distributed.client").addFilter(lambda record: not record.exc_info)
     with _counter() as progress:
         run = run_study(study, scheduler=scheduler, progress=progress)
     metrics, findings = run.summary.metrics, run.summary.findings
@@ -49,7 +52,7 @@ def _counter() -> Iterator[Callable[[int, int], None]]:
     with Progress(
         *columns, console=screen, transient=True, speed_estimate_period=120, disable=not screen.is_terminal
     ) as bar:
-        task = bar.add_task("")
+        task = bar.add_task("", total=None)
 
         def update(done: int, total: int) -> None:
             nonlocal logged

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..base.arrays import Floats
-from ..base.findings import Finding, Severity, info, warn
+from ..base.findings import Finding, Severity, info
 from ..base.trial import ExternalForce, ExternalLoads, MarkerData
 from ..biomech.bands import error_bands
 from ..biomech.diagnosis import CORRECTABLE, Diagnosis, diagnose
@@ -18,6 +18,7 @@ from ..biomech.moments import FEWEST_FRAMES, JointMoments, near_ends, solve_mome
 from ..biomech.plates import Assignment, assign_plates
 from ..biomech.root_residuals import root_residuals
 from ..biomech.sensitivity import smoothing_sensitivity
+from ..biomech.subject_mass import check_weighed_mass
 from ..ik.marker_fit import MarkerFit, unsolved
 from ..ik.marker_gain import LinearFit
 from ..ik.marker_uncertainty import judge_observability
@@ -90,7 +91,7 @@ def solve_trial(
     progress("Trying other smoothing")
     sensitivity = smoothing_sensitivity(model, trial.q, measured, forces, rows=rows)
     findings = [*model.findings, *inputs.findings, *fit.findings, *trial.plates.findings, *moments.findings]
-    findings += [*sensitivity.findings, *_weighing(model, inputs.weighed)]
+    findings += [*sensitivity.findings, *check_weighed_mass(model, inputs.weighed)]
     if residuals and not any(finding.code == "large_residual" for finding in findings):
         findings += residuals.findings
     offered = [f for f in trial.diagnosis.findings if f.severity is Severity.WARN and f.code in CORRECTABLE]
@@ -238,13 +239,6 @@ def _correct(trial: _Trial, codes: set[str], inputs: TrialInputs, settings: Sett
     forces = trial.forces and found.correct_forces(trial.forces, codes)
     model = found.correct_model(trial.model, codes) if codes & MODEL_CORRECTIONS else trial.model
     return _examine(model, found.correct_markers(trial.markers, codes), inputs, settings, progress, (plates, forces))
-
-
-def _weighing(model: Model, weighed: float | None) -> list[Finding]:
-    if not weighed or abs(excess := model.total_mass - weighed) <= 0.05 * weighed:
-        return []
-    message = f"The model has {model.total_mass:.1f} kg, but the static trial's plates give {weighed:.1f} kg."
-    return [warn("mass_mismatch", f"{message} Check --mass.", excess, "kg")]
 
 
 def _cropped(result: _Result, rows: slice) -> _Result:

@@ -87,6 +87,7 @@ def _analyze(sources: list[Trial], draft: Draft) -> dict[str, Any]:
 
 
 def _scale(sources: list[Trial], draft: Draft) -> dict[str, Any]:
+    from ...biomech.subject_mass import check_weighed_mass
     from ..analyze import scale_for_trial
     from ..settings import gather_settings
     from ..trial_inputs import read_inputs
@@ -106,12 +107,13 @@ def _scale(sources: list[Trial], draft: Draft) -> dict[str, Any]:
             warn("not_scaled_on", f"Scaled on {trial.path.name}, since an earlier trial failed: {own}")
             for own in refusals
         ]
+        findings = [*inputs.findings, *scaled.findings, *check_weighed_mass(scaled.model, inputs.weighed)]
         paths = dict.fromkeys([*inputs.paths, *(own.path for own in sources[: len(refusals)])])
         return {
             "inputs": [{"path": str(path), "sha256": sha256(path)} for path in paths],
-            "findings": _grave([*passed_over, *inputs.findings, *scaled.findings]),
+            "findings": _grave([*passed_over, *findings]),
             "figures": {"mass": scaled.model.total_mass, "scaled_on": trial.path.name},
             "scale_factors": {body: factors.tolist() for body, factors in scaled.factors.items()},
-            "all_findings": [asdict(finding) for finding in (*inputs.findings, *scaled.findings)],
+            "all_findings": [asdict(finding) for finding in findings],
         }
     raise refusals[0]

@@ -37,21 +37,39 @@ class Draft:
 
     def __init__(self, path: Path, target: Path) -> None:
         self.path, self._target = path, target
+        self._begun = self._now()
+
+    def _now(self) -> int:
+        """By the clock of the file system, which on a cluster is not this machine's."""
+        (stamp := self.path.with_name("stamp")).touch()
+        return stamp.stat().st_mtime_ns
+
+    def _has_changed(self, path: Path) -> bool:
+        status, now = path.stat(), self._now()
+        return any(self._begun < time <= now for time in (status.st_mtime_ns, status.st_ctime_ns))
 
     def publish(self, record: dict[str, Any]) -> dict[str, Any]:
+        # A file that was saved meanwhile may have been read before and hashed after. No hash makes a rerun read it.
+        inputs = [own | {"sha256": None} if self._has_changed(Path(own["path"])) else own for own in record["inputs"]]
         record = {
             "format_version": 1,
             **record,
+            "inputs": inputs,
             "outputs": {name: (self.path / name).stat().st_size for name in _files(self.path)},
         }
         # Not "w": if another run has swept this draft away, what is here now is only a part of it.
         with (self.path / RECORD).open("r+", encoding="utf-8") as stream:
             json.dump(record, stream)
         self._target.parent.mkdir(parents=True, exist_ok=True)
-        if self._target.exists():
-            self._keep_what_users_added(record["inputs"])
-            self._target.rename(self.path.with_name("old"))
-        self.path.rename(self._target)
+        old = self.path.with_name("old")
+        try:
+            if self._target.exists():
+                self._keep_what_users_added(inputs)
+                self._target.rename(old)
+            self.path.rename(self._target)
+        finally:
+            if old.exists() and not self._target.exists():
+                old.rename(self._target)
         return record
 
     def _keep_what_users_added(self, inputs: Iterable[dict[str, str]]) -> None:

@@ -1,8 +1,8 @@
 """STUDY.toml: which trials there are, whose they are, and the settings of each."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ...base.errors import InputError, JointwiseError, suggestion
@@ -47,11 +47,11 @@ def read_study(file: Path) -> Study:
         content = read_config(file)
         shared = {key: value for key, value in content.items() if key not in ("out", "subjects")}
         sections = table(_section)("subjects", content.get("subjects", {}))
-        _check(shared)
+        _check(shared, ("out", "subjects"))
         out = (file.parent / path("out", content.get("out", "results"))).resolve()
         finder = _Finder(file.parent.resolve(), out)
         matches = finder.by_subject(shared, sections)
-        subjects = [finder.subject(name, shared | sections.get(name, {}), own) for name, own in sorted(matches.items())]
+        subjects = [finder.subject(name, shared, sections.get(name, {}), own) for name, own in sorted(matches.items())]
         _require_distinct("subjects", [(subject.name, subject.name) for subject in subjects])
     return Study(file, content, out, subjects)
 
@@ -59,15 +59,21 @@ def read_study(file: Path) -> Study:
 def _section(name: str, value: Any) -> dict[str, Any]:
     if not isinstance(value, Mapping):
         raise refuse(name, value, f"a section, as [{name}]")
-    _check({key: item for key, item in value.items() if key != "trial"})
+    if isinstance(value.get("trials"), Mapping):
+        raise InputError(f"there is no section [{name}.trials]", f"Write [{name}.trial.NAME] for one trial.")
+    if "out" in value:
+        raise InputError(f"out is set in [{name}]", "Set it for the whole study, above the first section.")
+    _check({key: item for key, item in value.items() if key != "trial"}, ("trial",))
     for trial, own in table(_section)(f"{name}.trial", value.get("trial", {})).items():
         if taken := [key for key in own if key in (*_OWN_KEYS, *_OF_THE_SUBJECT, "trial")]:
             raise InputError(f"{taken[0]} is set for the one trial {trial!r}", f"Set it for the subject, in [{name}].")
     return dict(value)
 
 
-def _check(values: Mapping[str, Any]) -> None:
+def _check(values: Mapping[str, Any], other_keys: tuple[str, ...]) -> None:
     """Here, so that a slip stops the study before any work is done."""
+    if isinstance(values.get("subject"), Mapping):
+        raise InputError("there is no section [subject]", "Write [subjects.NAME] for one subject.")
     try:
         gather_settings({key: value for key, value in values.items() if key not in _OWN_KEYS}, {})
     except InputError as error:
@@ -75,7 +81,7 @@ def _check(values: Mapping[str, Any]) -> None:
             remedy
             for key in values
             if f"no setting {key!r}" in error.cause
-            and (remedy := suggestion(key, [*_OWN_KEYS, "out", "subjects"])).startswith("Did")
+            and (remedy := suggestion(key, [*_OWN_KEYS, *other_keys])).startswith("Did")
         ]
         raise InputError(error.cause, meant[0] if meant else error.remedy) from None
     for key, value in values.items():
@@ -98,6 +104,21 @@ def _require_distinct(kind: str, named: list[tuple[str, object]]) -> None:
                 f"the {kind} {seen[name.casefold()]} and {source} would share one folder of results",
                 "Rename one, or leave it out with `exclude`.",
             )
+
+
+def _require_unnested(matches: Iterable[Match]) -> None:
+    paths = {PurePosixPath(match.name.casefold()): match.path for match in matches}
+    for name, inner in paths.items():
+        for outer in filter(paths.get, name.parents):
+            raise InputError(
+                f"the results of {inner} would lie among those of {paths[outer]}",
+                "Rename one, or leave it out with `exclude`.",
+            )
+
+
+def _over(general: Mapping[str, Any], special: Mapping[str, Any]) -> dict[str, Any]:
+    """An empty name stands for no file, since TOML has no null."""
+    return {key: value for key, value in {**general, **special}.items() if value != "" or key not in PATHS}
 
 
 @dataclass(frozen=True)
@@ -132,19 +153,26 @@ class _Finder:
             raise InputError(f"the patterns match {count} trials, and the limit is {MAX_TRIALS}", "Split the study.")
         return found
 
-    def subject(self, name: str, values: dict[str, Any], matches: list[Match]) -> Subject:
+    def subject(self, name: str, study: dict[str, Any], section: dict[str, Any], matches: list[Match]) -> Subject:
+        values = _over(study, section)
         if "model" not in values:
             raise InputError(f"the subject {name!r} has no model", 'Give one, as in model = "generic.osim".')
-        left_out = {match.path for key in ("exclude", "static") for match in self._all(key, values, name)}
+        left_out = {
+            match.path
+            for own in (study, section)
+            for key in ("exclude", "static")
+            for match in self._all(key, own, name)
+        }
         kept = {match.path: match for match in matches if match.path not in left_out}
         _require_distinct("trials", [(match.name, match.path) for match in kept.values()])
+        _require_unnested(kept.values())
         sections = values.get("trial", {})
         for trial in sections.keys() - {match.name for match in matches}:
             raise InputError(
                 f"the subject {name!r} has no trial {trial!r}", suggestion(trial, (m.name for m in matches))
             )
         shared = {key: value for key, value in values.items() if key == "model" or key not in (*_OWN_KEYS, "trial")}
-        trials = [self._trial(name, match, shared | sections.get(match.name, {})) for match in kept.values()]
+        trials = [self._trial(name, match, _over(shared, sections.get(match.name, {}))) for match in kept.values()]
         if not values.get("scale", "static" in values):
             return Subject(name, trials, [])
         for_scaling = {

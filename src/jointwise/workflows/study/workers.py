@@ -95,7 +95,7 @@ def run_on_cluster(queue: deque[Job], address: str) -> Generator[TrialOutcome, N
                 outcome = None if fault else future.result()
             except Exception as lost:
                 raise InputError(
-                    f"the scheduler at {address} was lost ({lost})", "Run again: what is done is kept."
+                    f"the scheduler at {address} was lost ({type(lost).__name__})", "Run again: what is done is kept."
                 ) from lost
             job = running.pop(future.key)
             cause = _DIED if isinstance(fault, KilledWorker) else f"The cluster could not run it: {fault!r}."
