@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict
 
 from ..base.errors import UnsupportedError, suggestion
 from ..base.findings import Finding, warn
@@ -10,6 +11,15 @@ from .opensim_document import Document, is_unassigned, members, read_document, r
 from .xml import Element
 
 _VALUE_TYPES = ("default_value", "manual_value", "from_file")
+# Of the tools that simulate; jointwise has no use for them.
+INTEGRATOR_SETTINGS = (
+    "solve_for_equilibrium_for_auxiliary_states",
+    "maximum_number_of_integrator_steps",
+    "maximum_integrator_step_size",
+    "minimum_integrator_step_size",
+    "integrator_error_tolerance",
+    "integrator_fine_tolerance",
+)
 _SHARED = ("model_file", "time_range", "results_directory", "input_directory")
 _PROPERTIES = {
     "InverseKinematicsTool": (
@@ -94,7 +104,7 @@ def as_setup(document: Document) -> KinematicsSetup | DynamicsSetup:
         return _dynamics(document)
     remedy = "Give a setup of the ScaleTool, InverseKinematicsTool, InverseDynamicsTool, RRATool or AnalyzeTool."
     if tool.tag.endswith("Tool"):
-        raise UnsupportedError(f"OpenSim's {tool.tag} is not supported", remedy, path=tool.path, line=tool.line)
+        raise unsupported(tool, f"OpenSim's {tool.tag}", remedy)
     raise tool.error(f"the file describes a <{tool.tag}>, not a tool", remedy)
 
 
@@ -105,18 +115,38 @@ def report_unknown_settings(document: Document, known: tuple[str, ...]) -> None:
             document.findings.append(warn("unknown_setting", f"{message} {suggestion(child.tag, known)}"))
 
 
-def _common(document: Document, default_end: float) -> tuple[str, Path, float, float, Path]:
-    tool = document.root
-    start, end = tool.numbers("time_range", 2, (-math.inf, default_end), finite=False)
+class SharedFields(TypedDict):
+    results: Path
+    paths: tuple[Path, ...]
+    findings: tuple[Finding, ...]
+
+
+def shared_fields(document: Document) -> SharedFields:
+    """Call it once all of the setup's files are looked up, since that adds to the document's paths and findings."""
+    return SharedFields(results=_results(document.root), paths=tuple(document.paths), findings=tuple(document.findings))
+
+
+def _results(tool: Element) -> Path:
+    return resolve(tool, tool.text("results_directory", "."))
+
+
+def read_time_range(owner: Element, default_end: float = math.inf) -> tuple[float, float]:
+    start, end = owner.numbers("time_range", 2, (-math.inf, default_end), finite=False)
     if start > end:
-        raise tool.require("time_range").error(f"the time range {start:g} to {end:g} s ends before it starts")
-    return (
-        tool.name,
-        document.require_file(tool, "model_file"),
-        start,
-        end,
-        resolve(tool, tool.text("results_directory", ".")),
-    )
+        raise owner.require("time_range").error(f"the time range {start:g} to {end:g} s ends before it starts")
+    return start, end
+
+
+def read_initial_and_final_time(tool: Element) -> tuple[float, float]:
+    return tool.number("initial_time", 0.0, finite=False), tool.number("final_time", 1.0, finite=False)
+
+
+def output_path(owner: Element, tag: str) -> Path | None:
+    return None if is_unassigned(name := owner.text(tag)) else resolve(owner, name)
+
+
+def unsupported(element: Element, what: str, remedy: str) -> UnsupportedError:
+    return UnsupportedError(f"{what} is not supported", remedy, path=element.path, line=element.line)
 
 
 def _weight(element: Element, tag: str, default: float, *, finite: bool = True) -> float:
@@ -148,29 +178,26 @@ def read_tasks(tool: Element, coordinates: Path | None) -> tuple[dict[str, float
 
 def _kinematics(document: Document) -> KinematicsSetup:
     tool = document.root
-    name, model, start, end, results = _common(document, _IK_END)
+    (start, end), model = read_time_range(tool, _IK_END), document.require_file(tool, "model_file")
     markers, coordinates = document.require_file(tool, "marker_file"), document.file(tool, "coordinate_file")
     weights, goals = read_tasks(tool, coordinates)
-    findings, output = list(document.findings), tool.text("output_motion_file")
-    if is_unassigned(output):
-        findings.append(
+    if not (output := output_path(tool, "output_motion_file")):
+        document.findings.append(
             warn("output_unnamed", "The setup names no <output_motion_file>; ik.mot in its results directory is used.")
         )
     return KinematicsSetup(
-        name=name,
+        name=tool.name,
         model=model,
         start=start,
         end=end,
-        results=results,
-        paths=tuple(document.paths),
-        findings=tuple(findings),
+        **shared_fields(document),
         markers=markers,
         coordinates=coordinates,
         weights=weights,
         goals=tuple(goals),
         constraint_weight=_weight(tool, "constraint_weight", math.inf, finite=False),
         has_time_range=bool(tool.text("time_range")),
-        output=results / "ik.mot" if is_unassigned(output) else resolve(tool, output),
+        output=output or _results(tool) / "ik.mot",
         report_errors=tool.flag("report_errors", True),
         report_locations=tool.flag("report_marker_locations", False),
     )
@@ -186,11 +213,10 @@ def read_cutoff(tool: Element) -> float:
 
 def _dynamics(document: Document) -> DynamicsSetup:
     tool = document.root
-    name, model, start, end, results = _common(document, math.inf)
+    (start, end), model = read_time_range(tool), document.require_file(tool, "model_file")
     coordinates, loads = (document.require_file(tool, "coordinates_file"), document.file(tool, "external_loads_file"))
-    findings = list(document.findings)
     if tool.text("joints_to_report_body_forces"):
-        findings.append(
+        document.findings.append(
             warn(
                 "body_forces_not_written",
                 "The setup asks for body forces at joints, which are not supported; only the generalised forces "
@@ -199,16 +225,14 @@ def _dynamics(document: Document) -> DynamicsSetup:
         )
     output = tool.text("output_gen_force_file", "inverse_dynamics.sto").replace("\\", "/")
     return DynamicsSetup(
-        name=name,
+        name=tool.name,
         model=model,
         start=start,
         end=end,
-        results=results,
-        paths=tuple(document.paths),
-        findings=tuple(findings),
+        **shared_fields(document),
         coordinates=coordinates,
         loads=loads,
         cutoff=read_cutoff(tool),
         excluded=tuple(tool.text("forces_to_exclude").split()),
-        output=results / (output if output.endswith(".sto") else f"{output}.sto"),
+        output=_results(tool) / (output if output.endswith(".sto") else f"{output}.sto"),
     )

@@ -6,7 +6,14 @@ from pathlib import Path
 from ..base.errors import listing
 from ..base.findings import info, warn
 from .opensim_document import Document, is_unassigned, members, read_document, resolve
-from .opensim_setup import Setup, report_unknown_settings
+from .opensim_setup import (
+    INTEGRATOR_SETTINGS,
+    Setup,
+    output_path,
+    read_initial_and_final_time,
+    report_unknown_settings,
+    shared_fields,
+)
 from .xml import Element
 
 _USED = (
@@ -36,12 +43,7 @@ _UNUSED = (
     "lowpass_cutoff_frequency_for_load_kinematics",
     "adjust_kinematics_to_reduce_residuals",
     "compute_average_residuals",
-    "solve_for_equilibrium_for_auxiliary_states",
-    "maximum_number_of_integrator_steps",
-    "maximum_integrator_step_size",
-    "minimum_integrator_step_size",
-    "integrator_error_tolerance",
-    "integrator_fine_tolerance",
+    *INTEGRATOR_SETTINGS,
     "cmc_time_window",
     "use_curvature_filter",
     "use_fast_optimization_target",
@@ -70,13 +72,13 @@ class ReductionSetup(Setup):
 def as_reduction_setup(document: Document) -> ReductionSetup:
     tool = document.root
     report_unknown_settings(document, (*_USED, *_UNUSED))
-    start, end = tool.number("initial_time", 0.0, finite=False), tool.number("final_time", 1.0, finite=False)
+    start, end = read_initial_and_final_time(tool)
     if start >= end:
         raise tool.error(f"<final_time>, {end:g} s, is not after <initial_time>, {start:g} s")
     model, coordinates, loads = (
         document.require_file(tool, tag) for tag in ("model_file", "desired_kinematics_file", "external_loads_file")
     )
-    weights, body, output = _read_weights(document), None, tool.text("output_model_file")
+    weights, body = _read_weights(document), None
     if tool.flag("adjust_com_to_reduce_residuals", False) and is_unassigned(body := tool.text("adjusted_com_body")):
         raise tool.error("a mass centre is to be adjusted, but there is no <adjusted_com_body>", "Name the trunk.")
     if unused := [tag for tag in _UNUSED if tool.text(tag) or members(tool.find(tag))]:
@@ -87,15 +89,13 @@ def as_reduction_setup(document: Document) -> ReductionSetup:
         model=model,
         start=start,
         end=end,
-        results=resolve(tool, tool.text("results_directory", ".")),
-        paths=tuple(document.paths),
-        findings=tuple(document.findings),
+        **shared_fields(document),
         coordinates=coordinates,
         loads=loads,
         weights=weights,
         cutoff=tool.number("lowpass_cutoff_frequency", -1.0),
         body=body,
-        output_model=resolve(tool, "adjusted_model.osim" if is_unassigned(output) else output),
+        output_model=output_path(tool, "output_model_file") or resolve(tool, "adjusted_model.osim"),
     )
 
 

@@ -1,6 +1,5 @@
 """The setup file of OpenSim's scale tool, and the file of factors that it writes."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +7,8 @@ from pathlib import Path
 from ..base.arrays import Floats
 from ..base.errors import suggestion
 from ..base.findings import Finding, warn
-from .opensim_document import Document, is_unassigned, members, resolve
-from .opensim_setup import CoordinateGoal, read_tasks
+from .opensim_document import Document, members
+from .opensim_setup import CoordinateGoal, output_path, read_tasks, read_time_range
 from .xml import Element
 from .xml_draft import append, draft_text, new_document, set_numbers, set_text
 
@@ -71,23 +70,12 @@ def read_scale_setup(document: Document) -> ScaleSetup:
     placer = _placer(document, placing) if placing else None
     findings = list(document.findings)
     if any(
-        step and (_output(step, "output_joint_file") or _output(step, "output_muscle_file"))
+        step and (output_path(step, "output_joint_file") or output_path(step, "output_muscle_file"))
         for step in (scaling, placing)
     ):
         findings.append(warn("simm_files_not_written", "As in OpenSim 4, SIMM joint and muscle files are not written."))
     stated_mass = None if mass in (-1, 0) else mass  # OpenSim's ways of saying "unknown".
     return ScaleSetup(tool.name, stated_mass, model, marker_set, scaler, placer, tuple(document.paths), tuple(findings))
-
-
-def _output(step: Element, tag: str) -> Path | None:
-    return None if is_unassigned(step.text(tag)) else resolve(step, step.text(tag))
-
-
-def _time_range(step: Element) -> tuple[float, float]:
-    start, end = step.numbers("time_range", 2, (-math.inf, math.inf), finite=False)
-    if start > end:
-        raise step.require("time_range").error(f"the time range {start:g} to {end:g} s ends before it starts")
-    return start, end
 
 
 def _scaler(document: Document, step: Element) -> Scaler:
@@ -108,10 +96,10 @@ def _scaler(document: Document, step: Element) -> Scaler:
         measurements,
         manual,
         document.require_file(step, "marker_file") if measurements and MEASURED in order else None,
-        _time_range(step),
+        read_time_range(step),
         step.flag("preserve_mass_distribution", True),
-        _output(step, "output_model_file"),
-        _output(step, "output_scale_file"),
+        output_path(step, "output_model_file"),
+        output_path(step, "output_scale_file"),
     )
 
 
@@ -136,13 +124,13 @@ def _placer(document: Document, step: Element) -> Placer:
     return Placer(
         document.require_file(step, "marker_file"),
         coordinates,
-        _time_range(step),
+        read_time_range(step),
         weights,
         tuple(goals),
         step.number("max_marker_movement", -1.0, finite=False),
-        _output(step, "output_model_file"),
-        _output(step, "output_motion_file"),
-        _output(step, "output_marker_file"),
+        output_path(step, "output_model_file"),
+        output_path(step, "output_motion_file"),
+        output_path(step, "output_marker_file"),
     )
 
 

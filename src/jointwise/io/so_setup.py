@@ -4,11 +4,19 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..base.errors import UnsupportedError, listing
+from ..base.errors import listing
 from ..base.findings import info, warn
 from ..model.model import Model
-from .opensim_document import Document, is_unassigned, members, read_document, resolve
-from .opensim_setup import MotionSetup, read_cutoff, report_unknown_settings
+from .opensim_document import Document, is_unassigned, members, read_document
+from .opensim_setup import (
+    INTEGRATOR_SETTINGS,
+    MotionSetup,
+    read_cutoff,
+    read_initial_and_final_time,
+    report_unknown_settings,
+    shared_fields,
+    unsupported,
+)
 from .osim.reader import read_osim
 from .xml import Element
 
@@ -24,12 +32,7 @@ _SETTINGS = (
     "coordinates_file",
     "lowpass_cutoff_frequency_for_coordinates",
     "output_precision",
-    "solve_for_equilibrium_for_auxiliary_states",
-    "maximum_number_of_integrator_steps",
-    "maximum_integrator_step_size",
-    "minimum_integrator_step_size",
-    "integrator_error_tolerance",
-    "integrator_fine_tolerance",
+    *INTEGRATOR_SETTINGS,
 )
 _UNUSED = ("ControllerSet", "controls_file", "speeds_file", "states_file", "external_loads_model_kinematics_file")
 
@@ -47,15 +50,15 @@ def as_optimisation_setup(document: Document) -> OptimisationSetup:
     tool = document.root
     report_unknown_settings(document, (*_SETTINGS, *_UNUSED))
     analysis = _analysis(document)
-    start, end = tool.number("initial_time", 0.0, finite=False), tool.number("final_time", 1.0, finite=False)
+    start, end = read_initial_and_final_time(tool)
     if start > end:
         raise tool.error(f"<final_time>, {end:g} s, is before <initial_time>, {start:g} s")
     if (exponent := analysis.number("activation_exponent", 2.0)) < 1:
         raise analysis.error(f"<activation_exponent> is {exponent:g}", "Give a number from 1; 2 is usual.")
     if not analysis.flag("use_model_force_set", True):
-        raise _refusal(analysis, "a run without the model's forces", "Run inverse dynamics, which gives the same.")
+        raise unsupported(analysis, "a run without the model's forces", "Run inverse dynamics, which gives the same.")
     if is_unassigned(tool.text("coordinates_file")) and not is_unassigned(tool.text("states_file")):
-        raise _refusal(tool, "a <states_file>", "Give the motion as a <coordinates_file>.")
+        raise unsupported(tool, "a <states_file>", "Give the motion as a <coordinates_file>.")
     model, coordinates = (document.require_file(tool, tag) for tag in ("model_file", "coordinates_file"))
     loads, force_sets = document.file(tool, "external_loads_file"), _force_sets(document)
     if unused := [tag for tag in _UNUSED if not is_unassigned(tool.text(tag)) or members(tool.find(tag))]:
@@ -67,9 +70,7 @@ def as_optimisation_setup(document: Document) -> OptimisationSetup:
         model=model,
         start=start,
         end=end,
-        results=resolve(tool, tool.text("results_directory", ".")),
-        paths=tuple(document.paths),
-        findings=tuple(document.findings),
+        **shared_fields(document),
         coordinates=coordinates,
         loads=loads,
         cutoff=read_cutoff(tool),
@@ -103,17 +104,13 @@ def read_actuated_model(setup: OptimisationSetup) -> Model:
     return Model(read_osim(document))
 
 
-def _refusal(element: Element, what: str, remedy: str) -> UnsupportedError:
-    return UnsupportedError(f"{what} is not supported", remedy, path=element.path, line=element.line)
-
-
 def _analysis(document: Document) -> Element:
     active = [analysis for analysis in members(document.root.find("AnalysisSet")) if analysis.flag("on", True)]
     chosen = next((analysis for analysis in active if analysis.tag == "StaticOptimization"), None)
     others = listing(str(analysis) for analysis in active if analysis is not chosen)
     if chosen is None:
         remedy = f"Switch one on{f'; {others} cannot be run' if active else ''}."
-        raise _refusal(document.root, "an AnalyzeTool without a StaticOptimization", remedy)
+        raise unsupported(document.root, "an AnalyzeTool without a StaticOptimization", remedy)
     if len(active) > 1:
         document.findings.append(warn("analysis_not_run", f"Only static optimisation is run, and not {others}."))
     return chosen
