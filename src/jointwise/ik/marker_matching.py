@@ -27,8 +27,7 @@ class Matching:
 
 
 def match_markers(model: Model, markers: MarkerData, weights: Mapping[str, float] | None) -> Matching:
-    findings: list[Finding] = []
-    columns = _columns(model, markers, findings)
+    columns, findings = marker_columns(model, markers)
     if not columns:
         raise InputError(
             f"the model and the trial have no marker in common: the model has {listing(model.marker_names, 8)}; "
@@ -62,22 +61,19 @@ def match_markers(model: Model, markers: MarkerData, weights: Mapping[str, float
     return matching
 
 
-def _columns(model: Model, markers: MarkerData, findings: list[Finding]) -> dict[str, int]:
+def marker_columns(model: Model, markers: MarkerData) -> tuple[dict[str, int], list[Finding]]:
     """Each model marker's column: by exact name, or else without regard to case where that leaves no doubt."""
     exact = {name: column for column, name in enumerate(markers.names)}
     columns = {name: exact[name] for name in model.marker_names if name in exact}
     spare = [name for name in markers.names if name not in columns]
     open_names = [name for name in model.marker_names if name not in columns]
     if not spare or not open_names:
-        return columns
+        return columns, []
     counts = Counter(name.casefold() for name in spare), Counter(name.casefold() for name in open_names)
     folded = {name.casefold(): exact[name] for name in spare}
     loose = {name: folded[key] for name in open_names if counts[0][key := name.casefold()] == counts[1][key] == 1}
-    if loose:
-        findings.append(
-            info("marker_case", f"These markers are matched without regard to letter case: {listing(loose, 60)}.")
-        )
-    return columns | loose
+    message = f"These markers are matched without regard to letter case: {listing(loose, 60)}."
+    return columns | loose, [info("marker_case", message)] if loose else []
 
 
 def _checked(model: Model, markers: MarkerData, weights: Mapping[str, float]) -> dict[str, float]:

@@ -11,15 +11,16 @@ from ..base.errors import InputError, listing, suggestion
 from ..base.findings import Finding, info, warn
 from ..base.trial import MarkerData, Table
 from ..ik.marker_fit import CoordinateTask, MarkerFit
+from ..ik.marker_matching import marker_columns
 from ..ik.markers import solve_markers
 from ..io.models import read_model
-from ..io.motion import coordinate_columns, coordinates_table
+from ..io.motion import coordinates_table
 from ..io.opensim_setup import CoordinateGoal, KinematicsSetup
-from ..io.storage import read_table
 from ..io.trc import read_trc
 from ..model.model import Model
 from ..numerics.splines import quintic_spline
 from .context import blaming
+from .opensim_inputs import range_missed, read_coordinates
 
 
 def run_kinematics(setup: KinematicsSetup) -> tuple[dict[Path, tuple[str, Table]], list[Finding], list[Path]]:
@@ -83,12 +84,7 @@ def _crop(setup: KinematicsSetup, trial: MarkerData, findings: list[Finding]) ->
     """The frames nearest the two ends of the range, and all between."""
     time = trial.time
     if setup.start > time[-1] or setup.end < time[0]:
-        raise InputError(
-            f"the time range {setup.start:g} to {setup.end:g} s misses the markers, which run from {time[0]:g} to "
-            f"{time[-1]:g} s",
-            "Correct <time_range>.",
-            path=setup.paths[0],
-        )
+        raise range_missed(setup, "the markers, which run", time, "<time_range>")
     first, last = (
         len(time) - 1 - int(np.argmin(np.abs(time - end)[::-1]))
         for end in np.clip([setup.start, setup.end], time[0], time[-1])
@@ -110,10 +106,7 @@ def coordinate_tasks(
     coordinates = {c.name: c for c in model._layout.everything}
     columns: dict[str, Floats] = {}
     if file and any(goal.value_type == "from_file" for goal in goals):
-        table = read_table(file)
-        with blaming(file):
-            columns, remarks = coordinate_columns(model, table)
-        findings += [*table.findings, *remarks]
+        stamps, columns = read_coordinates(file, model, findings)
     tasks = []
     for goal in goals:
         if goal.name not in coordinates:
@@ -132,9 +125,9 @@ def coordinate_tasks(
                     )
                 )
         elif goal.value_type == "from_file":
-            if goal.name not in columns or table.time[0] > time[0] + 1e-3 or table.time[-1] < time[-1] - 1e-3:
+            if goal.name not in columns or stamps[0] > time[0] + 1e-3 or stamps[-1] < time[-1] - 1e-3:
                 raise InputError(f"the file does not cover {goal.name!r} from {time[0]:g} to {time[-1]:g} s", path=file)
-            target = quintic_spline(table.time, columns[goal.name])(time)
+            target = quintic_spline(stamps, columns[goal.name])(time)
         if coordinate.locked or not coordinate.yields_to_constraints:
             tasks.append(CoordinateTask(goal.name, target, goal.weight))
         else:
@@ -154,12 +147,10 @@ def _reports(
     if not (setup.report_errors or setup.report_locations):
         return {}
     placed = model._tree.marker_positions(fit.q)[:, [model.marker_names.index(name) for name in names]]
-    columns = {name.casefold(): column for column, name in enumerate(trial.names)} | {
-        name: column for column, name in enumerate(trial.names)
-    }
     tables = {}
     if setup.report_errors:
-        measured = trial.positions[:, [columns.get(name, columns[name.casefold()]) for name in names]]
+        columns, _ = marker_columns(model, trial)
+        measured = trial.positions[:, [columns[name] for name in names]]
         squares = np.nan_to_num(np.sum((placed - measured) ** 2, axis=2))  # An unseen marker counts as exact.
         errors = np.column_stack([squares.sum(axis=1), np.sqrt(squares.mean(axis=1)), np.sqrt(squares.max(axis=1))])
         labels = ["total_squared_error", "marker_error_RMS", "marker_error_max"]

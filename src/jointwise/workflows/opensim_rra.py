@@ -18,14 +18,15 @@ from ..biomech.residual_wrench import residual_wrench
 from ..io.external_loads import read_external_loads
 from ..io.files import atomic_writer, protect_inputs
 from ..io.models import read_model
-from ..io.motion import coordinate_columns, coordinates_table, degrees_factors
+from ..io.motion import coordinates_table, degrees_factors
 from ..io.opensim_document import Document
 from ..io.rra_setup import ReductionSetup, as_reduction_setup
-from ..io.storage import read_table, write_table
+from ..io.storage import write_table
 from ..kinematics.configuration import all_coordinates
 from ..model.model import Model
 from ..numerics.splines import differentiate
 from .context import blaming
+from .opensim_inputs import range_missed, read_coordinates
 from .reduction import write_adjusted_model
 
 _RESIDUALS = ("FX", "FY", "FZ", "MX", "MY", "MZ")
@@ -72,22 +73,14 @@ def run_reduction(document: Document) -> tuple[tuple[Path, ...], tuple[Finding, 
 
 def _desired_motion(setup: ReductionSetup, model: Model, findings: list[Finding]) -> tuple[Floats, Floats, slice]:
     """Times and poses, with a margin; and the rows among them that enclose the time range."""
-    table = read_table(setup.coordinates)
-    columns, remarks = coordinate_columns(model, table)
-    findings += [*table.findings, *remarks]
+    time, columns = read_coordinates(setup.coordinates, model, findings)
     if missing := [name for name in model.coordinate_names if name not in columns]:
         message = f"The motion lacks {listing(missing, 40)}; each is taken to be at its default."
         findings.append(warn("coordinates_missing", message))
-    time = table.time
     first = max(int(np.searchsorted(time, setup.start + 1e-9)) - 1, 0)
     last = min(int(np.searchsorted(time, setup.end - 1e-9)), len(time) - 1)
     if first >= last:
-        raise InputError(
-            f"the time range {setup.start:g} to {setup.end:g} s misses the motion, which runs from {time[0]:g} to "
-            f"{time[-1]:g} s",
-            "Correct <initial_time> and <final_time>.",
-            path=setup.paths[0],
-        )
+        raise range_missed(setup, "the motion, which runs", time, "<initial_time> and <final_time>")
     if setup.start < time[0] - 1e-3 or setup.end > time[-1] + 1e-3:
         message = f"The time range reaches past the motion, and is cut to {time[first]:g} to {time[last]:g} s."
         findings.append(info("time_range_cut", message))

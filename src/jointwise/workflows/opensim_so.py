@@ -20,7 +20,7 @@ from ..io.osim.forces import MILLARD
 from ..io.so_setup import OptimisationSetup, as_optimisation_setup, read_actuated_model
 from ..io.storage import write_table
 from .context import blaming
-from .opensim_id import applied_loads, splined_motion
+from .opensim_inputs import applied_loads, splined_motion
 
 
 class _OpenSimProblem(LoadProblem):
