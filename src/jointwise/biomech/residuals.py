@@ -5,6 +5,7 @@ import numpy as np
 from ..base.arrays import Flags, Floats
 from ..base.findings import Finding, describe_frames, warn
 from ..model.model import Model
+from ..numerics.averages import rms
 
 # Of body weight, and of body weight times a metre. Filtered walking with sound data stays well below both.
 LARGE = {"force": 0.25, "moment": 0.15}
@@ -32,7 +33,7 @@ def _sizes(model: Model, tau: Floats) -> dict[str, Floats]:
 def residual_metrics(model: Model, tau: Floats) -> dict[str, float]:
     metrics = {}
     for kind, size in _sizes(model, tau).items():
-        metrics[f"residual_{kind}_rms"] = float(np.sqrt(np.nanmean(size**2)))
+        metrics[f"residual_{kind}_rms"] = float(rms(size))
         metrics[f"residual_{kind}_peak"] = float(np.nanmax(size))
     return metrics
 

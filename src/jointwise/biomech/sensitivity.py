@@ -11,6 +11,7 @@ from ..base.errors import InputError, listing
 from ..base.findings import Finding, warn
 from ..base.trial import ExternalForce, ExternalLoads
 from ..model.model import Model
+from ..numerics.averages import rms
 from ..numerics.splines import sample_times
 from .measured_loads import loads_again
 from .moments import FEWEST_FRAMES, JointMoments, forces_behind, frames_of, net_moments, smooth_motion, with_margin
@@ -93,12 +94,6 @@ def soundest(worth: Flags | Indices, frames: range, most: int) -> range:
     counts = np.cumsum(np.append(0, worth[frames.start : frames.stop]))
     start = int(np.argmax(counts[most:] - counts[:-most]))
     return frames[start : start + most]
-
-
-def rms(values: Floats) -> Floats:
-    """Over time, without the NaN."""
-    with np.errstate(invalid="ignore"):
-        return np.sqrt(np.nansum(values**2, axis=0) / np.sum(~np.isnan(values), axis=0))
 
 
 def _variants(

@@ -7,8 +7,8 @@ import numpy as np
 from ..base.arrays import Floats
 from ..biomech.feet import up_direction
 from ..biomech.root_residuals import Residual
-from ..biomech.sensitivity import rms
 from ..model.model import Model
+from ..numerics.averages import rms
 from .charts import BLUE, COLOURS, INK, ORANGE, BarChart, Chart, Curve, HeatMap, LineChart
 from .coordinates import MOMENT, SIDE_COLOURS, figure, in_words, pairs
 from .motion_sections import doubtful_spans, estimated

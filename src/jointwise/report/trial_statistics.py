@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Floats
-from ..biomech.sensitivity import rms
 from ..io.motion import degrees_factors
+from ..numerics.averages import rms
 from .trial_results import TrialResults
 
 

@@ -9,7 +9,8 @@ from ..base.arrays import Floats
 from ..biomech.bands import ErrorBands
 from ..biomech.residuals import residual_metrics
 from ..biomech.root_residuals import RootResiduals
-from ..biomech.sensitivity import Sensitivity, rms
+from ..biomech.sensitivity import Sensitivity
+from ..numerics.averages import rms
 from ..report.trial_results import TrialResults
 
 
