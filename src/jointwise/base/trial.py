@@ -59,6 +59,11 @@ class MarkerData:
         return data_frame("time", self.time, columns)
 
 
+def require_marker_data(markers: object) -> None:
+    if not isinstance(markers, MarkerData):
+        raise InputError(f"the markers are a {type(markers).__name__}", "Pass what jointwise.read_markers returns.")
+
+
 @dataclass(frozen=True, eq=False, init=False)
 class Table:
     """Named columns over time, as in a MOT or STO file. Values are as the file has them."""

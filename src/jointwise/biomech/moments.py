@@ -123,13 +123,17 @@ def as_forces(forces: ExternalLoads | Iterable[ExternalForce]) -> list[ExternalF
     return list(forces) if isinstance(forces, Iterable) else [forces]
 
 
+def require_moments(model: Model, moments: JointMoments) -> None:
+    if not isinstance(moments, JointMoments) or moments.names != model.velocity_names:
+        raise InputError("the moments do not belong to the model", "Pass what `joint_moments` gave for it.")
+
+
 def forces_behind(
     model: Model, moments: JointMoments, forces: ExternalLoads | Iterable[ExternalForce]
 ) -> list[ExternalForce]:
     """For functions that take moments together with what they were made from."""
     require_model(model)
-    if not isinstance(moments, JointMoments) or moments.names != model.velocity_names:
-        raise InputError("the moments do not belong to the model", "Pass what `joint_moments` gave for it.")
+    require_moments(model, moments)
     forces = as_forces(forces)
     bodies = [getattr(force, "body", None) for force in forces]
     if len(moments.time) >= FEWEST_FRAMES and bodies != [load.frame for load in moments.loads]:

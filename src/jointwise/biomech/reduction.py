@@ -8,7 +8,7 @@ import numpy as np
 from ..base.arrays import Flags, Floats, any_along
 from ..base.errors import InputError, ModelError, UnsupportedError, listing
 from ..base.findings import Finding, runs
-from ..base.trial import ExternalForce, ExternalLoads, MarkerData
+from ..base.trial import ExternalForce, ExternalLoads, MarkerData, require_marker_data
 from ..dynamics.inverse import inverse_dynamics
 from ..dynamics.loads import Load, pack_loads
 from ..ik.estimator import Estimator
@@ -65,8 +65,7 @@ def reduce_residuals(
     """
     require_model(model)
     require_reducible(model)
-    if not isinstance(markers, MarkerData):
-        raise InputError(f"the markers are a {type(markers).__name__}", "Pass what jointwise.read_markers returns.")
+    require_marker_data(markers)
     forces = as_forces(forces)
     fit = fit_markers(model, markers, weights, estimator=estimator)
     q = np.where(np.isnan(fit.q).any(axis=1, keepdims=True) | fit.converged[:, None], fit.q, np.nan)

@@ -12,7 +12,7 @@ from ..ik.estimator import Estimator
 from ..ik.marker_fit import CoordinateTask, MarkerFit
 from ..ik.marker_matching import match_markers
 from ..ik.marker_problem import MarkerProblem, at_rows
-from ..ik.orientations import rotations_at
+from ..ik.orientations import with_measured_axes
 from ..model.model import Model
 from .reduction_fit import Guide
 
@@ -35,8 +35,7 @@ def marker_guide(
         model, time, len(markers.names), matching, tasks, free_heading, fit.estimator, orientations, tracking
     )
     if orientations:
-        axes = rotations_at(orientations, time).swapaxes(-1, -2).reshape(len(time), -1, 3)
-        positions = np.concatenate([positions, axes], axis=1)
+        positions = with_measured_axes(positions, orientations, time)
     solver, targets = problem.solver, problem.terms.targets
 
     def expand(rows: slice, q: Floats) -> tuple[Floats, Floats, Floats]:

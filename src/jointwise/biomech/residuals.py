@@ -6,6 +6,7 @@ from ..base.arrays import Flags, Floats
 from ..base.findings import Finding, describe_frames, warn
 from ..model.model import Model
 from ..numerics.averages import rms
+from .subject_mass import body_weight
 
 # Of body weight, and of body weight times a metre. Filtered walking with sound data stays well below both.
 LARGE = {"force": 0.25, "moment": 0.15}
@@ -13,10 +14,6 @@ LARGE = {"force": 0.25, "moment": 0.15}
 # height of the mass centre.
 FORCE_MARK, MOMENT_MARK = 0.05, 0.01
 _STEADY = 0.04  # m times body weight; the median of sound trials is about half of it.
-
-
-def _body_weight(model: Model) -> float:
-    return model.total_mass * float(np.linalg.norm(model.gravity))
 
 
 def _sizes(model: Model, tau: Floats) -> dict[str, Floats]:
@@ -40,7 +37,7 @@ def residual_metrics(model: Model, tau: Floats) -> dict[str, float]:
 
 def large_residuals(model: Model, tau: Floats) -> dict[str, Flags]:
     """For force and moment, the frames in which the residual discredits the joint moments."""
-    weight = _body_weight(model) or np.inf
+    weight = body_weight(model) or np.inf
     return {kind: size > LARGE[kind] * weight for kind, size in _sizes(model, tau).items()}
 
 
@@ -61,7 +58,7 @@ def review_residuals(model: Model, time: Floats, tau: Floats) -> list[Finding]:
             findings.append(
                 warn("large_residual", message, residual_metrics(model, tau)[f"residual_{kind}_peak"], unit)
             )
-    moment, weight = _sizes(model, tau).get("moment"), _body_weight(model)
+    moment, weight = _sizes(model, tau).get("moment"), body_weight(model)
     if not findings and moment is not None and weight and (typical := float(np.nanmedian(moment))) > _STEADY * weight:
         message = (
             f"The residual moment is typically {typical:.0f} N m, which is large throughout. Check where the plates "

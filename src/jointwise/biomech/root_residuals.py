@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..base.arrays import Flags, Floats, freeze
-from ..base.errors import InputError
 from ..base.findings import Finding, info, runs, warn
 from ..kinematics.poses import center_of_mass
 from ..model.model import Model, require_model
 from ..numerics.resampling import holes
 from ..numerics.splines import sample_times
 from .feet import up_direction
-from .moments import JointMoments, frames_of, near_ends
+from .moments import JointMoments, frames_of, near_ends, require_moments
 from .residual_wrench import residual_wrench, root_twist
 from .residuals import FORCE_MARK, MOMENT_MARK
 
@@ -62,8 +61,7 @@ def root_residuals(model: Model, moments: JointMoments, *, rows: slice = slice(N
         rows: The frames to look at.
     """
     require_model(model)
-    if not isinstance(moments, JointMoments) or moments.names != model.velocity_names:
-        raise InputError("the moments do not belong to the model", "Pass what `joint_moments` gave for it.")
+    require_moments(model, moments)
     frames_of(moments.time, rows)
     time, tau, q, v = (values[rows] for values in (moments.time, moments.tau, moments.q, moments.v))
     root = [name in model._angles.root for name in moments.names]

@@ -92,7 +92,7 @@ class _State:
 
 class _Problem:
     def __init__(self, model: Model, reshape: Reshape, sample: Sample, fixed: Collection[str]) -> None:
-        self._generic, self._reshape, self._has_static = model, reshape, sample.has_static
+        self._generic, self._reshape = model, reshape
         used = sample.weights > 0
         self._names = [name for name, flag in zip(sample.names, used, strict=True) if flag]
         self._indices = [model.marker_names.index(name) for name in self._names]

@@ -1,8 +1,10 @@
-"""Checks a subject's stated mass against the model that is to carry it."""
+"""A subject's weight, and checks of a stated mass against the model and the plates."""
 
 import math
 import numbers
 from collections.abc import Mapping
+
+import numpy as np
 
 from ..base.arrays import Floats
 from ..base.errors import InputError
@@ -12,6 +14,11 @@ from ..model.model import Model
 # As multiples of the mass at the model's own density.
 _POSSIBLE, _USUAL = (1 / 8, 4.0), (0.55, 1.8)
 _UNITS = {"grams": 1000.0, "newtons": 9.81, "pounds": 2.205}
+
+
+def body_weight(model: Model) -> float:
+    """N."""
+    return model.total_mass * float(np.linalg.norm(model.gravity))
 
 
 def mass_at_same_density(model: Model, factors: Mapping[str, Floats]) -> float:

@@ -15,7 +15,7 @@ from .marker_fit import STATUSES, CoordinateTask, FitStatus, MarkerFit, Statemen
 from .marker_matching import Matching, check_size, match_markers
 from .marker_precision import weak_findings
 from .marker_problem import MarkerProblem
-from .orientations import angle_between, rotations_at
+from .orientations import angle_between, with_measured_axes
 from .whole_trial import fit_whole_trial
 
 
@@ -92,8 +92,7 @@ def solve_markers(
         model, time, len(markers.names), matching, tasks, free_heading, estimator, orientations, tracking
     )
     if orientations:
-        axes = rotations_at(orientations, time).swapaxes(-1, -2).reshape(len(time), -1, 3)
-        positions = np.concatenate([positions, axes], axis=1)
+        positions = with_measured_axes(positions, orientations, time)
 
     solver, targets = problem.solver, problem.terms.targets
     q, cost, iterations, codes = solver.fit(positions, targets)

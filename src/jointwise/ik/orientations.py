@@ -40,6 +40,12 @@ def rotations_at(orientations: OrientationData, time: Floats) -> Floats:
     return rotations
 
 
+def with_measured_axes(positions: Floats, orientations: OrientationData, time: Floats) -> Floats:
+    """For the core: each frame's markers, and then what was measured of its `sensor_axes`."""
+    axes = rotations_at(orientations, time).swapaxes(-1, -2).reshape(len(time), -1, 3)
+    return np.concatenate([positions, axes], axis=1)
+
+
 def sensor_axes(model: Model, orientations: OrientationData) -> list[tuple[int, list[float]]]:
     """For the core: the x, y and z of each sensor in turn, each as an axis of the tree and a vector in its frame."""
     rows = []

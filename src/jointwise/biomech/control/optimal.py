@@ -9,13 +9,13 @@ import numpy as np
 from ...base.arrays import Flags, Floats, Indices
 from ...base.errors import InputError, ModelError, UnsupportedError, listing
 from ...base.findings import Finding, describe_frames, info, runs
-from ...base.trial import MarkerData, Table
+from ...base.trial import MarkerData, Table, require_marker_data
 from ...ik.estimator import Estimator
 from ...ik.markers import fit_markers
 from ...model.model import Model, require_model
 from ...numerics.resampling import holes
 from ...numerics.splines import sample_times
-from ..moments import JointMoments
+from ..moments import JointMoments, require_moments
 from ..muscles.hill import Muscles, muscles_of
 from ..reduction_fit import Guide
 from ..reduction_guides import marker_guide
@@ -87,8 +87,7 @@ def usable_frames(model: Model, moments: JointMoments, longest: float = np.inf) 
     """The valid frames, in runs that are long enough, within `longest` seconds. Refuses what cannot be solved."""
     require_model(model)
     muscles = muscles_of(model)
-    if not isinstance(moments, JointMoments) or moments.names != model.velocity_names:
-        raise InputError("the moments do not belong to the model", "Pass what `joint_moments` gave for it.")
+    require_moments(model, moments)
     if closures := model._description.closures:
         names = listing(closure.name for closure in closures)
         raise UnsupportedError(f"optimal control does not take closed loops ({names})", path=model._path)
@@ -223,8 +222,7 @@ def _runs(time: Floats, flags: Flags) -> Iterator[Indices]:
 
 
 def _at_frames(markers: MarkerData, time: Floats) -> MarkerData:
-    if not isinstance(markers, MarkerData):
-        raise InputError(f"the markers are a {type(markers).__name__}", "Pass what jointwise.read_markers returns.")
+    require_marker_data(markers)
     rows = np.interp(time, markers.time, np.arange(len(markers.time))).round().astype(int)
     if np.abs(markers.time[rows] - time).max() > np.diff(time).min() / 4:
         raise InputError("the markers lack frames at the moments' times", "Pass the trial that the moments came from.")

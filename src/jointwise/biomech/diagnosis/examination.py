@@ -21,6 +21,7 @@ from ..feet import widened
 from ..load_checks import check_load
 from ..moments import DEFAULT_THRESHOLD, FEWEST_FRAMES, as_forces, frames_of
 from ..plates import Contact
+from ..subject_mass import body_weight
 from .balance import Balance, cropped, plate_shares, weigh_up
 from .force_findings import fit_findings, fit_metrics, missing_force, reversed_axes
 from .joint_fit import SHORTEST, fit_errors
@@ -205,7 +206,7 @@ def _windows(time: Floats, forces: list[ExternalForce]) -> list[Indices]:
 def _unexplained(model: Model, balances: list[Balance]) -> Floats:
     """Without a fit, only a residual that is too large for a wrong mass or clock is put down to a missing force."""
     force = np.concatenate([(b.visible @ (b.needed - b.measured(0.0)[0])[..., None])[:, :3, 0] for b in balances])
-    weight = model.total_mass * np.linalg.norm(model.gravity)
+    weight = body_weight(model)
     return force * (np.linalg.norm(force, axis=1, keepdims=True) > 0.5 * weight)
 
 

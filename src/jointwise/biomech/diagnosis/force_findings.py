@@ -11,6 +11,7 @@ from ...base.findings import Finding, describe_frames, info, runs, warn
 from ...model.model import Model
 from ..feet import up_direction
 from ..load_checks import LONGEST_DELAY
+from ..subject_mass import body_weight
 from .balance import Balance, trunk_of
 from .joint_fit import SHORTEST, Estimate, JointFit
 
@@ -121,7 +122,7 @@ def reversed_axes(model: Model, balances: list[Balance]) -> Finding | None:
     if known.sum() * np.median(np.diff(balances[0].time)) < SHORTEST:
         return None
     needed, measured = (own[known] - own[known].mean(axis=0) for own in (needed, measured))
-    least = _SWING * model.total_mass * np.linalg.norm(model.gravity)
+    least = _SWING * body_weight(model)
     agreement = np.mean(needed * measured, axis=0) / np.maximum([needed.std(axis=0), measured.std(axis=0)], least).prod(
         0
     )
@@ -139,7 +140,7 @@ def reversed_axes(model: Model, balances: list[Balance]) -> Finding | None:
 def missing_force(model: Model, balances: list[Balance], unexplained: Floats, span: Floats) -> Iterator[Finding]:
     """`unexplained`, (frames, 3), is the force that the motion needs beyond those measured. `span` is of interest."""
     time, stance = (np.concatenate([getattr(b, part) for b in balances]) for part in ("time", "stance"))
-    weight, step = model.total_mass * float(np.linalg.norm(model.gravity)), float(np.median(np.diff(time)))
+    weight, step = body_weight(model), float(np.median(np.diff(time)))
     size, missing = np.linalg.norm(unexplained, axis=1), np.zeros(len(time), dtype=bool)
     for start, stop in runs(size > _MISSING * weight):
         # An impact that the markers miss gives a push and a pull, which cancel within a moment.

@@ -16,6 +16,7 @@ from ...kinematics.poses import forward_kinematics
 from ...model.model import Model
 from ..feet import up_direction
 from ..load_checks import LONGEST_DELAY
+from ..subject_mass import body_weight
 from .balance import CUTOFF, Balance, trunk_of
 
 SHORTEST = 0.3  # s of usable data
@@ -61,7 +62,7 @@ class _Equations:
     """The unknowns are the delay, the mass ratio less 1, the ratio times each plate's offset, and the trunk's."""
 
     def __init__(self, model: Model, balances: list[Balance]) -> None:
-        self.balances, self.weight = balances, model.total_mass * float(np.linalg.norm(model.gravity))
+        self.balances, self.weight = balances, body_weight(model)
         self.needed, self.visible, by_trunk, trunk_axes, self.stance = (
             np.concatenate([getattr(balance, part) for balance in balances])
             for part in ("needed", "visible", "by_trunk", "trunk_axes", "stance")

@@ -13,7 +13,7 @@ from ...base.arrays import Floats, Indices, freeze, read_only
 from ...base.errors import InputError
 from ...base.findings import Finding
 from ...model.model import Model, require_model
-from ..moments import JointMoments
+from ..moments import JointMoments, require_moments
 from .actuators import Actuators
 from .hill import muscles_of
 from .passive import PassiveForces
@@ -166,8 +166,7 @@ def muscle_forces(
         UnsupportedError: It has a kind of muscle, actuator, path point or surface that jointwise does not implement.
     """
     require_model(model)
-    if not isinstance(moments, JointMoments) or moments.names != model.velocity_names:
-        raise InputError("the moments do not belong to the model", "Pass what `joint_moments` gave for it.")
+    require_moments(model, moments)
     if not isinstance(strength, Real) or not 0 < float(strength) < math.inf:
         raise InputError(f"strength is {strength!r}", "Give a positive factor; 1 leaves the model as it is.")
     if (passive or elastic_tendon) and not physiology:
