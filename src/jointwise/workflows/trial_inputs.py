@@ -15,7 +15,7 @@ from ..biomech.cutoff import trial_cutoff
 from ..biomech.lab_axes import AXES, choose_up, lab_to_model, turn_force, turn_markers, turn_plate
 from ..biomech.load_checks import LONGEST_DELAY, check_coverage, check_load
 from ..biomech.moments import DEFAULT_CUTOFF
-from ..biomech.plates import weigh
+from ..biomech.plate_readings import weigh
 from ..io.external_loads import read_external_loads
 from ..io.force_table import read_force_table
 from ..io.models import read_model
