@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from ..base.arrays import Floats, as_floats, require_finite
 from ..base.errors import InputError
-from ..numerics.lie import _as_rigid
+from ..numerics.lie import as_rigid
 from ..numerics.transforms import translation
 
 
@@ -23,7 +23,7 @@ def as_fixed_pose(value: ArrayLike | None, name: str) -> Floats:
     """One pose, the identity for None. Axes typed to a few digits become the nearest orthonormal ones."""
     if value is None:
         return translation()
-    matrix = _as_rigid(as_finite(value, name, 4, 4), name, 4)
+    matrix = as_rigid(as_finite(value, name, 4, 4), name, 4)
     pose, (left, sizes, right) = translation(matrix[:3, 3]), np.linalg.svd(matrix[:3, :3])
     pose[:3, :3] = left @ right if np.abs(sizes - 1).max() > 1e-14 else matrix[:3, :3]
     return pose

@@ -18,13 +18,13 @@ def so3_exp(rotation_vector: ArrayLike) -> Floats:
 
 def so3_log(rotation: ArrayLike) -> Floats:
     """The rotation vector, (..., 3) and at most pi long, of a rotation matrix, (..., 3, 3)."""
-    matrix = _as_rigid(rotation, "the rotation", 3)
+    matrix = as_rigid(rotation, "the rotation", 3)
     return core.so3_log(matrix.reshape(*matrix.shape[:-2], 9))
 
 
 def so3_adjoint(rotation: ArrayLike) -> Floats:
     """The matrix that takes an angular velocity from B's axes to A's, given R_AB: that is R_AB itself."""
-    return _as_rigid(rotation, "the rotation", 3).copy()
+    return as_rigid(rotation, "the rotation", 3).copy()
 
 
 def se3_exp(twist: ArrayLike) -> Floats:
@@ -34,13 +34,13 @@ def se3_exp(twist: ArrayLike) -> Floats:
 
 def se3_log(pose: ArrayLike) -> Floats:
     """The twist, (..., 6), whose exponential is the pose, (..., 4, 4). It turns by at most pi."""
-    matrix = _as_rigid(pose, "the pose", 4)
+    matrix = as_rigid(pose, "the pose", 4)
     return core.se3_log(matrix.reshape(*matrix.shape[:-2], 16))
 
 
 def se3_adjoint(pose: ArrayLike) -> Floats:
     """The matrix, (..., 6, 6), that takes a twist from frame B to frame A, given the pose X_AB."""
-    matrix = _as_rigid(pose, "the pose", 4)
+    matrix = as_rigid(pose, "the pose", 4)
     rotation, position = matrix[..., :3, :3], matrix[..., :3, 3:]
     adjoint = np.zeros((*matrix.shape[:-2], 6, 6))
     adjoint[..., :3, :3] = adjoint[..., 3:, 3:] = rotation
@@ -48,7 +48,7 @@ def se3_adjoint(pose: ArrayLike) -> Floats:
     return adjoint
 
 
-def _as_rigid(value: ArrayLike, name: str, size: int) -> Floats:
+def as_rigid(value: ArrayLike, name: str, size: int) -> Floats:
     """Refuse what is not a rigid motion, beyond the rounding of typed numbers. NaN passes."""
     matrix = as_floats(value, name, (size, size))
     rotation = matrix[..., :3, :3]
