@@ -11,7 +11,7 @@ from typing import TextIO
 
 import numpy as np
 
-from ..base.arrays import Floats, Indices
+from ..base.arrays import Flags, Floats, Indices, any_along
 from ..base.errors import FileFormatError, InputError
 from ..base.findings import Finding, info, warn
 from .files import MAX_TABLE_BYTES, open_text
@@ -80,6 +80,10 @@ class Rows:
     tail: list[list[str]]  # The cells of the last few rows, as written.
     ends_in_newline: bool
     texts: dict[int, list[str]]  # The cells of the columns that were not read as numbers.
+
+    def beyond(self, width: int) -> Flags:
+        """The rows that hold a number after their first `width` cells."""
+        return any_along(~np.isnan(self.values[:, width:]), 1)
 
 
 class TableFile:

@@ -185,7 +185,7 @@ def _markers(file: TableFile, header: _Header) -> tuple[list[str], Indices]:
 
 def _check_lengths(file: TableFile, rows: Rows, width: int) -> None:
     """Columns may come in any order, so nothing says which cell a row lacks or has too many."""
-    wrong = (rows.lengths < width) | ~np.isnan(rows.values[:, width:]).all(axis=1)
+    wrong = (rows.lengths < width) | rows.beyond(width)
     if wrong.any():
         at = int(np.argmax(wrong))
         raise file.error(

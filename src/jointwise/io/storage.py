@@ -143,7 +143,7 @@ def _check_lengths(file: TableFile, rows: Rows, width: int) -> None:
     """Every row needs a cell for each label, since nothing says which one is absent or extra."""
     wrong = rows.lengths < width
     if rows.values.shape[1] > width:
-        extra = ~np.isnan(rows.values[:, width:]).all(axis=1)
+        extra = rows.beyond(width)
         wrong |= extra if extra.any() else rows.lengths > width
     if wrong.any():
         at = int(np.argmax(wrong))
