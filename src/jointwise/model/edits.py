@@ -73,7 +73,7 @@ def set_limits(model: "Model", lower: Limits, upper: Limits, rates: Mapping[str,
     leaders = {name: line.name for name, line in model._layout.followers.items() if line}
     changed: dict[str, Coordinate] = {}
     for side, limits, none in (("lower", lower, -math.inf), ("upper", upper, math.inf)):
-        for name, value in _by_name(model, limits, side, model.coordinate_names).items():
+        for name, value in values_by_name(model, limits, side, model.coordinate_names).items():
             if name not in model.velocity_names and (value == none or np.isscalar(limits)):
                 continue  # An entry of a ball or free joint, which was not singled out.
             own = changed.get(name) or _coordinate(model, name, "limited")
@@ -86,7 +86,7 @@ def set_limits(model: "Model", lower: Limits, upper: Limits, rates: Mapping[str,
 
     drives = dict(model._description.drives)
     for kind, limits in rates.items():
-        values = _by_name(model, limits, kind, model.velocity_names)
+        values = values_by_name(model, limits, kind, model.velocity_names)
         if stopped := [name for name, value in values.items() if value <= 0]:
             raise InputError(f"the {kind} limit of {listing(stopped)} is not positive", "Use infinity for no limit.")
         values |= {follower: math.inf for follower, leader in leaders.items() if leader in values}
@@ -141,7 +141,7 @@ def _require_within(c: Coordinate) -> None:
         )
 
 
-def _by_name(model: "Model", limits: Limits, kind: str, names: Sequence[str]) -> dict[str, float]:
+def values_by_name(model: "Model", limits: Limits, kind: str, names: Sequence[str]) -> dict[str, float]:
     if limits is None:
         return {}
     if not isinstance(limits, Mapping):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..base.errors import InputError, UnsupportedError, suggestion
 from ..model.description import Axis, Body
-from ..model.edits import Limits, _by_name
+from ..model.edits import Limits, values_by_name
 from ..model.expressions import Variable, variables
 from ..model.model import Model
 
@@ -22,7 +22,9 @@ def with_bodies(model: Model, bodies: Mapping[str, Body]) -> Model:
 
 def with_joint_offsets(model: Model, offsets: Limits) -> Model:
     """A model whose joints stand at q + offset when their encoders read q. Limits stay in the encoders' terms."""
-    shifts = {name: by for name, by in _by_name(model, offsets, "joint_offsets", model.velocity_names).items() if by}
+    shifts = {
+        name: by for name, by in values_by_name(model, offsets, "joint_offsets", model.velocity_names).items() if by
+    }
     if fixed := [name for name in shifts if name not in offsettable(model)]:
         raise UnsupportedError(f"{fixed[0]!r} cannot have an offset, since it does not drive one axis alone")
 

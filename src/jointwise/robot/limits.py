@@ -10,7 +10,7 @@ from ..base.errors import InputError, UnsupportedError
 from ..dynamics.loads import pack_loads
 from ..model.arguments import as_each
 from ..model.description import Kind
-from ..model.edits import Limits, _by_name
+from ..model.edits import Limits, values_by_name
 from .robot import Robot
 
 # Slowing down divides each by this power of the factor; for the drives roughly, and only what motion adds.
@@ -48,7 +48,7 @@ class Bounds:
         if model.nq != model.nv:
             raise UnsupportedError("a path cannot move a free or ball joint", "Load the robot with a fixed base.")
         limits = limits or MotionLimits()
-        jerks = _by_name(model, limits.jerk, "jerk", model.velocity_names)
+        jerks = values_by_name(model, limits.jerk, "jerk", model.velocity_names)
         given = {"jerk": [jerks.get(name, math.inf) for name in model.velocity_names]}
         for kind, value in (("tool_speed", limits.tool_speed), ("bus_power", limits.bus_power)):
             given[kind] = as_each(math.inf if value is None else value, kind, 1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..base.arrays import Floats
 from ..base.findings import Finding, info, warn
-from ..model.edits import _by_name
+from ..model.edits import values_by_name
 from ..numerics.quaternions import split_pose
 from ..robot.calibration import Calibration
 from ..robot.identification import Identification
@@ -29,7 +29,7 @@ def with_calibration(
             info("calibration_not_used", "The calibration does not explain the poses clearly better, and is not used.")
         ]
     model, settings, findings = robot.model, dict(settings), []
-    old = _by_name(model, settings.get("joint_offsets"), "joint_offsets", model.velocity_names)
+    old = values_by_name(model, settings.get("joint_offsets"), "joint_offsets", model.velocity_names)
     offsets = {
         n: old.get(n, 0.0) + by for n, by in zip(model.velocity_names, found.joint_offsets.tolist(), strict=True)
     }

@@ -16,7 +16,7 @@ from ..io.files import PathLike, as_path
 from ..io.models import read_model
 from ..io.robot_file import is_robot_file, read_robot_file
 from ..model.description import Body
-from ..model.edits import _by_name
+from ..model.edits import values_by_name
 from ..model.model import Model
 from ..numerics.lie import so3_exp
 from ..numerics.transforms import ORIGIN, X, Y, Z, rotation, translation, unit
@@ -83,7 +83,10 @@ def _merged(model: Model, stored: Mapping[str, Any], given: Mapping[str, Any]) -
         settings[key] = stored[key] | given[key]
     for key in {"limits", "drives"} & stored.keys() & given.keys():
         old, new = (
-            {kind: v if kind == "coupling" else _by_name(model, v, kind, model.velocity_names) for kind, v in s.items()}
+            {
+                kind: v if kind == "coupling" else values_by_name(model, v, kind, model.velocity_names)
+                for kind, v in s.items()
+            }
             for s in (stored[key], given[key])
         )
         for kind, other in _ALTERNATIVES:
@@ -148,7 +151,7 @@ def _require_metres(point: list[float] | tuple[float, ...], name: str) -> None:
 
 def _require_radians(model: Model, limits: Mapping[str, Any]) -> None:
     for side in {"lower", "upper"} & limits.keys():
-        given = _by_name(model, limits[side], side, model.coordinate_names)
+        given = values_by_name(model, limits[side], side, model.coordinate_names)
         turning = {c.name for c in model._layout.positions if c.kind == "rotational"}
         if wide := [name for name, value in given.items() if name in turning and 8 * math.pi < abs(value) <= 1080]:
             raise InputError(f"the {side} limit of {listing(wide)} is over four turns", "Give radians, not degrees.")
