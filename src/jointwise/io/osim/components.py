@@ -22,7 +22,7 @@ class NotImplementedHere(Exception):
     """The element is valid, but jointwise lacks it. The argument is a phrase that names it."""
 
 
-def _pose(numbers: Sequence[float]) -> Floats:
+def xyz_pose(numbers: Sequence[float]) -> Floats:
     """From a location and body-fixed X-Y-Z angles."""
     pose = translation(numbers[:3])
     for axis, angle in zip((X, Y, Z), numbers[3:], strict=True):
@@ -100,7 +100,7 @@ class Components:
 
     def old_offset(self, owner: Element, location: str, orientation: str) -> Floats:
         """A pose in the old layout."""
-        return _pose(self.rounded(owner.numbers(location, 3, ORIGIN) + owner.numbers(orientation, 3, ORIGIN)))
+        return xyz_pose(self.rounded(owner.numbers(location, 3, ORIGIN) + owner.numbers(orientation, 3, ORIGIN)))
 
     def rounded(self, stated: Sequence[float]) -> list[float]:
         """OpenSim keeps six digits of the numbers that it converts from the old layout."""
@@ -117,7 +117,7 @@ class Components:
             raise element.error(f"{element} is offset from itself, in a cycle", "Attach it to a body.")
         if element not in self._placed:
             base = self.attachment(element, "parent", "parent", depth + 1)
-            pose = _pose(element.numbers("translation", 3, ORIGIN) + element.numbers("orientation", 3, ORIGIN))
+            pose = xyz_pose(element.numbers("translation", 3, ORIGIN) + element.numbers("orientation", 3, ORIGIN))
             self._placed[element] = Frame("", base.body, base.pose @ pose)
         return self._placed[element]
 

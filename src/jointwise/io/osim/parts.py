@@ -6,7 +6,7 @@ from ...base.arrays import Floats
 from ...model.description import Frame
 from ...numerics.transforms import ORIGIN
 from ..xml import Element
-from .components import Components, _pose
+from .components import Components, xyz_pose
 
 FRAME_TAGS = ("Body", "Ground", "PhysicalOffsetFrame")
 
@@ -42,4 +42,4 @@ def _is_component(element: Element) -> bool:
 
 def surface_pose(surface: Element) -> Floats:
     """A wrap surface's pose in the frame that holds it."""
-    return _pose(surface.numbers("translation", 3, ORIGIN) + surface.numbers("xyz_body_rotation", 3, ORIGIN))
+    return xyz_pose(surface.numbers("translation", 3, ORIGIN) + surface.numbers("xyz_body_rotation", 3, ORIGIN))

@@ -12,7 +12,7 @@ from ...model.description import Kind
 from ...numerics.transforms import ORIGIN, X, Y, Z
 from ..xml import Element
 from ..xml_draft import append, as_node, set_numbers
-from .components import NotImplementedHere, _pose
+from .components import NotImplementedHere, xyz_pose
 from .force_paths import CONDITIONAL_POINTS, FIXED_POINTS, MOVING_POINTS, SURFACES, TWO_POINTS, glide_function
 from .functions import find_function
 from .joints import read_joint
@@ -155,7 +155,7 @@ class Stretch:
                 raise NotImplementedHere(geometry.tag)
             return
         self.beyond_opensim.append(str(geometry))
-        axes = _pose(ORIGIN + geometry.numbers("orientation", 3, ORIGIN))[:3, :3].T
+        axes = xyz_pose(ORIGIN + geometry.numbers("orientation", 3, ORIGIN))[:3, :3].T
         for tag in _CONTACT_SIZES[geometry.tag]:
             self.multiply(geometry, tag, np.linalg.norm(axes * factors, axis=1) if tag == "radii" else factors.mean())
 
