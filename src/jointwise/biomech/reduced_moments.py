@@ -8,7 +8,7 @@ from ..base.errors import InputError
 from ..base.trial import ExternalForce, ExternalLoads
 from .load_checks import check_load
 from .measured_loads import loads_again
-from .moments import DEFAULT_CUTOFF, DEFAULT_THRESHOLD, JointMoments, _listed
+from .moments import DEFAULT_CUTOFF, DEFAULT_THRESHOLD, JointMoments, as_forces
 from .reduction_result import Reduction
 from .residuals import large_residuals
 from .validity import Validity, all_valid, mark
@@ -27,7 +27,7 @@ def reduced_moments(
     """
     if not isinstance(reduction, Reduction):
         raise InputError(f"the reduction is a {type(reduction).__name__}", "Pass what `reduce_residuals` returns.")
-    model, time, given = reduction.model, reduction.time, _listed(forces)
+    model, time, given = reduction.model, reduction.time, as_forces(forces)
     if not given:
         raise InputError("there are no forces", "Pass those that `reduce_residuals` was given.")
     for force in given:

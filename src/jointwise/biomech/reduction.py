@@ -144,7 +144,7 @@ def solve_reduction(
         for own, error in zip((plain.tau, tau), errors, strict=True)
     )
     peak = float(np.linalg.norm(np.sum([np.asarray(load.force) for load in loads], axis=0)[reduced], axis=1).max())
-    height = _height(adjusted, clock, q, reduced)
+    height = mean_height(adjusted, clock, q, reduced)
     with np.errstate(invalid="ignore"):
         moves = np.sqrt(np.sum((q - guide.q)[rows] ** 2, axis=0, where=guide.seen[rows]) / guide.seen[rows].sum(axis=0))
     unknown = _long_gaps(clock, ~guide.seen)
@@ -196,7 +196,7 @@ def _long_gaps(clock: Floats, gaps: Flags) -> Flags:
     return long
 
 
-def _height(model: Model, clock: Floats, q: Floats, frames: Flags) -> float:
+def mean_height(model: Model, clock: Floats, q: Floats, frames: Flags) -> float:
     """Of the mass centre, on average: over the lower foot, or over the origin if there are no feet."""
     up = up_direction(model)
     soles = [(foot.ends @ up).min(axis=1) for foot in find_feet(model, clock, q)]

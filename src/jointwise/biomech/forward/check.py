@@ -18,7 +18,7 @@ from ...model.model import Model, require_model
 from ...numerics.splines import sample_times
 from ...simulation.integration import STEP
 from ..control.result import MuscleControl
-from ..moments import JointMoments, forces_behind
+from ..moments import JointMoments, forces_behind, require_moments
 from ..muscles.actuators import Actuators
 from ..muscles.forces import MuscleForces
 from ..muscles.hill import muscles_of
@@ -61,8 +61,7 @@ def check_forward(
         InputError: The arguments do not belong together, or no 0.1 s has all moments known.
     """
     require_model(model)
-    if not isinstance(moments, JointMoments) or moments.names != model.velocity_names:
-        raise InputError("the moments do not belong to the model", "Pass what `joint_moments` gave for it.")
+    require_moments(model, moments)
     if not isinstance(markers, MarkerData):
         raise InputError(f"the markers are a {type(markers).__name__}", "Pass what jointwise.read_markers returns.")
     if as_finite(longest, "longest") <= 0:

@@ -20,10 +20,11 @@ from ..measured_loads import loads_again
 from ..moments import JointMoments, relieve_by_loops
 from ..muscles.actuators import RESERVE_STRENGTH
 from ..muscles.passive import PassiveForces
-from ..muscles.problem import _RESERVE_SHARE, free_columns
-from ..muscles.review import _UNLOADED, RESERVE_PEAK
-from ..reduction import _height
+from ..muscles.problem import RESERVE_SHARE, free_columns
+from ..muscles.review import RESERVE_PEAK, UNLOADED
+from ..reduction import mean_height
 from ..residuals import FORCE_MARK, MOMENT_MARK
+from ..subject_mass import body_weight
 from .muscle_drive import Estimate, MuscleDrive
 
 EXCESS = 0.005  # m, by which the RMS marker error may exceed the inverse fit's
@@ -130,13 +131,13 @@ class Trial:
     def scales(self) -> Floats:
         """What a correction is measured by: a joint's peak moment, or the usual mark for a residual."""
         model, q = self.model, self.moments.q[self.rows]
-        scales = np.maximum(np.abs(self.moments.tau[self.rows]).max(axis=0), _UNLOADED * self._capacity)
+        scales = np.maximum(np.abs(self.moments.tau[self.rows]).max(axis=0), UNLOADED * self._capacity)
         joints = self.muscled & self.turning
-        scales[joints] = np.maximum(scales[joints], _UNLOADED * scales[joints].max(initial=0))
+        scales[joints] = np.maximum(scales[joints], UNLOADED * scales[joints].max(initial=0))
         if self.root.any():
             forces = self.course.loads.reshape(len(self.course.time), -1, 9)[..., :3].sum(axis=1)
-            peak = max(np.linalg.norm(forces, axis=1).max(), model.total_mass * np.linalg.norm(model.gravity))
-            height = _height(model, self.time, q, np.ones(len(q), dtype=bool))
+            peak = max(np.linalg.norm(forces, axis=1).max(), body_weight(model))
+            height = mean_height(model, self.time, q, np.ones(len(q), dtype=bool))
             scales[self.root] = np.where(self.turning, MOMENT_MARK * peak * height, FORCE_MARK * peak)[self.root]
         return np.fmax(scales, 1e-9)
 
@@ -205,7 +206,7 @@ class Trial:
         # As weak as in static optimisation, so that they act only where muscles cannot. A minor joint's is weaker
         # still, or it would take over the shortfall of a neighbour with which it shares muscles.
         minor = np.sqrt(self.scales / self.scales[self.muscled].max(initial=1e-9))
-        reserves = np.where(self.muscled, np.minimum(_RESERVE_SHARE * self._capacity, RESERVE_STRENGTH * minor), 1.0)
+        reserves = np.where(self.muscled, np.minimum(RESERVE_SHARE * self._capacity, RESERVE_STRENGTH * minor), 1.0)
         return MuscleDrive(self.estimate, self.springs, self.course, reserves)
 
     def _placed(self, q: Floats) -> Floats:

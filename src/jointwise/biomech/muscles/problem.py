@@ -19,7 +19,7 @@ from .hill import Geometry, Muscles
 from .sharing import INFEASIBLE, NOT_CONVERGED, PARTIAL, SKIPPED, SOLVED, feasible_ranges, least_effort, rank_of
 
 _PIECE = 500  # Frames whose moment arms are held at once.
-_RESERVE_SHARE = 0.01  # An added reserve has at most this much of the strength of its joint's muscles.
+RESERVE_SHARE = 0.01  # An added reserve has at most this much of the strength of its joint's muscles.
 _TENDON_ROUNDS, _TENDON_TOLERANCE = 200, 1e-9
 
 
@@ -113,7 +113,7 @@ class LoadProblem:
         """The share of its strength that each actuator is given: a reserve must be weak beside a finger's muscles."""
         weights, names = np.ones(len(self.actuators.names)), self.muscles.model.velocity_names
         for n, name in enumerate(self.actuators.reserves, len(weights) - len(self.actuators.reserves)):
-            weights[n] = min(_RESERVE_SHARE * self.capacity[names.index(name)] / self.actuators.strength[n], 1) or 1
+            weights[n] = min(RESERVE_SHARE * self.capacity[names.index(name)] / self.actuators.strength[n], 1) or 1
         return weights
 
     def _pieces(self) -> Iterator[_Piece]:

@@ -18,7 +18,7 @@ from .problem import LoadProblem, Solution
 from .sharing import INFEASIBLE, NOT_CONVERGED, PARTIAL, SKIPPED
 
 RESERVE_RMS, RESERVE_PEAK = 0.05, 0.25  # Of the joint's peak moment.
-_UNLOADED = 0.01  # Of the strength of a joint's muscles: a smaller moment shows no weakness.
+UNLOADED = 0.01  # Of the strength of a joint's muscles: a smaller moment shows no weakness.
 
 
 class ReserveShare(NamedTuple):
@@ -41,7 +41,7 @@ def reserve_shares(problem: LoadProblem, solution: Solution) -> list[ReserveShar
         frames = np.flatnonzero(np.isfinite(solution.unmet[:, n]))
         if problem.capacity[n] > 0 and len(frames):
             reserve, name = np.abs(solution.by_others[frames, n]), problem.muscles.model.velocity_names[n]
-            scale = float(max(np.abs(problem.demand[frames, n]).max(), _UNLOADED * problem.capacity[n]))
+            scale = float(max(np.abs(problem.demand[frames, n]).max(), UNLOADED * problem.capacity[n]))
             rms, size = float(np.sqrt(np.mean(reserve**2))), float(reserve.max())
             shares.append(ReserveShare(name, rms / scale, size / scale, int(frames[reserve.argmax()]), size))
     return shares
@@ -52,7 +52,7 @@ def review_solution(problem: LoadProblem, solution: Solution, time: Floats, expo
     message = f"Net moments do not determine muscle forces. These are the ones with {criterion_of(exponent)}"
     yield info("muscle_criterion", f"{message}, frame by frame; they leave out any bracing by opposing muscles.")
     for share in sorted(reserve_shares(problem, solution), key=lambda share: -share.size):
-        trifle = min(_UNLOADED * problem.capacity[model.velocity_names.index(share.name)], RESERVE_STRENGTH)
+        trifle = min(UNLOADED * problem.capacity[model.velocity_names.index(share.name)], RESERVE_STRENGTH)
         if share.size > trifle and (share.rms > RESERVE_RMS or share.peak > RESERVE_PEAK):
             message = (
                 f"The muscles are too weak at {share.name!r}, or its moment is wrong: reserves and other actuators "
