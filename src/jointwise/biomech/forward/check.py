@@ -8,7 +8,7 @@ import numpy as np
 from ...base.arrays import Flags, Floats, Indices
 from ...base.errors import InputError, ModelError
 from ...base.findings import info
-from ...base.trial import ExternalForce, ExternalLoads, MarkerData
+from ...base.trial import ExternalForce, ExternalLoads, MarkerData, require_marker_data
 from ...dynamics.forward import forward_dynamics
 from ...ik.marker_fit import MarkerFit
 from ...ik.marker_matching import match_markers
@@ -62,8 +62,7 @@ def check_forward(
     """
     require_model(model)
     require_moments(model, moments)
-    if not isinstance(markers, MarkerData):
-        raise InputError(f"the markers are a {type(markers).__name__}", "Pass what jointwise.read_markers returns.")
+    require_marker_data(markers)
     if as_finite(longest, "longest") <= 0:
         raise InputError(f"longest is {longest:g}", "Give a time above 0, in seconds.")
     raw = None if forces is None else forces_behind(model, moments, forces)
