@@ -188,7 +188,7 @@ def test_a_cluster_gives_the_same_numbers_though_processes_are_killed(done, tmp_
         driver.communicate()
         assert_whole(out)
         wait_until(lambda: not any(out.glob(".drafts/*")))
-        shutil.rmtree(out / "trials/S1", ignore_errors=True)
+        shutil.rmtree(out / "trials")
         driver = start_batch(study, "--scheduler", address)
         wait_until(lambda: len(list(out.glob(".drafts/*"))) > 1 or driver.poll() is not None)  # Both are at work.
         processes[1].kill()
