@@ -11,6 +11,7 @@ from ..base.errors import InputError, listing, require_choice
 from ..base.findings import Finding, info, warn
 from ..kinematics.poses import forward_kinematics, jacobian
 from ..model.model import Model
+from ..numerics.averages import rms
 from ..numerics.lie import se3_exp, so3_log
 from ..numerics.resampling import interpolate
 from ..numerics.transforms import rotate
@@ -19,7 +20,6 @@ from .estimation import Parameter
 from .log import RobotLog, require_log, require_plain_joints
 from .motion import at_times
 from .robot import Robot, as_robot
-from .samples import rms
 
 PARTS = ("base", "tool", "joints")
 FEWEST_POSES = 10

@@ -7,10 +7,11 @@ import numpy as np
 from ..base.arrays import Flags, Floats, freeze
 from ..base.errors import InputError
 from ..model.model import Model
+from ..numerics.averages import rms
 from .log import RobotLog, require_log
 from .motion import Motion
 from .robot import Robot, as_robot
-from .samples import STILL, Samples, held, is_by_current, predicted, rms, take_samples
+from .samples import STILL, Samples, held, is_by_current, predicted, take_samples
 
 _SPEED_BINS, _BINS, _MOST_KINDS = 4, 4, 8
 

@@ -10,12 +10,13 @@ from ..base.errors import InputError
 from ..dynamics.inverse import inertial_regressor
 from ..kinematics.poses import forward_kinematics, jacobian
 from ..model.model import Model
+from ..numerics.averages import rms
 from ..numerics.transforms import invert
 from .consistent_fit import BodyPrior, body_of, made_real, parameters_of, pseudo_inertia, solve_consistent
 from .corrections import with_bodies
 from .drives import Drives
 from .robot import Payload, Robot
-from .samples import Samples, drive_columns, drive_terms, gear_losses, predicted, rms
+from .samples import Samples, drive_columns, drive_terms, gear_losses, predicted
 
 _INERTIAL = ("mass", "mx", "my", "mz", "ixx", "ixy", "iyy", "ixz", "iyz", "izz")
 _MOST_ROWS = 40_000

@@ -8,11 +8,12 @@ import numpy as np
 from ..base.errors import listing, require_choice
 from ..base.findings import Finding, info, warn
 from ..model.model import Model
+from ..numerics.averages import rms
 from .comparison import TorqueComparison, compare_rows
 from .estimation import Estimation, Parameter, can_carry
 from .log import RobotLog, require_log
 from .robot import Robot, as_robot
-from .samples import Samples, is_by_current, predicted, rms, take_samples
+from .samples import Samples, is_by_current, predicted, take_samples
 
 CHOICES = ("drives", "payload", "all")
 _POOR = 0.2  # A relative error above this is not that of a model to plan with.

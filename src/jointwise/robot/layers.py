@@ -16,12 +16,13 @@ from ..base.errors import InputError, listing
 from ..base.findings import Finding, warn
 from ..kinematics.poses import forward_kinematics
 from ..model.model import Model
+from ..numerics.averages import rms
 from .calibration import error_sizes, pose_error
 from .comparison import TorqueComparison, compare_torques
 from .log import RobotLog, require_log
 from .motion import FEWEST, Motion, at_times
 from .robot import Robot, as_robot
-from .samples import logged_torques, rms
+from .samples import logged_torques
 from .torques import joint_torques
 
 LAYERS = ("geometry", "trajectory", "model", "control")

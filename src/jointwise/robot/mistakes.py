@@ -16,11 +16,12 @@ from ..base.findings import Finding, info, warn
 from ..dynamics.inverse import inverse_dynamics
 from ..model.description import Kind
 from ..model.model import Model
+from ..numerics.averages import rms
 from .estimation import can_carry, payload_columns
 from .log import RobotLog, require_log
 from .motion import Motion, at_times
 from .robot import Robot, as_robot
-from .samples import Samples, drive_columns, drive_terms, logged_torques, moves, rms, take_samples
+from .samples import Samples, drive_columns, drive_terms, logged_torques, moves, take_samples
 
 _ROWS = 600
 _CLEAR = np.log(6.0)  # A slip must account for this much of the log of the squared errors, summed over the joints.

@@ -140,9 +140,3 @@ def drive_columns(drives: Drives, v: Floats, a: Floats) -> Floats:
         reached = np.flatnonzero(drives._referred[joint]) if kind.startswith(("armature", "motor")) else [joint]
         columns[:, reached, index] = np.outer(signals[kind][:, joint], drives._referred[joint, reached])
     return columns
-
-
-def rms(values: Floats, axis: int | None = 0) -> Floats:
-    """Of the entries that are not NaN; NaN if there are none."""
-    count = np.count_nonzero(~np.isnan(values), axis=axis)
-    return np.sqrt(np.nansum(values**2, axis=axis) / np.where(count, count, np.nan))
