@@ -8,7 +8,7 @@ import numpy as np
 from ..base.arrays import Flags, Floats, any_along
 from ..base.errors import InputError, ModelError, UnsupportedError, listing
 from ..base.findings import Finding, runs
-from ..base.trial import ExternalForce, ExternalLoads, MarkerData
+from ..base.trial import ExternalForce, ExternalLoads, MarkerData, require_marker_data
 from ..dynamics.inverse import inverse_dynamics
 from ..dynamics.loads import Load, pack_loads
 from ..ik.estimator import Estimator
@@ -65,8 +65,7 @@ def reduce_residuals(
     """
     require_model(model)
     require_reducible(model)
-    if not isinstance(markers, MarkerData):
-        raise InputError(f"the markers are a {type(markers).__name__}", "Pass what jointwise.read_markers returns.")
+    require_marker_data(markers)
     forces = as_forces(forces)
     fit = fit_markers(model, markers, weights, estimator=estimator)
     q = np.where(np.isnan(fit.q).any(axis=1, keepdims=True) | fit.converged[:, None], fit.q, np.nan)
@@ -145,7 +144,7 @@ def solve_reduction(
         for own, error in zip((plain.tau, tau), errors, strict=True)
     )
     peak = float(np.linalg.norm(np.sum([np.asarray(load.force) for load in loads], axis=0)[reduced], axis=1).max())
-    height = _height(adjusted, clock, q, reduced)
+    height = mean_height(adjusted, clock, q, reduced)
     with np.errstate(invalid="ignore"):
         moves = np.sqrt(np.sum((q - guide.q)[rows] ** 2, axis=0, where=guide.seen[rows]) / guide.seen[rows].sum(axis=0))
     unknown = _long_gaps(clock, ~guide.seen)
@@ -197,7 +196,7 @@ def _long_gaps(clock: Floats, gaps: Flags) -> Flags:
     return long
 
 
-def _height(model: Model, clock: Floats, q: Floats, frames: Flags) -> float:
+def mean_height(model: Model, clock: Floats, q: Floats, frames: Flags) -> float:
     """Of the mass centre, on average: over the lower foot, or over the origin if there are no feet."""
     up = up_direction(model)
     soles = [(foot.ends @ up).min(axis=1) for foot in find_feet(model, clock, q)]

@@ -1,8 +1,10 @@
-"""Checks a subject's stated mass against the model that is to carry it."""
+"""A subject's weight, and checks of a stated mass against the model and the plates."""
 
 import math
 import numbers
 from collections.abc import Mapping
+
+import numpy as np
 
 from ..base.arrays import Floats
 from ..base.errors import InputError
@@ -12,6 +14,11 @@ from ..model.model import Model
 # As multiples of the mass at the model's own density.
 _POSSIBLE, _USUAL = (1 / 8, 4.0), (0.55, 1.8)
 _UNITS = {"grams": 1000.0, "newtons": 9.81, "pounds": 2.205}
+
+
+def body_weight(model: Model) -> float:
+    """N."""
+    return model.total_mass * float(np.linalg.norm(model.gravity))
 
 
 def mass_at_same_density(model: Model, factors: Mapping[str, Floats]) -> float:
@@ -32,3 +39,11 @@ def check_mass(mass: float, expected: float) -> list[Finding]:
     if not _POSSIBLE[0] <= ratio <= _POSSIBLE[1]:
         raise InputError(cause, remedy)
     return [warn("unusual_mass", f"T{cause[1:]}. {remedy}", mass, "kg")]
+
+
+def check_weighed_mass(model: Model, weighed: float | None) -> list[Finding]:
+    """`weighed` is what the plates of a static trial give, in kg."""
+    if not weighed or abs(excess := model.total_mass - weighed) <= 0.05 * weighed:
+        return []
+    message = f"The model has {model.total_mass:.1f} kg, but the static trial's plates give {weighed:.1f} kg."
+    return [warn("mass_mismatch", f"{message} Check --mass.", excess, "kg")]
