@@ -97,19 +97,6 @@ Argument each_muscle(const MuscleSet& set, nb::handle source, const char* name) 
   return {source, name, count_of(set.muscles), ": one number for each of model.muscle_names"};
 }
 
-// (..., 2, muscles): values and slopes.
-nb::object curve(const MuscleSet& set, int kind, nb::handle x) {
-  require_index(kind, 4, "curve");
-  const int count = count_of(set.muscles);
-  const auto kernel = [&](Inputs<double, 1> in, double* out) {
-    for (int i = 0; i < count; ++i) {
-      const auto [value, slope] = (*set.muscles[i].curves[kind])(in[0][i]);
-      out[i] = value, out[count + i] = slope;
-    }
-  };
-  return map_samples<double>({each_muscle(set, x, "x")}, {2, count}, kernel);
-}
-
 // (..., 4, muscles): the fields of Tension.
 nb::object tension(const MuscleSet& set, nb::handle length, nb::handle speed, nb::handle activation, bool with_passive,
                    const std::vector<bool>& elastic) {
@@ -185,7 +172,6 @@ void bind_muscles(nb::module_& module) {
       .def("wrenches", wrenches, kArray, kArray);
   nb::class_<MuscleSet>(module, "MuscleSet")
       .def("__init__", build_muscles)
-      .def("curve", curve, kOther, kArray)
       .def("tension", tension, kArray, kArray, kArray, kOther, kOther);
   module.def("share_load", share, kArray, kArray, kArray, kArray, kOther, kOther, kOther)
       .def("feasible_ranges", ranges, kArray, kArray, kArray, kArray, kOther, kOther);

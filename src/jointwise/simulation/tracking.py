@@ -11,9 +11,9 @@ from ..base.arrays import Flags, Floats
 from ..dynamics.loads import Sites
 from ..model.model import Model
 from .integration import Applied, Integrator
+from .servo import LOST
 
 FREQUENCY = 30.0  # rad/s, of the critically damped error
-_LOST = 1.0  # rad or m: a run ends when a coordinate is this far off.
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +109,7 @@ def track(course: Course, drive: Drive | None, limits: Floats, *, feedback: bool
                 now = applied(knot, step, q, v)
                 now = Applied(*now[:3], *drive.slopes()) if drive else now
                 q, v = integrator.step(q, v, h, now, partial(applied, knot, step + 1))
-                if not np.abs(q - course.q[n := knot * hold + step + 1]).max() < _LOST:
+                if not np.abs(q - course.q[n := knot * hold + step + 1]).max() < LOST:
                     return run
                 run.q[n] = q
     return run

@@ -10,12 +10,12 @@ from ...base.arrays import Flags, Floats, freeze
 from ...base.errors import listing
 from ...base.findings import Finding, describe_frames, info, warn
 from ...model.model import Model
+from ..muscles.review import RESERVE_RMS
 from ..reduction_fit import Guide
 from .balance import Balance
 from .emg import Envelopes
 from .objective import WEIGHTS, ControlObjective
 
-_LARGE_RESERVE = 0.05  # RMS, of the peak moment
 _SMALL_MOMENT = 0.5  # N m or N: a reserve below it is not worth a warning
 _MARKER_LOSS = 0.005  # m
 _BATCH = 500  # Frames
@@ -110,10 +110,10 @@ class MuscleControl:
             "peak_joint_force": {
                 name: float(np.linalg.norm(own[solved], axis=1).max()) for name, own in self.joint_forces.items()
             },
-            "emg_rms": {name: _mean(own**2) ** 0.5 for name, own in differences.items()},
+            "emg_rms": {name: mean_of_known(own**2) ** 0.5 for name, own in differences.items()},
             "reserve_share": self.reserve_share,
             "residual_rms": dict(zip(self.residual_names, self._rms(self.residuals).tolist(), strict=True)),
-            **{key: _mean(own) for key, own in errors.items() if own is not None},
+            **{key: mean_of_known(own) for key, own in errors.items() if own is not None},
         }
 
     def _columns(self, values: Floats, names: tuple[str, ...]) -> Floats:
@@ -186,8 +186,8 @@ def gather_result(
     return replace(result, findings=(*findings, *(envelopes.findings if envelopes else ())))
 
 
-def _mean(values: Floats) -> float:
-    known = values[np.isfinite(values)]
+def mean_of_known(values: Floats) -> float:
+    known = values[~np.isnan(values)]
     return float(known.mean()) if len(known) else np.nan
 
 
@@ -206,7 +206,7 @@ def _review(result: MuscleControl, balance: Balance, converged: Flags) -> Iterat
         yield warn("control_forces_left_out", f"Optimal control cannot compute, and leaves out, {listing(lacking)}.")
     sizes = dict(zip(result.coordinate_names, result._rms(result.reserves), strict=True))
     shares = result.reserve_share
-    if weak := [name for name, share in shares.items() if share > _LARGE_RESERVE and sizes[name] > _SMALL_MOMENT]:
+    if weak := [name for name, share in shares.items() if share > RESERVE_RMS and sizes[name] > _SMALL_MOMENT]:
         weak.sort(key=shares.__getitem__, reverse=True)
         yield warn(
             "control_large_reserve",
@@ -215,7 +215,7 @@ def _review(result: MuscleControl, balance: Balance, converged: Flags) -> Iterat
             shares[weak[0]],
         )
     if result.marker_errors is not None and result.marker_errors_before is not None:
-        after, before = _mean(result.marker_errors), _mean(result.marker_errors_before)
+        after, before = mean_of_known(result.marker_errors), mean_of_known(result.marker_errors_before)
         if after - before > _MARKER_LOSS:
             yield warn(
                 "control_leaves_markers",

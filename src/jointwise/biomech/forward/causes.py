@@ -7,8 +7,9 @@ import numpy as np
 from ...base.arrays import Flags
 from ...base.errors import listing
 from ...simulation.integration import STEP
+from ..control.result import mean_of_known
 from ..muscles.review import RESERVE_RMS
-from .trial import EXCESS, Outcome, Trial, mean_of_known, rms_distance
+from .trial import EXCESS, Outcome, Trial, rms_distance
 
 _LATER = 0.1  # s: the reach of a filter's end
 

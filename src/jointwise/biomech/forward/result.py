@@ -10,9 +10,10 @@ import numpy as np
 from ...base.arrays import Floats, freeze
 from ...base.errors import listing
 from ...base.findings import Finding, info, warn
+from ..control.result import mean_of_known
 from ..muscles.review import RESERVE_RMS
 from .causes import Cause, outcome_in_words
-from .trial import APART, Outcome, Trial, mean_of_known
+from .trial import APART, Outcome, Trial
 
 _BLAME = {
     "solver": ("the solver", "Shorten the step."),

@@ -16,6 +16,7 @@ from ...model.model import Model
 from ...numerics.resampling import holes, interpolate
 from ...simulation.integration import count_steps
 from ...simulation.tracking import Course, Run, shortfall, track
+from ..control.result import mean_of_known
 from ..measured_loads import loads_again
 from ..moments import JointMoments, relieve_by_loops
 from ..muscles.actuators import RESERVE_STRENGTH
@@ -82,11 +83,6 @@ def rms_distance(a: Floats, b: Floats) -> Floats:
     seen = ~np.isnan(squares)
     with np.errstate(invalid="ignore"):
         return np.sqrt(np.sum(squares, axis=-1, where=seen) / seen.sum(axis=-1))
-
-
-def mean_of_known(values: Floats) -> float:
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else np.nan
 
 
 @dataclass(frozen=True, eq=False)

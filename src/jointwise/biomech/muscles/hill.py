@@ -13,7 +13,7 @@ from ...base.errors import ModelError, listing
 from ...base.findings import Finding, info, warn
 from ...kinematics.path_lengths import lengths_and_arms, muscle_paths, path_speeds
 from ...model.description import Force, Role
-from ...model.force_laws import Curves, MuscleLaw
+from ...model.force_laws import MuscleLaw
 from ...model.model import Model, require_model
 
 _NUMBERS = [field.name for field in fields(MuscleLaw)[2:]]  # The core takes the first nine.
@@ -76,11 +76,6 @@ class Muscles:
     def geometry(self, q: ArrayLike, v: Floats) -> Geometry:
         lengths, arms = lengths_and_arms(self.model, self.paths, q)
         return Geometry(lengths, path_speeds(arms, v), arms)
-
-    def curve(self, name: str, x: ArrayLike) -> tuple[Floats, Floats]:
-        """The value and the slope of one of the fields of Curves, at x, (..., muscles)."""
-        both = self.core.curve(Curves._fields.index(name), x)
-        return both[..., 0, :], both[..., 1, :]
 
     def tension(
         self, lengths: ArrayLike, speeds: ArrayLike, activation: ArrayLike, *, passive: bool, elastic: bool = False
