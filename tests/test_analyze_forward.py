@@ -33,6 +33,13 @@ def test_the_command_checks_the_muscles_forwards(files, tmp_path):
     assert again["metrics"]["muscles"] and again["metrics"]["forward"] is None
 
 
+def test_the_report_of_a_failed_check_claims_no_success(files, tmp_path):
+    jw.analyze(*files[:2], forces=files[2], out=tmp_path, config=BRIEF | {"muscles": True, "muscle_strength": 0.01})
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "could move so" not in page
+    assert page.index("Why it fails") < page.index("Model too weak: ") < page.index("What is not to blame")
+
+
 def test_without_muscles_the_moments_are_checked_on_request(files):
     assert run(files).forward is None
     metrics = run(files, forward_check=True, reduce_residuals=True).summary.metrics["forward"]

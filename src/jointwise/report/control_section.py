@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..base.arrays import Floats
-from .charts import BLUE, GREY, INK, ORANGE, Chart, Curve, HeatMap, LineChart
+from .charts import BLUE, GREY, INK, ORANGE, Curve, HeatMap, LineChart
 from .coordinates import MOMENT, figure, in_words
 from .page import Section
 
@@ -37,10 +37,7 @@ def control_section(control: "MuscleControl | None") -> Section:
         ("Sum of the squared activations, mean", figure(metrics["squared_activation"], 2)),
         ("Metabolic power of the muscles, mean, W/kg", figure(metrics["metabolic_power"] / model.total_mass)),
     ]
-    charts: list[Chart] = [
-        HeatMap("Activations", "%", time, control.names, 100 * control.activations[rows]),
-        chart("Metabolic power", "W/kg", ("Metabolic power", INK, control.metabolic_power / model.total_mass)),
-    ]
+    charts = [chart("Metabolic power", "W/kg", ("Metabolic power", INK, control.metabolic_power / model.total_mass))]
     if control.marker_errors is not None and control.marker_errors_before is not None:
         sides = (("Inverse result", GREY, control.marker_errors_before), ("Free motion", BLUE, control.marker_errors))
         charts.append(chart("Error to the raw markers", "mm RMS", *((a, b, 1000 * y) for a, b, y in sides)))
@@ -69,6 +66,10 @@ def control_section(control: "MuscleControl | None") -> Section:
         table,
         parts=[
             Section("Against the EMG", charts=[muscle(name) for name in control.emg_activations]),
+            Section(
+                "All muscles",
+                charts=[HeatMap("Activations", "%", time, control.names, 100 * control.activations[rows])],
+            ),
             Section("Excitation and activation, by muscle", charts=others, folded=True),
             Section("Reserves beside the excitations", charts=moments, folded=True),
             Section("Joint forces from the excitations", charts=loads, folded=True),

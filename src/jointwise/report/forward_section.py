@@ -37,17 +37,15 @@ def forward_section(model: Model, check: ForwardCheck | None, tested: str) -> Se
     if check.muscle_names:
         drive = (
             f"Muscles drive them through their activation dynamics, aiming at the activations of {tested}. A "
-            "controller "
-            "corrects the excitations, and may add bounded reserves and residuals."
+            "controller corrects the excitations, and may add bounded reserves and residuals."
         )
     text = (
         f"The equations of motion are integrated from {check.time[0]:.4g} to {check.time[-1]:.4g} s under the external "
-        f"loads. {drive} The run follows if its marker error is within {1000 * EXCESS:g} mm of the inverse fit's, "
-        "and it "
-        f"stays within {1000 * APART:g} mm of the inverse motion, with no angle 1 rad off. "
-        "That shows that the model could move so, not that "
-        "the subject used these forces."
+        f"loads. {drive} The run follows if its marker error is within {1000 * EXCESS:g} mm of the inverse fit's, and "
+        f"it stays within {1000 * APART:g} mm of the inverse motion, with no angle 1 rad off."
     )
+    if check.follows:
+        text += " That shows that the model could move so, not that the subject used these forces."
     errors = [Curve("Inverse fit", GREY, 1000 * check.fit_errors), Curve("Simulated", BLUE, 1000 * check.marker_errors)]
     distances = [
         Curve(name, colour, 1000 * np.where(own < 5 * APART, own, np.nan))
@@ -74,16 +72,19 @@ def forward_section(model: Model, check: ForwardCheck | None, tested: str) -> Se
     if check.muscle_names:
         table.append(("Correction of the activations, RMS, %", figure(metrics["activation_correction_rms"], 1, 100)))
     return Section(
-        "Forward check", text, charts, table, parts=[_causes(check), _assistance(model, check), _activations(check)]
+        "Forward check", text, charts, table, parts=[*_causes(check), _assistance(model, check), _activations(check)]
     )
 
 
-def _causes(check: ForwardCheck) -> Section:
-    text = " ".join(
-        f"{in_words(cause.name)}: {cause.evidence[0].lower()}{cause.evidence[1:]}" for cause in check.causes
-    )
-    table = [(in_words(cause.name), "yes" if cause.blamed else "no") for cause in check.causes]
-    return Section("Why it fails", text, table=[("Cause", "To blame"), *table])
+def _causes(check: ForwardCheck) -> list[Section]:
+    def part(title: str, blamed: bool) -> Section:
+        causes = [cause for cause in check.causes if cause.blamed == blamed]
+        text = " ".join(f"{in_words(own.name)}: {own.evidence[0].lower()}{own.evidence[1:]}" for own in causes)
+        table = [(in_words(cause.name), "yes" if blamed else "no") for cause in causes]
+        folded = not blamed and len(causes) < len(check.causes)
+        return Section(title, text, table=[("Cause", "To blame"), *table], folded=folded)
+
+    return [part("Why it fails", True), part("What is not to blame", False)]
 
 
 def _assistance(model: Model, check: ForwardCheck) -> Section:
