@@ -79,6 +79,30 @@ def test_a_weak_joint_is_named_and_its_reserve_is_no_muscle_force(model):
     assert np.isnan(strict.forces[21:]).all() and "'q2'" in messages(strict, "muscles_infeasible")
 
 
+def test_muscles_at_their_limit_are_named_even_where_the_reserve_is_small(model):
+    moments, muscles = swing(model), muscles_of(model)
+    assert not messages(jw.muscle_forces(model, moments, physiology=False), "muscles_saturated")
+    arms, tau = jw.moment_arms(model, moments.q[20]), moments.tau.copy()
+    pulls = arms[:, 2] > 0
+    tau[20] = 1.01 * (muscles.max_force * np.where(pulls, 1, 0.01)) @ arms
+    found = jw.muscle_forces(model, replace(moments, tau=tau), physiology=False)
+    assert not messages(found, "large_reserve") and "1 frame (0.5 s)" in messages(found, "muscles_saturated")
+    for n, name in enumerate(found.names[1:], 1):
+        assert (name in messages(found, "muscles_saturated")) == pulls[n]
+
+
+@pytest.mark.filterwarnings("ignore::jointwise.JointwiseWarning")
+@pytest.mark.parametrize("quadrant", ["all", "y"])
+def test_a_path_that_slips_round_its_surface_is_named(tmp_path, quadrant):
+    """Without a quadrant the path changes sides where both are equally long. With one, its length leaps."""
+    model = load(tmp_path, wrapped_arm("WrapCylinder", "<radius>0.04</radius><length>0.3</length>", quadrant))
+    time = np.linspace(0, 1, 201)
+    moments = jw.joint_moments(model, time, np.outer(3 * time - 1.5, [1, 0, 0]))
+    leap = np.abs(np.diff(jw.muscle_lengths(model, moments.q)[:, 0])).max()
+    assert (leap > 0.01) == (quadrant == "y")
+    assert bool(messages(jw.muscle_forces(model, moments), "muscle_path_jumps")) == (quadrant == "y")
+
+
 def test_reserves_stay_weak_beside_small_muscles(model):
     large = jw.muscle_forces(model, swing(model), reserves=False)
     small = jw.muscle_forces(model, swing(model, 1e-3), strength=1e-3)

@@ -21,6 +21,7 @@ from .sharing import INFEASIBLE, NOT_CONVERGED, PARTIAL, SKIPPED, SOLVED, feasib
 _PIECE = 500  # Frames whose moment arms are held at once.
 _RESERVE_SHARE = 0.01  # An added reserve has at most this much of the strength of its joint's muscles.
 _TENDON_ROUNDS, _TENDON_TOLERANCE = 200, 1e-9
+_JUMP, _BEND = 0.005, 0.02  # m; and m more for each rad of a step, within which an arm may change
 
 
 class Solution(NamedTuple):
@@ -32,6 +33,7 @@ class Solution(NamedTuple):
     by_others: Floats  # (n_frames, nv): the generalised force of all that is not muscle
     unmet: Floats  # (n_frames, nv): the demand that nothing gives
     is_slack: Flags  # (n_frames, muscles): too short or too fast to give active force
+    jumps: Flags  # (n_frames, muscles): the arms do not explain the path's change of length since the frame before
 
 
 class _Piece(NamedTuple):
@@ -153,7 +155,8 @@ class LoadProblem:
         controls[:, count:] *= self._weights
         by_others = _moments(forces[:, count:], piece.arms[:, count:])
         unmet = self.demand[piece.frames] - by_others - _moments(forces[:, :count], piece.arms[:, :count])
-        return Solution(controls, forces, codes, by_others, unmet, (slope <= 0) & (self.muscles.max_force > 0))
+        pulls, jumps = self.muscles.max_force > 0, _jumps(self.q[piece.frames], piece.geometry)
+        return Solution(controls, forces, codes, by_others, unmet, (slope <= 0) & pulls, jumps & pulls)
 
     def _share(self, piece: _Piece, idle: Floats, strengths: Floats, exponent: float) -> tuple[Floats, Indices]:
         lower, upper = (np.r_[getattr(self.muscles, end), getattr(self.actuators, end)] for end in ("lower", "upper"))
@@ -185,6 +188,13 @@ def _moments(forces: Floats, arms: Floats) -> Floats:
     if unknown.any():
         moments[(unknown[:, None] @ (np.abs(arms) > 0))[:, 0]] = np.nan
     return moments
+
+
+def _jumps(q: Floats, geometry: Geometry) -> Flags:
+    """A path that slips round a surface changes its length at once, or has an arm of metres on the way."""
+    steps, (lengths, _, arms) = np.nan_to_num(np.diff(q, axis=0))[..., None], geometry
+    unexplained = np.diff(lengths, axis=0) + (arms[:-1] @ steps + arms[1:] @ steps)[..., 0] / 2
+    return np.pad(np.abs(unexplained) > _JUMP + _BEND * np.abs(steps).max(axis=1), ((1, 0), (0, 0)))
 
 
 def _limbs(acts: Flags) -> list[tuple[Indices, Indices]]:

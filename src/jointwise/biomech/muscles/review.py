@@ -13,6 +13,7 @@ from ...model.model import Model
 from ..moments import JointMoments
 from ..validity import Validity
 from .actuators import RESERVE_STRENGTH, Actuators
+from .hill import Muscles
 from .passive import PassiveForces
 from .problem import LoadProblem, Solution
 from .sharing import INFEASIBLE, NOT_CONVERGED, PARTIAL, SKIPPED
@@ -70,11 +71,29 @@ def review_solution(problem: LoadProblem, solution: Solution, time: Floats, expo
     if (flags := np.isin(codes, (SKIPPED, PARTIAL))).any():
         message = f"A limb's moments are unknown in {describe_frames(time, flags)}, and so are its muscles' forces."
         yield warn("frames_skipped", message, int(flags.sum()), "frames")
-    if names := [name for name, own in zip(problem.muscles.names, solution.is_slack.T, strict=True) if own.any()]:
-        frames = describe_frames(time, any_along(solution.is_slack, 1))
-        yield info(
-            "muscles_slack", f"Too short, too long or too fast to give active force in {frames}: {listing(names)}."
+    yield from _review_muscles(problem.muscles, solution, time)
+
+
+def _review_muscles(muscles: Muscles, solution: Solution, time: Floats) -> Iterator[Finding]:
+    def where(flags: Flags) -> str:
+        names = [name for name, own in zip(muscles.names, flags.T, strict=True) if own.any()]
+        return f"in {describe_frames(time, any_along(flags, 1))}: {listing(names)}"
+
+    if solution.is_slack.any():
+        yield info("muscles_slack", f"Too short, too long or too fast to give active force {where(solution.is_slack)}.")
+    is_full = solution.controls[:, : len(muscles.names)] > muscles.upper - 1e-6
+    if (is_full := is_full & (muscles.lower < muscles.upper)).any():
+        message = (
+            f"Muscles are fully active {where(is_full)}. Reserves come last, so even muscles with a poor arm then pull "
+            "hard, and forces and joint reactions may be far too high. Check the moments and the model's strength."
         )
+        yield warn("muscles_saturated", message, int(any_along(is_full, 1).sum()), "frames")
+    if solution.jumps.any():
+        message = (
+            f"Paths jump {where(solution.jumps)}. Their lengths and arms there are not to be trusted, nor is that "
+            "limb's sharing of the load. Check their wrap surfaces, quadrants and conditional points."
+        )
+        yield warn("muscle_path_jumps", message, int(any_along(solution.jumps, 1).sum()), "frames")
 
 
 def _unit(model: Model, coordinate: str) -> str:
