@@ -10,7 +10,7 @@ namespace jw {
 // The activation after `duration`. Each step decays towards the excitation with the time constant of its middle, so
 // it never overshoots.
 inline double activate(const Muscle& muscle, double activation, double excitation, double duration) noexcept {
-  const int steps = static_cast<int>(std::ceil(duration / 1e-3));
+  const int steps = static_cast<int>(std::ceil(duration / 5e-4));
   const auto decayed = [&](double at, double time) {
     if (at == excitation) return at;
     const double rate = muscle.activation_rate(excitation, at) / (excitation - at);

@@ -28,6 +28,7 @@ from ..numerics.transforms import apply, invert
 from .feet import Foot, episodes, find_feet, up_direction
 from .moments import DEFAULT_CUTOFF, FEWEST_FRAMES, joint_moments
 from .residuals import large_residuals
+from .subject_mass import body_weight
 
 _LEAD, _LAG = 0.03, 0.05  # s; a foot bears load this long before and after it is seen to rest,
 _RAMP = 0.15  # s; and takes this long to take up or give up its share.
@@ -156,7 +157,7 @@ def _share(model: Model, soles: list[tuple[Patch, Floats]], need: Floats, known:
     """The forces, (feet, n_frames, 4, 3), and the generalised forces that they leave, (n_frames, nv)."""
     costs = np.where(np.isin(model.velocity_names, list(model._angles.root)), _RESIDUAL_COST, _MOMENT_COST)
     costs[np.isin(model.velocity_names, model.locked_names)] = 0
-    unlimited, weight = np.full(model.nv, np.inf), model.total_mass * float(np.linalg.norm(model.gravity))
+    unlimited, weight = np.full(model.nv, np.inf), body_weight(model)
     forces, rest = np.zeros((len(soles), len(need), 4, 3)), np.full(need.shape, np.nan)
     for n in np.flatnonzero(known).tolist():
         down = [k for k, (patch, _) in enumerate(soles) if patch.active[n]]

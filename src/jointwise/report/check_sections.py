@@ -7,6 +7,7 @@ import numpy as np
 from ..base.arrays import Floats
 from ..biomech.feet import up_direction
 from ..biomech.root_residuals import Residual
+from ..biomech.subject_mass import body_weight
 from ..model.model import Model
 from ..numerics.averages import rms
 from .charts import BLUE, COLOURS, INK, ORANGE, BarChart, Chart, Curve, HeatMap, LineChart
@@ -58,7 +59,7 @@ def force_section(results: TrialResults, rows: slice, excerpt: str) -> Section:
         Curve(f"On {body}", SIDE_COLOURS[sides[body]] if body in sides else COLOURS[n % 6], force @ up_direction(model))
         for n, (body, force) in enumerate(on_body.items())
     ]
-    weight, unit = model.total_mass * float(np.linalg.norm(model.gravity)), f"N{estimated(results)}"
+    weight, unit = body_weight(model), f"N{estimated(results)}"
     chart = LineChart(
         "Vertical force", unit, time, vertical, wide=True, shaded=doubtful_spans(results, rows), levels=[weight]
     )

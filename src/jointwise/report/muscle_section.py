@@ -5,6 +5,7 @@ import numpy as np
 from ..base.arrays import Floats
 from ..biomech.muscles.forces import MuscleForces
 from ..biomech.muscles.review import RESERVE_RMS
+from ..biomech.subject_mass import body_weight
 from .charts import BLUE, GREEN, ORANGE, PINK, Curve, HeatMap, LineChart
 from .coordinates import MOMENT, SIDE_COLOURS, figure, in_words, pairs
 from .motion_sections import estimated
@@ -81,7 +82,7 @@ def _reserves(results: TrialResults, found: MuscleForces, rows: slice) -> Sectio
 
 def _reactions(results: TrialResults, found: MuscleForces, rows: slice) -> Section:
     model = results.model
-    weight = model.total_mass * float(np.linalg.norm(model.gravity))
+    weight = body_weight(model)
     if model._description.closures:
         return Section("Joint reactions")
     unit, scale = ("body weights", weight) if model._angles.root and weight else ("N", 1.0)

@@ -7,6 +7,7 @@ import numpy as np
 from ..base.arrays import Floats
 from ..biomech.feet import Foot, find_feet, up_direction
 from ..biomech.marker_placement import body_poses
+from ..biomech.subject_mass import body_weight
 from ..dynamics.loads import Load
 from ..model.model import Model
 from ..numerics.transforms import apply
@@ -89,7 +90,7 @@ def walking_scene(results: TrialResults, rows: slice) -> Scene | None:
 
 def _arrow(model: Model, q: Floats, load: Load, rows: slice, feet: list[Foot], up: Floats) -> Floats:
     """Along the line of action: from the level of the sole for a foot, or else from where it passes the body."""
-    weight = model.total_mass * float(np.linalg.norm(model.gravity)) or 1.0
+    weight = body_weight(model) or 1.0
     force, origin = np.asarray(load.force)[rows], body_poses(model, q, load.frame)[:, :3, 3]
     force = np.where(np.linalg.norm(force, axis=1, keepdims=True) > _SMALLEST_ARROW * weight, force, np.nan)
     torque = np.asarray(load.torque)[rows] - np.cross(origin, force)
