@@ -25,7 +25,7 @@ def model(tmp_path_factory):
 def test_emg_reveals_a_co_contraction_that_effort_alone_denies(model):
     emg, moments = jw.Table(TIME, ["BACK"], SHAPE[:, None]), cart_moments(TIME, 100.0)
     plain, fitted = (
-        optimal_control(model, moments, emg=emg, emg_normalised=True, objective=ControlObjective(emg=weight))
+        optimal_control(model, moments, emg=emg, emg_normalized=True, objective=ControlObjective(emg=weight))
         for weight in (0, 1000)
     )
     assert "emg_not_weighed" in codes(plain).keys() - codes(fitted).keys()

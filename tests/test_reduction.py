@@ -83,7 +83,7 @@ def test_consistent_data_is_left_alone_and_is_smoothed_as_by_the_filter(gait):
     assert "not measurements" in message(result, "adjusted_not_measured")
     assert result.after.force_peak < 1 < result.before.force_rms
     assert result.model.total_mass == pytest.approx(gait.model.total_mass, abs=0.05)
-    assert np.abs(list(result.centre_shifts.values())).max() < 0.001
+    assert np.abs(list(result.center_shifts.values())).max() < 0.001
     assert angle_rms(gait.model, result.q, truth.q) < 0.25
     for name, ratio in (("v", 1.05), ("a", 1.05), ("tau", 0.8)):  # The forces tell more of the trunk than markers do.
         ours, filtered = (getattr(own, name)[10:-10, 6:] - getattr(truth, name)[10:-10, 6:] for own in (result, plain))
@@ -100,7 +100,7 @@ def test_a_wrong_mass_and_trunk_centre_are_put_right(gait):
     result, truth = reduced(gait, model), gait.walk.at(TIME)
     assert result.model.total_mass == pytest.approx(gait.model.total_mass, rel=0.002)
     assert sum(result.mass_changes.values()) == pytest.approx(result.model.total_mass - model.total_mass)
-    assert -0.03 < result.centre_shifts["torso"][0] < -0.015  # The prior, and the other bodies, take the rest.
+    assert -0.03 < result.center_shifts["torso"][0] < -0.015  # The prior, and the other bodies, take the rest.
     assert all(0.9 < 1 + result.mass_changes[body.name] / body.mass < 1 for body in model._description.bodies)
     assert rms((result.tau - truth.tau)[:, 6:]) < 1.5
     assert not codes(result) & WARNINGS

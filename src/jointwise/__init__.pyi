@@ -23,7 +23,7 @@ from .biomech.muscles.sharing import LoadSharing, SharingStatus, share_load
 from .biomech.plates import Contact
 from .biomech.reduced_moments import reduced_moments
 from .biomech.reduction import reduce_residuals
-from .biomech.reduction_result import Agreement, Reduction
+from .biomech.reduction_result import Reduction, ResidualAgreement
 from .biomech.root_residuals import Residual, RootResiduals, root_residuals
 from .biomech.sensitivity import Sensitivity, smoothing_sensitivity
 from .biomech.validity import Validity
@@ -48,7 +48,7 @@ from .dynamics.wrench import WrenchEstimate, estimate_wrench
 from .ik.arm_families import ArmFamily
 from .ik.branches import IKBranches, solve_ik_all
 from .ik.differential import DifferentialIK, TrackedFrame
-from .ik.differential_step import DifferentialStep, StepStatus
+from .ik.differential_step import DifferentialStatus, DifferentialStep
 from .ik.estimator import Estimator
 from .ik.marker_fit import CoordinateTask, FitStatus, MarkerFit
 from .ik.marker_uncertainty import AngleUncertainty, angle_uncertainty
@@ -58,7 +58,7 @@ from .ik.paden_kahan import paden_kahan_1, paden_kahan_2, paden_kahan_3
 from .ik.pose import solve_ik
 from .ik.pose_solver import IKHistory, IKResult, IKSolver, IKStatus
 from .ik.preference import Preference
-from .ik.selection import Rejected
+from .ik.selection import RejectedBranches
 from .ik.stream import MarkerStream, StreamedPose
 from .io.collision_scenes import load_collision_scene
 from .io.emg import read_emg
@@ -87,7 +87,7 @@ from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, s
 from .numerics.quaternions import make_pose, split_pose
 from .numerics.smoothing import choose_cutoff, derivative_noise, smoothing_spline
 from .numerics.splines import differentiate
-from .report.log_results import LogResults
+from .report.log_results import Comparison
 from .report.plan_results import Plan
 from .report.study import TrialOutcome
 from .report.summary import Summary, Verdict
@@ -119,7 +119,6 @@ from .workflows.scale import ScaledModel, scale_model
 from .workflows.study.run import StudyRun, run_study
 
 __all__ = [
-    "Agreement",
     "Analysis",
     "AngleUncertainty",
     "ArmFamily",
@@ -130,6 +129,7 @@ __all__ = [
     "Check",
     "CheckStatus",
     "CollisionScene",
+    "Comparison",
     "ComputedPoint",
     "Contact",
     "ContactDynamics",
@@ -141,6 +141,7 @@ __all__ = [
     "Cylinder",
     "Diagnosis",
     "DifferentialIK",
+    "DifferentialStatus",
     "DifferentialStep",
     "Drives",
     "DynamicsDerivatives",
@@ -177,7 +178,6 @@ __all__ = [
     "JointwiseWarning",
     "Load",
     "LoadSharing",
-    "LogResults",
     "MarkerData",
     "MarkerFit",
     "MarkerStream",
@@ -199,8 +199,9 @@ __all__ = [
     "Proximity",
     "Recording",
     "Reduction",
-    "Rejected",
+    "RejectedBranches",
     "Residual",
+    "ResidualAgreement",
     "Robot",
     "RobotLog",
     "RootResiduals",
@@ -214,7 +215,6 @@ __all__ = [
     "Simulation",
     "Singularity",
     "Sphere",
-    "StepStatus",
     "StreamedPose",
     "StudyRun",
     "Summary",

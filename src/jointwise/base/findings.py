@@ -12,6 +12,8 @@ from .errors import listing
 
 
 class Severity(StrEnum):
+    """How grave a finding is."""
+
     INFO = "info"  # A choice that was made; nothing is wrong.
     WARN = "warn"  # The result stands, but read this before you use it.
     FAIL = "fail"  # The job cannot be done.

@@ -22,6 +22,8 @@ class ForcePlate:
 
 @dataclass(frozen=True)
 class Event:
+    """An instant that a recording marks, such as a foot strike."""
+
     time: float  # s
     label: str  # As the file has it, such as "Foot Strike".
     side: str | None = None  # "left" or "right"
@@ -37,6 +39,8 @@ class ComputedPoint:
 
 @dataclass(frozen=True, eq=False)
 class Recording:
+    """All that one file of a trial holds."""
+
     markers: MarkerData | None  # None if the file has no points.
     plates: tuple[ForcePlate, ...] = ()
     events: tuple[Event, ...] = ()

@@ -30,6 +30,8 @@ _LABELS: dict[_Kind, re.Pattern[str]] = {  # Such as "Foot Strike", "RHS" or "LT
 
 @dataclass(frozen=True)
 class GaitEvent:
+    """A foot strikes or leaves the ground."""
+
     time: float  # s
     foot: str  # Its body.
     kind: _Kind
@@ -48,6 +50,8 @@ class CycleCurves:
 
 @dataclass(frozen=True, eq=False)
 class Gait:
+    """A trial's gait events and cycles."""
+
     events: tuple[GaitEvent, ...]  # In order of time.
     strides: dict[str, Floats]  # By foot: (n_cycles, 2), s, from strike to strike
     # By (quantity, coordinate), where the quantity is "angle" (rad or m), "moment_per_kg" or "power_per_kg".

@@ -23,6 +23,8 @@ _OVER_EDGE = 0.03  # m; the ends of the sole are only estimates.
 
 @dataclass(frozen=True)
 class Contact:
+    """One spell of load on a force plate, and the body that it was given to."""
+
     plate: str
     start: float  # s
     end: float

@@ -23,7 +23,7 @@ from .measured_loads import smooth_load
 from .moments import DEFAULT_CUTOFF, DEFAULT_THRESHOLD, FEWEST_FRAMES, JointMoments, as_forces, joint_moments
 from .reduction_fit import Guide, ReductionFit, residual_columns
 from .reduction_guides import marker_guide
-from .reduction_result import Agreement, Reduction, review_reduction
+from .reduction_result import Reduction, ResidualAgreement, review_reduction
 from .residuals import FORCE_MARK, MOMENT_MARK, residual_metrics
 from .validity import Reasons, Validity
 
@@ -164,7 +164,7 @@ def solve_reduction(
         force_mark=FORCE_MARK * peak,
         moment_mark=MOMENT_MARK * peak * height,
         mass_changes={old.name: new.mass - old.mass for old, new in pairs},
-        centre_shifts={old.name: np.subtract(new.center, old.center) for old, new in pairs},
+        center_shifts={old.name: np.subtract(new.center, old.center) for old, new in pairs},
         coordinate_changes=dict(zip(model.coordinate_names, moves.tolist(), strict=True)),
         converged=solution.converged,
         findings=(),
@@ -204,12 +204,12 @@ def mean_height(model: Model, clock: Floats, q: Floats, frames: Flags) -> float:
     return abs(float(np.mean((center_of_mass(model, q) @ up - floor)[frames])))
 
 
-def _agreement(model: Model, tau: Floats, marker_errors: Floats, reduced: Flags) -> Agreement:
+def _agreement(model: Model, tau: Floats, marker_errors: Floats, reduced: Flags) -> ResidualAgreement:
     columns = residual_columns(model)
     counted = np.zeros((int(reduced.sum()), model.nv))
     counted[:, columns] = tau[reduced][:, columns]
     sizes, seen = residual_metrics(model, counted), marker_errors[~np.isnan(marker_errors)]
-    return Agreement(
+    return ResidualAgreement(
         tau[:, columns],
         marker_errors,
         float(seen.mean()) if len(seen) else np.nan,

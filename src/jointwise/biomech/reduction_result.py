@@ -16,7 +16,7 @@ _MASS, _CENTRE, _ANGLE, _SLIDE, _MARKERS = 0.1, 0.05, np.radians(5), 0.02, 0.002
 
 
 @dataclass(frozen=True, eq=False)
-class Agreement:
+class ResidualAgreement:
     """How well a model and a motion fit the measurements. A figure that does not apply is NaN."""
 
     residuals: Floats  # (n_frames, n_residuals), N or N m
@@ -43,12 +43,12 @@ class Reduction:
     tau: Floats  # (n_frames, nv), under the unfiltered forces; NaN in frames that are not reduced
     reduced: Flags  # (n_frames,): where the forces are complete, and so the residuals were reduced
     residual_names: tuple[str, ...]  # The root's coordinates.
-    before: Agreement  # Of the frame-by-frame fit, and of plain, filtered inverse dynamics.
-    after: Agreement
+    before: ResidualAgreement  # Of the frame-by-frame fit, and of plain, filtered inverse dynamics.
+    after: ResidualAgreement
     force_mark: float  # N: 5% of the peak external force
     moment_mark: float  # N m: 1% of that force times the height of the mass centre
     mass_changes: dict[str, float]  # By body: kg
-    centre_shifts: dict[str, Floats]  # By body: (3,), m, in its axes
+    center_shifts: dict[str, Floats]  # By body: (3,), m, in its axes
     coordinate_changes: dict[str, float]  # By coordinate: rad or m, RMS from the frame-by-frame fit
     converged: bool
     findings: tuple[Finding, ...]
@@ -74,7 +74,7 @@ class Reduction:
             "meets_marks": self.meets_marks,
             "converged": self.converged,
             "mass_changes": dict(self.mass_changes),
-            "centre_shifts": {name: shift.tolist() for name, shift in self.centre_shifts.items()},
+            "center_shifts": {name: shift.tolist() for name, shift in self.center_shifts.items()},
             "coordinate_changes": dict(self.coordinate_changes),
         }
 
@@ -130,7 +130,7 @@ def _excesses(original: Model, result: Reduction) -> Iterator[str]:
         turns = name in original._angles.turning
         if change > (_ANGLE if turns else _SLIDE):
             yield f"{name!r} moves by " + (f"{np.degrees(change):.1f} degrees" if turns else f"{100 * change:.1f} cm")
-    for name, shift in result.centre_shifts.items():
+    for name, shift in result.center_shifts.items():
         if (distance := np.linalg.norm(shift)) > _CENTRE:
             yield f"the mass centre of {name!r} moves by {100 * distance:.1f} cm"
     for body in sorted(original._description.bodies, key=lambda body: -body.mass):

@@ -39,6 +39,8 @@ class Residual:
 
 @dataclass(frozen=True, eq=False)
 class RootResiduals:
+    """The force and moment at a free root that the measured loads do not explain."""
+
     time: Floats  # (n_frames,), s
     judged: Flags  # (n_frames,): the residual is known, and the frame is away from the ends of the data
     duration: float  # s, of those frames

@@ -45,6 +45,8 @@ class _Sized(Shape):
 
 @dataclass(frozen=True)
 class Sphere(_Sized):
+    """Centred on its origin."""
+
     radius: float
 
     def _compile(self) -> core.Convex:
@@ -87,6 +89,8 @@ class Box(_Sized):
 
 @dataclass(frozen=True)
 class Ellipsoid(_Sized):
+    """Centred on its origin, with a radius along each axis."""
+
     radius_x: float
     radius_y: float
     radius_z: float

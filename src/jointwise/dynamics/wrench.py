@@ -17,6 +17,8 @@ from .loads import Load
 
 @dataclass(frozen=True, eq=False)
 class WrenchEstimate:
+    """The wrench on a tool, as measured torques tell it."""
+
     wrench: Floats  # (..., 6), N and N m, of the surroundings on the frame; NaN where not observable
     observable: Flags  # (..., 6): the joints can tell this component
     noise_gain: Floats  # (..., 6): its standard deviation under a noise of 1 N m at each joint; infinite if they cannot

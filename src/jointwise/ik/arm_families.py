@@ -24,6 +24,8 @@ _REDUNDANT_STARTS = 48  # Each gives another solution.
 
 
 class ArmFamily(StrEnum):
+    """The kind of geometry, which decides how branches are listed."""
+
     PLANAR = "planar"
     SPHERICAL = "spherical"  # Six hinges, of which three in a row meet, as in a spherical wrist.
     THREE_PARALLEL = "three_parallel"  # Six hinges, of which three in a row are parallel.

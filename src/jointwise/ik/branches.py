@@ -18,7 +18,7 @@ from .obstacles import obstacles_of
 from .pose_problem import as_poses
 from .preference import NEAREST, Costs, Preference
 from .redundant_arms import RedundantArm, redundant_arm
-from .selection import Ranking, Rejected, Selection, on_rows, with_all_turns
+from .selection import Ranking, RejectedBranches, Selection, on_rows, with_all_turns
 
 if TYPE_CHECKING:
     from ..collision.scene import CollisionScene
@@ -45,7 +45,7 @@ class IKBranches:
         return self._selection.costs
 
     @property
-    def rejected(self) -> Rejected:
+    def rejected(self) -> RejectedBranches:
         """The solutions that cannot be used, each with its reason."""
         return self._selection.rejected
 

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from .differential import DifferentialIK
 
 
-class StepStatus(StrEnum):
+class DifferentialStatus(StrEnum):
+    """What a step of differential IK achieved."""
+
     SOLVED = "solved"  # The command is met in full.
     SCALED = "scaled"  # It is met in part. In the mode "direction" the twist is parallel to it.
     DEFLECTED = "deflected"  # Only in the mode "direction": no parallel twist was possible, so this is the nearest.
@@ -21,7 +23,7 @@ class StepStatus(StrEnum):
     NO_SOLUTION = "no_solution"  # The limits contradict one another. The step brakes; see `active_limits`.
 
 
-_STATUSES = tuple(StepStatus)  # In the core's order, as are these:
+_STATUSES = tuple(DifferentialStatus)  # In the core's order, as are these:
 _LIMIT_KINDS = ("lower", "upper", "velocity", "acceleration", "constraint", "collision")
 
 
@@ -31,7 +33,7 @@ class DifferentialStep:
     Attributes:
         q: (nq,), the position after the step: `integrate(model, q, v * dt)`.
         v: (nv,), the velocity during it.
-        status: See `StepStatus`.
+        status: See `DifferentialStatus`.
         scale: From 0 to 1, the share of the command that is achieved, measured along it. A pose commands the twist
             that would reach it in one step.
     """

@@ -44,6 +44,8 @@ class Statement:
 
 
 class FitStatus(StrEnum):
+    """How a frame's fit ended."""
+
     CONVERGED = "converged"
     NOT_CONVERGED = "not_converged"
     LOOP_OPEN = "loop_open"  # No pose within the limits closes the model's loops.

@@ -73,6 +73,8 @@ class IKSolver:
 
 
 class IKStatus(StrEnum):
+    """Why `solve_ik` stopped."""
+
     SOLVED = "solved"
     UNREACHABLE = "unreachable"  # No start led to the target, even without the joint limits.
     JOINT_LIMITS = "joint_limits"  # It is reached, but only outside them.

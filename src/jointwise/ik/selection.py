@@ -18,7 +18,9 @@ MAX_ROWS = 20_000_000  # Of a call's result, with all turns.
 
 
 @dataclass(frozen=True, eq=False)
-class Rejected:
+class RejectedBranches:
+    """Solutions that cannot be used, each with its reason."""
+
     q: Floats  # (..., r, nq)
     count: Any  # (...)
     reasons: Any  # (..., r): a sentence, or "" in the padding
@@ -30,7 +32,7 @@ class Selection:
     q: Floats
     count: Any
     costs: Mapping[str, Floats]
-    rejected: Rejected
+    rejected: RejectedBranches
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +65,7 @@ class Ranking:
         table = {name: _scattered(values, present, np.nan) for name, values in each.items()}
         texts = _scattered(reasons, present, "")
         kept, rejected = _Subset(present & (texts == ""), table["total"]), _Subset(texts != "", np.zeros(present.shape))
-        set_aside = Rejected(rejected.of(q), rejected.count, rejected.of(texts, ""), rejected.of_each(table))
+        set_aside = RejectedBranches(rejected.of(q), rejected.count, rejected.of(texts, ""), rejected.of_each(table))
         return Selection(kept.of(q), kept.count, kept.of_each(table), set_aside)
 
 

@@ -97,7 +97,7 @@ def reduction_section(results: TrialResults) -> Section:
             figure(body.mass, 2),
             figure(body.mass + done.mass_changes[body.name], 2),
             figure(done.mass_changes[body.name] / body.mass, 1, 100),
-            ", ".join(figure(x, 1, 1000) for x in done.centre_shifts[body.name].tolist()),
+            ", ".join(figure(x, 1, 1000) for x in done.center_shifts[body.name].tolist()),
         )
         for body in model._description.bodies
         if body.mass

@@ -11,7 +11,7 @@ from ..model.description import Kind
 from ..robot.comparison import ErrorGroup, TorqueComparison, status_counts
 from ..robot.estimation import Parameter
 from .charts import BLUE, COLOURS, GREY, INK, ORANGE, Curve, LineChart
-from .log_results import LogResults
+from .log_results import Comparison
 from .page import Fact, Section, write_page
 
 _MOST_SPANS = 100
@@ -54,7 +54,7 @@ _UNITS = {
 }
 
 
-def write_comparison_report(path: Path, files: Sequence[str], results: LogResults) -> None:
+def write_comparison_report(path: Path, files: Sequence[str], results: Comparison) -> None:
     """`files` are the names of the log and, if there is one, the validation log."""
     log = results.log
     sections = [
@@ -78,7 +78,7 @@ def _number(value: float, factor: float = 1.0, digits: int = 3) -> str:
     )
 
 
-def _is_doubted(results: LogResults) -> bool:
+def _is_doubted(results: Comparison) -> bool:
     return any(finding.code == "doubtful_model" for finding in results.summary.findings)
 
 
@@ -86,7 +86,7 @@ def _left_out(files: Sequence[str]) -> str:
     return files[1] if files[1:] else "the last third"
 
 
-def _facts(results: LogResults, files: Sequence[str]) -> list[Fact]:
+def _facts(results: Comparison, files: Sequence[str]) -> list[Fact]:
     metrics, found, facts = results.summary.metrics, results.identification, []
     if results.after:
         where = f"on {_left_out(files)}" if found else f"on {files[-1]}"
@@ -111,11 +111,11 @@ def _facts(results: LogResults, files: Sequence[str]) -> list[Fact]:
     return facts
 
 
-def _units(results: LogResults) -> list[str]:
+def _units(results: Comparison) -> list[str]:
     return ["N m" if own.kind is Kind.ROTATIONAL else "N" for own in results.robot.model._layout.positions]
 
 
-def _layer_section(results: LogResults) -> Section:
+def _layer_section(results: Comparison) -> Section:
     if not (found := results.layers):
         return Section("Layers")
     table = [["Layer", "Tool position, mm", "Tool angle, mrad", "Torque, %", "Times its tolerance", ""]]
@@ -140,7 +140,7 @@ def _layer_section(results: LogResults) -> Section:
     return Section("Layers", text, charts, table)
 
 
-def _torque_section(results: LogResults, files: Sequence[str]) -> Section:
+def _torque_section(results: Comparison, files: Sequence[str]) -> Section:
     before, after, found = results.before, results.after, results.identification
     if not before or not after:
         return Section("Torques")
@@ -177,7 +177,7 @@ def _bridged(comparison: TorqueComparison, joint: int) -> np.ndarray:
     return np.where(comparison.saturated[:, joint], np.nan, line)
 
 
-def _error_section(results: LogResults, file: str) -> Section:
+def _error_section(results: Comparison, file: str) -> Section:
     before, after, names = results.before, results.after, results.robot.drives.names
     if not before or not after:
         return Section("Where the errors are")
@@ -223,7 +223,7 @@ def _matrix(first: str, parameters: Sequence[Parameter]) -> list[list[str]]:
     return [header, *([owner, *(cells.get((owner, kind), "") for kind in kinds)] for owner in owners)]
 
 
-def _parameter_section(results: LogResults) -> Section:
+def _parameter_section(results: Comparison) -> Section:
     if not (found := results.identification):
         return Section("Identified model")
     start = next((at for at, own in enumerate(found.parameters) if own.name == "mass"), len(found.parameters))
@@ -257,7 +257,7 @@ def _parameter_section(results: LogResults) -> Section:
     return Section("Identified model", text, parts=parts)
 
 
-def _calibration_section(results: LogResults) -> Section:
+def _calibration_section(results: Comparison) -> Section:
     if not (found := results.calibration):
         return Section("Calibration")
     table = [["Of", "Parameter", "Change, mm or mrad", "Standard error", ""]]
@@ -273,7 +273,7 @@ def _calibration_section(results: LogResults) -> Section:
     return Section("Calibration", text, table=table)
 
 
-def _status_section(results: LogResults) -> Section:
+def _status_section(results: Comparison) -> Section:
     if results.log.status is None:
         return Section("Logged status")
     status, time = np.asarray(results.log.status), results.log._clock

@@ -15,7 +15,7 @@ from .summary import Summary
 
 
 @dataclass(frozen=True, eq=False)
-class LogResults:
+class Comparison:
     """A part is None where the log lacks the signals for it."""
 
     robot: Robot  # Calibrated and identified: what identified.toml holds.

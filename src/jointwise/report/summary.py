@@ -16,6 +16,8 @@ from ..io.files import atomic_writer
 
 
 class Verdict(StrEnum):
+    """The severity of the gravest finding, or "pass"."""
+
     PASS = "pass"
     WARN = "warn"
     FAIL = "fail"
@@ -23,6 +25,8 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Summary:
+    """What summary.json holds."""
+
     format_version: int
     version: str
     inputs: list[dict[str, str]]  # Each with its path and sha256.

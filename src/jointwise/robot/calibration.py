@@ -32,6 +32,8 @@ _DENSE = 0.05  # s: rows that are closer follow a motion, and farther ones are s
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
+    """Corrections of base, tool and joint zeros, and the tool error before and after."""
+
     base: Floats  # (4, 4): the pose of the model's world in the frame of the measurements
     tool: Floats  # (4, 4): the pose of what was measured in the tool frame
     joint_offsets: Floats  # (nv,): a joint stands at its reading plus this

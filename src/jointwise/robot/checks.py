@@ -22,6 +22,8 @@ _ROUNDING = 1e-9
 
 
 class CheckStatus(StrEnum):
+    """How a check of a trajectory came out."""
+
     PASSED = "passed"
     FAILED = "failed"
     NOT_CHECKED = "not_checked"  # For want of a limit or of data, perhaps at only some joints.

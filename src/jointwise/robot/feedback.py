@@ -45,6 +45,8 @@ class Tracking:
 
 @dataclass(frozen=True, eq=False)
 class FeedbackCheck:
+    """How a trajectory is tracked on a model that is wrong on purpose, with and without feedback."""
+
     time: Floats  # (m,), s
     names: tuple[str, ...]
     with_feedback: Tracking

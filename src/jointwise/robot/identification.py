@@ -23,6 +23,8 @@ _PAYLOAD_GAIN = 0.8  # A payload that was not asked for must cut the error to th
 
 @dataclass(frozen=True, eq=False)
 class Identification:
+    """A model fitted to a log, its parameters, and its score on data left out of the fit."""
+
     robot: Robot  # Fitted to the whole log.
     what: str  # "drives", "payload" or "all"
     parameters: tuple[Parameter, ...]

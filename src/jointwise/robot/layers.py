@@ -51,6 +51,8 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class ErrorLayers:
+    """A robot's error, split into geometry, trajectory, model and control."""
+
     layers: dict[str, Layer]  # "geometry", "trajectory", "model" and "control"
     blamed: str | None  # The one that is furthest past its tolerance, if any is.
     lag: float  # s: how long the joints trail their desired positions; NaN without those

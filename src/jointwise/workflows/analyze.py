@@ -26,6 +26,8 @@ from .trial_solution import MODEL_CORRECTIONS, Progress, solve_trial
 
 @dataclass(frozen=True, eq=False)
 class Analysis(TrialResults):
+    """All that `analyze` found. Read `summary.findings` before using it."""
+
     scaled: ScaledModel | None  # If the model was scaled, or given markers or a mass; before any corrections.
 
     @property

@@ -11,7 +11,7 @@ from ..io.files import PathLike, as_path, protect_inputs
 from ..io.robot_file import RobotFile, write_robot_file
 from ..io.robot_logs import read_log
 from ..report.comparison import write_comparison_report
-from ..report.log_results import LogResults, write_predicted
+from ..report.log_results import Comparison, write_predicted
 from ..report.summary import sha256, summarize, write_summary
 from ..robot.calibration import PARTS, calibrate_log
 from ..robot.comparison import compare_torques
@@ -51,7 +51,7 @@ def compare(
     config: PathLike | Mapping[str, Any] | None = None,
     progress: Callable[[str], None] | None = None,
     **settings: Any,
-) -> LogResults:
+) -> Comparison:
     """Do what `jointwise compare` does.
 
     Args:
@@ -83,7 +83,7 @@ def _compare(
     own: dict[str, Any],
     config: Path | None,
     progress: Callable[[str], None],
-) -> LogResults:
+) -> Comparison:
     progress("Reading the files")
     setup = set_up_robot(robot_path, given, config)
     paths = [log_path, *map(Path, filter(None, [own["validate"]]))]
@@ -154,7 +154,7 @@ def _compare(
         findings.append(warn("stale_results", f"{stale} is from an earlier run, and does not belong to these results."))
     metrics = metrics_of(best, log, before, after, identification, calibration, layers)
     summary = summarize(inputs, setup.settings | own, metrics, dict.fromkeys(findings))
-    results = LogResults(best, log, before, after, identification, calibration, layers, summary)
+    results = Comparison(best, log, before, after, identification, calibration, layers, summary)
     if folder:
         progress("Writing the results")
         if after:

@@ -37,7 +37,7 @@ _KEYS = checks.record(
         "joints": _names,
         "emg_file": checks.path,
         "emg_channels": checks.table(_names),
-        "emg_normalised": checks.flag,
+        "emg_normalized": checks.flag,
         "longest": checks.number(0.2),
     },
 )
@@ -83,7 +83,7 @@ def control_trial(
             raise InputError("optimal control is to use EMG, and the trial is no C3D file", "Name it in emg_file.")
         emg = read_emg(given.get("emg_file", trial), subject)
         envelopes = muscle_envelopes(
-            model, emg, moments.time, given.get("emg_channels"), given.get("emg_normalised", False)
+            model, emg, moments.time, given.get("emg_channels"), given.get("emg_normalized", False)
         )
     followed = guide() if motion == "free" else None
     control = solve_control(model, moments, usable, objective, envelopes, followed, rows.start or 0, passive, strength)

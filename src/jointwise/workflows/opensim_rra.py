@@ -64,7 +64,7 @@ def run_reduction(document: Document) -> tuple[tuple[Path, ...], tuple[Finding, 
         result = solve_reduction(model, guide, plain, forces, cutoff, DEFAULT_THRESHOLD, rows, masses)
     findings += [*lasting_findings(plain), *result.findings]
     if setup.body:
-        shift = ", ".join(f"{100 * part:.1f}" for part in result.centre_shifts[setup.body])
+        shift = ", ".join(f"{100 * part:.1f}" for part in result.center_shifts[setup.body])
         message = f"The mass centre of {setup.body!r} moves by ({shift}) cm. Unlike in OpenSim, the new masses are"
         findings.append(info("masses_applied", f"{message} in the model that is written; do not apply them again."))
     inputs = [*setup.paths, *model._description.paths, *measured.paths, setup.coordinates]

@@ -14,6 +14,8 @@ from .opensim_ik import run_kinematics
 
 @dataclass(frozen=True)
 class SetupRun:
+    """What running an OpenSim setup wrote and found."""
+
     outputs: tuple[Path, ...]  # The files written, the main result first.
     findings: tuple[Finding, ...]  # Among them, each OpenSim convention that changed the answer.
 

@@ -52,7 +52,7 @@ def muscle_envelopes(
         if is_normalised and (peak := np.nanmax(own)) > 2:
             raise InputError(
                 f"the EMG channel {channel!r} reaches {peak:.3g}, so it is no share of full excitation",
-                "Divide it by its value in a maximal contraction, or switch emg_normalised off.",
+                "Divide it by its value in a maximal contraction, or switch emg_normalized off.",
             )
         if gaps := int(np.isnan(own).sum()):
             findings.append(info("emg_gaps", f"The EMG channel {channel!r} is unknown in {gaps} of the frames.", gaps))

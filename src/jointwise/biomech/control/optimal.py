@@ -43,7 +43,7 @@ def optimal_control(
     objective: ControlObjective | None = None,
     emg: Table | None = None,
     emg_channels: Mapping[str, str | Sequence[str]] | None = None,
-    emg_normalised: bool = False,
+    emg_normalized: bool = False,
     estimator: Estimator | None = None,
     passive: bool = False,
     strength: float = 1.0,
@@ -58,7 +58,7 @@ def optimal_control(
         objective: By default effort alone.
         emg: Raw signals or envelopes on the trial's clock, as from `read_emg`. `objective.emg` weighs them.
         emg_channels: The muscles of each channel that is not named after its muscle.
-        emg_normalised: The envelopes are shares of full excitation. Otherwise only their shape is used.
+        emg_normalized: The envelopes are shares of full excitation. Otherwise only their shape is used.
         estimator: As in `fit_markers`.
         passive: Count the passive force of the fibres.
         strength: Multiplies every maximum isometric force.
@@ -74,7 +74,7 @@ def optimal_control(
     if not isinstance(strength, Real) or not 0 < strength < 1e6:
         raise InputError(f"the strength is {strength!r}", "Give a positive factor.")
     usable, skipped = usable_frames(model, moments)
-    envelopes = None if emg is None else muscle_envelopes(model, emg, moments.time, emg_channels, emg_normalised)
+    envelopes = None if emg is None else muscle_envelopes(model, emg, moments.time, emg_channels, emg_normalized)
     guide = None
     if markers is not None:
         markers = _at_frames(markers, moments.time)

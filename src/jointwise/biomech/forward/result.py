@@ -24,6 +24,8 @@ _BLAME = {
 
 
 class ForwardStatus(StrEnum):
+    """How a forward check came out."""
+
     PASSED = "passed"
     NEEDS_RESERVES = "needs_reserves"  # It follows the markers, but a reserve gives over 5% of a joint's peak moment.
     FAILED = "failed"

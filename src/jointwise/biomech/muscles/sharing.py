@@ -17,6 +17,8 @@ _RANK_TOLERANCE = 1e-10  # Of the largest singular value.
 
 
 class SharingStatus(StrEnum):
+    """How the sharing of a frame's moments ended."""
+
     SOLVED = "solved"
     NOT_CONVERGED = "not_converged"
     INFEASIBLE = "infeasible"  # No forces within the bounds give the moments.

@@ -23,6 +23,8 @@ _IN_THE_SCALED_MODEL = ("static", "markers", "mass", "scale")
 
 @dataclass(frozen=True, eq=False)
 class StudyRun:
+    """How each trial of a study ended."""
+
     out: Path  # It holds study.csv, report.html and summary.json, and the folders `trials` and `models`.
     trials: tuple[TrialOutcome, ...]  # Those most in need of a look first.
     models: tuple[TrialOutcome, ...]  # Of the subjects that are scaled.
