@@ -149,14 +149,13 @@ def test_times_are_checked_and_can_be_stretched(run):
         (f"{HEADER}\n450,-350,200,{DOWN}\n500,350,200,{DOWN}\n", "", "millimetres"),
         (f"{HEADER},time\n0.4,0,0.2,{DOWN},1\n0.5,0,0.2,{DOWN},0.5\n", "", "targets.csv:3: time does not increase"),
         ("x,y,z,qx,qy,qz\n0.4,0,0.2,1,0,0\n", "", "no column qw"),
-        (f"{HEADER}\n0.4,0,0.2,{DOWN}\n", "", "there is no motion"),
         (TWO, "[[obstacles]]\nbox = [400, 400, 20]", "not millimetres"),
         (TWO, "[[obstacles]]\nposition = [1, 0, 0]", "exactly one shape"),
         (TWO, "clearance = 5", "millimetres"),
         (TWO, "start = [0, -90, 90, -90, -90, 0]", "not degrees"),
         (TWO, "start = [0, -1, 1]", "3 numbers"),
         (TWO, "max_aceleration = 3", "Did you mean 'max_acceleration'"),
-        (TWO, "max_acceleration = 0", "acceleration"),
+        (TWO, "max_acceleration = 0", "the setting max_acceleration"),
     ],
 )
 def test_bad_input_exits_with_2_and_names_the_cause(run, targets, config, words):
@@ -175,6 +174,63 @@ def test_what_the_robots_file_lacks_is_not_checked(run, shared, tmp_path):
     assert (result.status, result.summary["verdict"]) == (0, "warn")
     assert {"collisions_not_checked", "torque_not_checked"} <= set(result.codes)
     assert np.isnan(read_trajectory(result.out)[-1]).all()
+    assert result.summary["metrics"]["checks"]["torque"]["value"] is None and "0 N m" not in result.printed
+
+
+def test_an_acceleration_that_nothing_limits_is_assumed_and_not_passed(run, shared, tmp_path):
+    model, frame, path = load_arm("crx10", shared / "robots", None)
+    poses = jw.forward_kinematics(model, [[0, 0.2, 0.1, 0.3, -1, 0], [1, 0.4, 0.3, 0, -0.7, 1]], frame)
+    result = run(write_targets(tmp_path / "own.csv", poses).read_text(), robot=path, frame=frame)
+    assert result.status == 0 and result.codes.count("acceleration_unlimited") == 1
+    assert 0.99 < (np.abs(read_trajectory(result.out)[3]) * 0.2 / model.velocity_limit).max() <= 1
+    assert result.summary["metrics"]["checks"]["acceleration"]["status"] == "not_checked"
+
+
+def test_an_arm_with_four_axes_takes_rounded_poses_and_says_what_else_would_help(run, shared):
+    path, frame = shared / "robots/open_manipulator/open_manipulator.urdf", "end_effector_link"
+    model = jw.load_model(path)
+    q = np.random.default_rng(0).uniform(model.lower, model.upper, (12, model.nq)) / 3
+    rows = np.hstack(jw.split_pose(jw.forward_kinematics(model, q, frame))).round(4)
+    targets = "\n".join([HEADER, *(",".join(map(str, row)) for row in rows)])
+    result = run(targets, config="feedback = false", robot=path, frame=frame)
+    assert result.status == 0
+    time, q, *_ = read_trajectory(result.out)
+    passed = np.column_stack([np.interp(result.summary["metrics"]["target_times"], time, own) for own in q.T[:5]])
+    assert_allclose(jw.forward_kinematics(model, passed, frame)[:, :3, 3], rows[:, :3], atol=1e-4)
+    lines = run(targets, "--linear", robot=path, frame=frame)
+    assert lines.status == 1 and 'set match to "position_axis" or "position"' in lines.printed
+
+
+@pytest.mark.parametrize(("times", "options"), [([], []), ([], ["--linear"]), ([1, 3], [])])
+def test_one_pose_is_held(run, tmp_path, times, options):
+    row = f"0.4,0,0.2,{DOWN}"
+    targets = f"{HEADER},time\n" + "".join(f"{row},{time}\n" for time in times) if times else f"{HEADER}\n{row}\n"
+    result = run(targets, *options)
+    assert result.status == 0 and "no_motion" in result.codes
+    time, q, v, a, tau = read_trajectory(result.out)
+    model = jw.load_model(tmp_path / "arm.urdf")
+    assert np.abs(jw.forward_kinematics(model, q, FRAME)[:, :3, 3] - [0.4, 0, 0.2]).max() < 1e-8
+    assert not v.any() and not a.any() and (time[-1] == 2 or not times)
+    assert_allclose(tau, jw.inverse_dynamics(model, q, v, a), atol=1e-6)
+
+
+def test_a_near_miss_is_a_warning(run):
+    floor = '[[obstacles]]\nname = "floor"\nhalf_space = true\nposition = [0, 0, -0.05]\n'
+    result = run(f"{HEADER}\n0.45,0,0.2,{DOWN}\n0.45,0,-0.0496,{DOWN}\n", config=floor)
+    assert result.status == 0 and "little_room" in result.codes
+    assert result.summary["metrics"]["checks"]["clearance"]["value"] == pytest.approx(5e-4, abs=1e-6)
+
+
+def test_the_demo_arm_is_the_makers_ur5e(shared, tmp_path):
+    folder = shared / "robots/ur5e_xacro/ur_description"
+    theirs = jw.load_model(folder / "urdf/ur.urdf.xacro", arguments={"ur_type": "ur5e", "name": "ur"})
+    ours = jw.load_model(write_arm_task(tmp_path).robot)
+    q, still = np.random.default_rng(0).uniform(-3, 3, (20, 6)), np.zeros((20, 6))
+    base = jw.forward_kinematics(theirs, q, "base")
+    assert_allclose(base @ jw.forward_kinematics(ours, q, FRAME), jw.forward_kinematics(theirs, q, "tool0"), atol=1e-8)
+    assert_allclose(jw.inverse_dynamics(ours, q, still, still), jw.inverse_dynamics(theirs, q, still, still), atol=1e-6)
+    for limit in ("lower", "upper", "velocity_limit", "effort_limit"):
+        assert_allclose(getattr(ours, limit), getattr(theirs, limit))
 
 
 @pytest.mark.parametrize("name", ["ur5", "panda", "iiwa"])

@@ -239,3 +239,21 @@ def test_a_rounded_recording_at_1_khz_gives_its_own_accelerations(arm, linear):
 def test_bad_arguments_are_named(arm, options, words):
     with pytest.raises(jw.InputError, match=words):
         jw.plan_path(arm, **{"targets": poses_of(arm, [POSTURE, POSTURE + 0.2])} | options)
+
+
+def test_uneven_times_do_not_swing_the_arm_wide(arm):
+    q = POSTURE + np.random.default_rng(0).uniform(-0.3, 0.3, (4, 6))
+    found = jw.plan_path(arm, poses_of(arm, q), start=q[0], times=[0, 1, 11, 12])
+    along = found.path(np.linspace(found.path.s[0], found.path.s[-1], 500))
+    assert (along > q.min(axis=0) - 0.1).all() and (along < q.max(axis=0) + 0.1).all()
+
+
+@pytest.mark.parametrize("turns", [[0, 1.5], [0, 1.5, 1.9]])
+def test_a_move_that_only_just_clears_an_obstacle_is_given_room(arm, turns):
+    q = POSTURE + np.outer(turns, np.eye(6)[0])
+    straight, own = np.linspace(q[0], q[-1], 2001), jw.load_collision_scene(arm)
+    under = poses_of(arm, straight[800]) @ jw.make_pose([0, 0, 0.0301], [0, 0, 0, 1])
+    scene = own.with_obstacle("ball", jw.Sphere(0.03), under)
+    assert 0 < scene.clearance(straight).min() < 3e-4
+    path = jw.plan_path(arm, poses_of(arm, q), start=q[0], scene=scene).path
+    assert scene.clearance(path(np.linspace(0, path.s[-1], 2001))).min() > 0.003

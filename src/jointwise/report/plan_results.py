@@ -13,7 +13,7 @@ from ..base.arrays import Floats
 from ..collision.scene import CollisionScene
 from ..io.files import atomic_writer
 from ..kinematics.configuration import all_coordinates
-from ..robot.checks import Check
+from ..robot.checks import Check, has_torques
 from ..robot.feedback import FeedbackCheck
 from ..robot.planning.result import PathFailure, PathPlan, describe_place
 from ..robot.robot import Robot
@@ -63,12 +63,6 @@ def overview(trajectory: Trajectory) -> Motion:
     return trajectory.at(
         np.linspace(0, trajectory.duration, int(np.clip(1000 * trajectory.duration, 200, _MOST_SAMPLES)))
     )
-
-
-def has_torques(robot: Robot) -> bool:
-    """Whether the model has the inertias for them. One that lacks only a few gives torques, which are not checked."""
-    model = robot.model
-    return not model._unweighed and len(model._massless) <= model.nv / 2
 
 
 def plan_metrics(plan: Plan) -> dict[str, Any]:

@@ -12,19 +12,19 @@ from ..kinematics.poses import forward_kinematics, jacobian
 from ..kinematics.singularities import analyse
 from ..model.description import WORLD, Kind
 from ..model.model import Model
-from ..robot.checks import Check, CheckStatus
+from ..robot.checks import Check, CheckStatus, has_torques
 from ..robot.planning.result import BranchChoice
 from ..robot.torques import motor_loads, torque_terms
 from ..robot.trajectory import Motion
 from .charts import BLUE, GREEN, GREY, INK, ORANGE, PINK, SKY, YELLOW, Curve, LineChart
 from .page import Section
-from .plan_results import Plan, has_torques
+from .plan_results import Plan
 
 _MOST_MARKS = 30  # Targets that are marked in a chart.
 _MOST_CHOICES, _MOST_CANDIDATES = 12, 16
 _GEOMETRY_SAMPLES = 2000
 _TERM_COLOURS = (BLUE, SKY, GREEN, ORANGE, PINK, YELLOW, GREY, "#7b5ea7")
-CHECK_NAMES = {
+_CHECK_NAMES = {
     "position": "Joint position",
     "velocity": "Joint velocity",
     "acceleration": "Joint acceleration",
@@ -39,7 +39,7 @@ CHECK_NAMES = {
 
 
 def check_name(check: Check) -> str:
-    return CHECK_NAMES.get(check.name) or check.name.replace("_", " ").capitalize()
+    return _CHECK_NAMES.get(check.name) or check.name.replace("_", " ").capitalize()
 
 
 def _number(value: float, unit: str = "") -> str:
@@ -51,10 +51,13 @@ def margin_section(plan: Plan) -> Section:
     order = [CheckStatus.FAILED, CheckStatus.PASSED, CheckStatus.NOT_CHECKED]
     for check in sorted(plan.checks.values(), key=lambda check: order.index(check.status)):
         margin = round(check.margin, 6)
-        figures = (_number(value, check.unit) for value in (check.value, check.limit, margin))
+        figures = map(_number, (check.value, check.limit, margin))
+        unit = f" ({check.unit.replace('^2', '²').replace('^3', '³')})" * bool(check.unit)
         used = f"{check.usage:.1%}" if math.isfinite(check.usage) else ""
         status = "FAILED" if check.status is CheckStatus.FAILED else check.status.replace("_", " ")
-        rows.append([check_name(check), status, *figures, used, check.joint or "", _number(round(check.time, 3), "s")])
+        rows.append(
+            [check_name(check) + unit, status, *figures, used, check.joint or "", _number(round(check.time, 3), "s")]
+        )
     text = (
         "The worst moment for each kind of limit, over the whole trajectory and not only at the targets. A fastest "
         "motion uses some limit nearly in full at every moment. What lacks a limit or data is not checked, and has "

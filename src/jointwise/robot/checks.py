@@ -15,6 +15,7 @@ from ..kinematics.chains import Match, chain_of
 from . import geometry
 from .demands import PARTS, Intervals, edges_of
 from .limits import OF_DRIVES, POWERS, Bounds, MotionLimits
+from .robot import Robot
 from .torques import motor_loads
 from .trajectory import Trajectory
 
@@ -105,6 +106,12 @@ def check_trajectory(
     return {check.name: check for check in checks}
 
 
+def has_torques(robot: Robot) -> bool:
+    """Whether the model has the inertias for them. One that lacks only a few gives torques, which are not checked."""
+    model = robot.model
+    return not model._unweighed and len(model._massless) <= model.nv / 2
+
+
 def rate_checks(bounds: Bounds, trajectory: Trajectory) -> list[Check]:
     """The checks that depend on how fast the trajectory is."""
     robot, curve, law = bounds.robot, trajectory.path._curve, trajectory._law
@@ -128,14 +135,13 @@ def rate_checks(bounds: Bounds, trajectory: Trajectory) -> list[Check]:
     checks = []
     for kind in (*POWERS, "rms_torque"):
         limit = bounds.stated.get(kind, drives.rated_torque)
-        # A joint that stays where it is needs no limit on its rates.
         of_drives = kind in (*OF_DRIVES, "rms_torque")
         lacks = f"the model gives no inertia for {listing(weightless)}" if of_drives and weightless else ""
         if kind not in found or (kind == "current" and np.isnan(drives.torque_constant).all()):
             checks.append(_unchecked(kind, lacks or "no drive has a torque constant"))
             continue
         values, times = np.swapaxes(found[kind], 0, 1)
-        missing = np.isinf(limit) & (of_drives | values.any(axis=0))
+        missing = np.isinf(limit) & (of_drives | values.any(axis=0))  # A joint at rest needs no limit on its rates.
         if np.isinf(limit).all():
             lacks, shares = lacks or "no limit is given", values
         else:
@@ -144,9 +150,11 @@ def rate_checks(bounds: Bounds, trajectory: Trajectory) -> list[Check]:
             shares = np.where(np.isinf(limit), -np.inf, values / limit)
         chunk, column = divmod(int(np.argmax(shares)), len(limit))
         joint, unit = bounds.joint(kind, column), bounds.unit(kind, column)
-        checks.append(
-            _measured(trajectory, kind, times[chunk, column], values[chunk, column], limit[column], unit, joint, lacks)
-        )
+        at = chunk, column
+        check = _measured(trajectory, kind, times[at], values[at], limit[column], unit, joint, lacks)
+        # Without inertias the figure is only the payload's, which says nothing unless it is too much already.
+        is_partial = of_drives and not has_torques(robot) and check.status is not CheckStatus.FAILED
+        checks.append(_unchecked(kind, lacks) if is_partial else check)
     return checks
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..base.arrays import Floats, as_floats
+from ..base.arrays import Flags, Floats, as_floats
 from ..base.errors import InputError, listing
 from ..base.findings import Finding, Severity, warn
 from ..model.model import Model
@@ -130,14 +130,19 @@ def _as_times(times: ArrayLike, path: JointPath) -> Floats:
     return time - time[0]
 
 
-def _doubts(bounds: Bounds, path: JointPath) -> tuple[Finding, ...]:
+def unbounded_accelerations(bounds: Bounds, path: JointPath) -> Flags:
+    """The joints that move, and whose acceleration nothing limits."""
     model = bounds.robot.model
     free = np.isinf(bounds.stated["acceleration"]) & np.isinf(bounds.stated["jerk"])
     if not (model._massless or model._unweighed):
         free &= np.isinf(bounds.stated["torque"]) & np.isinf(bounds.stated["current"])
-    if not free.any() or not (free := free & (path.waypoints != path.waypoints[0]).any(axis=0)).any():
+    return free & (path.waypoints != path.waypoints[0]).any(axis=0) if free.any() else free
+
+
+def _doubts(bounds: Bounds, path: JointPath) -> tuple[Finding, ...]:
+    if not (free := unbounded_accelerations(bounds, path)).any():
         return ()
-    names = listing(np.array(model.velocity_names)[free])
+    names = listing(np.array(bounds.robot.model.velocity_names)[free])
     message = (
         f"Nothing limits the acceleration of {names}. Give an acceleration limit, or inertias and an effort limit."
     )

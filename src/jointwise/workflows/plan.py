@@ -20,12 +20,15 @@ from ..report.plan_results import Plan, overview, plan_metrics, write_trajectory
 from ..report.summary import Verdict, summarize, with_findings, write_summary
 from ..robot.checks import CheckStatus, check_trajectory
 from ..robot.feedback import check_feedback
-from ..robot.limits import MotionLimits
+from ..robot.limits import Bounds, MotionLimits
+from ..robot.paths import JointPath
 from ..robot.planning.detours import require_plain
 from ..robot.planning.planner import plan_path
 from ..robot.planning.result import PathFailure
 from ..robot.planning.task import RADIANS_A_METRE
-from ..robot.timing import fastest_trajectory, timed_trajectory
+from ..robot.robot import Robot
+from ..robot.timing import Timing, fastest_trajectory, timed_trajectory, unbounded_accelerations
+from ..robot.trajectory import Trajectory
 from .context import blaming
 from .plan_scene import build_plan_scene
 from .plan_settings import gather_plan_settings
@@ -35,6 +38,8 @@ from .robot_setup import set_up_robot
 MAX_ROWS = 20_000_000  # Of trajectory.csv.
 _NEAR_SINGULAR = 1000.0  # A condition number.
 _MANY_STOPS = 20
+_LITTLE_ROOM = 0.001  # m
+_RUN_UP = 0.2  # s to top speed, for a joint whose acceleration nothing limits.
 
 
 def plan(
@@ -79,7 +84,7 @@ def plan(
     result = Plan(summary, setup.robot, scene, read.poses, path, path.failure)
     if path.success:
         progress("Timing it")
-        result = _timed(_with(result, *_path_findings(result, own, times)), own, times)
+        result = _timed(_with(result, *_path_findings(result, own, times)), own)
     if result.trajectory:
         if folder and result.trajectory.duration * own["rate"] > MAX_ROWS:
             raise InputError(
@@ -142,14 +147,17 @@ def _start(chain: Chain, given: list[float] | dict[str, float] | None) -> Floats
 def _path_findings(result: Plan, own: dict[str, Any], times: Floats | None) -> list[Finding]:
     findings, path = [], result.path
     assert path.path
-    if own["start"] is None:
+    if not np.ptp(path.path.waypoints, axis=0).any():
+        message = "All the targets are one pose, so the arm only holds it. For a motion, give more, or another --start."
+        findings.append(warn("no_motion", message))
+    elif own["start"] is None:
         message = (
             "No start is given, so the motion begins at the first target, on the branch that suits the whole path."
         )
         findings.append(info("start_chosen", message))
     if len(path.detours):
         reached = listing(map(str, path.detours + 1))
-        message = f"The straight move would collide, so the arm goes round, on its way to target {reached}."
+        message = f"The straight move would collide, or nearly, so the arm goes round, on its way to target {reached}."
         findings.append(info("detours", message, len(path.detours)))
     stops = len(path.path.stops) - 2
     if own["linear"] and stops > (_MANY_STOPS if times is None else 0) and not (own["blend"] or own["stop"]):
@@ -166,11 +174,31 @@ def _limits(own: dict[str, Any]) -> MotionLimits:
     return MotionLimits(own["max_jerk"], own["max_tool_speed"], own["max_bus_power"])
 
 
-def _timed(result: Plan, own: dict[str, Any], times: Floats | None) -> Plan:
+def _fastest(robot: Robot, path: JointPath, limits: MotionLimits) -> Timing:
+    """An acceleration limit that is assumed shapes the motion, but stays out of the robot that is checked."""
+    model = robot.model
+    free = unbounded_accelerations(Bounds(robot, limits), path) & np.isfinite(model.velocity_limit)
+    if not free.any():
+        return fastest_trajectory(robot, path, limits)
+    assumed = model.with_limits(acceleration=np.where(free, model.velocity_limit / _RUN_UP, model.acceleration_limit))
+    timing = fastest_trajectory(robot._with(model=assumed), path, limits)
+    message = (
+        f"Nothing limits the acceleration of {listing(np.array(model.velocity_names)[free])}, so the duration rests "
+        f"on a guess: that each needs {_RUN_UP:g} s to reach its top speed. Give --max-acceleration."
+    )
+    found = timing.trajectory
+    return replace(
+        timing,
+        trajectory=found and Trajectory(robot, path, found._law, found.waypoint_times),
+        findings=(warn("acceleration_unlimited", message), *timing.findings),
+    )
+
+
+def _timed(result: Plan, own: dict[str, Any]) -> Plan:
     robot, path = result.robot, result.path
     assert path.path
     if path.times is None:
-        timing = fastest_trajectory(robot, path.path, _limits(own))
+        timing = _fastest(robot, path.path, _limits(own))
     else:
         timing = timed_trajectory(robot, path.path, path.times, _limits(own))
     if overload := timing.overload:
@@ -213,6 +241,12 @@ def _checked(result: Plan, own: dict[str, Any]) -> Plan:
             findings.append(Finding(f"{check.name}_limit", Severity.FAIL, message, check.value, check.unit or None))
         elif check.status is CheckStatus.NOT_CHECKED and check.name in ("velocity", "torque"):
             findings.append(warn(f"{check.name}_not_checked", check.message))
+        elif check.name == "clearance" and not own["clearance"] and check.value < _LITTLE_ROOM:
+            message = (
+                f"There is only {1000 * check.value:.2g} mm between {check.joint} at {check.time:.3f} s, "
+                f"{result._place_at(check.time)}. The setting clearance asks for more."
+            )
+            findings.append(warn("little_room", message, check.value, "m"))
         elif check.name == "singularity" and own["max_condition"] is None and check.value > _NEAR_SINGULAR:
             message = (
                 f"The arm is at or near a singularity at {check.time:.3f} s, {result._place_at(check.time)}: the "

@@ -1,6 +1,7 @@
 """The collision scene of a plan: the robot's own shapes, and the obstacles of the settings."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,11 @@ def build_plan_scene(setup: RobotSetup, settings: dict[str, Any]) -> tuple[Colli
         scene = scene.with_ignored(first, second)
     if not scene.pairs:
         findings.append(warn("collisions_not_checked", "Collisions are not checked: no two shapes could meet."))
-    return scene, [*findings, *scene.findings]
+    in_settings = (
+        replace(own, message=own.message.replace("use `with_ignored`", "list them in the setting may_touch"))
+        for own in scene.findings
+    )
+    return scene, [*findings, *in_settings]
 
 
 def _shape(entry: Mapping[str, Any]) -> Shape:

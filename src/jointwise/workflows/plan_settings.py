@@ -26,6 +26,14 @@ def _length(most: float, least: float = 0.0) -> Check:
     return check
 
 
+def _joint_limit(name: str, value: Any) -> Any:
+    limit = each_joint(math.inf)(name, value)
+    each = limit.values() if isinstance(limit, dict) else limit if isinstance(limit, list) else [limit]
+    if any(own <= 0 for own in each):
+        raise refuse(name, value, "numbers above 0")
+    return limit
+
+
 def _start(name: str, value: Any) -> list[float] | dict[str, float]:
     value = value.tolist() if hasattr(value, "tolist") else value
     return table(number())(name, value) if isinstance(value, Mapping) else array(number())(name, value)
@@ -78,8 +86,8 @@ _SETTINGS: dict[str, tuple[Check, Any]] = {
     "tolerance": (_length(0.05, 1e-6), TOLERANCE),
     "seed": (whole(0, 2**32), 0),
     "times": (choice("keep", "stretch", "ignore"), "keep"),
-    "max_acceleration": (each_joint(math.inf), None),
-    "max_jerk": (each_joint(math.inf), None),
+    "max_acceleration": (_joint_limit, None),
+    "max_jerk": (_joint_limit, None),
     "max_tool_speed": (_POSITIVE, None),
     "max_bus_power": (_POSITIVE, None),
     "max_condition": (number(1), None),

@@ -74,9 +74,6 @@ def no_candidate(task: Task, found: Candidates, pose: Floats, place: int, rest: 
         f"It is unreachable{how}: the nearest pose found is {nearest.position_error:.3g} m and "
         f"{nearest.orientation_error:.3g} rad from it."
     )
-    if task.chain.rank < 6 and task.match == "pose":
-        cause += (
-            f" The joints set only {task.chain.rank} of a pose's 6 freedoms; the setting match can ask for "
-            '"position_axis" or "position".'
-        )
+    if task.lacks_freedoms:
+        cause += f" {task.advice()}"
     return Break("target_unreachable", place, cause, nearest.q)

@@ -12,7 +12,7 @@ import numpy as np
 from ...base.arrays import Floats, Indices
 from .detours import DetourSearch
 from .following import Ways
-from .task import Break, Task
+from .task import ROOM, Break, Task
 
 _FREE_ROUNDS = 4  # Of looking for a choice that needs no detour.
 _DETOUR_COST = 0.5  # s, and as a share of the straight move's cost
@@ -36,7 +36,8 @@ class Chooser:
         self.added: list[dict[tuple[int, int], float]] = [{} for _ in stretches[1:]]
         self.found: dict[tuple[int, int, int], Floats] = {}
 
-    def choose(self) -> Route:
+    def choose(self, roomy: bool) -> Route:
+        """With `roomy`, a straight move that only just clears something goes round it too."""
         failures: Counter[int] = Counter()
         for _ in range(_FREE_ROUNDS):
             ways, so_far = self._cheapest()
@@ -51,6 +52,8 @@ class Chooser:
                 break
             failures.update(failed)
             ways, so_far = self._cheapest()
+        if roomy and self.search and self.added:
+            self._make_room(self.search, ways)
         detours = {m: self.found[m, *pair] for m, pair in enumerate(self._pairs(ways)) if (m, *pair) in self.found}
         return Route(ways, detours, self._extra(ways))
 
@@ -119,6 +122,16 @@ class Chooser:
         added = np.where(free, 0, _DETOUR_COST * (1 + np.linalg.norm((goal - start) * self.task.slowness, axis=1)))
         self.added[move].update(zip(zip(leaving.tolist(), arriving.tolist(), strict=True), added.tolist(), strict=True))
         return bool(free.all())
+
+    def _make_room(self, search: DetourSearch, ways: Indices) -> None:
+        moves = [(move, *pair) for move, pair in enumerate(self._pairs(ways))]
+        ends, scene = np.array([self._ends(*move) for move in moves]), search.scene
+        is_tight = ~scene.check_segment(ends[:, 0], ends[:, 1], search.clearance + ROOM / 2).free
+        for move in np.flatnonzero(is_tight):
+            if moves[move] in self.found or scene.collides(ends[move], search.clearance + 0.75 * ROOM).any():
+                continue
+            if found := search.run(ends[move, :1], ends[move, 1:], roomy=True):
+                self.found[moves[move]] = found[2]
 
     def _connect(self, move: int, leaving: int, arriving: int, failures: int) -> bool:
         """Whether the move can be made. If not, another between the same stretches is found, and favoured."""

@@ -9,12 +9,13 @@ from ..paths import JointPath
 from .following import flawed
 from .lines import ToolLines
 from .sweeping import Sweeper
-from .task import Break, Flaw, Task
+from .task import ROOM, Break, Flaw, Task
 
 _ALLOWED = 0.7  # Of the tolerance, at the points that are looked at.
 _MOST_HALVINGS = 3  # Of a straight move, to draw the spline towards it; after that the arm stops at the corner.
 _REVERSAL = -0.9  # The cosine between two moves.
 _LONG_MOVE = 0.5  # rad
+_SWING = 0.05  # rad: a spline may always stray this far from a straight move.
 _REFINEMENTS = 20
 _ROWS_AT_ONCE = 50_000
 
@@ -51,7 +52,8 @@ def fit_moves(
 ) -> Fit:
     """Through the `knots` among the configurations q, and within the tolerance of the others.
 
-    The straight moves between neighbours are free. Where the spline is not, it is drawn towards them.
+    The straight moves between neighbours are free. Where the spline is not, or loses most of their room, it is drawn
+    towards them.
     """
     sweeper, steps = Sweeper(task), np.diff(q, axis=0)
     directions = steps / np.linalg.norm(steps, axis=1, keepdims=True)
@@ -59,6 +61,10 @@ def fit_moves(
     knots, halvings, index = knots | stops, np.zeros(len(steps), int), np.arange(len(q))
     if not is_timed:  # A spline swings widest in its first and last piece.
         halvings[(stops[1:] ^ stops[:-1]) & knots[1:] & knots[:-1] & (np.diff(s) > _LONG_MOVE)] = 1
+    has_room = np.zeros(len(steps), bool)
+    if task.scene and not is_timed:
+        moves = np.flatnonzero(knots[1:] & knots[:-1])
+        has_room[moves] = task.scene.check_segment(q[moves], q[moves + 1], task.clearance + ROOM / 2).free
     while True:
         halvings[stops[1:] & stops[:-1]] = 0
         added = [move + np.arange(1, 2**n) / 2**n for move in np.flatnonzero(halvings) for n in [halvings[move]]]
@@ -71,8 +77,16 @@ def fit_moves(
             pieces = np.unique(np.searchsorted(places, missed)) - 1
             knots[((places[pieces] + places[pieces + 1]) // 2).astype(int)] = True
             continue
+        if is_timed and len(moves := _swinging(path, q, s)):
+            stops[moves] = stops[moves + 1] = True
+            continue
         pieces, where, flaws = sweeper.faults(path)
         if not len(pieces):
+            owners = places[:-1].astype(int)
+            pieces = np.flatnonzero((has_room & (halvings < _MOST_HALVINGS) & ~(stops[1:] & stops[:-1]))[owners])
+            if len(pieces) and (is_tight := sweeper.comes_within(ROOM / 3, path, pieces)).any():
+                halvings[np.unique(owners[pieces[is_tight]])] += 1
+                continue
             return Fit(path, np.interp(places, index, u), s[np.searchsorted(u, lines.u)])
         is_long = places[pieces + 1] - places[pieces] > 1
         knots[((places[pieces] + places[pieces + 1])[is_long] // 2).astype(int)] = True
@@ -85,6 +99,17 @@ def fit_moves(
                 stops[min(ends, key=lambda end: abs(s[end] - at))] = True
             elif {move, move + 1} <= set(places[path.stops].tolist()):  # It was straight already.
                 raise flawed(task, flaw, path(at), lines.place(np.interp(at, s, u)))
+
+
+def _swinging(path: JointPath, q: Floats, s: Floats) -> Indices:
+    """The moves from which the spline strays by over half of their or a neighbour's length, as uneven times make it."""
+    steps = np.diff(q, axis=0)
+    lengths = np.pad(np.linalg.norm(steps, axis=1), 1)
+    strays = [
+        np.linalg.norm(path(s[:-1] + share * np.diff(s)) - q[:-1] - share * steps, axis=1) for share in (1 / 3, 2 / 3)
+    ]
+    longest = np.max([lengths[:-2], lengths[1:-1], lengths[2:]], axis=0)
+    return np.flatnonzero(np.max(strays, axis=0) > np.maximum(longest / 2, _SWING))
 
 
 def fit_lines(task: Task, lines: ToolLines, u: Floats, q: Floats) -> Fit:

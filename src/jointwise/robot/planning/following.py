@@ -153,11 +153,8 @@ class Follower:
                 jump = np.abs(task.step(bad, beyond.q))
                 name = task.model.coordinate_names[jump.argmax()]
                 what = f"to go on, {name!r} would have to jump by {jump.max():.2g}"
-            elif task.chain.rank < task.freedoms:
-                cause = (
-                    f"The line leaves what the arm can reach: its joints set {task.chain.rank} of {task.freedoms} "
-                    "freedoms."
-                )
+            elif task.lacks_freedoms:
+                cause = f"The line leaves what the arm can reach. {task.advice()}"
                 return Break("path_unreachable", self.lines.place(got_to), cause, bad)
             else:
                 what = "the poses beyond it are out of reach"

@@ -20,12 +20,12 @@ from .lines import ToolLines
 from .result import BranchChoice, PathFailure, PathPlan, describe_place
 from .sequence import Sequence, choose_sequence
 from .targets import Distinct, distinct_targets
-from .task import Break, Flaw, Task
+from .task import FREEDOMS, Break, Flaw, Task
 
 if TYPE_CHECKING:
     from ...collision.scene import CollisionScene
 
-MATCHES = ("pose", "position_axis", "position")
+MATCHES = tuple(FREEDOMS)
 TOLERANCE = 1e-4  # m
 _SPACINGS_AN_ARM = 40  # Stations are this many to the arm's length, or 0.1 rad, apart.
 _ATTEMPTS = ((1, 64), (3, 600))  # The second, after a curve could not be followed, has closer stations and more states.
@@ -72,7 +72,7 @@ def plan_path(
         seed: For the random searches.
 
     Raises:
-        InputError: A target is no pose, the start is outside the limits, or there is no motion to plan.
+        InputError: A target is no pose, or the start is outside the limits.
     """
     robot = as_robot(robot)
     require_choice(match, MATCHES, "match for a path")
@@ -102,9 +102,10 @@ def plan_path(
                 raise flawed(task, flaw, start, 0)
             follower = Follower(task, lines, width, generator(seed))
             apart = spacing / closer if linear else spacing
-            sequence = choose_sequence(task, follower, followed, apart, start, thorough=closer > 1)
+            roomy = distinct.arrival is None  # A longer way could cost given times their feasibility.
+            sequence = choose_sequence(task, follower, followed, apart, start, thorough=closer > 1, roomy=roomy)
             if len(lines.u) < 2:
-                raise InputError("there is no motion: all the targets are one pose", "Give another target, or a start.")
+                return _standing(lines, sequence, distinct)
             fit = _fit(task, lines, sequence, distinct, linear)
         except Break as error:
             failure = _failure(robot, lines, distinct, error)
@@ -170,11 +171,23 @@ def _plan(lines: ToolLines, sequence: Sequence, distinct: Distinct, fit: Fit, li
             s, paused = s + np.cumsum(lasting) - lasting, lasting
     ends = np.column_stack([distinct.first, distinct.last]).ravel()
     s = np.interp(np.arange(ends[-1] + 1), ends, np.column_stack([s, s + paused]).ravel())
-    choices = [
-        _choice(lines, sequence, distinct, n) for n, at in enumerate(sequence.targets) if distinct.first[at] >= 0
-    ]
     detours = distinct.first[sequence.targets[[move + 1 for move in sorted(sequence.route.detours)]]]
-    return PathPlan(path, None, s, times, tuple(choices), detours, (lines, u) if linear else None)
+    return PathPlan(path, None, s, times, _choices(lines, sequence, distinct), detours, (lines, u) if linear else None)
+
+
+def _standing(lines: ToolLines, sequence: Sequence, distinct: Distinct) -> PathPlan:
+    """All the targets are one pose, which the arm holds."""
+    s, times = np.zeros(distinct.last[0] + 1), None
+    if distinct.arrival is not None and distinct.departure is not None and distinct.dwells[0]:
+        s, times = np.linspace(0, 1, len(s)), np.append(distinct.arrival, distinct.departure)
+    path = JointPath(sequence.q[[0, 0]])
+    return PathPlan(path, None, s, times, _choices(lines, sequence, distinct), np.empty(0, int))
+
+
+def _choices(lines: ToolLines, sequence: Sequence, distinct: Distinct) -> tuple[BranchChoice, ...]:
+    return tuple(
+        _choice(lines, sequence, distinct, n) for n, at in enumerate(sequence.targets) if distinct.first[at] >= 0
+    )
 
 
 def _choice(lines: ToolLines, sequence: Sequence, distinct: Distinct, n: int) -> BranchChoice:

@@ -29,7 +29,14 @@ class Sequence:
 
 
 def choose_sequence(
-    task: Task, follower: Follower, followed: Flags, spacing: float, start: Floats | None, *, thorough: bool
+    task: Task,
+    follower: Follower,
+    followed: Flags,
+    spacing: float,
+    start: Floats | None,
+    *,
+    thorough: bool,
+    roomy: bool,
 ) -> Sequence:
     """`followed` tells for each two neighbouring targets whether the tool's way between them is prescribed."""
     lines, model, random = follower.lines, task.model, follower.random
@@ -55,7 +62,7 @@ def choose_sequence(
             stretches.append(follower.explore(u, q, cost))
         except Break as error:
             raise _target_at_fault(task, lines, error.place, rest, random) or error from None
-    route = Chooser(task, stretches, lasts, random).choose()
+    route = Chooser(task, stretches, lasts, random).choose(roomy)
     return Sequence(
         *_assemble(task, follower, stretches, route, start is not None), firsts, candidates, stretches, route
     )

@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 import numpy as np
 
-from ...base.arrays import Floats, Indices
+from ...base.arrays import Flags, Floats, Indices
 from ...collision.parts import axis_of
 from ...collision.shapes import ConvexHull
 from ..paths import JointPath
@@ -34,12 +34,16 @@ class Sweeper:
         pieces, s, flaws = (np.concatenate(column) for column in zip(*found, strict=True))
         return pieces, s, flaws
 
+    def comes_within(self, room: float, path: JointPath, pieces: Indices) -> Flags:
+        """Which of the pieces keep less than that beyond the clearance."""
+        return ~np.isnan(self._collisions(path, path.s[pieces], path.s[pieces + 1], room))
+
     def _faults(self, path: JointPath, pieces: Indices) -> tuple[Indices, Floats, Indices]:
         start, end = path.s[pieces], path.s[pieces + 1]
         s, flaws = self._beyond_limits(path, start, end), np.full(len(pieces), Flaw.LIMITS)
         if self.task.scene:
             rows = np.flatnonzero(np.isnan(s))
-            s[rows], flaws[rows] = self._collisions(path, start[rows], end[rows]), Flaw.COLLISION
+            s[rows], flaws[rows] = self._collisions(path, start[rows], end[rows], 0), Flaw.COLLISION
         bad = ~np.isnan(s)
         return pieces[bad], s[bad], flaws[bad]
 
@@ -56,9 +60,9 @@ class Sweeper:
         is_beyond = np.take_along_axis(excess, worst, 1)[:, 0] > 2 * LIMIT_SLACK
         return np.where(is_beyond, middle + np.take_along_axis(x, worst, 1)[:, 0], np.nan)
 
-    def _collisions(self, path: JointPath, start: Floats, end: Floats) -> Floats:
+    def _collisions(self, path: JointPath, start: Floats, end: Floats, room: float) -> Floats:
         """A chord that is free by more than its arc can stray from it shows the arc free. Others are halved."""
-        scene, clearance = self.task.scene, self.task.clearance
+        scene, clearance = self.task.scene, self.task.clearance + room
         assert scene
         hit, piece = np.full(len(start), np.nan), np.arange(len(start))
         while len(piece):

@@ -19,9 +19,11 @@ from ..torques import joint_torques
 if TYPE_CHECKING:
     from ...collision.scene import CollisionScene
 
+FREEDOMS = {"pose": 6, "position_axis": 5, "position": 3}  # That a target sets, by the match.
 ROOM = 0.01  # m: what a path keeps beyond the clearance, where it can.
 RADIANS_A_METRE = 10.0  # The tolerance of an orientation, by that of a position.
 LIMIT_SLACK = 1e-9  # Rounding, in a configuration that lies on a joint limit.
+_NEAR_ENOUGH = 0.65  # Of the tolerance: with too few freedoms, even a pose's rounding takes it out of exact reach.
 _LIMIT_ROOM = 0.2  # rad, or a tenth of a shorter range: nearer to a limit than this counts against a configuration.
 
 
@@ -53,7 +55,8 @@ class Task:
         self.scene, self.clearance, self.tolerance = scene, clearance, tolerance
         self.chain = chain = chain_of(self.model, robot.frame, match, axis)
         self.is_redundant = len(chain.moving) > chain.rank
-        self.freedoms = {"pose": 6, "position_axis": 5, "position": 3}[match]  # That a target sets.
+        self.freedoms = FREEDOMS[match]
+        self.lacks_freedoms = chain.rank < self.freedoms
         self.endless = [at for at in chain.turning if np.isinf(self.model.upper[at] - self.model.lower[at])]
         speeds = self.model.velocity_limit
         known = np.isfinite(speeds) & (speeds > 0)
@@ -70,7 +73,8 @@ class Task:
     def solve(self, poses: Floats, seeds: Floats, *, loosely: bool = False) -> tuple[Floats, Flags]:
         """Descend from the seeds, whatever the limits. Also returns which reach their pose."""
         q, _, position, orientation, *_ = (self._loose if loosely else self._tight).solve(poses, seeds, False, False)
-        return q, np.maximum(position, orientation / RADIANS_A_METRE) <= self.tolerance / 4
+        allowed = self.tolerance * (_NEAR_ENOUGH if self.lacks_freedoms else 0.25)
+        return q, np.maximum(position, orientation / RADIANS_A_METRE) <= allowed
 
     def misses(self, q: Floats, poses: Floats) -> Floats:
         """How far the tool is from the poses, in tolerances."""
@@ -142,6 +146,14 @@ class Task:
         return (
             f"{model.coordinate_names[at]!r} would be {q[at]:.4g}, outside its limits {model.lower[at]:.4g} to "
             f"{model.upper[at]:.4g}"
+        )
+
+    def advice(self) -> str:
+        """For a pose that is missed because the arm lacks freedoms."""
+        fewer = " or ".join(f'"{match}"' for match, count in FREEDOMS.items() if count < self.freedoms)
+        return (
+            f"The joints set only {self.chain.rank} of the {self.freedoms} freedoms that are asked for. Widen the "
+            "setting tolerance" + (f", or set match to {fewer}." if fewer else ".")
         )
 
     @cached_property
