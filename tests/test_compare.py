@@ -93,6 +93,19 @@ def test_the_page_draws_every_chart_and_keeps_text_as_text(done):
         assert not page.errors
 
 
+def test_a_model_fitted_to_a_slip_warns_wherever_it_is_loaded(arm, tmp_path):
+    signals = recorded(jw.load_model(arm).with_payload("tool0", 2.0), stamps(6))
+    good = write_log(tmp_path / "good.csv", columns_of(signals))
+    bad = write_log(tmp_path / "bad.csv", columns_of(signals | {"tau": signals["tau"] * [1, 1, 1, 1, -1, 1]}))
+    codes = {own.code for own in jw.compare(arm, bad, out=tmp_path / "first").summary.findings}
+    assert {"wrong_sign", "doubtful_model"} <= codes
+    assert not {"model_improved", "payload_identified"} & codes
+    jw.compare(tmp_path / "first/identified.toml", good, out=tmp_path / "second")
+    for run in ("first", "second"):
+        with pytest.warns(jw.JointwiseWarning, match="not to be trusted.*torques of j5 have the wrong sign"):
+            jw.load_robot(tmp_path / run / "identified.toml")
+
+
 def test_an_input_is_never_overwritten(done):
     out = done[0] / "out"
     status, printed = command("compare", out / "identified.toml", done[0] / "log.csv", "--out", out)
@@ -119,6 +132,23 @@ def test_a_locked_joint_needs_no_columns_and_a_wrapped_angle_is_unwrapped(arm, s
     log = jw.read_robot_log(write_log(tmp_path / "log.csv", columns), robot)
     assert_allclose(log.q[:, [0, 5]], np.column_stack([turning, 0.3 + 0 * turning]), atol=1e-12)
     assert np.isnan(jw.identify(robot, log).after.rms_error).tolist() == [False] * 5 + [True]
+
+
+def test_angles_from_0_to_a_whole_turn_come_back_within_the_limits(arm, short, tmp_path):
+    path = write_log(tmp_path / "log.csv", columns_of(short | {"q": short["q"] % (2 * np.pi)}))
+    log = jw.read_robot_log(path, jw.load_model(arm))
+    assert_allclose(log.q, short["q"], atol=1e-12)
+    assert {own.code for own in log.findings} == {"angle_unwrapped"}
+
+
+def test_lost_packets_are_set_aside(arm, short, tmp_path):
+    q, tau = short["q"].copy(), short["tau"].copy()
+    q[100, 0], tau[200, 1] = 2.9, 9999
+    with pytest.warns(jw.JointwiseWarning, match="jump and return"):
+        log = jw.read_robot_log(
+            write_log(tmp_path / "log.csv", columns_of(short | {"q": q, "tau": tau})), jw.load_model(arm)
+        )
+    assert [np.argwhere(np.isnan(own)).tolist() for own in (log.q, log.tau)] == [[[100, 0]], [[200, 1]]]
 
 
 def without(*starts):
