@@ -252,8 +252,9 @@ def test_uneven_times_do_not_swing_the_arm_wide(arm):
 def test_a_move_that_only_just_clears_an_obstacle_is_given_room(arm, turns):
     q = POSTURE + np.outer(turns, np.eye(6)[0])
     straight, own = np.linspace(q[0], q[-1], 2001), jw.load_collision_scene(arm)
-    under = poses_of(arm, straight[800]) @ jw.make_pose([0, 0, 0.0301], [0, 0, 0, 1])
-    scene = own.with_obstacle("ball", jw.Sphere(0.03), under)
+    under = poses_of(arm, straight[800]) @ jw.make_pose([0, 0, 0.04], [0, 0, 0, 1])
+    gap = own.with_obstacle("ball", jw.Sphere(0.03), under).clearance(straight).min()
+    scene = own.with_obstacle("ball", jw.Sphere(0.03 + gap - 1e-4), under)
     assert 0 < scene.clearance(straight).min() < 3e-4
     path = jw.plan_path(arm, poses_of(arm, q), start=q[0], scene=scene).path
     assert scene.clearance(path(np.linspace(0, path.s[-1], 2001))).min() > 0.003

@@ -254,6 +254,13 @@ def test_own_times_are_kept_with_waits_and_open_times(arm, seed, count):
     assert (np.diff(trajectory.sample(200).s) >= -1e-12).all()
 
 
+def test_a_tiny_move_is_no_jolt(tmp_path):
+    trajectory = jw.fastest_trajectory(
+        slider(tmp_path).with_limits(acceleration=5), jw.JointPath([[0], [2e-6]])
+    ).trajectory
+    assert trajectory.duration == pytest.approx(SPAN) and np.abs(trajectory.sample(1000).a).max() < 0.05
+
+
 def test_unlimited_acceleration_is_reported(tmp_path):
     timing = jw.fastest_trajectory(slider(tmp_path).with_limits(velocity=2), jw.JointPath(LINE))
     assert [finding.code for finding in timing.findings] == ["acceleration_unlimited"]

@@ -189,7 +189,7 @@ def tool_section(plot: Plotter) -> Section:
         if columns := [n for n, pair in enumerate(plan.scene.pairs) if others.intersection(pair)]:
             gaps = [plan.scene.distances(some)[:, columns].min(axis=1) for some in np.array_split(q, 20)]
             curves["Clearance from obstacles", "mm"] = 1000 * np.concatenate(gaps), 1000 * settings["clearance"]
-    if settings["linear"]:
+    if plan.checks["path_position"].status is not CheckStatus.NOT_CHECKED:
         error = (forward_kinematics(model, q, frame) - plan.path.tool_poses(plot.motion.s[rows]))[:, :3, 3]
         curves["Distance from the line", "mm"] = 1000 * np.linalg.norm(error, axis=1), 1000 * settings["tolerance"]
     charts = [

@@ -35,7 +35,14 @@ Rows = tuple[Floats, Floats, Floats, Floats]  # -below <= by_pace x + by_slope x
 def fastest_law(bounds: Bounds, curve: Curve) -> Law:
     if np.abs(curve.pieces[:, 1:]).max() == 0:
         law = through(np.array([0.0, SPAN]), curve.breaks[[0, -1]], np.zeros(2), np.zeros(2))
-        return law.slowed(slow_down(bounds, curve, law, 1, AIM))
+    elif (law := _paced_law(bounds, curve)).duration >= SPAN:
+        return law
+    # A twitch between two nearly equal targets would swing the acceleration from limit to limit within a sample.
+    law = law.slowed(SPAN / law.duration)
+    return law.slowed(slow_down(bounds, curve, law, 1, AIM))
+
+
+def _paced_law(bounds: Bounds, curve: Curve) -> Law:
     linear = bounds.linear and "jerk" not in bounds.active
     law, best, previous = _rough_law(bounds, curve), None, math.inf
     fewest, most = 120 if "jerk" in bounds.active else 50, 150 + len(law.pieces)

@@ -128,7 +128,7 @@ class Chooser:
         ends, scene = np.array([self._ends(*move) for move in moves]), search.scene
         is_tight = ~scene.check_segment(ends[:, 0], ends[:, 1], search.clearance + ROOM / 2).free
         for move in np.flatnonzero(is_tight):
-            if moves[move] in self.found or scene.collides(ends[move], search.clearance + 0.75 * ROOM).any():
+            if moves[move] in self.found or np.any(scene.collides(ends[move], search.clearance + 0.75 * ROOM)):
                 continue
             if found := search.run(ends[move, :1], ends[move, 1:], roomy=True):
                 self.found[moves[move]] = found[2]
