@@ -241,3 +241,9 @@ def test_random_tasks_pass_with_pinocchio_and_coal(name, shared, example_robots,
         assert result.success, result.summary.findings[0]
         share, distance, miss = bench.judge(task, result)
         assert 0.99 < share < 1.001 and distance > 0 and miss < 1e-6
+
+
+def test_spare_joints_straighten_a_path_without_giving_up_its_room(shared, example_robots, pin, tmp_path):
+    bench = Bench("iiwa", shared / "robots", example_robots, pin, peer("coal"), tmp_path)
+    task = bench.task(150)  # Its straightest way passes within 2 mm of something.
+    assert bench.plan(task).checks["clearance"].value > 0.003

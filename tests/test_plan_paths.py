@@ -258,3 +258,10 @@ def test_a_move_that_only_just_clears_an_obstacle_is_given_room(arm, turns):
     assert 0 < scene.clearance(straight).min() < 3e-4
     path = jw.plan_path(arm, poses_of(arm, q), start=q[0], scene=scene).path
     assert scene.clearance(path(np.linspace(0, path.s[-1], 2001))).min() > 0.003
+
+
+def test_a_repeat_with_other_rounding_does_not_bend_the_path(arm):
+    poses = poses_of(arm, POSTURE + np.random.default_rng(0).uniform(-0.3, 0.3, (3, 6)))
+    repeated = poses[[0, 1, 1, 2]]
+    repeated[2, 0, 3] += 2e-6
+    assert_allclose(jw.plan_path(arm, repeated).path.waypoints, jw.plan_path(arm, poses).path.waypoints)

@@ -71,7 +71,10 @@ def distinct_targets(
         poses = poses.copy()
         axis = np.array(task.chain.tasks[0].axis)
         poses[:, :3, :3] = np.eye(3) if task.match == "position" else without_twist(poses[:, :3, :3], axis)
-    is_new = np.append(True, tool_steps(poses, lever)[1] > 1e-8)
+    steps = np.pad(tool_steps(poses, lever)[1], 1, constant_values=np.inf)
+    # A lone step that is far within the tolerance is a repeat with other rounding, whose direction means nothing.
+    is_repeat = (steps[1:-1] < task.tolerance / 4) & (np.minimum(steps[:-2], steps[2:]) > 10 * task.tolerance)
+    is_new = np.append(True, (steps[1:-1] > 1e-8) & ~(is_repeat & (time is None)))
     first, last = np.flatnonzero(is_new), np.flatnonzero(np.append(is_new[1:], True))
     arrival, departure = (None, None) if time is None else (time[first], time[last])
     return Distinct(poses[first], rows[first], rows[last], arrival, departure)
