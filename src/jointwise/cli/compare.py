@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from .options import Config, Folder
+from .options import Arguments, Config, Folder, Packages, named_arguments
 from .printing import console, print_verdict, steps
 
 app = typer.Typer()
@@ -27,15 +27,27 @@ def compare(
     frame: Annotated[str | None, typer.Option(metavar="NAME", help="The tool's link or site.")] = None,
     cutoff: Annotated[float | None, typer.Option(metavar="HZ", help="Of the filter; by default from the data.")] = None,
     degrees: Annotated[bool | None, typer.Option("--degrees", help="Joint angles are in degrees.")] = None,
+    arguments: Arguments = None,
+    packages: Packages = None,
     config: Config = None,
 ) -> None:
     """Compare a robot's log with its model, find the layer at fault, and identify a better model."""
     from ..workflows.compare import compare as run
 
     with steps() as progress:
-        options = {"frame": frame, "cutoff": cutoff, "degrees": degrees}
         results = run(
-            robot, log, out=out, validate=validate, identify=identify, config=config, progress=progress, **options
+            robot,
+            log,
+            out=out,
+            validate=validate,
+            identify=identify,
+            config=config,
+            progress=progress,
+            frame=frame,
+            cutoff=cutoff,
+            degrees=degrees,
+            arguments=named_arguments(arguments),
+            packages=packages or None,
         )
     summary, lines = results.summary, []
     if found := results.identification:

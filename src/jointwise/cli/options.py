@@ -18,10 +18,14 @@ Packages = Annotated[list[Path] | None, typer.Option("--package", metavar="DIR",
 
 
 def open_model(path: Path, arguments: list[str] | None, packages: list[Path] | None, floating: bool = False) -> Model:
+    return read_model(path, floating, arguments=named_arguments(arguments), packages=packages)
+
+
+def named_arguments(arguments: list[str] | None) -> dict[str, str] | None:
     pairs = [re.split(":?=", argument, maxsplit=1) for argument in arguments or ()]
     if odd := [pair[0] for pair in pairs if len(pair) != 2]:
         raise InputError(f"--arg {odd[0]} has no value", "Write it as NAME=VALUE.")
-    return read_model(path, floating, arguments={pair[0]: pair[1] for pair in pairs}, packages=packages)
+    return {pair[0]: pair[1] for pair in pairs} or None
 
 
 def typed_numbers(text: str, option: str) -> list[float]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import Folder, typed_numbers
+from .options import Arguments, Folder, Packages, named_arguments, typed_numbers
 from .printing import console, print_verdict, steps
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ def _plan(
     start: Annotated[
         str | None, typer.Option(metavar="NUMBERS", help='The present joint values, as "0 -1.2 ...".')
     ] = None,
+    arguments: Arguments = None,
+    packages: Packages = None,
     config: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Obstacles, limits and drives: TOML, or an earlier summary.json."),
@@ -55,6 +57,8 @@ def _plan(
             blend=blend,
             max_acceleration=max_acceleration,
             payload=payload,
+            arguments=named_arguments(arguments),
+            packages=packages or None,
             start=None if start is None else typed_numbers(start, "--start"),
         )
     print_plan(result, out)

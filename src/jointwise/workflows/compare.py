@@ -23,7 +23,7 @@ from ..robot.samples import logged_torques
 from .compare_metrics import log_findings, metrics_of
 from .context import blaming
 from .found_settings import with_calibration, with_identification
-from .robot_settings import _record, gather
+from .robot_settings import gather, sparse_record
 from .robot_setup import set_up_robot
 from .setting_checks import Check, array, choice, flag, number, path
 
@@ -35,7 +35,7 @@ _OWN: dict[str, Check] = {
     "cutoff": number(0, above=True),
     "torque_delay": number(),
     "degrees": flag,
-    "tolerances": _record({}, dict.fromkeys(TOLERANCES, number(0, above=True))),
+    "tolerances": sparse_record({}, dict.fromkeys(TOLERANCES, number(0, above=True))),
 }
 _SLIPS = ("wrong_sign", "wrong_unit", "wrong_zero", "wrong_joint_order", "wrong_gravity")
 _DEFAULTS: dict[str, Any] = dict.fromkeys(_OWN) | {"calibrate": list(PARTS), "degrees": False}

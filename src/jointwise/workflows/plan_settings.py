@@ -9,7 +9,7 @@ from ..base.errors import InputError
 from ..io.files import PathLike
 from ..robot.feedback import CONTROLLERS, check_feedback
 from ..robot.planning.planner import MATCHES, TOLERANCE
-from .robot_settings import _numbers, _placed, _record, each_joint, gather
+from .robot_settings import each_joint, gather, numbers, placed, sparse_record
 from .setting_checks import Check, array, choice, flag, number, path, refuse, table, text, whole
 
 SHAPE_KEYS = ("box", "sphere", "cylinder", "capsule", "half_space", "mesh")
@@ -40,9 +40,9 @@ def _start(name: str, value: Any) -> list[float] | dict[str, float]:
 
 
 def _obstacle(name: str, value: Any) -> dict[str, Any]:
-    round_shape = _record({"radius": _POSITIVE, "length": _POSITIVE}, {})
-    shapes = {"box": _numbers(3), "sphere": _POSITIVE, "cylinder": round_shape, "capsule": round_shape}
-    entry: dict[str, Any] = _placed(shapes | {"half_space": flag, "mesh": path, "name": text, "frame": text})(
+    round_shape = sparse_record({"radius": _POSITIVE, "length": _POSITIVE}, {})
+    shapes = {"box": numbers(3), "sphere": _POSITIVE, "cylinder": round_shape, "capsule": round_shape}
+    entry: dict[str, Any] = placed(shapes | {"half_space": flag, "mesh": path, "name": text, "frame": text})(
         name, value
     )
     if sum(bool(entry.get(key)) for key in SHAPE_KEYS) != 1:
@@ -72,7 +72,7 @@ def _corner(infinity: float) -> Check:
 def _feedback(name: str, value: Any) -> bool | dict[str, Any]:
     options = dict.fromkeys(("bandwidth", "rate", "tolerance", "longest"), _POSITIVE)
     options |= {"controller": choice(*CONTROLLERS), "payload_error": number(), "friction_error": number()}
-    return _record({}, options)(name, value) if isinstance(value, Mapping) else flag(name, value)
+    return sparse_record({}, options)(name, value) if isinstance(value, Mapping) else flag(name, value)
 
 
 # Each with its default; None is not given.
@@ -91,7 +91,7 @@ _SETTINGS: dict[str, tuple[Check, Any]] = {
     "max_tool_speed": (_POSITIVE, None),
     "max_bus_power": (_POSITIVE, None),
     "max_condition": (number(1), None),
-    "workspace": (_record({}, {"lower": _corner(-math.inf), "upper": _corner(math.inf)}), None),
+    "workspace": (sparse_record({}, {"lower": _corner(-math.inf), "upper": _corner(math.inf)}), None),
     "collisions": (flag, None),
     "clearance": (_length(1.0), 0.0),
     "srdf": (path, None),

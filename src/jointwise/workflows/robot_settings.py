@@ -13,7 +13,7 @@ from .context import blaming
 from .setting_checks import Check, array, choice, number, path, record, refuse, table, text
 
 
-def _numbers(*counts: int) -> Check:
+def numbers(*counts: int) -> Check:
     def check(name: str, value: Any) -> list[float]:
         if len(values := array(number())(name, value)) not in counts:
             raise refuse(name, value, f"{' or '.join(map(str, counts))} numbers")
@@ -39,7 +39,7 @@ def each_joint(infinity: float | None = None) -> Check:
     return check
 
 
-def _record(required: Mapping[str, Check], optional: Mapping[str, Check]) -> Check:
+def sparse_record(required: Mapping[str, Check], optional: Mapping[str, Check]) -> Check:
     """A table that keeps only the keys that were given."""
 
     def check(name: str, value: Any) -> dict[str, Any]:
@@ -50,9 +50,9 @@ def _record(required: Mapping[str, Check], optional: Mapping[str, Check]) -> Che
     return check
 
 
-def _placed(optional: Mapping[str, Check]) -> Check:
+def placed(optional: Mapping[str, Check]) -> Check:
     def check(name: str, value: Any) -> dict[str, Any]:
-        pose = _record({}, {"position": _numbers(3), "rpy": _numbers(3), "quaternion": _numbers(4), **optional})
+        pose = sparse_record({}, {"position": numbers(3), "rpy": numbers(3), "quaternion": numbers(4), **optional})
         entry: dict[str, Any] = pose(name, value)
         if "rpy" in entry and "quaternion" in entry:
             raise InputError(f"the setting {name} has both rpy and a quaternion", "Give one.")
@@ -67,7 +67,7 @@ def _placed(optional: Mapping[str, Check]) -> Check:
 
 def _payload(name: str, value: Any) -> dict[str, Any]:
     given = value if isinstance(value, Mapping) else {"mass": value}
-    return _record({"mass": number(0)}, {**_MASS_PARTS, "frame": text})(name, given)
+    return sparse_record({"mass": number(0)}, {**_MASS_PARTS, "frame": text})(name, given)
 
 
 def _locked(name: str, value: Any) -> dict[str, float] | list[str]:
@@ -84,26 +84,26 @@ def _argument(name: str, value: Any) -> Any:
     return value
 
 
-_MASS_PARTS = {"center": _numbers(3), "inertia": _numbers(3, 6)}
+_MASS_PARTS = {"center": numbers(3), "inertia": numbers(3, 6)}
 _LIMITS = {"lower": each_joint(-math.inf)} | dict.fromkeys(
     ("upper", "velocity", "acceleration", "effort"), each_joint(math.inf)
 )
 _DRIVES = {key: each_joint(math.inf if default == math.inf else None) for key, default in DEFAULTS.items()}
-_LOAD = dict.fromkeys(("force", "torque", "point"), _numbers(3)) | {"frame": text, "axes": choice("world", "body")}
+_LOAD = dict.fromkeys(("force", "torque", "point"), numbers(3)) | {"frame": text, "axes": choice("world", "body")}
 
 ROBOT_CHECKS: dict[str, Check] = {
     "arguments": table(_argument),
     "packages": _packages,
-    "mount": _placed({}),
-    "tool": _placed({"parent": text, "name": text}),
+    "mount": placed({}),
+    "tool": placed({"parent": text, "name": text}),
     "frame": text,
     "locked": _locked,
-    "limits": _record({}, _LIMITS),
+    "limits": sparse_record({}, _LIMITS),
     "payload": _payload,
-    "wrench": _record({}, _LOAD),
-    "drives": _record({}, _DRIVES | {"rotor_inertia": each_joint(), "coupling": table(table(number()))}),
+    "wrench": sparse_record({}, _LOAD),
+    "drives": sparse_record({}, _DRIVES | {"rotor_inertia": each_joint(), "coupling": table(table(number()))}),
     "joint_offsets": each_joint(),
-    "bodies": table(_record({"mass": number(0)}, _MASS_PARTS)),
+    "bodies": table(sparse_record({"mass": number(0)}, _MASS_PARTS)),
 }
 
 
