@@ -11,6 +11,7 @@ from ..base.errors import InputError, listing, require_choice
 from ..base.findings import Finding, info, warn
 from ..kinematics.poses import forward_kinematics, jacobian
 from ..model.model import Model
+from ..numerics.averages import rms
 from ..numerics.lie import se3_exp, so3_log
 from ..numerics.resampling import interpolate
 from ..numerics.transforms import rotate
@@ -19,7 +20,6 @@ from .estimation import Parameter
 from .log import RobotLog, require_log, require_plain_joints
 from .motion import at_times
 from .robot import Robot, as_robot
-from .samples import rms
 
 PARTS = ("base", "tool", "joints")
 FEWEST_POSES = 10
@@ -32,6 +32,8 @@ _DENSE = 0.05  # s: rows that are closer follow a motion, and farther ones are s
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
+    """Corrections of base, tool and joint zeros, and the tool error before and after."""
+
     base: Floats  # (4, 4): the pose of the model's world in the frame of the measurements
     tool: Floats  # (4, 4): the pose of what was measured in the tool frame
     joint_offsets: Floats  # (nv,): a joint stands at its reading plus this

@@ -16,12 +16,13 @@ from ..base.errors import InputError, listing
 from ..base.findings import Finding, warn
 from ..kinematics.poses import forward_kinematics
 from ..model.model import Model
+from ..numerics.averages import rms
 from .calibration import error_sizes, pose_error
 from .comparison import TorqueComparison, compare_torques
 from .log import RobotLog, require_log
 from .motion import FEWEST, Motion, at_times
 from .robot import Robot, as_robot
-from .samples import logged_torques, rms
+from .samples import logged_torques
 from .torques import joint_torques
 
 LAYERS = ("geometry", "trajectory", "model", "control")
@@ -50,6 +51,8 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class ErrorLayers:
+    """A robot's error, split into geometry, trajectory, model and control."""
+
     layers: dict[str, Layer]  # "geometry", "trajectory", "model" and "control"
     blamed: str | None  # The one that is furthest past its tolerance, if any is.
     lag: float  # s: how long the joints trail their desired positions; NaN without those

@@ -9,7 +9,7 @@ from ..base.errors import InputError
 from ..io.files import PathLike
 from ..robot.feedback import CONTROLLERS, check_feedback
 from ..robot.planning.planner import MATCHES, TOLERANCE
-from .robot_settings import _numbers, _placed, _record, each_joint, gather
+from .robot_settings import each_joint, gather, numbers, placed, sparse_record
 from .setting_checks import Check, array, choice, flag, number, path, refuse, table, text, whole
 
 SHAPE_KEYS = ("box", "sphere", "cylinder", "capsule", "half_space", "mesh")
@@ -26,15 +26,23 @@ def _length(most: float, least: float = 0.0) -> Check:
     return check
 
 
+def _joint_limit(name: str, value: Any) -> Any:
+    limit = each_joint(math.inf)(name, value)
+    each = limit.values() if isinstance(limit, dict) else limit if isinstance(limit, list) else [limit]
+    if any(own <= 0 for own in each):
+        raise refuse(name, value, "numbers above 0")
+    return limit
+
+
 def _start(name: str, value: Any) -> list[float] | dict[str, float]:
     value = value.tolist() if hasattr(value, "tolist") else value
     return table(number())(name, value) if isinstance(value, Mapping) else array(number())(name, value)
 
 
 def _obstacle(name: str, value: Any) -> dict[str, Any]:
-    round_shape = _record({"radius": _POSITIVE, "length": _POSITIVE}, {})
-    shapes = {"box": _numbers(3), "sphere": _POSITIVE, "cylinder": round_shape, "capsule": round_shape}
-    entry: dict[str, Any] = _placed(shapes | {"half_space": flag, "mesh": path, "name": text, "frame": text})(
+    round_shape = sparse_record({"radius": _POSITIVE, "length": _POSITIVE}, {})
+    shapes = {"box": numbers(3), "sphere": _POSITIVE, "cylinder": round_shape, "capsule": round_shape}
+    entry: dict[str, Any] = placed(shapes | {"half_space": flag, "mesh": path, "name": text, "frame": text})(
         name, value
     )
     if sum(bool(entry.get(key)) for key in SHAPE_KEYS) != 1:
@@ -64,7 +72,7 @@ def _corner(infinity: float) -> Check:
 def _feedback(name: str, value: Any) -> bool | dict[str, Any]:
     options = dict.fromkeys(("bandwidth", "rate", "tolerance", "longest"), _POSITIVE)
     options |= {"controller": choice(*CONTROLLERS), "payload_error": number(), "friction_error": number()}
-    return _record({}, options)(name, value) if isinstance(value, Mapping) else flag(name, value)
+    return sparse_record({}, options)(name, value) if isinstance(value, Mapping) else flag(name, value)
 
 
 # Each with its default; None is not given.
@@ -78,12 +86,12 @@ _SETTINGS: dict[str, tuple[Check, Any]] = {
     "tolerance": (_length(0.05, 1e-6), TOLERANCE),
     "seed": (whole(0, 2**32), 0),
     "times": (choice("keep", "stretch", "ignore"), "keep"),
-    "max_acceleration": (each_joint(math.inf), None),
-    "max_jerk": (each_joint(math.inf), None),
+    "max_acceleration": (_joint_limit, None),
+    "max_jerk": (_joint_limit, None),
     "max_tool_speed": (_POSITIVE, None),
     "max_bus_power": (_POSITIVE, None),
     "max_condition": (number(1), None),
-    "workspace": (_record({}, {"lower": _corner(-math.inf), "upper": _corner(math.inf)}), None),
+    "workspace": (sparse_record({}, {"lower": _corner(-math.inf), "upper": _corner(math.inf)}), None),
     "collisions": (flag, None),
     "clearance": (_length(1.0), 0.0),
     "srdf": (path, None),

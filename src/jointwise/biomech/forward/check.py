@@ -8,7 +8,7 @@ import numpy as np
 from ...base.arrays import Flags, Floats, Indices
 from ...base.errors import InputError, ModelError
 from ...base.findings import info
-from ...base.trial import ExternalForce, ExternalLoads, MarkerData
+from ...base.trial import ExternalForce, ExternalLoads, MarkerData, require_marker_data
 from ...dynamics.forward import forward_dynamics
 from ...ik.marker_fit import MarkerFit
 from ...ik.marker_matching import match_markers
@@ -18,7 +18,7 @@ from ...model.model import Model, require_model
 from ...numerics.splines import sample_times
 from ...simulation.integration import STEP
 from ..control.result import MuscleControl
-from ..moments import JointMoments, forces_behind
+from ..moments import JointMoments, forces_behind, require_moments
 from ..muscles.actuators import Actuators
 from ..muscles.forces import MuscleForces
 from ..muscles.hill import muscles_of
@@ -61,10 +61,8 @@ def check_forward(
         InputError: The arguments do not belong together, or no 0.1 s has all moments known.
     """
     require_model(model)
-    if not isinstance(moments, JointMoments) or moments.names != model.velocity_names:
-        raise InputError("the moments do not belong to the model", "Pass what `joint_moments` gave for it.")
-    if not isinstance(markers, MarkerData):
-        raise InputError(f"the markers are a {type(markers).__name__}", "Pass what jointwise.read_markers returns.")
+    require_moments(model, moments)
+    require_marker_data(markers)
     if as_finite(longest, "longest") <= 0:
         raise InputError(f"longest is {longest:g}", "Give a time above 0, in seconds.")
     raw = None if forces is None else forces_behind(model, moments, forces)
