@@ -55,10 +55,7 @@ MODELS = {
     "10001 markers": lambda: {"m": osim(PIN, markers=[tag("Marker", "m")] * 10_000)},
     "10002 frames": lambda: {"m": osim(PIN, extra=tag("components", None, offset_frame("f", "a", "", "") * 10_000))},
     "from its defaults": lambda: {"m": model(f"<defaults><a>{'<b/>' * 1000}</a></defaults>{'<a/>' * 1000}")},
-    "m includes itself": lambda: {
-        "m": model('<BodySet file="n"/>'),
-        "n": '<BodySet><objects file="m"/></BodySet>',
-    },
+    "m includes itself": lambda: {"m": model('<BodySet file="n"/>'), "n": '<BodySet><objects file="m"/></BodySet>'},
     "1,000 includes": lambda: {"m": model('<a file="n"/>' * 1001), "n": "<a/>"},
     "characters in what it includes": lambda: {"m": model('<a file="n"/>' * 100), "n": f"<a>{'x' * 2**20}</a>"},
     "more than 100 deep": lambda: {
