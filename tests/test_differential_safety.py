@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from arms import load_arm
+from conftest import peer
 from differential_cases import BENT, EXAMPLES, cluttered, excess, random_q, reaches, run, shifted, stress
 from hypothesis import given
 from hypothesis import strategies as st
@@ -251,6 +252,8 @@ def test_a_long_step_is_solved_only_if_it_arrives(arm):
     [("ufactory_xarm6/xarm6.urdf", ["link_eef"]), ("mjcf/aloha/aloha.xml", ["left/gripper", "right/gripper"])],
 )
 def test_arms_do_not_shake_at_targets_out_of_reach(shared, file, frames):
+    if file.startswith("mjcf"):
+        peer("mujoco")
     model, rng = jw.load_model(shared / "robots" / file), np.random.default_rng(7)
     servo, shaking = jw.DifferentialIK(model, frames, 0.01), 0
     for _ in range(60):

@@ -22,7 +22,7 @@ class Document:
     def file(self, owner: Element, tag: str) -> Path | None:
         """The existing input file that a child of `owner` names, or None if it names none."""
         name = owner.text(tag)
-        return None if is_unassigned(name) else self._locate(owner.require(tag), name)
+        return None if is_unassigned(name) else self.locate(owner.require(tag), name)
 
     def require_file(self, owner: Element, tag: str) -> Path:
         path = self.file(owner, tag)
@@ -30,7 +30,7 @@ class Document:
             raise owner.error(f"{owner} names no <{tag}>", "Give the file's path, relative to this file.")
         return path
 
-    def _locate(self, element: Element, name: str) -> Path:
+    def locate(self, element: Element, name: str) -> Path:
         """Resolve a name against the file that holds it, also when it was written on another computer."""
         folder = element.path.parent
         stated = resolve(element, name)
@@ -56,9 +56,9 @@ class Document:
             limit_depth(element, depth)
             name = element.attributes.get("file", "")
             while name and not is_unassigned(name := name.strip()):
-                self.paths.append(file := self._locate(element, name))
+                self.paths.append(file := self.locate(element, name))
                 chain = nested(chain, file, element)
-                included, _ = _unwrap(parse_xml(includes.read(file), file))
+                included, _ = unwrap(parse_xml(includes.read(file), file))
                 element.children, element.path, element.line = included.children, included.path, included.line
                 name = included.attributes.get("file", "")
             pending += [(c, chain, depth + 1) for c in reversed(element.children) if c.children or c.attributes]
@@ -73,7 +73,7 @@ def resolve(element: Element, name: str) -> Path:
     return element.path.parent / name.replace("\\", "/")
 
 
-def _unwrap(top: Element) -> tuple[Element, int | None]:
+def unwrap(top: Element) -> tuple[Element, int | None]:
     if top.tag != "OpenSimDocument":
         return top, None
     objects = [child for child in top.children if child.tag != "defaults"]
@@ -103,7 +103,7 @@ def read_document(path: Path) -> Document:
 
 
 def as_document(top: Element) -> Document:
-    root, version = _unwrap(top)
+    root, version = unwrap(top)
     document = Document(root, version, [top.path], [])
     document._include(root)
     _apply_defaults(top)

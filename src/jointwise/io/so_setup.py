@@ -122,4 +122,4 @@ def _force_sets(document: Document) -> tuple[Path, ...]:
     if element is None or is_unassigned(element.content):
         return ()
     names = [a or b for a, b in re.findall(r'"([^"]+)"|(\S.*?\.xml(?!\S)|\S+)', element.content, re.IGNORECASE)]
-    return tuple(document._locate(element, name) for name in names)
+    return tuple(document.locate(element, name) for name in names)

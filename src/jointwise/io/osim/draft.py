@@ -10,7 +10,7 @@ from ...base.errors import suggestion
 from ...base.findings import Finding, info
 from ...model.model import Model
 from ...numerics.transforms import ORIGIN
-from ..opensim_document import Document, _unwrap, is_unassigned, members, read_document
+from ..opensim_document import Document, is_unassigned, members, read_document, unwrap
 from ..xml import Element
 from ..xml_draft import Node, append, as_node, draft_text, ensure, new_document, read_draft, set_numbers, set_text
 from .components import Components, is_ground
@@ -30,7 +30,7 @@ class Draft:
 
     @property
     def root(self) -> Element:
-        return _unwrap(self.top)[0]
+        return unwrap(self.top)[0]
 
     def copy(self, without: tuple[str, ...] = ()) -> "Draft":
         return replace(self, top=self.top.copy(without))
@@ -40,7 +40,7 @@ class Draft:
         return self.copy(("ForceSet", "WrapObjectSet", "VisibleObject", "attached_geometry", "FrameGeometry"))
 
     def model(self) -> Model:
-        return Model(read_osim(Document(*_unwrap(self.top), list(self.paths), [])))
+        return Model(read_osim(Document(*unwrap(self.top), list(self.paths), [])))
 
     def text(self) -> str:
         return draft_text(self.top)
@@ -80,7 +80,7 @@ class Draft:
             if not marker.name or marker.name in names[:n]:
                 raise marker.error(f"{marker} has no name of its own", "Give each marker one.")
         draft = self.without_markers(names)
-        components, version = Components(draft.root), _unwrap(self.top)[1] or 0
+        components, version = Components(draft.root), unwrap(self.top)[1] or 0
         objects = ensure(ensure(draft.root, "MarkerSet"), "objects")
         for marker in stated:
             frame = _frame_path(marker, components)
@@ -111,9 +111,9 @@ def read_osim_draft(path: Path) -> Draft:
         raise document.root.error(f"the file describes a <{document.root.tag}>, not an OpenSim model", "Give an .osim.")
     top = read_draft(path)
     included = iter(document.paths[1:])  # In the order of the same walk.
-    for node in map(as_node, _unwrap(top)[0].walk()):
+    for node in map(as_node, unwrap(top)[0].walk()):
         while not is_unassigned(node.attributes.get("file", "").strip()):
-            content = as_node(_unwrap(read_draft(next(included)))[0])
+            content = as_node(unwrap(read_draft(next(included)))[0])
             node.children, node.inner, node.path, node.line = (
                 content.children,
                 content.inner,
