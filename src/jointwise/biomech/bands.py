@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Integral
 
 import numpy as np
 
-from ..base.arrays import Floats, any_along, freeze
+from ..base.arrays import Floats, Indices, any_along, freeze, read_only
 from ..base.errors import InputError
 from ..base.findings import Finding, info
 from ..base.trial import ExternalForce, ExternalLoads, MarkerData
@@ -32,35 +33,70 @@ class ErrorBands:
 
     time: Floats  # (n_frames,), s
     names: tuple[str, ...]  # Of the coordinates.
-    angle_sigmas: dict[str, Floats]  # By source: (n_frames, nq), rad or m
-    moment_sigmas: dict[str, Floats]  # By source: (n_frames, nv), N m or N
-    angle: Floats  # (n_frames, nq): half the band's width, from all sources
-    moment: Floats  # (n_frames, nv)
     noise: dict[str, float]  # m, by marker: as given or estimated
     weak_names: tuple[str, ...]  # These three as in `AngleUncertainty`.
     prior_names: tuple[str, ...]
     limit_names: tuple[str, ...]
     draws: int  # Of each source.
     findings: tuple[Finding, ...]
+    # Few frames of a long trial have bands, so only those are kept.
+    _rows: Indices = field(repr=False)
+    _angles: "_Spread" = field(repr=False)
+    _moments: "_Spread" = field(repr=False)
 
     def __post_init__(self) -> None:
         freeze(self)
 
+    @cached_property
+    def angle(self) -> Floats:
+        """(n_frames, nq), rad or m: half the band's width, from all sources."""
+        return self._in_all_frames(self._angles.width)
+
+    @cached_property
+    def moment(self) -> Floats:
+        """(n_frames, nv), N m or N."""
+        return self._in_all_frames(self._moments.width)
+
+    @cached_property
+    def angle_sigmas(self) -> dict[str, Floats]:
+        """By source: (n_frames, nq)."""
+        return {source: self._in_all_frames(sigma) for source, sigma in self._angles.sigmas.items()}
+
+    @cached_property
+    def moment_sigmas(self) -> dict[str, Floats]:
+        """By source: (n_frames, nv)."""
+        return {source: self._in_all_frames(sigma) for source, sigma in self._moments.sigmas.items()}
+
+    def _in_all_frames(self, values: Floats) -> Floats:
+        table = np.full((len(self.time), values.shape[1]), np.nan)
+        table[self._rows] = values
+        read_only(table)
+        return table
+
     @property
     def angle_shares(self) -> dict[str, Floats]:
         """By source: (nq,), its share of each coordinate's variance over the trial."""
-        return _shares(self.angle_sigmas)
+        return self._angles.shares()
 
     @property
     def moment_shares(self) -> dict[str, Floats]:
         """By source: (nv,)."""
-        return _shares(self.moment_sigmas)
+        return self._moments.shares()
 
 
-def _shares(sigmas: dict[str, Floats]) -> dict[str, Floats]:
-    variances = {source: np.nansum(sigma**2, axis=0) for source, sigma in sigmas.items()}
-    with np.errstate(invalid="ignore"):
-        return {source: variance / sum(variances.values()) for source, variance in variances.items()}
+@dataclass(frozen=True, eq=False)
+class _Spread:
+    sigmas: dict[str, Floats]
+    factor: float  # From the standard deviation to half the band's width.
+
+    @property
+    def width(self) -> Floats:
+        return self.factor * np.sqrt(sum(sigma**2 for sigma in self.sigmas.values()))
+
+    def shares(self) -> dict[str, Floats]:
+        variances = {source: np.nansum(sigma**2, axis=0) for source, sigma in self.sigmas.items()}
+        with np.errstate(invalid="ignore"):
+            return {source: variance / sum(variances.values()) for source, variance in variances.items()}
 
 
 def error_bands(
@@ -107,49 +143,44 @@ def error_bands(
     errors = noise_covariance(linear, markers, sources.marker_noise)
     sampler = Sampler(linear, moments, forces, sources, errors, draws, seed)
 
-    shape = (len(wanted), model.nv)
-    angles, torques = ({source: np.full(shape, np.nan) for source in own} for own in (ANGLE_SOURCES, MOMENT_SOURCES))
     pieces = math.ceil(len(wanted) / FRAMES_AT_ONCE)
     affordable = pieces if len(wanted) * draws <= budget else max(budget // (draws * FRAMES_AT_ONCE), 1)
-    done = np.zeros(len(wanted), dtype=bool)
-    for piece in ((np.arange(affordable) + 0.5) * pieces / affordable).astype(int).tolist():
-        own = slice(piece * FRAMES_AT_ONCE, (piece + 1) * FRAMES_AT_ONCE)
-        span, inside = with_margin(fit.time, wanted[own], 1.5 / moments.cutoff)
+    chosen = ((np.arange(affordable) + 0.5) * pieces / affordable).astype(int).tolist()
+    stretches = [wanted[piece * FRAMES_AT_ONCE : (piece + 1) * FRAMES_AT_ONCE] for piece in chosen]
+    done = np.concatenate([np.arange(stretch.start, stretch.stop) for stretch in stretches])
+    shape = (len(done), model.nv)
+    angles, torques = ({source: np.full(shape, np.nan) for source in own} for own in (ANGLE_SOURCES, MOMENT_SOURCES))
+    for n, stretch in enumerate(stretches):
+        span, inside = with_margin(fit.time, stretch, 1.5 / moments.cutoff)
         for whole, variances in zip((angles, torques), sampler.variances(span), strict=True):
             for source, variance in variances.items():
-                whole[source][own] = np.sqrt(variance[inside].clip(0))
-        done[own] = True
-    is_open = ~fit.determined[rows] | unsolved(fit)[rows, None]
-    bridged = any_along(~fit.determined[rows] & ~linear.problem.undetermined & np.isfinite(fit.q[rows]), 1)
-    for sigmas, unknown in ((angles, is_open), (torques, np.isnan(moments.tau[rows]) | bridged[:, None])):
+                whole[source][n * FRAMES_AT_ONCE : (n + 1) * FRAMES_AT_ONCE] = np.sqrt(variance[inside].clip(0))
+    is_open = ~fit.determined[done] | unsolved(fit)[done, None]
+    bridged = any_along(~fit.determined[done] & ~linear.problem.undetermined & np.isfinite(fit.q[done]), 1)
+    for sigmas, unknown in ((angles, is_open), (torques, np.isnan(moments.tau[done]) | bridged[:, None])):
         for sigma in sigmas.values():
             sigma[unknown] = np.nan
-    angle, moment = (  # Student's factor allows for a variance that comes from few draws.
-        stdtrit(freedom, 0.975) * np.sqrt(sum(sigma**2 for sigma in sigmas.values()))
-        for sigmas, freedom in ((angles, 1e9), (torques, draws))
-    )
 
     noise, seen = noise_by_marker(fit, errors), judge_observability(linear, np.array(wanted))
     findings = [*seen.findings, _describe(sources, noise, draws)]
-    if not done.all():
+    if len(done) < len(wanted):
         message = (
-            f"The trial is long, so only {done.sum()} of its {len(done)} frames get bands, in stretches spread over "
+            f"The trial is long, so only {len(done)} of its {len(wanted)} frames get bands, in stretches spread over "
             "it. For more, analyse a part of it, or raise the budget."
         )
-        findings.append(info("bands_partial", message, int(done.sum()), "frames"))
+        findings.append(info("bands_partial", message, len(done), "frames"))
     return ErrorBands(
         fit.time[rows],
         fit.coordinate_names,
-        angles,
-        torques,
-        angle,
-        moment,
         noise,
         seen.weak_names,
         seen.prior_names,
         seen.limit_names,
         draws,
         tuple(findings),
+        done - wanted.start,
+        _Spread(angles, stdtrit(1e9, 0.975)),
+        _Spread(torques, stdtrit(draws, 0.975)),  # Student's factor allows for a variance that comes from few draws.
     )
 
 

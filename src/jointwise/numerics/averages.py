@@ -7,5 +7,6 @@ from ..base.arrays import Floats
 
 def rms(values: Floats, axis: int | None = 0) -> Floats:
     """Of the entries that are not NaN; NaN if there are none."""
-    count = np.count_nonzero(~np.isnan(values), axis=axis)
-    return np.sqrt(np.nansum(values**2, axis=axis) / np.where(count, count, np.nan))
+    known = ~np.isnan(values)
+    count = np.count_nonzero(known, axis=axis)
+    return np.sqrt(np.sum(values**2, axis=axis, where=known) / np.where(count, count, np.nan))

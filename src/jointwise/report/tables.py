@@ -1,9 +1,11 @@
 """The tables that `analyze` writes: OpenSim's formats, and CSV beside them."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
+from ..base.arrays import Floats
 from ..base.trial import ExternalLoads, Table
 from ..biomech.bands import ErrorBands
 from ..io.motion import coordinates_table, degrees_factors, moments_table
@@ -35,16 +37,20 @@ def write_tables(folder: Path, results: TrialResults) -> None:
         """A CSV file has no title, so a last column says it."""
         return [("forces_estimated", np.ones(rows, dtype=int))] if estimate else []
 
-    def as_csv(name: str, table: Table) -> None:
-        write_csv(folder / name, [*_columns(table), *label(len(time))])
+    def as_csv(name: str, names: Iterable[str], values: Floats) -> None:
+        write_csv(folder / name, [("time", time), *zip(names, values.T, strict=True), *label(len(time))])
 
-    angles, torques = coordinates_table(model, time, fit.q), moments_table(model, time, moments.tau)
-    write_table(folder / "coordinates.mot", angles, "Coordinates")
-    write_csv(folder / "coordinates.csv", _columns(angles))
-    write_table(folder / "moments.sto", torques, "Inverse Dynamics Generalized Forces" + ESTIMATED * bool(estimate))
-    as_csv("moments.csv", torques)
-    as_csv("moments_per_kg.csv", moments_table(model, time, moments.tau_per_mass))
-    as_csv("powers.csv", Table(time, [f"{name}_power" for name in moments.names], moments.power))
+    # One table at a time: each of an hour's takes 100 MB.
+    table = coordinates_table(model, time, fit.q)
+    write_table(folder / "coordinates.mot", table, "Coordinates")
+    write_csv(folder / "coordinates.csv", [("time", time), *zip(table.names, table.values.T, strict=True)])
+    del table
+    table = moments_table(model, time, moments.tau)
+    write_table(folder / "moments.sto", table, "Inverse Dynamics Generalized Forces" + ESTIMATED * bool(estimate))
+    as_csv("moments.csv", table.names, table.values)
+    as_csv("moments_per_kg.csv", table.names, table.values / (moments.mass or np.nan))
+    del table
+    as_csv("powers.csv", [f"{name}_power" for name in moments.names], moments.power)
     quality = {
         "fit_status": fit.status,
         "marker_rms": fit.rms,
@@ -72,10 +78,6 @@ def write_tables(folder: Path, results: TrialResults) -> None:
         write_table(folder / ESTIMATE_TABLE, _force_table(estimate), "Ground forces ESTIMATED from the motion")
     if results.bands:
         _write_bands(folder, results, results.bands)
-
-
-def _columns(table: Table) -> list[tuple[str, np.ndarray]]:
-    return [("time", table.time), *zip(table.names, table.values.T, strict=True)]
 
 
 def _force_table(loads: ExternalLoads) -> Table:

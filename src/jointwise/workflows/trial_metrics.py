@@ -54,10 +54,10 @@ def _residuals(found: RootResiduals) -> dict[str, Any]:
 
 def _bands(bands: ErrorBands) -> dict[str, Any]:
     return {
-        "frames": int(np.isfinite(bands.angle).any(axis=1).sum()),
+        "frames": int(np.isfinite(bands._angles.width).any(axis=1).sum()),
         "marker_noise": bands.noise,
-        "angle": _named(bands.names, rms(bands.angle)),
-        "moment": _named(bands.names, rms(bands.moment)),
+        "angle": _named(bands.names, rms(bands._angles.width)),
+        "moment": _named(bands.names, rms(bands._moments.width)),
         "angle_shares": {source: _named(bands.names, share) for source, share in bands.angle_shares.items()},
         "moment_shares": {source: _named(bands.names, share) for source, share in bands.moment_shares.items()},
         "weakly_observed": list(bands.weak_names),
