@@ -3,9 +3,11 @@
 import ast
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
+from synthetic_models import mass_properties, urdf, urdf_joint
 from typer.main import get_command
 
 import jointwise as jw
@@ -97,3 +99,18 @@ def test_a_stored_summary_of_format_1_still_repeats_its_run(gait):
     )
     assert result.summary.settings | {"forces": None} == result.summary.settings | stored["settings"]
     assert result.summary.metrics["frames"] == stored["metrics"]["frames"]
+
+
+def test_a_stored_robot_file_of_format_1_still_opens_whole(tmp_path):
+    (tmp_path / "arm.urdf").write_text(urdf("AB", urdf_joint("hinge", "revolute", "A", "B")))
+    stored = shutil.copy(ROOT / "tests/stored/robot_1.toml", tmp_path)
+    with pytest.warns(jw.JointwiseWarning, match="The log is synthetic"):
+        robot = jw.load_robot(stored)
+    assert robot.drives.damping == [0.25]
+    assert robot.loaded.total_mass == pytest.approx(mass_properties("A")[0] + 4.0 + 1.5)
+
+
+def test_an_analysis_can_be_made_from_its_first_seven_fields(gait):
+    found = jw.analyze(gait.files.model, gait.files.markers, end=0.5, bands=False)
+    made = jw.Analysis(found.model, None, found.fit, found.moments, found.contacts, found.gait, found.summary)
+    assert made.to_pandas().equals(found.to_pandas()) and made.bands is None

@@ -1,7 +1,7 @@
 """The main job: from a model, markers and ground forces to joint angles and net joint moments."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +9,14 @@ import numpy as np
 
 from ..base.export import data_frame
 from ..base.findings import info, warn
+from ..biomech.gait import Gait
+from ..biomech.moments import JointMoments
+from ..biomech.plates import Contact
+from ..ik.marker_fit import MarkerFit
 from ..io.files import PathLike, as_path, atomic_writer, protect_inputs
 from ..model.model import Model
 from ..report.analysis import write_analysis_report
-from ..report.summary import with_findings, write_summary
+from ..report.summary import Summary, with_findings, write_summary
 from ..report.tables import BAND_TABLES, ESTIMATE_TABLE, TABLES, write_tables
 from ..report.trial_results import TrialResults
 from .muscle_control import CONTROL_TABLES
@@ -24,11 +28,35 @@ from .trial_inputs import TrialInputs, read_inputs
 from .trial_solution import MODEL_CORRECTIONS, Progress, solve_trial
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Analysis(TrialResults):
     """All that `analyze` found. Read `summary.findings` before using it."""
 
     scaled: ScaledModel | None  # If the model was scaled, or given markers or a mass; before any corrections.
+
+    def __init__(
+        self,
+        model: Model,
+        scaled: ScaledModel | None,
+        fit: MarkerFit,
+        moments: JointMoments,
+        contacts: tuple[Contact, ...],
+        gait: Gait,
+        summary: Summary,
+        **evidence: Any,
+    ) -> None:
+        """Programs rely on the order of these arguments. The other fields go by name, and are None unless given."""
+        absent: dict[str, Any] = dict.fromkeys(field.name for field in fields(TrialResults))
+        given: dict[str, Any] = {
+            "model": model,
+            "fit": fit,
+            "moments": moments,
+            "contacts": contacts,
+            "gait": gait,
+            "summary": summary,
+        }
+        super().__init__(**absent | evidence | given)
+        vars(self)["scaled"] = scaled
 
     @property
     def has_corrected_model(self) -> bool:
