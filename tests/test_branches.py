@@ -35,6 +35,13 @@ def listed(model, tip, q, **options):
     return found
 
 
+def square_poses(model, count):
+    """Configurations with most joints at a multiple of a right angle, where axes line up."""
+    random, q = np.random.default_rng(0), draw(model, count)
+    square = random.integers(-1, 3, q.shape) * np.pi / 2
+    return np.where((random.random(q.shape) < 0.6) & (model.lower < square) & (square < model.upper), square, q)
+
+
 @pytest.mark.parametrize("name", arms.SIX_AXES)
 def test_the_configuration_that_made_the_pose_is_listed(name, arm, pin):
     model, tip, path = arm(name)
@@ -50,12 +57,28 @@ def test_the_configuration_that_made_the_pose_is_listed(name, arm, pin):
 @pytest.mark.parametrize("name", arms.SIX_AXES[:-1])
 def test_special_poses_give_finite_answers_and_lose_no_regular_one(name, arm):
     model, tip, _ = arm(name)
-    random, q = np.random.default_rng(0), draw(model, 200)
-    square = random.integers(-1, 2, q.shape) * np.pi / 2
-    q = np.where((random.random(q.shape) < 0.6) & (model.lower < square) & (square < model.upper), square, q)
+    q = square_poses(model, 200)
     found, singular = listed(model, tip, q), jw.singularity(model, q, tip, tolerance=1e-4).singular
     assert singular.any() and (found.count > 0).all()
     assert recovered(found, q)[~singular].all()
+
+
+@pytest.mark.parametrize(
+    ("lengths", "quarters", "offsets"),
+    [
+        ([0, 0.3, 0.2, 0.25, 0.1, 0.1], [1, 0, 0, 1, 0, 1], [0, 0, 0.2, 0.15, 0, 0.1]),
+        ([0, 0, 0, 0, 0.3, 0], [1, 1, -1, 1, 0, 1], [0, 0.2, 0, 0.4, 0, 0]),
+        ([0.25, 0.5, 0.5, 0, 0.5, 0.25], [1, -1, 1, -1, 1, 0.5], [0, 0.5, 0.25, 0.5, 0.5, 0]),
+        ([0, 0.7, 0, 0, 0, 0], [1, 0, 1, -1, 1, 0], [0.25, 0, 0, 0.55, 0.15, 0.15]),
+    ],
+    ids=["three_parallel", "spherical", "axes_that_line_up", "offset_wrist"],
+)
+def test_a_list_that_is_called_complete_lacks_no_singular_solution(lengths, quarters, offsets):
+    model = jw.dh_chain(np.column_stack([lengths, np.multiply(quarters, np.pi / 2), offsets, np.zeros(6)]))
+    q = square_poses(model, 1000)
+    found = listed(model, "tool", q)
+    assert found.count.all() and found.complete.mean() > 0.4
+    assert recovered(found, q, 5e-3)[found.complete].all()
 
 
 @settings(max_examples=15)

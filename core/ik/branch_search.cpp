@@ -3,6 +3,8 @@
 #include <limits>
 #include <tuple>
 
+#include "numerics/least_squares.hpp"
+
 namespace jw {
 namespace {
 
@@ -10,6 +12,7 @@ constexpr double kRefined = 1e-12;         // m and rad: where refinement stops.
 constexpr double kAccepted = 5e-7;         // Leaves room, within 1e-6, for moving a joint onto its limit.
 constexpr double kSame = 2e-5;             // Rad. Refinement fixes a double root only to the root of its tolerance.
 constexpr double kFarthestRefined = 0.05;  // Rad, for a seed from a closed form that is in no doubt.
+constexpr double kSingular = 1e-8;         // The Jacobian's determinant, in units of the arm's size.
 constexpr int kMostOfSixAxes = 16, kAll = std::numeric_limits<int>::max();
 constexpr int kQuietSamples = 96;  // Sampling ends after so many starts that find nothing new.
 
@@ -44,10 +47,11 @@ bool BranchSearch::solve_six_axes(bool wants_outside) {
     const bool lost_a_seed = !method.orders.empty() && count_of(branches_) < proposed;
     if (!verdict.doubtful && !lost_a_seed) return true;
   }
-  if (eliminate(loop)) return true;
+  // Samples of a continuum can make up the count of its multiple root.
+  if (eliminate(loop) && !has_singular_branch()) return true;
   // Nearby targets vouch only for the regular solutions, so singular ones are sought from many starts.
   const bool has_all_regular = eliminate_nearby(loop), found_more = sample(kMostOfSixAxes, true);
-  return has_all_regular && !found_more;
+  return has_all_regular && !found_more && !has_singular_branch();
 }
 
 void BranchSearch::gather(const BranchMethod& method, const Pose<double>& target, const double* start,
@@ -137,6 +141,22 @@ bool BranchSearch::eliminate_nearby(Loop loop) {
   return std::ranges::any_of(std::array{2e-3, 3e-2}, [&](double size) {
     const bool one_way = holds_when_moved(size);
     return holds_when_moved(-size) && one_way;
+  });
+}
+
+bool BranchSearch::has_singular_branch() {
+  const PoseProblem& problem = method_->problem;
+  return std::ranges::any_of(branches_, [&](const Branch& branch) {
+    frame_jacobian(problem.tree, state_, q(branch), problem.tasks[0].frame, Reference::kWorldAligned, scratch_.data());
+    double columns[6][6], volume = 1;
+    for (int i = 0; i < 6; ++i) {
+      for (int row = 0; row < 6; ++row) {
+        columns[i][row] = scratch_[row * problem.tree.nv + problem.unknowns[i].v] / (row < 3 ? problem.length : 1);
+      }
+    }
+    triangulate(columns, 6);
+    for (int i = 0; i < 6; ++i) volume *= columns[i][i];
+    return !(abs(volume) > kSingular);
   });
 }
 

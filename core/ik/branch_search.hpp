@@ -44,6 +44,7 @@ class BranchSearch {
   void place_axes();
   bool eliminate(const Loop& loop);
   bool eliminate_nearby(Loop loop);
+  bool has_singular_branch();
   void drop_seeds_outside();
   void refine_seeds();
   bool sample(int most, bool keeps_limits);

@@ -8,6 +8,7 @@ namespace {
 
 // A circle this small counts as a continuum: rounding in the target comes out of a crossing as its square root.
 constexpr double kSmallRadius = 1e-5;
+constexpr double kMergedRadius = 1e-3;   // The same where outer solutions merge, which takes the root again.
 constexpr double kRoundedAngles = 1e-4;  // A greater defect may leave nothing of the ideal arm's continuum.
 
 using Waves = std::array<Wave<double>, 2>;
@@ -26,14 +27,22 @@ double determinant(const Waves& w) { return w[0].cos * w[1].sin - w[0].sin * w[1
 double width(const Waves& w) { return abs(determinant(w)) / sqrt(power(w[0]) + power(w[1]) + 1e-300); }
 
 // Where b's ellipse is flat, one mix of the equations is free of its angle.
-AnglePair cross_flat(const Waves& a, const Waves& b, Margins<Pack>& margins) {
+AnglePair cross_flat(const Waves& a, const Waves& b, double blur, Margins<Pack>& margins) {
   const Wave<double>& larger = b[power(b[1]) > power(b[0])];
   const Angle<double> along =
       direction_of(b[0].cos * larger.cos + b[0].sin * larger.sin, b[1].cos * larger.cos + b[1].sin * larger.sin);
-  const Angle<Pack> first = crossing(spread(mix(a, -along.sin, along.cos)),
-                                     Pack(mix(b, -along.sin, along.cos).constant), Pack(1, 1, -1, -1), margins);
-  const Pack value = spread(mix(a, along.cos, along.sin)).at(first);
-  return {first, crossing(spread(mix(b, along.cos, along.sin)), value, Pack(1, -1, 1, -1), margins)};
+  const Wave<double> a_across = mix(a, -along.sin, along.cos), b_along = mix(b, along.cos, along.sin);
+  const Wave<Pack> a_along = spread(mix(a, along.cos, along.sin));
+  const Pack sign(1, 1, -1, -1);
+  Angle<Pack> first = crossing(spread(a_across), Pack(mix(b, -along.sin, along.cos).constant), sign, margins);
+  // Two flat ellipses on one line leave a's angle free, but only where they overlap.
+  if (power(a_across) < blur * blur) {
+    Margins<Pack> unused;
+    const Angle<Pack> central = crossing(a_along, Pack(b_along.constant), sign, unused);
+    const Mask misses = abs(a_along.at(first) - b_along.constant) > Pack(sqrt(power(b_along)));
+    first = {select(misses, central.cos, first.cos), select(misses, central.sin, first.sin)};
+  }
+  return {first, crossing(spread(b_along), a_along.at(first), Pack(1, -1, 1, -1), margins)};
 }
 
 // Otherwise the cosine and sine of b's angle are waves in a's, and their squares must add up to 1: a quartic.
@@ -68,7 +77,8 @@ AnglePair cross_ellipses(const Waves& a, const Waves& b, double blur, Margins<Pa
   const bool a_is_flat = width(a) < blur, b_is_flat = width(b) < blur, flat = a_is_flat || b_is_flat;
   const bool a_is_longer = power(a[0]) + power(a[1]) > power(b[0]) + power(b[1]);
   const bool swap = flat ? a_is_flat && (!b_is_flat || a_is_longer) : width(a) > width(b);
-  const AnglePair pair = (flat ? cross_flat : cross_round)(swap ? b : a, swap ? a : b, margins);
+  const Waves &one = swap ? b : a, &other = swap ? a : b;
+  const AnglePair pair = flat ? cross_flat(one, other, blur, margins) : cross_round(one, other, margins);
   return swap ? AnglePair{pair.second, pair.first} : pair;
 }
 
@@ -142,7 +152,8 @@ ClosedFormVerdict solve_closed_form(const Loop& loop, AxisTriple triple, double 
     angle[5] = direction_of(x.x, x.y);
     // Where an outer angle is free, another value of it may bring the triple within reach.
     const Mask near = select(outer.radius * outer.radius < reach, outer.slack, margins.slack) > -reach;
-    verdict.continuum |= any(near && margins.radius < Pack(kSmallRadius));
+    verdict.continuum |=
+        any(near && margins.radius < select(abs(outer.slack) < Pack(1e-12), kMergedRadius, Pack(kSmallRadius)));
     verdict.doubtful |= any(near && (margins.slack < reach || margins.radius * margins.radius < reach));
     add_seeds(loop, angle, near, seeds);
   }

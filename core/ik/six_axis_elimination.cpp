@@ -119,6 +119,19 @@ Roots<2 * kDegree> find_roots(const Equations& equations) {
   return roots;
 }
 
+// A continuum of solutions is a real root of high order, which rounding spreads into a ring that may miss the circle.
+bool has_ring(const Roots<2 * kDegree>& roots) {
+  constexpr double kWidth = 0.1;
+  for (int n = 0; n < roots.count; ++n) {
+    const double off = abs(roots[n].norm2() - 1);
+    if (off < kReal || off > kWidth) continue;
+    int crowd = 0;
+    for (int other = 0; other < roots.count; ++other) crowd += (roots[other] - roots[n]).norm2() < kWidth * kWidth;
+    if (crowd > kDegree) return true;
+  }
+  return false;
+}
+
 // By inverse iteration on R^T R, which finds it wherever the small pivot lies.
 void find_null_vector(const Pack (&R)[kSize][kSize], Pack (&v)[kSize]) {
   Pack reciprocal[kSize];
@@ -199,7 +212,8 @@ int solve_by_elimination(const Loop& loop, std::vector<Seed>& seeds) {
     const double off = abs(z.norm2() - 1);
     return off >= kReal && (off < 15 * kReal || std::count_if(tried, tried + count, is_beside) > 2);
   };
-  return roots.count < 0 || real % 2 || std::any_of(tried, tried + count, is_doubtful) ? -1 : real;
+  const bool is_unclear = real % 2 || std::any_of(tried, tried + count, is_doubtful) || has_ring(roots);
+  return roots.count < 0 || is_unclear ? -1 : real;
 }
 
 }  // namespace jw
