@@ -35,7 +35,8 @@ OLD = osim(
     ("text", "cause"),
     [
         ("", "empty"),
-        ("time\tknee\n", "not well-formed"),
+        ("time\tknee\n", "not an XML file"),
+        ("<robot><link></robot>", "not well-formed"),
         (ANATOMY[:2000], "truncated"),
         (ROBOT[:500], "truncated"),
         ("<sdf/>", "not a supported model"),

@@ -178,3 +178,41 @@ def test_drives_match_pinocchio(pin, shared):
         [ours.velocity_limit, ours.effort_limit, ours.damping, ours.friction],
         [theirs.velocityLimit, theirs.effortLimit, theirs.damping, theirs.friction],
     )
+
+
+PLACED = 'xyz="0 0 0.5" rpy="0 0 1"'
+SOUND = one_joint("revolute", f'{Z}<limit lower="-1" upper="1" effort="9" velocity="2"/>', PLACED)
+
+
+@pytest.mark.parametrize(
+    ("sound", "slip", "code"),
+    [
+        (f"<origin {PLACED}", f"<orgin {PLACED}", "urdf_slip"),
+        (f"<origin {PLACED}", f"<Origin {PLACED}", "urdf_slip"),
+        ('rpy="0 0 1"', 'ryp="0 0 1"', "urdf_slip"),
+        ("effort=", "efort=", "urdf_slip"),
+        ("inertial>", "intertial>", "urdf_slip"),
+        (Z, "<axis>0 0 1</axis>", "urdf_slip"),
+        (Z, '<axis value="0 0 1"/>', "urdf_slip"),
+        (Z, Z + '<origin rpy="1 0 0"/>', "urdf_slip"),
+        ("</robot>", "<Joint/></robot>", "urdf_slip"),
+        ('rpy="0 0 1"', 'rpy="0 0 90"', "doubtful_unit"),
+        ('upper="1"', 'upper="90"', "doubtful_unit"),
+        ('xyz="0 0 0.5"', 'xyz="0 0 500"', "doubtful_unit"),
+    ],
+)
+def test_a_slip_that_the_format_would_ignore_is_reported(tmp_path, sound, slip, code):
+    assert code not in codes(load(tmp_path, SOUND))
+    assert code in codes(load(tmp_path, SOUND.replace(sound, slip)))
+
+
+@pytest.mark.parametrize(("repeat", "severity"), [(PLACED, "info"), ('xyz="0 0 0"', "info"), ('xyz="0 0 0.1"', "warn")])
+def test_a_second_origin_warns_if_something_is_lost(tmp_path, repeat, severity):
+    model = load(tmp_path, SOUND.replace(Z, f"{Z}<origin {repeat}/>"))
+    assert [finding.severity for finding in model.findings if finding.code == "urdf_slip"] == [severity]
+
+
+def test_a_simulators_own_elements_are_no_slips(tmp_path):
+    extras = '<safety_controller k_velocity="1"/><calibration rising="0"/><dynamics D="1" damping="0"/>'
+    text = SOUND.replace(Z, Z + extras).replace("</link>", "<contact/><collision_checking/></link>")
+    assert "urdf_slip" not in codes(load(tmp_path, text))

@@ -14,14 +14,16 @@ from ..model.description import GRAVITY, WORLD, Axis, Body, Coordinate, Descript
 from ..model.expressions import Expression, Variable, scaled, variables
 from ..model.topology import cycle_error
 from ..numerics.transforms import ORIGIN, Vector, X, Y, Z, rotation, translation, unit, z_along
+from .urdf_slips import find_slips
 from .xml import Element
 
 _TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar", "spherical")
+_FARTHEST = 30.0  # m, from one joint to the next.
 
 
 def read_urdf(robot: Element, floating: bool) -> Description:
     limit_model(robot.path, bodies=len(robot.find_all("link")))
-    findings: list[Finding] = []
+    findings = find_slips(robot)
     bodies = [_body(link, findings) for link in robot.find_all("link")]
     if not bodies:
         raise robot.error("the robot has no <link>")
@@ -38,6 +40,7 @@ def read_urdf(robot: Element, floating: bool) -> Description:
         if not element.name or element.name in joints:
             raise element.error(f"{element} has no name of its own", "Give each joint one.")
         joint = joints[element.name] = _joint(element, names, findings)
+        findings += _doubtful_units(element, joint)
         if joint.velocity_names:
             drives |= dict.fromkeys(joint.velocity_names, _drive(element, actuators.get(joint.name), findings))
         if (mimic := element.find("mimic")) and len(joint.coordinates) == 1:
@@ -97,7 +100,7 @@ def _body(link: Element, findings: list[Finding]) -> Body:
     if inertial is None:
         return Body(link.name)
     mass, moments, pose = inertial.find("mass"), inertial.find("inertia"), origin_of(inertial)
-    if mass is None or "value" not in mass.attributes or moments is None:
+    if mass is None or not mass.attributes.get("value", "").strip() or moments is None:
         message = f"The <inertial> of link {link.name!r} lacks its mass or its inertia, which is taken as zero."
         findings.append(warn("incomplete_inertial", message))
     inertia = np.array([[_number(moments, f"i{min(a, b)}{max(a, b)}", 0.0) for a in "xyz"] for b in "xyz"])
@@ -137,6 +140,23 @@ def _joint(element: Element, links: dict[str, None], findings: list[Finding]) ->
             for own, turns, _ in motions
         ),
     )
+
+
+def _doubtful_units(element: Element, joint: Joint) -> list[Finding]:
+    origin = element.find("origin")
+    turn, reach = max(map(abs, _numbers(origin, "rpy", ORIGIN))), math.hypot(*_numbers(origin, "xyz", ORIGIN))
+    bounds = [abs(bound) for c in joint.coordinates if c.kind is Kind.ROTATIONAL for bound in (c.lower, c.upper)]
+    bound = max(bounds, default=0.0)
+    doubts = {
+        f"its rpy holds {turn:g}, which looks like degrees": turn > 2 * math.pi + 0.01,
+        f"a bound is {bound:g}, which looks like degrees": 8 * math.pi < bound <= 720,
+        f"its origin is {reach:g} away, which looks like millimetres": reach > _FARTHEST,
+    }
+    return [
+        warn("doubtful_unit", f"In {element}, {doubt}. URDF is in radians and metres, and is read so.")
+        for doubt, holds in doubts.items()
+        if holds
+    ]
 
 
 def _limits(joint: Element, findings: list[Finding]) -> tuple[float, float]:

@@ -13,6 +13,11 @@ from .files import MAX_DOCUMENT_BYTES, open_text
 MAX_DEPTH = 100
 MAX_TAGS = 500_000  # Start and end tags, and comments. Also the limit on attributes.
 MAX_MAGNITUDE = 1e30  # Beyond any physical quantity, and products of ten such numbers do not overflow.
+_ENDS_EARLY = (
+    expat.errors.XML_ERROR_NO_ELEMENTS,
+    expat.errors.XML_ERROR_UNCLOSED_TOKEN,
+    expat.errors.XML_ERROR_UNCLOSED_CDATA_SECTION,
+)
 
 
 class Element:
@@ -166,7 +171,10 @@ def parse_xml(text: str, path: Path) -> Element:
     except expat.ExpatError as error:
         if not body:
             raise FileFormatError("the file is empty", "Save or copy it again.", path=path) from None
-        if len(open_elements) > 1 and error.lineno >= body.rstrip().count("\n") + 1:
+        if not body.startswith("<") and "\0" not in body:
+            cause = f"this is not an XML file: it starts with {body.partition(chr(10))[0][:30]!r}"
+            remedy = "Check that it is the right file, and the order of the arguments."
+        elif len(open_elements) > 1 and expat.ErrorString(error.code) in _ENDS_EARLY:
             cause, remedy = (f"the file is truncated: it ends inside {open_elements[-1]}", "Save or copy it again.")
         else:
             cause = f"this is not well-formed XML ({expat.ErrorString(error.code)})"
