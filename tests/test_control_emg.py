@@ -93,6 +93,7 @@ def test_doubtful_channels_are_refused(model, names, channels, words):
     "change",
     [
         str,
+        lambda text: text.replace("time", "t"),
         lambda text: text.replace(",", ";").replace(".", ","),
         lambda text: "Subject 4\n\n" + text.replace("time", "Time (s)"),
     ],
@@ -107,7 +108,8 @@ def test_tables_read_as_people_save_them(tmp_path, change):
 
 def test_a_table_may_have_its_time_anywhere_in_ms_and_notes(tmp_path):
     (tmp_path / "emg.txt").write_text("Note\tback (mV)\tTime\n\tmV\tms\nrest\t0.5\t0\ngo\tNaN\t10\n")
-    table = read_emg(tmp_path / "emg.txt")
+    with pytest.warns(jw.JointwiseWarning, match="Note"):
+        table = read_emg(tmp_path / "emg.txt")
     assert table.names == ("back",)
     assert_allclose([table.time, table["back"]], [[0, 0.01], [0.5, np.nan]])
     assert "Note" in codes(table)["text_columns"]
@@ -119,6 +121,7 @@ def test_a_table_may_have_its_time_anywhere_in_ms_and_notes(tmp_path):
         ("frame,back\n1,2\n", "labels with 'time'"),
         ("time\n0\n1\n", "no channel"),
         ("time (min),back\n0,1\n", "unit 'min'"),
+        ("time,back\n0,1\n0.5,2\n1,3\n", "milliseconds"),
         ("time,a,time,b\n0,1,0,1\n", "2 columns of time"),
         ("time,back\n0,00,0,5\n", ":2: the row does not have the 2 cells"),
     ],

@@ -52,7 +52,16 @@ def test_an_unreachable_row_is_named_and_left_blank(run):
 
 
 @pytest.mark.parametrize(
-    "table", ["My targets\n\nZ;Y;X\n0;1,0;1,0\n\n", "x (mm)\ty (mm)\tz (mm)\tnote\r\n1000\t1000\t0\tfirst\r\n"]
+    "table",
+    [
+        "My targets\n\nZ;Y;X\n0;1,0;1,0\n\n",
+        "x (mm)\ty (mm)\tz (mm)\tnote\r\n1000\t1000\t0\tfirst\r\n",
+        "x_mm,y_mm,z_mm\n1000,1000,0\n",
+        "x (mm) y (mm) z (mm)\n1000 1000 0\n",
+        "x,y,z,feed\ncm,cm,cm,mm/s\n100,100,0,5\n",
+        "name,x,y,z\n#1,1,1,0\n",
+        "x,y,z,note\n1,1,0,slow; then wait\n",
+    ],
 )
 def test_tables_as_people_save_them(run, table):
     assert run("ik", "--start", "0 1", "--out", "q.csv", table=table)[0] == 0
@@ -66,6 +75,10 @@ def test_tables_as_people_save_them(run, table):
         ("ik", [], "x,y,z,qx,qy,qz\n1,1,0,0,0,0\n", "no column qw"),
         ("ik", [], "x,y,z,qx,qy,qz,qw\n1,1,0,0,0,0,0\n", "quaternion is zero"),
         ("ik", [], "x,y,z\n1,1,0\n1,nan,0\n", "in.csv:3"),
+        ("ik", [], "x,y,z,quat_x,quat_y,quat_z,quat_w\n1,1,0,0,0,0,1\n", "no column qx"),
+        ("ik", [], "x,y,z,roll_deg,pitch_deg,yaw_deg\n1,1,0,0,0,90\n", "no column qx"),
+        ("ik", [], "name,x,y,z\nP1,1,1,0\n#P2,0,1,0\n", "in.csv:3: the row seems to be commented out"),
+        ("ik", [], "east,north,up\n1,1,0\n", "starts with 'east,north,up'"),
         ("ik", ["--out", "in.csv"], "x,y,z\n1,1,0\n", "input"),
         ("ik", ["--pose", "1 1"], None, "2 numbers"),
         ("ik", [], None, "--pose"),

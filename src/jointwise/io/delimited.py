@@ -94,7 +94,7 @@ class TableFile:
         self.line = 0  # The number of the last line that was taken.
         self.findings: list[Finding] = []
         self._stream = stream
-        self._ahead = self._last_line = ""
+        self._ahead = self._first_line = self._last_line = ""
 
     def error(self, cause: str, remedy: str, line: int | np.intp | None = None) -> FileFormatError:
         return FileFormatError(cause, remedy, path=self.path, line=int(line or max(self.line, 1)))
@@ -117,10 +117,13 @@ class TableFile:
         line, self._ahead = self.peek(), ""
         if "\0" in line:
             raise self.error("this is not UTF-8 text", "Export it as text, in UTF-8.", self.line + 1)
+        self._first_line = self._first_line or line
         if not line or self.line > MAX_HEADER_LINES:
+            cause = f"the file is empty, truncated or of another format: it has no {awaited}"
+            cause += f" in its first {MAX_HEADER_LINES:,} lines" * bool(line)
+            cause += f", and starts with {self._first_line.strip()[:60]!r}" * bool(self._first_line)
             raise self.error(
-                f"the file is empty, truncated or of another format: it has no {awaited}",
-                "Check that it is the right file, and export or copy it again.",
+                cause, "Check that it is the right file, that it is whole, and how its columns are labelled."
             )
         self.line += 1
         return line
@@ -270,6 +273,8 @@ def _row_separator(row: str, expected_width: int) -> str:
     aligned = not cells[0] or not any(cells[1::2]) or any(" " in cell for cell in cells)
     if separator == "\t" and aligned and len(cells) != expected_width == len(row.split()):
         return SPACES
+    if len(cells) < expected_width == row.count(",") + 1 and any(re.search(r"[^\W\deE]", cell) for cell in cells):
+        return ","  # The other separator stands in a note.
     return separator
 
 

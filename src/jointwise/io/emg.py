@@ -6,15 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from ..base.errors import FileFormatError, listing
-from ..base.findings import warn
+from ..base.findings import announce, warn
 from ..base.trial import Table
 from .delimited import open_table, parse_number, split_cells
 from .files import PathLike, as_path
 from .storage import read_table
 
-_TIME = re.compile(r"time(?:[\s_(\[]+(\w+)[)\]]?)?", re.IGNORECASE)
+_TIME = re.compile(r"(?:time|t(?=$|\s*[(\[]m?s))(?:[\s_(\[]+(\w+)[)\]]?)?", re.IGNORECASE)
 _VOLTS = re.compile(r"\s*[(\[].?V[)\]]$")
 _SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 0.001}
+_SLOWEST = 0.15  # s between rows: an envelope needs less, and milliseconds at up to 6 kHz give more.
 
 
 def read_emg(path: PathLike, subject: str | None = None) -> Table:
@@ -32,10 +33,16 @@ def read_emg(path: PathLike, subject: str | None = None) -> Table:
     suffix = path.suffix.lower()
     if suffix == ".c3d":
         table = _analog_channels(path, subject)
+    elif suffix in (".sto", ".mot"):
+        table = read_table(path)
     else:
-        table = read_table(path) if suffix in (".sto", ".mot") else _spreadsheet(path)
+        table = _spreadsheet(path)
+        announce(table.findings)
     if table is None or not table.names:
         raise FileFormatError("the file has no channel that could be EMG", "Give the file that holds it.", path=path)
+    if len(table.time) > 2 and (step := np.median(np.diff(table.time))) > _SLOWEST:
+        remedy = "If the time is in milliseconds, give seconds; or in a CSV file label it 'time (ms)'."
+        raise FileFormatError(f"the rows are {step:g} s apart, which is too far for EMG", remedy, path=path)
     return table
 
 

@@ -15,8 +15,9 @@ from ..model.model import Model
 from ..numerics.quaternions import make_pose
 from ..robot.log import RobotLog, require_plain_joints
 from ..robot.robot import Robot, as_robot
+from .columns import ANGLE, LENGTH, TIME, Columns, read_columns
 from .files import PathLike
-from .robot_tables import ANGLE, LENGTH, TIME, Columns, coordinate_columns, read_columns
+from .robot_tables import coordinate_columns
 
 _PREFIXES = {
     "q": ("q",),
@@ -28,7 +29,6 @@ _PREFIXES = {
 }
 _SUFFIXES = {"pose": ("",), "pose_desired": ("_desired", "_des", "_ref", "_cmd")}
 _POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
-_TIME = TIME | {"us": 1e-6, "\N{MICRO SIGN}s": 1e-6, "ns": 1e-9}
 _TORQUE = dict.fromkeys(("nm", "n m", "n.m", "n*m", "n-m", "n\N{MIDDLE DOT}m", "n"), 1.0) | {"nmm": 0.001}
 _UNITS = {"tau": _TORQUE, "tau_command": _TORQUE, "current": {"a": 1.0, "ma": 0.001}}
 _SLOWEST = 0.5  # s between rows, for a log with torques.
@@ -83,8 +83,7 @@ def read_log(path: PathLike, robot: Robot, degrees: bool) -> RobotLog:
         reader.used.add(at)
         spellings: dict[str, str] = {}
         signals["status"] = [spellings.setdefault(cell.casefold(), cell[:40]) for cell in table.texts[at]]
-    if unused := [label for at, label in enumerate(table.labels) if label and at not in reader.used]:
-        table.findings.append(info("columns_not_used", f"Not used in {table.path.name}: {listing(unused)}."))
+    table.report_unused(reader.used)
     return RobotLog(time, **signals, findings=tuple(table.findings))
 
 
@@ -104,7 +103,7 @@ class _Reader:
         """In SI units, with NaN for an empty cell."""
         table, label, unit = self.table, self.table.labels[at], self.table.units[at]
         self.used.add(at)
-        if (huge := np.abs(table.values[:, at]) > (1e12 if units is not _TIME else 1e20)).any():
+        if (huge := np.abs(table.values[:, at]) > (1e12 if units is not TIME else 1e20)).any():
             raise table.error(f"{label!r} is infinite or huge", "Correct it, or delete the row.", huge.argmax())
         if not unit or units is None:
             return table.values[:, at] * assumed
@@ -119,7 +118,7 @@ class _Reader:
         table = self.table
         if (at := table.find("time", "t")) is None:
             raise table.error(f"there is no column time, among {listing(table.labels)}", "Add it, in seconds.")
-        time = self.column(at, _TIME)
+        time = self.column(at, TIME)
         if np.isnan(time).any():
             raise table.error("the time is missing", "Fill it in, or delete the row.", np.isnan(time).argmax())
         if not (rising := np.diff(time) > 0).all():
