@@ -3,10 +3,12 @@
 import ast
 import json
 import re
+import shlex
 import shutil
 from pathlib import Path
 
 import pytest
+from commands import command
 from synthetic_models import mass_properties, urdf, urdf_joint
 from typer.main import get_command
 
@@ -60,6 +62,17 @@ def test_the_manuals_code_runs(page, gait, tmp_path, monkeypatch):
     names = {}
     for code in re.findall(r"```python\n(.*?)```", read(page), re.DOTALL):
         exec(code, names)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/pose-ik.md"])
+def test_the_manuals_robot_commands_run_on_the_demos_files(page, tmp_path, monkeypatch):
+    assert command("demo", "arm", "--out", tmp_path)[0] == 0
+    monkeypatch.chdir(tmp_path / "inputs")
+    lines = re.findall(r"^jointwise (\w+ arm\.urdf.*)", read(page), re.MULTILINE)
+    assert len(lines) == 4
+    for line in lines:
+        status, printed = command(*shlex.split(line))
+        assert status == 0, printed
 
 
 @pytest.mark.parametrize("page", PAGES)

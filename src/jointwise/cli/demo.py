@@ -49,9 +49,12 @@ def _gait(out: Path) -> None:
 
 def _arm(out: Path) -> None:
     from ..demo.arm import FRAME, write_arm_task
+    from ..demo.arm_log import write_arm_log
+    from ..io.models import read_model
     from ..workflows.plan import plan
 
-    files = write_arm_task(out / "inputs")
+    files, log = write_arm_task(out / "inputs"), out / "inputs" / "synthetic_log.csv"
+    write_arm_log(log, read_model(files.robot))
     with steps() as progress:
         result = plan(files.robot, files.targets, out=out, config=files.config, progress=progress, frame=FRAME)
     console().print(f"Wrote an arm, its targets and its cell in {files.robot.parent}, and ran:")
@@ -59,3 +62,6 @@ def _arm(out: Path) -> None:
         f"  jointwise plan {files.robot} {files.targets} --frame {FRAME} --config {files.config} --out {out}"
     )
     print_plan(result, out)
+    console().print(
+        f"To fit a model to a synthetic log: jointwise compare {files.robot} {log} --out {out / 'compared'}"
+    )
