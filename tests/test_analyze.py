@@ -146,3 +146,8 @@ def test_info_and_faults(gait, monkeypatch):
     assert all(text in printed for text in ("nq 21", "mass 72 kg", "ankle_dorsiflexion_l", "RHEE"))
     monkeypatch.setattr("jointwise.cli.options.read_model", lambda *_: 1 / 0)
     assert command("info", gait.files.model)[0] == 3
+
+
+def test_a_delay_in_milliseconds_is_blamed_on_its_setting(gait):
+    with pytest.raises(jw.InputError, match="force_delay, 40 s"):
+        jw.analyze(gait.files.model, gait.files.markers, forces=gait.files.forces, config={"force_delay": 40})

@@ -1,6 +1,7 @@
 """No argument, to a public function or to the core itself, gets past the checks."""
 
 import contextlib
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -113,3 +114,16 @@ def test_core_survives_any_table(random):
         assert tree.forward_dynamics(q, v, v, [], np.empty(0), []).shape == (5, inputs)
         assert tree.inverse_dynamics_derivatives(q, v, v, [], np.empty(0)).shape == (5, 2, inputs, inputs)
         assert tree.integrate(q, v).shape == q.shape
+
+
+@pytest.mark.parametrize("function", OF_Q)
+def test_what_is_no_model_is_named(model, function):
+    holder = SimpleNamespace(model=model, default_q=model.default_q, nv=model.nv)
+    with pytest.raises(jw.InputError, match="Pass its `model`"):
+        function(holder, model.default_q)
+
+
+def test_a_file_that_is_no_xml_is_not_to_be_mended(tmp_path):
+    (tmp_path / "targets.csv").write_text("x,y,z\n1,2,3\n")
+    with pytest.raises(jw.FileFormatError, match="not an XML file: it starts with 'x,y,z'"):
+        jw.load_model(tmp_path / "targets.csv")

@@ -268,3 +268,16 @@ def test_garbage_gives_a_flagged_result_or_an_error(gait, seed, size):
     assert np.isfinite(fit.q[fit.converged]).all()
     assert not (fit.q < gait.model.lower).any()
     assert not (fit.q > gait.model.upper).any()
+
+
+def test_m5_unmatched_names_are_listed_on_both_sides(gait):
+    first, *others = gait.model.marker_names
+    positions = jw.marker_positions(gait.model, gait.model.default_q[None])
+    fit = jw.fit_markers(gait.model, jw.MarkerData([0.0], ["Stray", *others], positions))
+    assert "Stray" in message(fit, "markers_not_in_model") and first in message(fit, "markers_not_in_trial")
+
+
+@pytest.mark.parametrize("options", [{"marker_sigma": 2}, {"loss_scale": 30}, {"priors": {"pelvis_tilt": (30, 1)}}])
+def test_millimetres_and_degrees_in_an_estimator_are_reported(gait, options):
+    trial = as_trial(gait.model, jw.marker_positions(gait.model, gait.model.default_q[None]))
+    assert "doubtful_unit" in codes(jw.fit_markers(gait.model, trial, estimator=jw.Estimator(**options)))

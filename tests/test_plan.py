@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 from plan_cases import Bench, write_targets
 
 import jointwise as jw
+from jointwise.demo import arm_log
 from jointwise.demo.arm import FRAME, write_arm_task
 
 pytestmark = pytest.mark.filterwarnings("ignore::jointwise.JointwiseWarning")
@@ -247,3 +248,70 @@ def test_spare_joints_straighten_a_path_without_giving_up_its_room(shared, examp
     bench = Bench("iiwa", shared / "robots", example_robots, pin, peer("coal"), tmp_path)
     task = bench.task(150)  # Its straightest way passes within 2 mm of something.
     assert bench.plan(task).checks["clearance"].value > 0.003
+
+
+def test_the_demos_log_gives_back_its_drives(demo, tmp_path):
+    found = jw.compare(demo / "inputs/arm.urdf", demo / "inputs/synthetic_log.csv", out=tmp_path)
+    assert found.summary.verdict == "pass"
+    drives = jw.load_robot(tmp_path / "identified.toml").drives
+    assert_allclose([drives.damping, drives.armature], [arm_log.DAMPING, arm_log.ARMATURE], rtol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("config", "options", "limits"),
+    [
+        ("max_acceleration = {elbow = 1}\n[limits]\nacceleration = 2", [], [2, 2, 1, 2, 2, 2]),
+        ("[limits]\nacceleration = {elbow = 1}", ["--max-acceleration", 3], [3, 3, 1, 3, 3, 3]),
+    ],
+)
+def test_two_limits_on_acceleration_both_hold(run, config, options, limits):
+    result = run(TWO, *options, config=config)
+    shares = np.abs(read_trajectory(result.out)[3]).max(axis=0) / limits
+    assert 0.98 < shares.max() <= 1
+
+
+def test_a_repeated_run_may_raise_max_acceleration(demo, tmp_path):
+    inputs = (demo / "inputs/arm.urdf", demo / "inputs/targets.csv", "--config", demo / "summary.json")
+    assert command("plan", *inputs, "--max-acceleration", 10, "--out", tmp_path)[0] == 0
+    assert 9 < np.abs(read_trajectory(tmp_path)[3]).max() <= 10
+
+
+@pytest.mark.parametrize(("label", "end"), [("time_s", 10), ("Time_ms", 10_000)])
+def test_a_unit_may_follow_the_label_of_the_time(run, label, end):
+    result = run(f"{label},{HEADER}\n0,0.45,-0.35,0.2,{DOWN}\n{end},0.5,0.35,0.2,{DOWN}\n")
+    assert read_trajectory(result.out)[0][-1] == pytest.approx(10)
+
+
+def test_columns_that_are_not_read_are_named(run):
+    result = run(f"stamp,feed,{HEADER}\n0,1,0.45,-0.35,0.2,{DOWN}\n10,1,0.5,0.35,0.2,{DOWN}\n")
+    assert {"time_not_read", "columns_not_used"} <= set(result.codes) and result.summary["verdict"] == "warn"
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ('skip_links = ["nope"]', "no link 'nope'"),
+        ("joint_offsets = [0, 90, 0, 0, 0, 0]", "not degrees"),
+        ("[obstacles]\nsphere = 0.1", "[[obstacles]]"),
+        ('srdf = "C:\\Users\\arm.srdf"', "single quotes"),
+        ('srdf = "C:\\robots\\test.srdf"', "single quotes"),
+        ("[[obstacles]]\nsphere = 0.01\nposition = [3, 0, 0]\n" * 5001, "the limit is 5000"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_slip_in_the_config_is_named(run, config, words):
+    result = run(TWO, config=config)
+    assert result.status == 2 and words in " ".join(result.printed.split()), result.printed
+
+
+def test_a_damaged_srdf_beside_the_robot_does_not_turn_collisions_off(run, tmp_path):
+    (tmp_path / "arm.srdf").write_text("<robot><disable_collisions")
+    result = run(TWO)
+    assert result.status == 2 and "arm.srdf" in result.printed
+
+
+def test_settings_may_be_numpys(demo):
+    files = (demo / "inputs/arm.urdf", demo / "inputs/targets.csv")
+    given = {"payload": np.int64(2), "feedback": np.False_, "tool": {"position": np.zeros(3, np.float32)}}
+    settings = jw.plan(*files, **given).summary.settings
+    assert json.dumps([settings[key] for key in given]) == '[{"mass": 2.0}, false, {"position": [0.0, 0.0, 0.0]}]'

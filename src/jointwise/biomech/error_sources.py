@@ -31,13 +31,10 @@ class ErrorSources:
     plate_position: float = 0.003
 
     def __post_init__(self) -> None:
-        for name, largest in (
-            ("marker_placement", 0.1),
-            ("segment_inertia", 0.5),
-            ("plate_gain", 0.5),
-            ("plate_position", 0.1),
-        ):
-            as_sigma(getattr(self, name), name, largest)
+        for name in ("marker_placement", "plate_position"):
+            as_sigma(getattr(self, name), name, 0.1)
+        for name in ("segment_inertia", "plate_gain"):
+            as_sigma(getattr(self, name), name, 0.5, "as a fraction: 0.1 is 10%")
 
 
 def draw_inertias(model: Model, share: float, draws: int, rng: np.random.Generator) -> Floats:

@@ -90,12 +90,12 @@ class CollisionScene:
 
     def with_obstacle(self, name: str, shape: Shape, pose: ArrayLike | None = None) -> "CollisionScene":
         """Add a shape that is fixed in the world, at a 4x4 pose. It is checked against all that moves."""
-        return self._with(parts=self._parts_and(name, shape, WORLD, as_fixed_pose(pose, "pose"), is_robot=False))
+        return self._with_obstacles([(name, shape, as_fixed_pose(pose, "pose"))])
 
     def with_shape(self, name: str, shape: Shape, frame: str, pose: ArrayLike | None = None) -> "CollisionScene":
         """Add a shape to the robot, at a pose in one of `model.frame_names`. It shares that link's exclusions."""
         body, placement = self._locate(frame)
-        parts = self._parts_and(name, shape, body, placement @ as_fixed_pose(pose, "pose"), is_robot=True)
+        parts = self._parts_and(Part(name, shape, body, placement @ as_fixed_pose(pose, "pose"), is_robot=True))
         scene = self._with(parts=parts, guesses=None)
         announce(finding for finding in scene.findings if finding not in self.findings)
         return scene
@@ -116,7 +116,7 @@ class CollisionScene:
                 those beyond them, such as fingers.
         """
         body, placement = self._locate(frame)
-        parts = self._parts_and(name, shape, body, placement @ as_fixed_pose(pose, "pose"), is_robot=False)
+        parts = self._parts_and(Part(name, shape, body, placement @ as_fixed_pose(pose, "pose"), is_robot=False))
         holds = self._contents.holds
         if held_by is None:
             holders = self._links_beyond(body)
@@ -213,17 +213,25 @@ class CollisionScene:
         guesses = contents.guesses if (rule.first | rule.second) & bystanders else None
         return self._with(rules=(*contents.rules, rule), guesses=guesses)
 
-    def _parts_and(self, name: str, shape: Shape, body: str, pose: Floats, is_robot: bool) -> tuple[Part, ...]:
-        if not isinstance(name, str) or not name:
-            raise InputError(f"the shape's name is {name!r}", "Give a name first, and then the shape.")
-        if name in self.shape_names or (name in self.model.body_names and not (is_robot and name == body)):
-            raise InputError(f"a shape or a link is already named {name!r}", "Choose another name.")
-        if not isinstance(shape, Shape):
-            raise InputError(
-                f"the shape of {name!r} is a {type(shape).__name__}",
-                "Give a Sphere, Capsule, Cylinder, Box, Ellipsoid, HalfSpace or ConvexHull.",
-            )
-        return (*self._contents.parts, Part(name, shape, body, pose, is_robot))
+    def _with_obstacles(self, obstacles: Iterable[tuple[str, Shape, Floats]]) -> "CollisionScene":
+        added = (Part(name, shape, WORLD, pose, is_robot=False) for name, shape, pose in obstacles)
+        return self._with(parts=self._parts_and(*added))
+
+    def _parts_and(self, *added: Part) -> tuple[Part, ...]:
+        taken = set(self.shape_names)
+        for part in added:
+            name = part.name
+            if not isinstance(name, str) or not name:
+                raise InputError(f"the shape's name is {name!r}", "Give a name first, and then the shape.")
+            if name in taken or (name in self.model.body_names and not (part.is_robot and name == part.body)):
+                raise InputError(f"a shape or a link is already named {name!r}", "Choose another name.")
+            if not isinstance(part.shape, Shape):
+                raise InputError(
+                    f"the shape of {name!r} is a {type(part.shape).__name__}",
+                    "Give a Sphere, Capsule, Cylinder, Box, Ellipsoid, HalfSpace or ConvexHull.",
+                )
+            taken.add(name)
+        return (*self._contents.parts, *added)
 
     def _locate(self, frame: str) -> tuple[str, Floats]:
         found = self.model._compiled.frames[self.model._frame(frame)]

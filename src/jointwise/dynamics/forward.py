@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ..base.arrays import Floats, as_floats
 from ..base.errors import InputError, ModelError, listing
 from ..kinematics.closures import closure_jacobian
-from ..model.model import Model
+from ..model.model import Model, require_model
 from .loads import Load, pack_loads
 
 
@@ -20,6 +20,7 @@ def forward_dynamics(model: Model, q: ArrayLike, v: ArrayLike, tau: ArrayLike, l
     Raises:
         ModelError: Some motion has no inertia, or a coordinate is prescribed, which needs a time.
     """
+    require_model(model)
     model._require_bodies("dynamics")
     model._require_constraints("forward dynamics")
     if prescribed := [c.name for c in model._layout.positions if c.prescribed and not c.locked]:

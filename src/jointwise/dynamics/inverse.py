@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.arrays import Floats, freeze
-from ..model.model import Model
+from ..model.model import Model, require_model
 from .loads import Load, pack_loads
 
 _NO_LOADS: tuple[Load, ...] = ()
@@ -42,6 +42,7 @@ class DynamicsDerivatives:
 
 def inverse_dynamics(model: Model, q: ArrayLike, v: ArrayLike, a: ArrayLike, loads: Iterable[Load] = ()) -> Floats:
     """The generalised forces, (..., nv), N or N m, from rigid bodies, gravity and the given loads only."""
+    require_model(model)
     if not model._dynamics_is_plain:
         model._check_dynamics()
     if loads is _NO_LOADS:
@@ -53,6 +54,7 @@ def inverse_dynamics_terms(
     model: Model, q: ArrayLike, v: ArrayLike, a: ArrayLike, loads: Iterable[Load] = ()
 ) -> DynamicsTerms:
     """`inverse_dynamics`, split by cause."""
+    require_model(model)
     if not model._dynamics_is_plain:
         model._check_dynamics()
     solve, unloaded, still = model._tree.inverse_dynamics_loaded, pack_loads(model, ()), np.zeros(model.nv)
@@ -71,6 +73,7 @@ def inverse_dynamics_derivatives(
     model: Model, q: ArrayLike, v: ArrayLike, a: ArrayLike, loads: Iterable[Load] = ()
 ) -> DynamicsDerivatives:
     """How `inverse_dynamics` changes with q, v and a. Each load stays constant in the axes that it is given in."""
+    require_model(model)
     if not model._dynamics_is_plain:
         model._check_dynamics()
     both = model._tree.inverse_dynamics_derivatives(q, v, a, *pack_loads(model, loads))
@@ -82,12 +85,14 @@ def inverse_dynamics_derivatives(
 
 def inertial_regressor(model: Model, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Floats:
     """Y, (..., nv, 10 * bodies), such that unloaded inverse dynamics is Y @ model.inertial_parameters.ravel()."""
+    require_model(model)
     model._require_bodies("dynamics")
     return model._tree.inertial_regressor(q, v, a, len(model.body_names))
 
 
 def mass_matrix(model: Model, q: ArrayLike) -> Floats:
     """M(q), (..., nv, nv), symmetric."""
+    require_model(model)
     if not model._dynamics_is_plain:
         model._check_dynamics()
     return model._tree.mass_matrix(q)

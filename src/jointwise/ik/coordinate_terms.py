@@ -8,7 +8,7 @@ import numpy as np
 
 from ..base.arrays import Floats, as_floats
 from ..base.errors import InputError, suggestion
-from ..base.findings import Finding, info
+from ..base.findings import Finding, info, warn
 from ..base.references import Tracking
 from ..kinematics.configuration import all_coordinates
 from ..model.description import Coordinate
@@ -117,6 +117,9 @@ class CoordinateTerms:
                 f"the target of {name!r} is infinite or has shape {target.shape}",
                 f"Give one number, or {self._frames}.",
             )
+        if name in model._angles.turning and not target.ndim and abs(target - default) > 2 * math.pi:
+            message = f"A task or prior pulls {name!r} to {target:g} rad. If that is meant as degrees, give radians."
+            self.findings.append(warn("doubtful_unit", message, float(target), "rad"))
         if weight > 0 and name not in model.locked_names and not np.isnan(target).all():
             self._add(name, float(weight), target)
 

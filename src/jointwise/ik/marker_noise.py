@@ -17,9 +17,9 @@ _MEDIAN = 0.6745  # Of the size of a standard normal number.
 _FEWEST, _MOST = 12, 5000  # Differences of one marker.
 
 
-def as_sigma(value: object, name: str, largest: float) -> float:
+def as_sigma(value: object, name: str, largest: float, unit: str = "in metres") -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 <= float(value) <= largest:
-        raise InputError(f"{name} is {value!r}", f"Give a number from 0 to {largest:g}; lengths are in metres.")
+        raise InputError(f"{name} is {value!r}", f"Give a number from 0 to {largest:g}, {unit}.")
     return float(value)
 
 

@@ -22,6 +22,7 @@ from .orientations import sensor_axes
 _WELD_POINTS = np.array([(0.0, 0.0, 0.0), (0.3, 0.0, 0.0), (0.0, 0.3, 0.0)])  # A weld is three pairs of points.
 _DETERMINED, _AMBIGUOUS, _UNOBSERVED = range(3)  # As the core's `observe` has them.
 _TIGHT = math.radians(5)  # A prior or task with a smaller sigma fixes its coordinate.
+_LARGEST_ERROR = 0.5  # m, of a marker.
 
 
 def at_rows(targets: Floats, rows: Indices | slice) -> Floats:
@@ -52,6 +53,10 @@ class MarkerProblem:
         self.unit = self.weighting.unit
         self.terms = CoordinateTerms(model, time, tasks, free_heading, self.estimator, tracking, self.unit)
         self.findings: list[Finding] = matching.findings + self.terms.findings
+        for name in ("marker_sigma", "loss_scale"):
+            if (length := getattr(self.estimator, name)) > _LARGEST_ERROR:
+                message = f"{name} is {length:g} m. If that is meant as millimetres, give metres."
+                self.findings.append(warn("doubtful_unit", message, length, "m"))
 
         rows = zip(matching.indices, matching.columns, self.weighting.weights, strict=True)
         self._markers = [(model._compiled.markers[index], column, weight, False) for index, column, weight in rows]

@@ -7,13 +7,14 @@ from ..base.arrays import Floats, as_floats
 from ..base.errors import InputError
 from ..base.references import OrientationData
 from ..kinematics.poses import forward_kinematics
-from ..model.model import Model
+from ..model.model import Model, require_model
 from ..numerics.lie import so3_exp, so3_log
 from ..numerics.resampling import neighbours
 
 
 def calibrate_orientations(model: Model, orientations: OrientationData, q: ArrayLike | None = None) -> OrientationData:
     """The same data, with the mounts that make its first frame match the pose q, by default `model.default_q`."""
+    require_model(model)
     q = model.default_q if q is None else as_floats(q, "q", (model.nq,))
     if np.isnan(orientations.rotations[0]).any() or q.ndim != 1:
         raise InputError("calibration needs one pose, and a first frame with every sensor")

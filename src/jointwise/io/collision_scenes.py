@@ -19,7 +19,7 @@ from .srdf import read_srdf
 from .urdf_shapes import read_urdf_shapes
 from .xml import parse_xml, without_comments
 
-_BY_HAND = "Start from CollisionScene(model), and add shapes with `with_shape`."
+BY_HAND = "Start from CollisionScene(model), and add shapes with `with_shape`."
 
 
 def load_collision_scene(
@@ -45,7 +45,7 @@ def load_collision_scene(
     require_model(model)
     source = model._description.source
     if source is None:
-        raise ModelError("only URDF, xacro and MJCF models bring collision shapes", _BY_HAND, path=model._path)
+        raise ModelError("only URDF, xacro and MJCF models bring collision shapes", BY_HAND, path=model._path)
     skipped, known = as_names(skip_links, "skip_links"), (*model.body_names, "world")
     for link in skipped:
         if link not in known:
@@ -60,7 +60,7 @@ def load_collision_scene(
         note = info("links_skipped", f"The shapes of {listing(skipped, 100)} are left out, so nothing can hit them.")
         contents = replace(contents, findings=(*contents.findings, note))
     elif not contents.parts:
-        raise ModelError("the file has no collision shapes", _BY_HAND, path=source.path)
+        raise ModelError("the file has no collision shapes", BY_HAND, path=source.path)
     if srdf is not None:
         rules, findings = read_srdf(as_path(srdf), model.body_names)
         contents = replace(

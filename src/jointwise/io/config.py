@@ -10,6 +10,7 @@ from .files import MAX_DOCUMENT_BYTES, open_text
 
 SUMMARY_FORMAT = 1
 MAX_TOML_BYTES = 8 * 2**20
+BACKSLASHES = r"Write a Windows path in single quotes, as 'C:\data\walk.trc', or with forward slashes."
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -19,8 +20,11 @@ def read_config(path: Path) -> dict[str, Any]:
     try:
         content = json.loads(text) if is_summary else tomllib.loads(text)
     except (ValueError, RecursionError) as error:
+        remedy = "Save it as UTF-8." if "\0" in text else "Mend that line."
+        if not is_summary and any(words in str(error) for words in ("hex value", "Unescaped", "scalar value")):
+            remedy = BACKSLASHES
         raise FileFormatError(
-            f"this is not valid {'JSON' if is_summary else 'TOML'}: {error}", "Mend that line.", path=path
+            f"this is not valid {'JSON' if is_summary else 'TOML'}: {error}", remedy, path=path
         ) from None
     if not is_summary:
         return content

@@ -1,5 +1,6 @@
 """Reading and writing whole files: size limits, paths, and writes that lose nothing."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -38,7 +39,7 @@ def open_text(path: Path, max_bytes: int) -> Iterator[TextIO]:
             raise InputError("this is not a file", path=path)
         if size > max_bytes:
             raise FileFormatError(
-                f"the file has {size / 2**20:.0f} MiB, and the limit for its kind is {max_bytes >> 20} MiB",
+                f"the file has {math.ceil(size / 2**20)} MiB, and the limit for its kind is {max_bytes >> 20} MiB",
                 "Check that it is the right file, or split it.",
                 path=path,
             )

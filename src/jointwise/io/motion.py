@@ -8,7 +8,7 @@ from ..base.findings import Finding, announce, warn
 from ..base.trial import Table
 from ..kinematics.configuration import all_coordinates
 from ..model.description import Kind
-from ..model.model import Model
+from ..model.model import Model, require_model
 
 
 def degrees_factors(model: Model) -> Floats:
@@ -18,11 +18,13 @@ def degrees_factors(model: Model) -> Floats:
 
 def coordinates_table(model: Model, time: Floats, q: Floats) -> Table:
     """q, (n_frames, nq), as a table in degrees for `write_table`, with the coupled coordinates filled in."""
+    require_model(model)
     return Table(time, model.all_coordinate_names, all_coordinates(model, q) * degrees_factors(model), True)
 
 
 def moments_table(model: Model, time: Floats, tau: Floats) -> Table:
     """tau, (n_frames, nv), under OpenSim's labels. A coupled coordinate gets 0: its leaders bear its load."""
+    require_model(model)
     kinds = {c.name: c.kind for c in model._layout.everything}
     names = [name for joint in model._description.joints for name in joint.velocity_names]
     values = np.zeros((len(time), len(names)))
@@ -75,6 +77,7 @@ def coordinates_from_table(model: Model, table: Table) -> Floats:
 
     Only rotational coordinates are converted from degrees. If the table does not state its unit, this warns.
     """
+    require_model(model)
     columns, findings = coordinate_columns(model, table)
     if missing := [name for name in model.coordinate_names if name not in columns]:
         raise InputError(f"the table has no column for {listing(missing)}", "Add one for each.")

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.arrays import Floats, as_floats
-from ..model.model import Model
+from ..model.model import Model, require_model
 
 
 def integrate(model: Model, q: ArrayLike, step: ArrayLike) -> Floats:
@@ -12,6 +12,7 @@ def integrate(model: Model, q: ArrayLike, step: ArrayLike) -> Floats:
 
     A free joint follows the screw motion of its twist. Limits and locks are not applied.
     """
+    require_model(model)
     return model._tree.integrate(q, step)
 
 
@@ -20,11 +21,13 @@ def difference(model: Model, q0: ArrayLike, q1: ArrayLike) -> Floats:
 
     A quaternion and its negative are the same. Single angles are subtracted, not wrapped.
     """
+    require_model(model)
     return model._tree.difference(q0, q1)
 
 
 def all_coordinates(model: Model, q: ArrayLike) -> Floats:
     """q with its coupled and mimic coordinates filled in, in the order of `model.all_coordinate_names`."""
+    require_model(model)
     q = as_floats(q, "q", (model.nq,))
     column = {name: index for index, name in enumerate(model.all_coordinate_names)}
     full = np.zeros((*q.shape[:-1], len(column)))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..base.arrays import Floats
 from ..base.errors import ModelError, require_choice
-from ..model.model import Model
+from ..model.model import Model, require_model
 
 Reference = Literal["world_aligned", "spatial", "body"]
 _REFERENCES = ("world_aligned", "spatial", "body")  # In the core's order.
@@ -17,6 +17,7 @@ _REFERENCES = ("world_aligned", "spatial", "body")  # In the core's order.
 
 def forward_kinematics(model: Model, q: ArrayLike, frame: str) -> Floats:
     """The pose of one of `model.frame_names` in the world, (..., 4, 4)."""
+    require_model(model)
     return model._tree.pose(q, model._frame(frame))
 
 
@@ -27,6 +28,7 @@ def jacobian(model: Model, q: ArrayLike, frame: str, reference: Reference = "wor
         reference: "world_aligned" gives the velocity of the frame's origin, in world axes; "body" gives it in
             the frame's own axes; "spatial" gives that of the body point at the world's origin, in world axes.
     """
+    require_model(model)
     return model._tree.jacobian(q, model._frame(frame), _reference_index(reference))
 
 
@@ -34,11 +36,13 @@ def jacobian_derivative(
     model: Model, q: ArrayLike, v: ArrayLike, frame: str, reference: Reference = "world_aligned"
 ) -> Floats:
     """The time derivative of `jacobian` while the model moves at v, (..., 6, nv)."""
+    require_model(model)
     return model._tree.jacobian_derivative(q, v, model._frame(frame), _reference_index(reference))
 
 
 def marker_positions(model: Model, q: ArrayLike) -> Floats:
     """The markers in the world, (..., markers, 3), m, in the order of `model.marker_names`."""
+    require_model(model)
     if model._blocked or model._description.unsupported.markers:
         model._require_markers(range(len(model.marker_names)))
     return model._tree.marker_positions(q)
@@ -46,6 +50,7 @@ def marker_positions(model: Model, q: ArrayLike) -> Floats:
 
 def center_of_mass(model: Model, q: ArrayLike) -> Floats:
     """The mass centre of all bodies, also those fixed to the world, (..., 3), m, in the world."""
+    require_model(model)
     model._require_bodies("the centre of mass")
     if not model.total_mass:
         raise ModelError("the model has no mass, and so no centre of mass", "Give its bodies masses.", path=model._path)

@@ -238,4 +238,6 @@ class Model:
 
 def require_model(model: object) -> None:
     if not isinstance(model, Model):
-        raise InputError(f"the model is a {type(model).__name__}", "Pass what jointwise.load_model returns.")
+        is_holder = isinstance(getattr(model, "model", None), Model)
+        remedy = "Pass its `model`." if is_holder else "Pass what jointwise.load_model returns, as the first argument."
+        raise InputError(f"the model is a {type(model).__name__}", remedy)

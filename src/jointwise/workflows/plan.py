@@ -11,6 +11,7 @@ import numpy as np
 from ..base.arrays import Floats
 from ..base.errors import InputError, ModelError, UnsupportedError, listing, suggestion
 from ..base.findings import Finding, Severity, info, warn
+from ..base.limits import limit_file
 from ..io.files import PathLike, as_path, protect_inputs
 from ..io.robot_tables import Targets, read_targets
 from ..kinematics.chains import Chain, chain_of
@@ -25,6 +26,7 @@ from ..robot.paths import JointPath
 from ..robot.planning.detours import require_plain
 from ..robot.planning.planner import plan_path
 from ..robot.planning.result import PathFailure
+from ..robot.planning.targets import MAX_TARGETS
 from ..robot.planning.task import RADIANS_A_METRE
 from ..robot.robot import Robot
 from ..robot.timing import Timing, fastest_trajectory, timed_trajectory, unbounded_accelerations
@@ -64,7 +66,8 @@ def plan(
     progress, folder = progress or (lambda step: None), None if out is None else as_path(out)
     progress("Reading the files")
     given, own, file = gather_plan_settings(config, settings)
-    setup, read = set_up_robot(robot, given, file), read_targets(targets)
+    setup, read = set_up_robot(robot, given, file, own["max_acceleration"]), read_targets(targets)
+    limit_file(read.table.path, "targets", len(read.poses), MAX_TARGETS, "Split the task.")
     findings = [*setup.robot.findings, *read.table.findings, *_settle_match(own, read)]
     chain = chain_of(setup.robot.model, setup.robot.frame, own["match"], own["axis"])
     refuse_millimetres(chain, read.poses, read.table)

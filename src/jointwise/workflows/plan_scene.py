@@ -9,7 +9,7 @@ from ..base.errors import InputError, JointwiseError
 from ..base.findings import Finding, info, warn
 from ..collision.scene import CollisionScene
 from ..collision.shapes import Box, Capsule, ConvexHull, Cylinder, HalfSpace, Shape, Sphere
-from ..io.collision_scenes import load_collision_scene
+from ..io.collision_scenes import BY_HAND, load_collision_scene
 from ..io.meshes import read_vertices
 from .robot_setup import RobotSetup, pose_of
 
@@ -20,7 +20,9 @@ def build_plan_scene(setup: RobotSetup, settings: dict[str, Any]) -> tuple[Colli
     An SRDF that is found beside the robot's file is entered in the settings.
     """
     findings = []
-    is_needed = settings["collisions"] or any(settings[key] for key in ("obstacles", "srdf", "clearance", "may_touch"))
+    is_needed = any(
+        settings[key] for key in ("collisions", "obstacles", "srdf", "clearance", "may_touch", "skip_links")
+    )
     if settings["collisions"] is False:
         return None, [warn("collisions_not_checked", "Collisions are not checked, since the settings say so.")]
     file = setup.description
@@ -31,18 +33,18 @@ def build_plan_scene(setup: RobotSetup, settings: dict[str, Any]) -> tuple[Colli
     try:
         scene = load_collision_scene(setup.robot.model, srdf, skip_links=settings["skip_links"])
     except JointwiseError as error:
-        if is_needed:
+        if error.remedy == BY_HAND:
+            error.remedy = "Give the robot's links collision shapes, or set collisions = false."
+        if is_needed or (srdf and error.path == Path(srdf)):
             raise
-        return None, [warn("collisions_not_checked", f"Collisions are not checked: {error.cause}. {error.remedy}")]
+        return None, [warn("collisions_not_checked", f"Collisions are not checked: {error}")]
     if srdf and not settings["srdf"]:
         settings["srdf"] = str(Path(srdf).absolute())
         findings.append(info("srdf_found", f"The links that may touch are taken from {srdf}."))
-    for entry in settings["obstacles"]:
-        name, shape, pose = entry["name"], _shape(entry), pose_of(entry)
-        if "frame" in entry:
-            scene = scene.with_held_object(name, shape, entry["frame"], pose)
-        else:
-            scene = scene.with_obstacle(name, shape, pose)
+    obstacles = settings["obstacles"]
+    scene = scene._with_obstacles([(own["name"], _shape(own), pose_of(own)) for own in obstacles if "frame" not in own])
+    for own in (own for own in obstacles if "frame" in own):
+        scene = scene.with_held_object(own["name"], _shape(own), own["frame"], pose_of(own))
     for first, second in settings["may_touch"]:
         scene = scene.with_ignored(first, second)
     if not scene.pairs:

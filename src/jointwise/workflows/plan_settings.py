@@ -35,7 +35,6 @@ def _joint_limit(name: str, value: Any) -> Any:
 
 
 def _start(name: str, value: Any) -> list[float] | dict[str, float]:
-    value = value.tolist() if hasattr(value, "tolist") else value
     return table(number())(name, value) if isinstance(value, Mapping) else array(number())(name, value)
 
 
@@ -120,6 +119,4 @@ def gather_plan_settings(
     ]
     if own["feedback"] is not False:
         own["feedback"] = (check_feedback.__kwdefaults__ or {}) | ({} if own["feedback"] is True else own["feedback"])
-    if own["max_acceleration"] is not None:
-        robot["limits"] = robot.get("limits", {}) | {"acceleration": own["max_acceleration"]}
     return robot, own, file

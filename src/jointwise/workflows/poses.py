@@ -13,7 +13,8 @@ from ..base.errors import InputError, listing
 from ..base.findings import Finding, Severity, info, warn
 from ..ik.branches import solve_ik_all
 from ..ik.pose import solve_ik
-from ..io.robot_tables import Columns, read_configurations, read_targets
+from ..io.columns import Columns
+from ..io.robot_tables import read_configurations, read_targets
 from ..kinematics.chains import Chain, Match, chain_of
 from ..kinematics.poses import forward_kinematics
 from ..model.description import Kind

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..base.errors import InputError, suggestion
+from ..base.errors import InputError
 from ..io.config import read_config
 from ..io.files import PathLike, as_path
 from ..robot.drives import DEFAULTS
 from .context import blaming
-from .setting_checks import Check, array, choice, number, path, record, refuse, table, text
+from .setting_checks import Check, array, choice, given_values, number, path, record, refuse, table, text
 
 
 def numbers(*counts: int) -> Check:
@@ -29,7 +29,6 @@ def each_joint(infinity: float | None = None) -> Check:
         return infinity if infinity and (value is None or value == infinity) else number()(name, value)
 
     def check(name: str, value: Any) -> Any:
-        value = value.tolist() if hasattr(value, "tolist") else value
         if isinstance(value, Mapping):
             return table(one)(name, value)
         if isinstance(value, list | tuple):
@@ -109,10 +108,7 @@ ROBOT_CHECKS: dict[str, Check] = {
 
 def checked(values: Mapping[str, Any], checks: Mapping[str, Check], folder: Path = Path()) -> dict[str, Any]:
     """The values that are given, with package folders made absolute."""
-    for key in values:
-        if key not in checks:
-            raise InputError(f"there is no setting {key!r}", suggestion(key, checks))
-    kept = {key: checks[key](key, value) for key, value in values.items() if value is not None}
+    kept = given_values(values, checks)
     if "packages" in kept:
         kept["packages"] = [str((folder / package).absolute()) for package in kept["packages"]]
     return kept
@@ -133,7 +129,7 @@ def gather(
         with blaming(file):
             stored = checked(read_config(file), checks, file.parent)
     values = stored | checked(overrides, checks)
-    if isinstance(overrides.get("payload"), int | float):
+    if not isinstance(overrides.get("payload"), Mapping | None):
         values["payload"] = stored.get("payload", {}) | values["payload"]
     robot = {key: values.pop(key) for key in ROBOT_CHECKS if key in values}
     return robot, values, file

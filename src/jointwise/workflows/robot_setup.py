@@ -16,7 +16,7 @@ from ..io.files import PathLike, as_path
 from ..io.models import read_model
 from ..io.robot_file import RobotFile, is_robot_file, read_robot_file
 from ..model.description import Body
-from ..model.edits import values_by_name
+from ..model.edits import Limits, values_by_name
 from ..model.model import Model
 from ..numerics.lie import so3_exp
 from ..numerics.transforms import ORIGIN, X, Y, Z, rotation, translation, unit
@@ -55,8 +55,13 @@ def load_robot(path: PathLike, config: PathLike | Mapping[str, Any] | None = Non
     return robot
 
 
-def set_up_robot(path: PathLike, given: Mapping[str, Any], config: Path | None = None) -> RobotSetup:
-    """`given` are checked settings, as from `gather`; `config` is the file that errors in them name."""
+def set_up_robot(
+    path: PathLike, given: Mapping[str, Any], config: Path | None = None, max_acceleration: Limits = None
+) -> RobotSetup:
+    """`given` are checked settings, as from `gather`; `config` is the file that errors in them name.
+
+    `max_acceleration` holds beside the settings' own limits, and is not entered in them.
+    """
     file = as_path(path)
     with blaming(file):
         opened = read_robot_file(file) if is_robot_file(file) else RobotFile(file, None, [], {})
@@ -72,7 +77,7 @@ def set_up_robot(path: PathLike, given: Mapping[str, Any], config: Path | None =
         findings.append(warn("description_changed", message))
     with blaming(config or file):
         settings = _merged(model, stored, given)
-        robot = _build(model, settings, findings)
+        robot = _build(model, _capped(model, settings, max_acceleration), findings)
     inputs = tuple(dict.fromkeys((file, *model._description.paths)))
     return RobotSetup(robot, description, settings | {"frame": robot.frame}, inputs, tuple(opened.doubts))
 
@@ -97,10 +102,21 @@ def _merged(model: Model, stored: Mapping[str, Any], given: Mapping[str, Any]) -
     return settings
 
 
+def _capped(model: Model, settings: Mapping[str, Any], max_acceleration: Limits) -> Mapping[str, Any]:
+    if max_acceleration is None:
+        return settings
+    limits = settings.get("limits", {})
+    stated = values_by_name(model, limits.get("acceleration"), "acceleration", model.velocity_names)
+    caps = values_by_name(model, max_acceleration, "max_acceleration", model.velocity_names)
+    lowest = stated | {name: min(cap, stated.get(name, cap)) for name, cap in caps.items()}
+    return {**settings, "limits": limits | {"acceleration": lowest}}
+
+
 def _build(model: Model, settings: Mapping[str, Any], findings: list[Finding]) -> Robot:
     if bodies := settings.get("bodies"):
         model = with_bodies(model, {name: Body(name, *_mass_parts(b, f"bodies.{name}")) for name, b in bodies.items()})
     if "joint_offsets" in settings:
+        _require_small_offsets(model, settings["joint_offsets"])
         model = with_joint_offsets(model, settings["joint_offsets"])
     if "mount" in settings:
         model = model.with_base(pose_of(settings["mount"]))
@@ -148,6 +164,13 @@ def _mass_parts(entry: Mapping[str, Any], name: str) -> tuple[float, tuple[float
 def _require_metres(point: list[float] | tuple[float, ...], name: str) -> None:
     if (distance := math.hypot(*point)) > _FARTHEST:
         raise InputError(f"the setting {name} is {distance:g} m from its frame", "Give metres, not millimetres.")
+
+
+def _require_small_offsets(model: Model, offsets: Limits) -> None:
+    given = values_by_name(model, offsets, "joint_offsets", model.velocity_names)
+    if large := [name for name, value in given.items() if abs(value) > 2 * math.pi + 0.01]:
+        cause = f"the setting joint_offsets is {given[large[0]]:g} for {large[0]}"
+        raise InputError(cause, "Give radians and metres, not degrees or millimetres.")
 
 
 def _require_radians(model: Model, limits: Mapping[str, Any]) -> None:

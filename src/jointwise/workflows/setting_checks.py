@@ -5,7 +5,10 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from ..base.errors import InputError, suggestion
+from ..io.config import BACKSLASHES
 from ..io.files import as_path
 
 Check = Callable[[str, Any], Any]  # Takes a setting's name and value, and returns the value to keep.
@@ -13,6 +16,22 @@ Check = Callable[[str, Any], Any]  # Takes a setting's name and value, and retur
 
 def refuse(name: str, value: object, wanted: str) -> InputError:
     return InputError(f"the setting {name} is {str(value)[:60]!r}", f"Give {wanted}.")
+
+
+def given_values(values: Mapping[str, Any], checks: Mapping[str, Check]) -> dict[str, Any]:
+    """Those that are not None, checked."""
+    for key in values:
+        if key not in checks:
+            raise InputError(f"there is no setting {key!r}", suggestion(key, checks))
+    return {key: checks[key](key, _without_numpy(value)) for key, value in values.items() if value is not None}
+
+
+def _without_numpy(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _without_numpy(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_numpy(item) for item in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
 def number(lowest: float = -math.inf, *, above: bool = False) -> Check:
@@ -58,6 +77,10 @@ def choice(*choices: str) -> Check:
 def path(name: str, value: Any) -> str:
     if not isinstance(value, str | os.PathLike):
         raise refuse(name, value, "a file's path")
+    if any(character in "\b\t\n\f\r" for character in str(value)):
+        raise InputError(
+            f"the setting {name} is {str(value)[:60]!r}, in which a backslash began an escape", BACKSLASHES
+        )
     return str(as_path(value))
 
 
@@ -84,6 +107,8 @@ def text(name: str, value: Any) -> str:
 
 def array(entry: Check) -> Check:
     def check(name: str, value: Any) -> list[Any]:
+        if isinstance(value, Mapping):
+            raise refuse(name, value, f"a list. If its entries are tables, head each with [[{name}]], in two brackets")
         if not isinstance(value, list | tuple):
             raise refuse(name, value, "a list in square brackets")
         return [entry(f"{name}[{index}]", item) for index, item in enumerate(value)]

@@ -21,7 +21,7 @@ from ..io.files import PathLike, as_path
 from ..numerics.smoothing import SMOOTHERS
 from .context import blaming
 from .muscle_control import CONTROL_SETTING
-from .setting_checks import Check, array, choice, flag, number, path, record, table, text, weight, whole
+from .setting_checks import Check, array, choice, flag, given_values, number, path, record, table, text, weight, whole
 
 _PLAIN, _ROBUST = Estimator(), Estimator.robust()
 _POSITIVE = number(0, above=True)
@@ -164,21 +164,14 @@ _CHECKS = {setting.name: setting.metadata["check"] for setting in fields(Setting
 PATHS = [name for name, check in _CHECKS.items() if check is path]
 
 
-def _checked(values: Mapping[str, Any]) -> dict[str, Any]:
-    for key in values:
-        if key not in _CHECKS:
-            raise InputError(f"there is no setting {key!r}", suggestion(key, _CHECKS))
-    return {key: _CHECKS[key](key, value) for key, value in values.items() if value is not None}
-
-
 def gather_settings(
     config: PathLike | Mapping[str, Any] | None, overrides: Mapping[str, Any]
 ) -> tuple[Settings, Path | None]:
     """The config's settings, with `overrides` on top; and the file that was read, if any."""
     if config is None or isinstance(config, Mapping):
-        return Settings(**_checked(config or {}) | _checked(overrides)), None
+        return Settings(**given_values(config or {}, _CHECKS) | given_values(overrides, _CHECKS)), None
     file = as_path(config)
     with blaming(file):
-        stored = _checked(read_config(file))
+        stored = given_values(read_config(file), _CHECKS)
     stored.update({key: str(file.parent / stored[key]) for key in PATHS if key in stored})
-    return Settings(**stored | _checked(overrides)), file
+    return Settings(**stored | given_values(overrides, _CHECKS)), file

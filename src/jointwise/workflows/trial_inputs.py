@@ -70,7 +70,7 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         static, static_plates = require_markers(standing, paths[-1]), standing.plates
         findings += [replace(finding, message=f"Static trial: {finding.message}") for finding in static.findings]
 
-    plates, forces = _read_forces(recording, settings, paths, findings)
+    plates, forces = _read_forces(recording, markers.time, settings, paths, findings)
     with blaming(Path(settings.forces or trial_path)):
         start, end = markers.time[rows][[0, -1]].tolist()
         if abs(settings.force_delay) < 0.5:  # The frames that a small correction uncovers become a gap in the forces.
@@ -167,7 +167,7 @@ def _window(markers: MarkerData, rows: slice, margin: float) -> tuple[MarkerData
 
 
 def _read_forces(
-    recording: Recording, settings: Settings, paths: list[Path], findings: list[Finding]
+    recording: Recording, time: Floats, settings: Settings, paths: list[Path], findings: list[Finding]
 ) -> tuple[list[ForcePlate], list[ExternalForce]]:
     plates, forces = list(recording.plates), []
     if settings.estimate_forces:
@@ -202,6 +202,12 @@ def _read_forces(
             "Give a C3D or a force table, not an XML.",
         )
     delay = settings.force_delay
+    if clocks := [own.time for own in (plates or forces)]:
+        first, last = time[[0, -1]]
+        before, after = (clocks[0][0] - shift <= last and clocks[0][-1] - shift >= first for shift in (0, delay))
+        if before and not after:
+            cause = f"the setting force_delay, {delay:g} s, moves the forces out of the trial"
+            raise InputError(cause, "Give it in seconds, not milliseconds.")
     return [replace(p, time=p.time - delay) for p in plates], [replace(f, time=f.time - delay) for f in forces]
 
 
