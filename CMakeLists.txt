@@ -9,6 +9,9 @@ find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp)
 
+# Parsed once a module, which saves a fifth of the build.
+set(precompiled <nanobind/nanobind.h> <algorithm> <array> <atomic> <cmath> <future> <span> <string> <vector>)
+
 # One module an instruction set. They share no symbol, so no AVX2 code can leak into the portable one.
 function(add_core name)
   nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN jointwise${name} ${sources})
@@ -19,6 +22,7 @@ function(add_core name)
     target_compile_options(${name} PRIVATE -Wall -Wextra -fno-math-errno)
   endif()
   target_compile_options(${name} PRIVATE ${ARGN})
+  target_precompile_headers(${name} PRIVATE ${precompiled})
   install(TARGETS ${name} LIBRARY DESTINATION jointwise/base)
 endfunction()
 
@@ -43,4 +47,5 @@ if(JOINTWISE_X86_64 AND MSVC)
   add_core(_core_avx2 /arch:AVX2)
 elseif(JOINTWISE_X86_64)
   add_core(_core_avx2 -mavx2 -mfma -ffp-contract=fast)
+  target_precompile_headers(_core_avx2 PRIVATE <immintrin.h>)
 endif()
