@@ -98,6 +98,7 @@ def test_doubtful_channels_are_refused(model, names, channels, words):
         lambda text: "Subject 4\n\n" + text.replace("time", "Time (s)"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Text above the rows")
 def test_tables_read_as_people_save_them(tmp_path, change):
     (tmp_path / "emg.csv").write_text(change(CSV))
     table = read_emg(tmp_path / "emg.csv")

@@ -160,7 +160,7 @@ def _torque_section(results: Comparison, files: Sequence[str]) -> Section:
         table.append([f"{name}, {unit}", *map(_number, sizes), str(after.saturated[:, joint].sum())])
     text = (
         f"Of {files[-1]}, from its start; the measured torque is filtered. Saturated samples are shaded, and count "
-        "nowhere."
+        "nowhere. The errors are taken after the predictions have passed the same filter."
     )
     if found:
         text += f" The table scores on {_left_out(files)}, with a fit that has not seen it."
