@@ -13,7 +13,7 @@ from ..base.limits import limit_model
 from ..model.description import GRAVITY, WORLD, Axis, Body, Coordinate, Description, Drive, Joint, Kind
 from ..model.expressions import Expression, Variable, scaled, variables
 from ..model.topology import cycle_error
-from ..numerics.transforms import ORIGIN, Vector, X, Y, Z, rotation, translation, unit, z_along
+from ..numerics.transforms import LARGEST_TURN, ORIGIN, Vector, X, Y, Z, rotation, translation, unit, z_along
 from .urdf_slips import find_slips
 from .xml import Element
 
@@ -148,7 +148,7 @@ def _doubtful_units(element: Element, joint: Joint) -> list[Finding]:
     bounds = [abs(bound) for c in joint.coordinates if c.kind is Kind.ROTATIONAL for bound in (c.lower, c.upper)]
     bound = max(bounds, default=0.0)
     doubts = {
-        f"its rpy holds {turn:g}, which looks like degrees": turn > 2 * math.pi + 0.01,
+        f"its rpy holds {turn:g}, which looks like degrees": turn > LARGEST_TURN,
         f"a bound is {bound:g}, which looks like degrees": 8 * math.pi < bound <= 720,
         f"its origin is {reach:g} away, which looks like millimetres": reach > _FARTHEST,
     }

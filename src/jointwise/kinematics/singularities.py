@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ..base.arrays import Floats, as_floats, broadcast_batches, freeze, require_finite
 from ..base.errors import InputError
 from ..model.arguments import as_finite
-from ..model.model import Model, require_model
+from ..model.model import Model
 from .chains import Chain, Match, chain_of
 from .poses import Reference, jacobian
 
@@ -103,7 +103,6 @@ def wrench_to_torques(
     Args:
         wrench: (..., 6), force and then torque, in N and N m, as `reference` places it; see `jacobian`.
     """
-    require_model(model)
     matrix, wrench = jacobian(model, q, frame, reference), as_floats(wrench, "wrench", (6,))
     broadcast_batches(q=matrix.shape[:-2], wrench=wrench.shape[:-1])
     return (wrench[..., None, :] @ matrix)[..., 0, :]
@@ -116,7 +115,6 @@ def torques_to_wrench(
 
     A component is NaN where the joints cannot tell it: at a singularity, or with fewer than six of them.
     """
-    require_model(model)
     matrix, tau = jacobian(model, q, frame, reference), as_floats(tau, "tau", (model.nv,))
     broadcast_batches(q=matrix.shape[:-2], tau=tau.shape[:-1])
     inverse = pseudoinverse(matrix)

@@ -10,6 +10,7 @@ from ..base.arrays import Floats
 Vector = tuple[float, ...]
 X, Y, Z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
 ORIGIN = (0.0, 0.0, 0.0)
+LARGEST_TURN = 2 * math.pi + 0.01  # A whole turn as people round it. A larger fixed angle is likely in degrees.
 
 
 def translation(offset: Sequence[float] | Floats = ORIGIN) -> Floats:

@@ -8,6 +8,7 @@ from typing import Any
 from ..base.errors import InputError
 from ..io.config import read_config
 from ..io.files import PathLike, as_path
+from ..numerics.transforms import LARGEST_TURN
 from ..robot.drives import DEFAULTS
 from .context import blaming
 from .setting_checks import Check, array, choice, given_values, number, path, record, refuse, table, text
@@ -55,7 +56,7 @@ def placed(optional: Mapping[str, Check]) -> Check:
         entry: dict[str, Any] = pose(name, value)
         if "rpy" in entry and "quaternion" in entry:
             raise InputError(f"the setting {name} has both rpy and a quaternion", "Give one.")
-        if max(map(abs, entry.get("rpy", [0]))) > 2 * math.pi + 0.01:
+        if max(map(abs, entry.get("rpy", [0]))) > LARGEST_TURN:
             raise refuse(f"{name}.rpy", entry["rpy"], "radians: these look like degrees")
         if abs(math.hypot(*entry.get("quaternion", [1])) - 1) > 0.01:
             raise refuse(f"{name}.quaternion", entry["quaternion"], "x, y, z and w, of length 1")

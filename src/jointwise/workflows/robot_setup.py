@@ -19,7 +19,7 @@ from ..model.description import Body
 from ..model.edits import Limits, values_by_name
 from ..model.model import Model
 from ..numerics.lie import so3_exp
-from ..numerics.transforms import ORIGIN, X, Y, Z, rotation, translation, unit
+from ..numerics.transforms import LARGEST_TURN, ORIGIN, X, Y, Z, rotation, translation, unit
 from ..report.summary import sha256
 from ..robot.corrections import with_bodies, with_joint_offsets
 from ..robot.drives import Drives
@@ -168,7 +168,7 @@ def _require_metres(point: list[float] | tuple[float, ...], name: str) -> None:
 
 def _require_small_offsets(model: Model, offsets: Limits) -> None:
     given = values_by_name(model, offsets, "joint_offsets", model.velocity_names)
-    if large := [name for name, value in given.items() if abs(value) > 2 * math.pi + 0.01]:
+    if large := [name for name, value in given.items() if abs(value) > LARGEST_TURN]:
         cause = f"the setting joint_offsets is {given[large[0]]:g} for {large[0]}"
         raise InputError(cause, "Give radians and metres, not degrees or millimetres.")
 
