@@ -26,6 +26,18 @@ function(add_core name)
   install(TARGETS ${name} LIBRARY DESTINATION jointwise/base)
 endfunction()
 
+# All headers in one unit, so that a name which two of them define stops the build. The linker would silently pick one.
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS core/*.hpp)
+list(FILTER headers EXCLUDE REGEX "/pack_[a-z0-9]+.hpp$")  # Alternatives, of which lanes.hpp includes one.
+list(TRANSFORM headers REPLACE ".+" "#include \"\\0\"\n")
+string(JOIN "" includes ${headers})
+file(CONFIGURE OUTPUT all_headers.cpp CONTENT "${includes}")
+add_library(one_definition OBJECT ${CMAKE_CURRENT_BINARY_DIR}/all_headers.cpp)
+target_include_directories(one_definition PRIVATE core)
+target_include_directories(one_definition SYSTEM PRIVATE ${NB_DIR}/include)
+target_link_libraries(one_definition PRIVATE Python::Module Python::NumPy)
+set_target_properties(one_definition PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
 option(JOINTWISE_SANITIZE "Build the portable core alone, with the address and undefined-behaviour sanitizers" OFF)
 if(JOINTWISE_SANITIZE)
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)

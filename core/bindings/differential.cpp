@@ -10,12 +10,12 @@ using TaskRow = std::tuple<int, std::array<double, 6>, bool>;       // frame or 
 using LimitRow = std::tuple<double, double, double, double, bool>;  // lower, upper, velocity, acceleration, locked
 
 // A step holds the GIL throughout. That lets threads share this, and spares a control loop the wait to get it back.
-struct BoundServo {
-  Servo servo;
+struct BoundSolver {
+  DifferentialSolver servo;
   std::vector<Pose<double>> targets;
 };
 
-void build_servo(BoundServo* self, const Tree& tree, const std::vector<TaskRow>& task_rows,
+void build_servo(BoundSolver* self, const Tree& tree, const std::vector<TaskRow>& task_rows,
                  const std::vector<LimitRow>& limit_rows, double dt, double mass, const Triple& fixed_moment,
                  bool keeps_direction, const CollisionScene* scene, const Numbers& clearances) {
   std::vector<ServoProblem::Task> tasks;
@@ -29,8 +29,8 @@ void build_servo(BoundServo* self, const Tree& tree, const std::vector<TaskRow>&
     limits.push_back({lower, upper, speed, acceleration * dt, is_locked});
   }
   ServoProblem problem(tree, std::move(tasks), std::move(limits), dt, mass, Vec3<double>::load(fixed_moment.data()));
-  new (self) BoundServo{{std::move(problem), keeps_direction, scene, clearances},
-                        std::vector(task_rows.size(), Pose<double>::identity())};
+  new (self) BoundSolver{{std::move(problem), keeps_direction, scene, clearances},
+                         std::vector(task_rows.size(), Pose<double>::identity())};
 }
 
 void require_moderate(const Array& array, int count, const char* name) {
@@ -66,9 +66,9 @@ nb::object copied(const std::vector<T>& values, int type) {
 }
 
 // An argument that is not given is None.
-nb::object step(BoundServo& self, nb::handle q_in, nb::handle v_in, nb::handle targets_in, nb::handle twists_in,
+nb::object step(BoundSolver& self, nb::handle q_in, nb::handle v_in, nb::handle targets_in, nb::handle twists_in,
                 nb::handle centre_in, nb::handle posture_in, nb::handle constraints_in) {
-  Servo& servo = self.servo;
+  DifferentialSolver& servo = self.servo;
   const Tree& tree = servo.problem.tree;
   const int tasks = count_of(servo.problem.tasks), frames = tasks - servo.problem.tasks.back().is_mass_centre;
   const Array q = checked(q_in, "q", tree.nq), v = checked(v_in, "v", tree.nv);
@@ -117,7 +117,7 @@ nb::object step(BoundServo& self, nb::handle q_in, nb::handle v_in, nb::handle t
   return nb::make_tuple(next_q.object(), velocity, static_cast<int>(status), scale, errors.object(), met);
 }
 
-nb::object jacobian(BoundServo& self, nb::handle source) {
+nb::object jacobian(BoundSolver& self, nb::handle source) {
   const Array q = checked(source, "q", self.servo.problem.tree.nq);
   return copied(self.servo.jacobian_at(q.data()), NPY_DOUBLE);
 }
@@ -144,7 +144,7 @@ nb::object solve_quadratic_program(nb::handle H_in, nb::handle b_in, nb::handle 
 }  // namespace
 
 void bind_differential(nb::module_& module) {
-  nb::class_<BoundServo>(module, "Servo")
+  nb::class_<BoundSolver>(module, "DifferentialSolver")
       .def("__init__", build_servo, kOther, kOther, kOther, kOther, kOther, kOther, kOther, nb::arg().none(), kOther,
            nb::keep_alive<1, 2>(), nb::keep_alive<1, 9>())
       .def("step", step, kArray, kArray, kArray, kArray, kArray, kArray, kArray)

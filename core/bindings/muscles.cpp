@@ -10,14 +10,15 @@ using Matrix4 = std::array<double, 16>;
 // body, axis, placement, and then the other fields of PathPoint or of PathWrap and its surface, in order.
 using PathPointRow = std::tuple<int, int, Matrix4, Triple, std::array<int, 3>, int, double, double>;
 using WrapRow = std::tuple<int, int, Matrix4, WrapShape, Triple, std::array<int, 2>, PlaneMethod, int, int>;
-using PathRow = std::tuple<std::vector<PathPointRow>, std::vector<WrapRow>>;
+using PathRow = std::tuple<std::vector<PathPointRow>, std::vector<WrapRow>, int, std::vector<std::pair<int, int>>>;
 using CurveRow = std::tuple<std::vector<double>, std::vector<std::array<double, 4>>>;
 using MuscleRow = std::tuple<std::array<double, 9>, std::array<int, 4>>;  // The numbers of Muscle, and its curves.
 
 void build_paths(PathSet* self, const Tree& tree, const Graph& graph, const std::vector<PathRow>& rows) {
   std::vector<Path> paths;
-  for (const auto& [points, wraps] : rows) {
+  for (const auto& [points, wraps, length, arms] : rows) {
     Path& path = paths.emplace_back();
+    path.formula = {length, arms};
     for (const auto& [body, axis, placement, location, glide, condition, lower, upper] : points) {
       const Frame frame{axis, Pose<double>::load(placement.data())};
       path.points.push_back({body, frame, Vec3<double>::load(location.data()), glide, condition, lower, upper});
@@ -138,7 +139,7 @@ nb::object share(nb::handle matrix, nb::handle target, nb::handle lower, nb::han
 // (..., 2, columns): the least and the greatest of each x that gives the same moments as `start`.
 nb::object ranges(nb::handle matrix, nb::handle start, nb::handle lower, nb::handle upper, int rows, int columns) {
   const auto kernel = [&](Inputs<double, 4> in, double* out) {
-    thread_local Simplex simplex;
+    thread_local LinearProgram simplex;
     std::fill_n(out, 2 * columns, kNaN);
     for (int j = 0; j < columns; ++j) {
       if (!(in[2][j] <= in[1][j] && in[1][j] <= in[3][j])) return;

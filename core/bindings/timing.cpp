@@ -28,7 +28,7 @@ void bind_curves(nb::module_& module) {
                           nb::handle time) {
     const Array a(path_breaks, "s"), b(path_pieces, "the path"), c(law_breaks, "time"), d(law_pieces, "the law");
     const Array times(time, "time");
-    const Path path = pieces<3>(a, b, length(b, 2));
+    const PathCurve path = pieces<3>(a, b, length(b, 2));
     const Law law = pieces<5>(c, d, 1);
     const auto at = row(times);
     const Array s({}, {length(times, 0)}), motion({}, {4, length(times, 0), length(b, 2)});

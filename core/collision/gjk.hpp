@@ -23,7 +23,7 @@ struct Difference {
 };
 
 // Up to three corners, none of which can be spared, and the point between them that is nearest to the origin.
-class Simplex {
+class GjkSimplex {
  public:
   Vector nearest;
 
@@ -113,7 +113,7 @@ struct Bracket {
   double upper = kInfinity;   // The distance of `simplex.nearest`.
   Vector normal{0, 0, 1};     // From A to B.
   bool overlaps = false;      // Or they touch. The bounds then say nothing of the depth.
-  Simplex simplex;
+  GjkSimplex simplex;
 };
 
 inline constexpr double kGapTolerance = 1e-10;  // m

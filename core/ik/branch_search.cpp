@@ -217,7 +217,7 @@ void BranchSearch::descend(bool keeps_limits, Next&& next) {
   for (bool more = true;;) {
     for (int l = 0; l < kLanes && more; ++l) {
       if (descent_.is_running(l) || !(more = next(loaded))) continue;
-      descent_.load(l, &target_, q_.data(), Descent::kPatience);
+      descent_.load(l, &target_, q_.data(), PoseDescent::kPatience);
       ++loaded, ++running;
     }
     if (running == 0) return;

@@ -55,7 +55,7 @@ class BranchSearch {
   const BranchMethod* method_ = nullptr;
   Pose<double> target_;
   const double* start_ = nullptr;
-  Descent descent_;
+  PoseDescent descent_;
   State<double> state_;
   std::uint64_t tree_ = 0;
   // What the target does not change, kept while problem and start stay the same. A is the first axis, and L the last.

@@ -4,7 +4,8 @@
 
 namespace jw {
 
-Servo::Servo(ServoProblem problem_, bool keeps_direction, const CollisionScene* scene, Numbers clearances)
+DifferentialSolver::DifferentialSolver(ServoProblem problem_, bool keeps_direction, const CollisionScene* scene,
+                                       Numbers clearances)
     : problem(std::move(problem_)),
       n_(problem.tree.nv),
       keeps_direction_(keeps_direction),
@@ -25,17 +26,17 @@ Servo::Servo(ServoProblem problem_, bool keeps_direction, const CollisionScene* 
   reserve(0);
 }
 
-void Servo::reserve(int constraints) {
+void DifferentialSolver::reserve(int constraints) {
   const int rows = constraints + CollisionGuard::kMostRows;
   allowed_.reserve(rows), directed_.reserve(rows + problem.rows), met.reserve(4 * n_ + rows + 1);
 }
 
-const Numbers& Servo::jacobian_at(const double* q) noexcept {
+const Numbers& DifferentialSolver::jacobian_at(const double* q) noexcept {
   rows_.place(q), rows_.compare(rows_.poses.data()), rows_.differentiate();
   return rows_.jacobian;
 }
 
-StepStatus Servo::step(const ServoRequest& request, double* next_q) noexcept {
+StepStatus DifferentialSolver::step(const ServoRequest& request, double* next_q) noexcept {
   read_command(request);
   find_ranges(request);
   aim_.begin(request.q, targets_.data());
@@ -63,7 +64,7 @@ StepStatus Servo::step(const ServoRequest& request, double* next_q) noexcept {
 }
 
 // Splits the command into a twist, and the error that the twist would leave after this step.
-void Servo::read_command(const ServoRequest& request) noexcept {
+void DifferentialSolver::read_command(const ServoRequest& request) noexcept {
   rows_.place(request.q);
   for (int t = 0; t < count_of(targets_); ++t) {
     targets_[t] = request.has_poses || problem.tasks[t].is_mass_centre ? request.targets[t] : rows_.poses[t];
@@ -80,7 +81,7 @@ void Servo::read_command(const ServoRequest& request) noexcept {
   }
 }
 
-void Servo::find_ranges(const ServoRequest& request) noexcept {
+void DifferentialSolver::find_ranges(const ServoRequest& request) noexcept {
   const double kept = 1 - 1 / max(steps_to_rest(problem, request.v), 1.0);
   for (int i = 0; i < n_; ++i) {
     const JointLimits& limits = problem.limits[i];
@@ -92,7 +93,7 @@ void Servo::find_ranges(const ServoRequest& request) noexcept {
   }
 }
 
-void Servo::allow(const ServoRequest& request, double urge) noexcept {
+void DifferentialSolver::allow(const ServoRequest& request, double urge) noexcept {
   for (int i = 0; i < n_; ++i) allowed_.lower[i] = ranges_[i].low, allowed_.upper[i] = ranges_[i].high;
   allowed_.rows = 0;
   for (int r = 0; r < request.constraints; ++r) {
@@ -107,7 +108,7 @@ void Servo::allow(const ServoRequest& request, double urge) noexcept {
 
 // Maximises alpha, up to `most`, with J v = alpha * twist. The last unknown is alpha times the joint speed that the
 // twist needs. Its free minimum lies so far beyond its bound that the least velocity comes second.
-bool Servo::keep_direction(double most) noexcept {
+bool DifferentialSolver::keep_direction(double most) noexcept {
   const double speed = max(largest(aim_.velocity), 1e-6), unit = most > 0 ? speed / most : 1;
   directed_.rows = 0;
   std::copy_n(allowed_.lower.begin(), n_, directed_.lower.begin());
@@ -128,7 +129,7 @@ bool Servo::keep_direction(double most) noexcept {
   return true;
 }
 
-bool Servo::choose_velocity(const ServoRequest& request, double share) noexcept {
+bool DifferentialSolver::choose_velocity(const ServoRequest& request, double share) noexcept {
   for (const double urge : {1.0, 0.1, 0.0}) {
     allow(request, urge);
     if (keeps_direction_ && !aim_.is_escaping && keep_direction(share)) return true;
@@ -140,7 +141,7 @@ bool Servo::choose_velocity(const ServoRequest& request, double share) noexcept 
 }
 
 // Returns whether the caller's constraints hold.
-bool Servo::list_limits(const ServoRequest& request) noexcept {
+bool DifferentialSolver::list_limits(const ServoRequest& request) noexcept {
   met.clear();
   for (int i = 0; i < n_; ++i) {
     const int kinds = ranges_[i].kinds_met(problem.limits[i], request.v[i], velocity[i]);
@@ -166,7 +167,7 @@ bool Servo::list_limits(const ServoRequest& request) noexcept {
   return all_hold;
 }
 
-StepStatus Servo::judge(const ServoRequest& request, bool is_feasible) noexcept {
+StepStatus DifferentialSolver::judge(const ServoRequest& request, bool is_feasible) noexcept {
   // A micrometre of a pose, or ten a second of a twist, is beneath notice.
   const double negligible = problem.least_weight * (request.has_poses ? 1e-6 / problem.dt : 1e-5);
   const double size = norm(command_), missed = rows_.miss(command_, velocity, missed_);
@@ -190,7 +191,7 @@ StepStatus Servo::judge(const ServoRequest& request, bool is_feasible) noexcept 
 }
 
 // A long step can give the very twist that a pose asks for, and still curve off it.
-bool Servo::has_arrived(const ServoRequest& request) const noexcept {
+bool DifferentialSolver::has_arrived(const ServoRequest& request) const noexcept {
   constexpr double kArrived = 1e-3;  // m and rad, together
   for (int t = 0; t < count_of(targets_); ++t) {
     const bool has_target = request.has_poses || problem.tasks[t].is_mass_centre;
@@ -199,7 +200,7 @@ bool Servo::has_arrived(const ServoRequest& request) const noexcept {
   return true;
 }
 
-void Servo::advance(const double* q, double* next_q) noexcept {
+void DifferentialSolver::advance(const double* q, double* next_q) noexcept {
   for (int i = 0; i < n_; ++i) move_[i] = velocity[i] * problem.dt;
   integrate(problem.tree, q, move_.data(), next_q);
   for (int i = 0; i < n_; ++i) {

@@ -22,11 +22,11 @@ struct ServoRequest {
 };
 
 // It remembers nothing from one step to the next, and is one thread's workspace.
-class Servo {
+class DifferentialSolver {
  public:
   // The scene may be null. If not, it must outlive the servo, and each of its pairs has a clearance.
-  Servo(ServoProblem problem, bool keeps_direction, const CollisionScene* scene, Numbers clearances);
-  Servo(const Servo&) = delete;
+  DifferentialSolver(ServoProblem problem, bool keeps_direction, const CollisionScene* scene, Numbers clearances);
+  DifferentialSolver(const DifferentialSolver&) = delete;
 
   // Allocates, if there are more constraints than ever before. step() does not.
   void reserve(int constraints);

@@ -3,7 +3,7 @@
 namespace jw {
 namespace {
 
-constexpr Descent kRough{.iterations = 14, .tolerance = 3e-2, .near = false, .bound_passes = 2, .rough = true};
+constexpr MarkerDescent kRough{.iterations = 14, .tolerance = 3e-2, .near = false, .bound_passes = 2, .rough = true};
 constexpr int kMostRounds = 6;
 constexpr int kDeepestRestart = 5;  // Bounds the work on long chains, such as a spine.
 

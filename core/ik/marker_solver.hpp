@@ -7,7 +7,7 @@
 
 namespace jw {
 
-struct Descent {
+struct MarkerDescent {
   int iterations = 200;
   double tolerance = 3e-6;  // On a step, which is then still taken: Newton leaves about its square.
   bool near = true;         // The start is close to the minimum, so begin with the true Hessian.
@@ -34,7 +34,7 @@ class MarkerSolver {
         loops_(problem.closures.size()),
         loop_force_(problem.closures.size()) {}
 
-  void descend(const Descent& options) noexcept {
+  void descend(const MarkerDescent& options) noexcept {
     const bool hard = !options.rough;
     system.rough = options.rough;
     stiffness_ = hard ? kHardStiffness : 1.0;

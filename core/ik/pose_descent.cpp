@@ -18,7 +18,7 @@ void keep(const Mask& mask, const std::vector<Pack>& from, std::vector<Pack>& to
 
 }  // namespace
 
-void Descent::reset(const PoseProblem& problem, const DescentSettings& settings) {
+void PoseDescent::reset(const PoseProblem& problem, const DescentSettings& settings) {
   problem_ = &problem, settings_ = settings;
   // A damping that the user fixes is in the user's units.
   trial_.reset(problem, settings.form, settings.adapts_damping ? 1 / (kRadian * problem.length) : 1);
@@ -38,7 +38,7 @@ void Descent::reset(const PoseProblem& problem, const DescentSettings& settings)
   running_ = solved_ = stalled_ = Mask(false);
 }
 
-void Descent::load(int lane, const Pose<double>* targets, const double* q, int patience) noexcept {
+void PoseDescent::load(int lane, const Pose<double>* targets, const double* q, int patience) noexcept {
   const Mask only = lane_numbers() == Pack(lane);
   const auto set = [&](Pack& to, double value) { to = select(only, Pack(value), to); };
   const auto set_vector = [&](Vec3<Pack>& to, const Vec3<double>& v) { to = select(only, spread<Pack>(v), to); };
@@ -53,7 +53,7 @@ void Descent::load(int lane, const Pose<double>* targets, const double* q, int p
   running_ = running_ || only;
 }
 
-Mask Descent::iterate() noexcept {
+Mask PoseDescent::iterate() noexcept {
   const Mask was_running = running_, accepted = judge(trial_.evaluate());
   running_ = running_ && !(solved_ || stalled_) && iterations_ < Pack(settings_.max_iterations);
   if (any(running_)) {
@@ -65,7 +65,7 @@ Mask Descent::iterate() noexcept {
 }
 
 // Accepts the trial or not, and adapts to that.
-Mask Descent::judge(const Pack& cost) noexcept {
+Mask PoseDescent::judge(const Pack& cost) noexcept {
   const bool adapts = settings_.adapts_damping || settings_.adapts_step;
   Mask met(true);
   for (std::size_t t = 0; t < position_error2_.size(); ++t) {
@@ -92,7 +92,7 @@ Mask Descent::judge(const Pack& cost) noexcept {
 
 // Returns lambda squared. Damping that grows with the error would make a rail or a mobile base creep to a far target,
 // so there the first step is the sliders' alone and all but undamped, and the descent begins anew where it ends.
-Pack Descent::choose_damping() noexcept {
+Pack PoseDescent::choose_damping() noexcept {
   const Pack damping =
       (settings_.adapts_damping ? gain_ * cost_ : settings_.damping * settings_.damping) + kLeastDamping;
   if (!slides_first_) return damping;
@@ -105,7 +105,7 @@ Pack Descent::choose_damping() noexcept {
   return select(is_far, 1e-6 / (problem_->length * problem_->length), damping);
 }
 
-void Descent::solve(const Pack* jacobian, const Pack* error, const Pack& damping) noexcept {
+void PoseDescent::solve(const Pack* jacobian, const Pack* error, const Pack& damping) noexcept {
   const int m = problem_->rows, n = count_of(step_);
   if (!settings_.adapts_damping && settings_.damping == 0) {
     pseudoinverse_solve(m, n, jacobian, error, step_.data(), work_.data());
@@ -118,7 +118,7 @@ void Descent::solve(const Pack* jacobian, const Pack* error, const Pack& damping
 }
 
 // Takes each unknown that the step would carry past a limit only as far as that, and out of the system.
-bool Descent::hold_at_limits() noexcept {
+bool PoseDescent::hold_at_limits() noexcept {
   const int m = problem_->rows, n = count_of(step_);
   bool found = false;
   for (const int j : bounded_) {
@@ -138,7 +138,7 @@ bool Descent::hold_at_limits() noexcept {
   return found;
 }
 
-void Descent::take_step() noexcept {
+void PoseDescent::take_step() noexcept {
   std::ranges::fill(held_step_, Pack(0.0));
   const Pack damping = choose_damping();
   solve(jacobian_.data(), error_.data(), damping);

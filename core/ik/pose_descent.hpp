@@ -16,7 +16,7 @@ struct DescentSettings {
   bool keeps_limits = true;
 };
 
-class Descent {
+class PoseDescent {
  public:
   enum class Stop { kSolved, kStalled, kOutOfIterations };
   // The patience of a descent that can be tried again from elsewhere, and of one that runs until it cannot improve.

@@ -13,11 +13,11 @@ constexpr int kMoreRestarts = 3;
 int first_patience(const PoseSolver& solver) noexcept {
   const DescentSettings& settings = solver.settings;
   const bool is_slow = settings.step < 1 || (!settings.adapts_damping && settings.damping > 0);
-  return is_slow || solver.restarts == 0 ? Descent::kToTheEnd : 2 * Descent::kPatience;
+  return is_slow || solver.restarts == 0 ? PoseDescent::kToTheEnd : 2 * PoseDescent::kPatience;
 }
 
 int restart_patience(const PoseSolver& solver) noexcept {
-  return static_cast<int>(Descent::kPatience / std::clamp(solver.settings.step, 1e-6, 1.0));
+  return static_cast<int>(PoseDescent::kPatience / std::clamp(solver.settings.step, 1e-6, 1.0));
 }
 
 }  // namespace
@@ -67,8 +67,8 @@ void PoseSearch::record(int lane) {
   const PoseProblem& problem = solver_->problem;
   Job& job = jobs_[lane];
   answers_.iterations[job.n] += descent_.iterations(lane), answers_.restarts[job.n] = job.restart;
-  const Descent::Stop stop = descent_.stop(lane);
-  const bool solved = stop == Descent::Stop::kSolved;
+  const PoseDescent::Stop stop = descent_.stop(lane);
+  const bool solved = stop == PoseDescent::Stop::kSolved;
   descent_.read(lane, q_.data());
   if (solver_->settings.keeps_limits) {
     problem.choose_turns(q_.data(), job.start.data());
@@ -102,7 +102,7 @@ bool PoseSearch::go_on(int lane) {
       if (job.successes > 0 && sqrt(found[0].distance2) > sqrt(job.best) - 1e-3) return false;
       job.origin.assign(branches_.q(found[0]), branches_.q(found[0]) + q_.size());
       job.last_restart = ++job.restart;
-      load(lane, job.origin.data(), Descent::kPatience);
+      load(lane, job.origin.data(), PoseDescent::kPatience);
       return true;
     }
   }
@@ -113,7 +113,7 @@ bool PoseSearch::go_on(int lane) {
   }
   if (job.successes > 0) return false;
   job.polishing = true;  // Restarts give up early, so the best of them is not yet the nearest pose.
-  load(lane, answers_.q + job.n * q_.size(), Descent::kToTheEnd);
+  load(lane, answers_.q + job.n * q_.size(), PoseDescent::kToTheEnd);
   return true;
 }
 

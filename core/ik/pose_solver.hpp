@@ -17,7 +17,7 @@ struct PoseSolver {
 struct PoseAnswers {
   double *q, *start, *position_error, *orientation_error;  // (nq), (nq), (targets), (targets)
   std::int32_t *iterations, *restarts;
-  std::uint8_t* stop;  // A Descent::Stop
+  std::uint8_t* stop;  // A PoseDescent::Stop
   bool* start_moved;
 };
 
@@ -52,7 +52,7 @@ class PoseSearch {
   const PoseSolver* solver_ = nullptr;
   PoseRequests requests_;
   PoseAnswers answers_;
-  Descent descent_;
+  PoseDescent descent_;
   BranchSearch branches_;
   Job jobs_[kLanes];
   std::vector<double> q_, scratch_;

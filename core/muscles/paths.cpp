@@ -42,6 +42,10 @@ PathSet::PathSet(const Tree& tree_, Graph graph_, std::vector<Path> paths_)
       include(wrap.body, wrap.frame.axis);
       require_index(wrap.surface.side.axis, 3, "side");
     }
+    require_index(path.formula.length + 1, graph.size() + 1, "node");
+    for (const auto& [coordinate, arm] : path.formula.arms) {
+      require_index(coordinate, graph.size(), "node"), require_index(arm, graph.size(), "node");
+    }
     path.base = base;
   }
 }
@@ -73,6 +77,7 @@ double PathSolver::traced_length() const noexcept {
 // Fills vertices_ and poses_, and returns the length.
 double PathSolver::trace(const Path& path, const State<double>& state) noexcept {
   vertices_.clear();
+  if (path.formula.length >= 0) return graph_.value[path.formula.length];
   for (int n = 0; n < count_of(path.points); ++n) {
     const PathPoint& point = path.points[n];
     if (point.condition >= 0) {
@@ -204,6 +209,13 @@ void PathSolver::measure(const PathSet& set, State<double>& state, double* lengt
     double* const row = std::exchange(arms, arms + tree.nv);
     std::fill_n(row, tree.nv, std::isnan(length) ? kNaN : 0.0);
     if (std::isnan(length)) continue;
+    const auto add_gradient = [&](int node, double factor) {
+      for (int entry = set.graph.first_entry(node); entry < set.graph.first_entry(node + 1); ++entry) {
+        row[set.graph.input_of(entry)] += factor * graph_.gradient[entry];
+      }
+    };
+    if (path.formula.length >= 0 && path.formula.arms.empty()) add_gradient(path.formula.length, -1.0);
+    for (const auto& [coordinate, arm] : path.formula.arms) add_gradient(coordinate, graph_.value[arm]);
     find_pulls(path);
     const auto project = [&](int axis, const Six<double>& pull) {
       for (int k = axis; k != path.base; k = tree.axes[k].parent) {
@@ -217,13 +229,9 @@ void PathSolver::measure(const PathSet& set, State<double>& state, double* lengt
       const PathPoint& point = path.points[n];
       project(point.frame.axis, point_pulls_[n]);
       for (int i = 0; i < 3; ++i) {
-        const int node = point.glide[i];
-        if (node < 0) continue;
-        const double along =
-            dot(state.pose[point.frame.axis].R * point.frame.placement.R.column(i), point_pulls_[n].linear);
-        for (int entry = set.graph.first_entry(node); entry < set.graph.first_entry(node + 1); ++entry) {
-          row[set.graph.input_of(entry)] += along * graph_.gradient[entry];
-        }
+        if (point.glide[i] < 0) continue;
+        const Vec3<double> along = state.pose[point.frame.axis].R * point.frame.placement.R.column(i);
+        add_gradient(point.glide[i], dot(along, point_pulls_[n].linear));
       }
     }
   }
@@ -234,6 +242,7 @@ void PathSolver::add_wrenches(const PathSet& set, const State<double>& state, co
   evaluate_graph(set, state);
   for (const Path& path : set.paths) {
     const double length = trace(path, state), tension = *tensions++;
+    if (path.formula.length >= 0 && tension != 0) std::fill_n(wrenches, 6 * set.tree.frames.size(), kNaN);
     if (std::isnan(length)) vertices_.clear();
     find_pulls(path);
     const auto add = [&](int body, const Six<double>& pull) {

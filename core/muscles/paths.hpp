@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "kinematics/poses.hpp"
@@ -26,9 +27,16 @@ struct PathWrap {
   int first, last;  // Only the stretch between these two of the path's points may wrap.
 };
 
+// A length that is a function of the coordinates. It has no line of action, and so gives no wrenches.
+struct PathFormula {
+  int length = -1;                        // A node of the set's graph, or -1 for a path of points.
+  std::vector<std::pair<int, int>> arms;  // The nodes of a coordinate and of its arm. Without any: -d length / dq.
+};
+
 struct Path {
-  std::vector<PathPoint> points;  // Without any, the length is NaN.
+  std::vector<PathPoint> points;  // Without any, and without a formula, the length is NaN.
   std::vector<PathWrap> wraps;
+  PathFormula formula;
   int base = 0;  // Filled in by PathSet: the last axis that carries all of it. No joint up to there is crossed.
 };
 

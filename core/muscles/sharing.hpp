@@ -42,7 +42,7 @@ class Sharing {
   std::vector<Variable> variables_;
   std::vector<double> columns_, target_;  // (variables, m) and (m,), with each row scaled to a largest entry of 1.
   std::vector<double> loaded_, residual_, size_, hessian_, direction_, events_, linear_;
-  Simplex simplex_;
+  LinearProgram simplex_;
 };
 
 }  // namespace jw

@@ -12,7 +12,7 @@ constexpr double kTie = 1e-12;
 
 }  // namespace
 
-void Simplex::pivot(std::vector<double>& tableau, int rows, int row, int column) const noexcept {
+void LinearProgram::pivot(std::vector<double>& tableau, int rows, int row, int column) const noexcept {
   double* const own = &tableau[row * columns_];
   const double inverse = 1 / own[column];
   for (int j = 0; j < columns_; ++j) own[j] *= inverse;
@@ -25,7 +25,7 @@ void Simplex::pivot(std::vector<double>& tableau, int rows, int row, int column)
   }
 }
 
-void Simplex::reset(const double* matrix, int rows, int columns) {
+void LinearProgram::reset(const double* matrix, int rows, int columns) {
   columns_ = columns;
   reduced_.assign(matrix, matrix + rows * columns);
   const auto by_size = [](double a, double b) { return abs(a) < abs(b); };
@@ -45,7 +45,7 @@ void Simplex::reset(const double* matrix, int rows, int columns) {
   reduced_.resize((rank_ + 1) * columns);
 }
 
-double Simplex::minimise(const double* cost, const double* lower, const double* upper, double* x) {
+double LinearProgram::minimise(const double* cost, const double* lower, const double* upper, double* x) {
   const int n = columns_;
   tableau_ = reduced_, basis_ = first_basis_;
   double* const gain = tableau_.data() + rank_ * n;
@@ -88,8 +88,8 @@ double Simplex::minimise(const double* cost, const double* lower, const double* 
   return kNaN;
 }
 
-void Simplex::find_ranges(const double* start, const double* lower, const double* upper, double* least,
-                          double* greatest) {
+void LinearProgram::find_ranges(const double* start, const double* lower, const double* upper, double* least,
+                                double* greatest) {
   const int n = columns_;
   std::copy_n(start, n, least), std::copy_n(start, n, greatest);
   cost_.assign(n, 0.0);

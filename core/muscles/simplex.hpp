@@ -7,7 +7,7 @@
 
 namespace jw {
 
-class Simplex {
+class LinearProgram {
  public:
   // A is (rows, columns), and its rows may depend on each other.
   void reset(const double* matrix, int rows, int columns);

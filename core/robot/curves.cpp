@@ -29,7 +29,8 @@ std::array<double, 4> quintic(const double* c, double t) noexcept {
 
 }  // namespace
 
-void follow(const Path& path, const Law& law, std::span<const double> times, double* places, double* motion) noexcept {
+void follow(const PathCurve& path, const Law& law, std::span<const double> times, double* places,
+            double* motion) noexcept {
   const std::size_t width = path.width, block = times.size() * width;
   std::size_t span = 0, piece = 0;
   for (std::size_t n = 0; n < times.size(); ++n) {
@@ -69,7 +70,7 @@ void passing_times(const Law& law, std::span<const double> places, double* times
   }
 }
 
-std::vector<double> cut_motion(const Path& path, const Law& law, int parts, double tolerance, bool every_break,
+std::vector<double> cut_motion(const PathCurve& path, const Law& law, int parts, double tolerance, bool every_break,
                                const double* limits) {
   constexpr double kMostTravel = 0.1;  // rad or m in one interval, so that gravity too is a parabola there.
   constexpr double kMostCuts = 32;

@@ -16,18 +16,18 @@ struct Pieces {
 
   const double* piece(std::size_t i) const noexcept { return coefficients + i * (kDegree + 1) * width; }
 };
-using Path = Pieces<3>;
+using PathCurve = Pieces<3>;
 using Law = Pieces<5>;  // One wide, and never falling.
 
 // s, (times), and q with its first three time derivatives, (4, times, width).
-void follow(const Path& path, const Law& law, std::span<const double> times, double* s, double* motion) noexcept;
+void follow(const PathCurve& path, const Law& law, std::span<const double> times, double* s, double* motion) noexcept;
 
 // When the law passes each of `places`.
 void passing_times(const Law& law, std::span<const double> places, double* times) noexcept;
 
 // Times that cut each piece of the law into `parts` or more, until a parabola in each interval misses each joint's
 // acceleration by about `tolerance` of its peak, or of its `limits`. The path's breaks are cut where that takes it.
-std::vector<double> cut_motion(const Path& path, const Law& law, int parts, double tolerance, bool every_break,
+std::vector<double> cut_motion(const PathCurve& path, const Law& law, int parts, double tolerance, bool every_break,
                                const double* limits);
 
 // The highest and lowest of each column of `values`, (2 * intervals + 1, width), which holds the ends and middles of

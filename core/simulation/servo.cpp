@@ -93,7 +93,7 @@ class Stepper {
 
 }  // namespace
 
-void follow(const Plant& plant, const Servo& servo, const Plan& plan, double* q_out, double* asked) {
+void follow(const Plant& plant, const JointController& servo, const Plan& plan, double* q_out, double* asked) {
   const int n = plant.tree.nv;
   Stepper stepper(plant, servo.step);
   State<double> state;

@@ -28,7 +28,7 @@ struct Plant {
 
 // The correction is stiffness * (q_d - q) + damping * (v_d - v). Without a model it is a torque. With one it is an
 // acceleration, and the torque is computed from the measured state.
-struct Servo {
+struct JointController {
   const Tree* model;
   std::vector<double> stiffness, damping;
   double step;  // s
@@ -42,6 +42,6 @@ struct Plan {
 };
 
 // Starts on the plan. Writes q, and the torque that is asked for before saturation, until the run ends.
-void follow(const Plant& plant, const Servo& servo, const Plan& plan, double* q, double* asked);
+void follow(const Plant& plant, const JointController& servo, const Plan& plan, double* q, double* asked);
 
 }  // namespace jw

@@ -9,9 +9,9 @@ from ._core_collision import CollisionScene
 from ._core_portable import Tree
 from .arrays import Floats
 
-__all__ = ["Servo", "solve_quadratic_program"]
+__all__ = ["DifferentialSolver", "solve_quadratic_program"]
 
-class Servo:
+class DifferentialSolver:
     def __init__(
         self,
         tree: Tree,

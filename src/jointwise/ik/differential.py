@@ -101,7 +101,7 @@ class DifferentialIK:
                 "Lock these coordinates, or use solve_ik.",
                 path=model._path,
             )
-        self._core = core.Servo(
+        self._core = core.DifferentialSolver(
             model._tree,
             tasks,
             _limit_rows(limited, in_loops),

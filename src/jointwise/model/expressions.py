@@ -60,6 +60,11 @@ def polynomial(operand: Expression, coefficients: Sequence[float]) -> Expression
     return Polynomial(operand, np.array([coefficients], dtype=float))
 
 
+def as_expression(value: Expression | float, operand: Expression) -> Expression:
+    """A constant becomes a function of `operand`."""
+    return polynomial(operand, [value]) if isinstance(value, float) else value
+
+
 def scaled(expression: Expression, factor: float, offset: float = 0.0) -> Expression:
     if not isinstance(expression, Polynomial):
         return polynomial(expression, (factor, offset))

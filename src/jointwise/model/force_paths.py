@@ -54,10 +54,19 @@ class Wrap:
 
 
 @dataclass(frozen=True, eq=False)
+class Formula:
+    """A path that is only functions of the coordinates, as fitted to one of points. It has no line of action."""
+
+    length: Expression
+    arms: tuple[tuple[str, Expression], ...] = ()  # By coordinate. Without any, minus the length's derivatives.
+
+
+@dataclass(frozen=True, eq=False)
 class ForcePath:
-    points: tuple[PathPoint, ...]  # Empty if the path itself is of an unsupported kind.
+    points: tuple[PathPoint, ...]  # Empty with a formula, and if the path itself is of an unsupported kind.
     wraps: tuple[Wrap, ...] = ()
     lacking: tuple[str, ...] = ()  # Phrases that name what the file has and this leaves out.
+    formula: Formula | None = None
 
     @property
     def bodies(self) -> set[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from ..base.arrays import Floats
 from ..base.engine import core
 from .expressions import Expression, GraphBuilder, Polynomial, Variable
-from .force_paths import GLIDE_ARGUMENT, ForcePath, Glide, PathPoint, Shape, Wrap
+from .force_paths import GLIDE_ARGUMENT, ForcePath, Formula, Glide, PathPoint, Shape, Wrap
 from .model import Model
 
 _RANGE_SLACK = 1e-5  # Of a conditional point.
@@ -48,7 +48,12 @@ def compile_paths(model: Model, paths: Sequence[ForcePath]) -> core.PathSet:
         form = core.WrapShape[surface.shape.name], size, surface.side or (0, 0), core.PlaneMethod[wrap.method.upper()]
         return *place(surface.body, surface.pose), *form, min(wrap.first, 10**6), min(wrap.last, 10**6)
 
-    rows = [(list(map(point_row, path.points)), list(map(wrap_row, path.wraps))) for path in paths]
+    def formula_row(formula: Formula | None) -> tuple[int, list[tuple[object, ...]]]:
+        if formula is None:
+            return -1, []
+        return builder.node(formula.length), [(builder.named[name], builder.node(arm)) for name, arm in formula.arms]
+
+    rows = [(list(map(point_row, p.points)), list(map(wrap_row, p.wraps)), *formula_row(p.formula)) for p in paths]
     return core.PathSet(model._tree, builder.build(), rows)
 
 
