@@ -48,3 +48,4 @@ class Recording:
     analog_units: tuple[str, ...] = ()
     computed: Mapping[str, ComputedPoint] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()  # All that the reader guessed or repaired, the markers' too.
+    subjects: tuple[str, ...] = ()  # The labels that the file has for people, which reports leave out.

@@ -4,6 +4,7 @@ A guess can hide a real collision, so each is narrow and is reported. That two s
 no reason to drop them: it would save only time.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -19,7 +20,7 @@ from .parts import Part, compile_scene
 
 _SAMPLES = 400
 _TOUCHING = 1e-6  # m
-_ALWAYS, _MOSTLY, _OFTEN = 0.99, 0.5, 0.2  # Shares of the samples.
+_ALWAYS, _NEARLY_ALWAYS, _MOSTLY, _OFTEN = 0.99, 0.9, 0.5, 0.2  # Shares of the samples.
 _NEIGHBOURS = 3  # The most moving joints between two links of one wrist or hip.
 
 
@@ -34,7 +35,9 @@ class _Relation:
     """How two links are joined."""
 
     is_adjacent: bool  # By one moving joint or a loop closure, with no other link's shapes in between.
-    is_near: bool  # Links farther apart that always overlap have wrong shapes, which must not be hidden.
+    joints: int  # That move; 0 if one of the two is the world.
+    is_near: bool  # Of one wrist or hip.
+    is_limited: bool  # Every joint between them has limits within one turn.
     are_jaws: bool  # On two branches that one coordinate drives, or that only slide.
 
 
@@ -53,10 +56,15 @@ def guess_exclusions(model: Model, parts: Sequence[Part], pairs: Indices, skip_a
         scene, columns = compile_scene(model, parts, pairs[sampled]), np.flatnonzero(sampled)
         for row, q in zip(touches, sample_poses(model), strict=True):
             row[columns[scene.closer_than(q, _TOUCHING)[:, 0].astype(int)]] = True
+    touches = _as_wholes(touches, [(parts[a].whole or a, parts[b].whole or b) for a, b in pairs.tolist()])
     share, at_rest = touches.mean(axis=0), touches[0]
     always = near & (share >= _ALWAYS)
     jaws = ~always & (share > 0) & np.array([relation.are_jaws for relation in relations], bool)
-    mostly = ~always & ~jaws & near & at_rest & (share > _MOSTLY)
+    # Joint limits are set so that links do not hit each other in most of the range. Shapes that do are too coarse.
+    limited = np.array([relation.is_limited for relation in relations], bool)
+    mostly = ~always & ~jaws & (share > _MOSTLY) & near & (at_rest | limited)
+    hinged = np.array([relation.joints == 1 for relation in relations], bool) & limited & (share > _OFTEN)
+    mostly |= ~always & ~jaws & (hinged | _is_unavoidable(share, links, len(chains.shaped)))
     ignored = adjacent | always | jaws | mostly
 
     def named(flags: Flags, by: Sequence[tuple[str, str]] = names, shares: bool = False) -> str:
@@ -75,7 +83,7 @@ def guess_exclusions(model: Model, parts: Sequence[Part], pairs: Indices, skip_a
         findings.append(info("jaws_ignored", message))
     if mostly.any():
         message = (
-            "These neighbouring shapes overlap at the default pose and at most others, and are not checked: "
+            "These shapes overlap in too many poses to be true to the robot, and are not checked: "
             f"{named(mostly, shares=True)}. If they can really collide, give them closer shapes."
         )
         findings.append(warn("frequent_contact_ignored", message))
@@ -86,6 +94,21 @@ def guess_exclusions(model: Model, parts: Sequence[Part], pairs: Indices, skip_a
         )
         findings.append(info("frequent_contact", message))
     return Guesses(frozenset(names[i] for i in np.flatnonzero(ignored)), tuple(findings))
+
+
+def _as_wholes(touches: Flags, wholes: list[tuple[object, object]]) -> Flags:
+    """Two meshes touch when any of their pieces do."""
+    numbers = {whole: n for n, whole in enumerate(dict.fromkeys(wholes))}
+    owners, merged = [numbers[whole] for whole in wholes], np.zeros((len(numbers), len(touches)), bool)
+    np.logical_or.at(merged, owners, touches.T)
+    return merged[owners].T
+
+
+def _is_unavoidable(share: Floats, links: list[tuple[str, str]], count: int) -> Flags:
+    """Pairs that leave hardly a pose free. A link that overlaps most others has a wrong size, which must show."""
+    flags = (share >= _NEARLY_ALWAYS) & np.array([WORLD not in pair for pair in links], bool)
+    partners = Counter(link for pair in {links[n] for n in np.flatnonzero(flags)} for link in pair)
+    return flags & np.array([max(partners[a], partners[b]) < count / 2 for a, b in links], bool)
 
 
 def sample_poses(model: Model) -> Floats:
@@ -107,7 +130,7 @@ class _Chains:
     """The joints from the world to each link."""
 
     def __init__(self, model: Model, shaped: set[str]) -> None:
-        self._shaped = shaped
+        self.shaped = shaped
         self._couplings = model._description.couplings
         self._closed = {frozenset((c.a.body, c.b.body)) for c in model._description.closures}
         self._above: dict[str, tuple[Joint, ...]] = {WORLD: ()}
@@ -121,12 +144,14 @@ class _Chains:
         moving = sides[0] + sides[1]
         between = {link for joint in a[shared:] + b[shared:] for link in (joint.parent, joint.child)} - {first, second}
         is_loose = any(joint.quaternion_speeds == 6 for joint in moving)
-        is_joined = len(moving) == 1 and not is_loose and not between & self._shaped and WORLD not in (first, second)
+        is_joined = len(moving) == 1 and not is_loose and not between & self.shaped and WORLD not in (first, second)
         drivers = self._drivers(name for joint in moving for name in joint.velocity_names)
         slides = all(len(joint.axes) == 1 and not joint.axes[0].turns for joint in moving)
         return _Relation(
             is_adjacent=is_joined or frozenset((first, second)) in self._closed,
+            joints=len(moving) * (WORLD not in (first, second)),
             is_near=len(moving) <= (1 if WORLD in (first, second) else _NEIGHBOURS) and not is_loose,
+            is_limited=all(c.upper - c.lower < 2 * np.pi for joint in moving for c in joint.positions),
             are_jaws=all(sides) and (len(drivers) == 1 or (slides and len(moving) == 2 and _is_gripper(moving))),
         )
 

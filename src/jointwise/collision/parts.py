@@ -21,6 +21,7 @@ class Part:
     body: str  # The link that carries it, or WORLD.
     pose: Floats  # In that link's frame.
     is_robot: bool = True  # False for obstacles and held objects, whose contacts are never guessed to be harmless.
+    whole: str = ""  # Shared by the pieces of one mesh, whose contacts are judged together.
 
 
 @dataclass(frozen=True)

@@ -69,16 +69,24 @@ class Ranking:
         return Selection(kept.of(q), kept.count, kept.of_each(table), set_aside)
 
 
+def turn_counts(chain: Chain) -> list[int]:
+    """For each joint that turns, how many whole turns of one angle may lie within its limits."""
+    return [int(span / math.tau + 1e-12) + 1 if span > 0 else 1 for span in _spans(chain)]
+
+
+def _spans(chain: Chain) -> Floats:
+    spans = (chain.model.upper - chain.model.lower)[chain.turning]
+    return np.where(np.isfinite(spans), spans, -1)
+
+
 def with_all_turns(chain: Chain, q: Floats) -> Floats:
     """Each solution at every whole turn of the joints that have both limits."""
-    model, at = chain.model, chain.turning
-    spans = np.where(np.isfinite(model.upper - model.lower), model.upper - model.lower, -1)[at]
-    counts = [int(span / math.tau + 1e-12) + 1 if span > 0 else 1 for span in spans]
-    if math.prod(counts) * math.prod(q.shape[:-1]) > MAX_ROWS:
+    model, at, spans, counts = chain.model, chain.turning, _spans(chain), turn_counts(chain)
+    if math.prod(counts) * max(math.prod(q.shape[:-1]), 1) > MAX_ROWS:
         remedy = "Split the batch, or narrow the joints' limits."
         raise InputError(f"all turns would be more than {MAX_ROWS} solutions", remedy)
     fewest, most = (np.where(spans > 0, turns, 0)[..., None, :] for turns in chain.turn_range(q))
-    turns = fewest + np.indices(counts).reshape(len(counts), math.prod(counts)).T
+    turns = fewest + np.arange(math.prod(counts))[:, None] // np.cumprod([1, *counts[::-1]])[-2::-1] % counts
     turned = np.repeat(q[..., None, :], turns.shape[-2], axis=-2)
     turned[..., at] = np.clip(turned[..., at] + math.tau * turns, model.lower[at], model.upper[at])
     turned[(turns > most).any(axis=-1)] = np.nan

@@ -14,7 +14,7 @@ from .c3d_plates import plate_count, read_plates
 from .files import PathLike, as_path
 from .marker_repairs import blank_zeros, made_unique
 from .marker_units import length_unit
-from .subjects import choose_subject, subject_columns
+from .subjects import choose_subject, subject_columns, subject_labels
 
 _COMPUTED = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS", "REACTIONS", "MODELED_MARKERS")
 _UNLABELLED = re.compile(r"\*\d+")
@@ -44,7 +44,13 @@ def read_c3d(path: PathLike, subject: str | None = None) -> Recording:
         markers = raw and MarkerData(raw.time, raw.names, raw.positions * metres, file.findings)
         plates = read_plates(file, analog, units, metres) if analog else ()
         events = _events(file)
-    return Recording(markers, plates, events, analog, units, computed, tuple(file.findings))
+    labels = (
+        *subject_labels(file.strings("POINT:LABELS")),
+        *file.strings("SUBJECTS:NAMES"),
+        *file.strings("SUBJECT:NAME"),
+    )
+    subjects = tuple(filter(None, dict.fromkeys(labels)))
+    return Recording(markers, plates, events, analog, units, computed, tuple(file.findings), subjects)
 
 
 def _points(file: C3dFile, subject: str | None) -> tuple[MarkerData | None, dict[str, ComputedPoint]]:
@@ -110,7 +116,7 @@ def _unit(file: C3dFile, markers: MarkerData | None) -> float:
 def _analog(file: C3dFile) -> tuple[Table | None, tuple[str, ...]]:
     if not file.analog.size:
         return None, ()
-    count, per_frame = file.analog.shape[1], file.header.analog_per_frame
+    count, per_frame = file.analog.shape[1], file.samples
     rate = file.rate * per_frame
     if not np.isclose(stated := file.number("ANALOG:RATE", rate), rate, rtol=1e-4):
         file.warn("header_mismatch", f"ANALOG:RATE is {stated:g} Hz, but the frames give {rate:g} Hz, which is used.")
@@ -145,8 +151,7 @@ def _events(file: C3dFile) -> tuple[Event, ...]:
     times = times[np.arange(len(times)) < used]
     labels, contexts = file.strings("EVENT:LABELS", len(times)), file.strings("EVENT:CONTEXTS", len(times))
     listed = list(zip(times, labels, contexts, strict=True))
-    in_header = zip(file.header.event_timings, file.header.event_labels, strict=True)
-    listed += [(time, label.strip("\0 "), "") for time, label in in_header]
+    listed += [(time, label, "") for time, label in file.header.events]
     events, guessed = [], dict[str, str]()
     for time, label, context in listed:
         side = context.lower() if context.lower() in _SIDES.values() else None
@@ -157,6 +162,6 @@ def _events(file: C3dFile) -> tuple[Event, ...]:
     if guessed:
         message = f"The side of events in {file.path.name} is taken from their labels: {listing(guessed)}."
         file.findings.append(info("event_side", message))
-    if (lost := used + len(file.header.event_timings) - len(events)) > 0:
+    if (lost := used + len(file.header.events) - len(events)) > 0:
         file.warn("event_times", f"{lost:g} events have no time, and are left out.", lost)
     return tuple(sorted(events, key=lambda event: event.time))

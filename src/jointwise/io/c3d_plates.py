@@ -15,6 +15,8 @@ from .c3d_file import C3dFile
 from .marker_units import METRES
 
 _CHANNELS = {1: 6, 2: 6, 3: 8, 4: 6}  # By type.
+_LOADED = 100.0  # N. Under less, a baseline can put the centre of pressure anywhere.
+_RIM = 0.03  # m beyond the edge, for the error of a centre of pressure.
 
 
 class _UnusableError(Exception):
@@ -63,31 +65,81 @@ def _plate(file: C3dFile, at: int, kind: int, analog: Table, units: tuple[str, .
         origin = origin * [1, 1, -1] if kind == 3 else -origin
         message = f"In {file.path.name}, the origin of plate {at + 1} is reversed, to put its sensor below the surface."
         file.findings.append(info("plate_origin_reversed", message))
-    if kind == 1 and origin[:2].any():
-        file.warn(
-            "plate_origin_unused", f"the centre of pressure of plate {at + 1} is taken from its centre, not ORIGIN."
-        )
     if kind == 4:
         signals = signals @ _calibration(file, at).T
+    half = np.abs((corners - centre) @ R_WP).max(axis=0)[:2]
     if kind == 3:
         force, moment = _four_sensors(signals, origin)
-        if file.numbers("FORCE_PLATFORM:FPCOPPOLY")[12 * at :][:12].any():
-            message = f"The centre-of-pressure correction that {file.path.name} has for plate {at + 1} is not applied."
-            file.findings.append(info("plate_correction_unused", message))
+        moment = _corrected(file, at, force, moment, half)
+        readings = [moment] if origin[:2].all() else []
     else:
         force, rest = signals[:, :3], signals[:, 3:] * metres
         if kind != 4:  # The units of type 4 are those before calibration.
             rest *= _unit_factors(file, at, [units[column] for column in columns[3:]], metres)
         if kind == 1:  # The centre of pressure and the free moment. The former may be NaN without a load.
             point = np.where((force == 0).all(axis=1, keepdims=True), 0, rest * [1, 1, 0])
-            moment = np.cross(point, force) + np.outer(rest[:, 2], [0, 0, 1])
-        else:  # ORIGIN leads from the sensor to the centre of the surface.
-            moment = rest - np.cross(origin, force)
+            rest = np.cross(point, force) + np.outer(rest[:, 2], [0, 0, 1])
+        # ORIGIN leads from the sensor to the centre of the surface. Some writers reverse it, or have applied it.
+        offsets = [origin * [sign, sign, kind != 1] for sign in ((0, 1, -1) if kind == 1 else (1, -1, 0))]
+        readings = [rest - np.cross(offset, force) for offset in offsets[: 3 if origin[:2].any() else 1]]
+    moment = _on_the_plate(file, at, force, readings, half)
     force = force @ R_WP.T
     moment = moment @ R_WP.T + np.cross(centre, force)
     plate = ForcePlate(str(at + 1), analog.time, force, moment, centre, corners)
     freeze(plate)
     return plate
+
+
+def _centre_of_pressure(force: Floats, moment: Floats) -> Floats:
+    """(n, 2), in P."""
+    return np.column_stack([-moment[:, 1], moment[:, 0]]) / force[:, 2:]
+
+
+def _on_the_plate(file: C3dFile, at: int, force: Floats, readings: list[Floats], half: Floats) -> Floats:
+    """Of the moments that the file may mean, the format's own first, the one that puts the load on the plate."""
+    if not readings:
+        sentence = f"ORIGIN does not say where the sensors of plate {at + 1} are, so it gives a force but no moment."
+        file.warn("plate_moment_unknown", sentence)
+        return np.full_like(force, np.nan)
+    load = np.nan_to_num(np.abs(force[:, 2]))
+    rows = (load > max(_LOADED, 0.3 * load.max(initial=0))) & np.isfinite(readings[0]).all(axis=1)
+    if not rows.any():
+        return readings[0]
+    on_plate = [(np.abs(_centre_of_pressure(force[rows], m[rows])) <= half + _RIM).all(axis=1).mean() for m in readings]
+    fitting = [n for n, share in enumerate(on_plate) if share > 0.5 and share > max(on_plate) - 0.1]
+    if 0 in fitting:
+        return readings[0]
+    if len(fitting) == 1:
+        message = (
+            f"In {file.path.name}, ORIGIN as the format defines it puts the load off plate {at + 1}. It is read in the "
+            "one way that puts the load on the plate."
+        )
+        file.findings.append(info("plate_origin_reversed", message))
+        return readings[fitting[0]]
+    sentence = (
+        f"the centre of pressure of plate {at + 1} lies off the plate, so it gives a force but no moment. Check its "
+        "ORIGIN, CORNERS and calibration, and the unit of its moments."
+    )
+    file.warn("plate_moment_unknown", sentence)
+    return np.full_like(force, np.nan)
+
+
+def _corrected(file: C3dFile, at: int, force: Floats, moment: Floats, half: Floats) -> Floats:
+    """With Kistler's correction of the centre of pressure, for the bending of the top plate.
+
+    In mm, x is too large by (p1 y^4 + p2 y^2 + p3) x^3 + (p4 y^4 + p5 y^2 + p6) x, and y likewise.
+    """
+    factors = file.numbers("FORCE_PLATFORM:FPCOPPOLY")[12 * at :][:12]
+    if len(factors) < 12 or not factors.any() or not np.isfinite(factors).all():
+        return moment
+    point = 1000 * np.clip(np.nan_to_num(_centre_of_pressure(force, moment)), -half, half)  # It holds on the plate.
+    errors = [
+        np.polyval(cubic, across**2) * along**3 + np.polyval(linear, across**2) * along
+        for (cubic, linear), along, across in zip(factors.reshape(2, 2, 3), point.T, point.T[::-1], strict=True)
+    ]
+    message = f"The centre-of-pressure correction that {file.path.name} has for plate {at + 1} is applied."
+    file.findings.append(info("plate_corrected", message))
+    return moment - np.column_stack([errors[1], -errors[0], np.zeros(len(force))]) * force[:, 2:] / 1000
 
 
 def _axes(corners: Floats) -> Floats:

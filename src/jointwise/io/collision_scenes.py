@@ -17,15 +17,19 @@ from .meshes import MeshFinder
 from .packages import Packages, as_folders
 from .srdf import read_srdf
 from .urdf_shapes import read_urdf_shapes
-from .xml import parse_xml, without_comments
+from .xml import parse_xml
 
-BY_HAND = "Start from CollisionScene(model), and add shapes with `with_shape`."
+_BY_HAND = "Start from CollisionScene(model), and add shapes with `with_shape`."
+
+
+class NoShapesError(ModelError):
+    """The model states no collision shapes, as against shapes that cannot be read."""
 
 
 def load_collision_scene(
     model: Model, srdf: PathLike | None = None, packages: Packages = None, *, skip_links: Iterable[str] = ()
 ) -> CollisionScene:
-    """The collision shapes of the URDF, xacro or MJCF that a model came from. Each mesh becomes its convex hull.
+    """The collision shapes of the URDF, xacro or MJCF that a model came from. Each object of a mesh is a hull.
 
     The scene's `findings` name each pair that was left out on a guess.
 
@@ -45,7 +49,7 @@ def load_collision_scene(
     require_model(model)
     source = model._description.source
     if source is None:
-        raise ModelError("only URDF, xacro and MJCF models bring collision shapes", BY_HAND, path=model._path)
+        raise NoShapesError("only URDF, xacro and MJCF models bring collision shapes", _BY_HAND, path=model._path)
     skipped, known = as_names(skip_links, "skip_links"), (*model.body_names, "world")
     for link in skipped:
         if link not in known:
@@ -60,7 +64,7 @@ def load_collision_scene(
         note = info("links_skipped", f"The shapes of {listing(skipped, 100)} are left out, so nothing can hit them.")
         contents = replace(contents, findings=(*contents.findings, note))
     elif not contents.parts:
-        raise ModelError("the file has no collision shapes", BY_HAND, path=source.path)
+        raise NoShapesError("the file has no collision shapes", _BY_HAND, path=source.path)
     if srdf is not None:
         rules, findings = read_srdf(as_path(srdf), model.body_names)
         contents = replace(
@@ -79,7 +83,7 @@ def load_collision_scene(
 
 
 def _read_shapes(model: Model, source: Source, finder: MeshFinder, skipped: Collection[str]) -> Contents:
-    top = parse_xml(without_comments(source.text), source.path)
+    top = parse_xml(source.text, source.path)
     if top.tag == "robot":
         return read_urdf_shapes(top, finder, skipped)
     from .mjcf.shapes import read_mjcf_shapes

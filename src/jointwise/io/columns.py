@@ -102,7 +102,8 @@ def read_columns(path: PathLike, is_read: Callable[[str], bool], example: str) -
         if _UNITS & set(under) and all(not cell or parse_number(cell.replace(",", ".")) is None for cell in under):
             file.header_line("rows of numbers")
             units = [below.strip("-") or beside for below, beside in zip_longest(under, units, fillvalue="")]
-        rows = file.rows(len(labels), [at for at, label in enumerate(labels) if not is_read(label.casefold())])
+        others = [at for at, label in enumerate(labels) if not is_read(label.casefold())]
+        rows = file.rows(len(labels), others, timed=any(label.casefold() in ("time", "t") for label in labels))
     file.check_ending(rows, len(labels), None)
     if rows.values.shape[1] > len(labels):
         row = np.isfinite(rows.values[:, len(labels) :]).any(axis=1).argmax()

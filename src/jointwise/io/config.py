@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..base.errors import FileFormatError
-from .files import MAX_DOCUMENT_BYTES, open_text
+from .files import MAX_DOCUMENT_BYTES, open_bytes
 
 SUMMARY_FORMAT = 1
 MAX_TOML_BYTES = 8 * 2**20
@@ -15,8 +15,8 @@ BACKSLASHES = r"Write a Windows path in single quotes, as 'C:\data\walk.trc', or
 
 def read_config(path: Path) -> dict[str, Any]:
     is_summary = path.suffix.lower() == ".json"
-    with open_text(path, MAX_DOCUMENT_BYTES if is_summary else MAX_TOML_BYTES) as stream:
-        text = stream.read()
+    with open_bytes(path, MAX_DOCUMENT_BYTES if is_summary else MAX_TOML_BYTES) as stream:
+        text = stream.read().decode("utf-8-sig")
     try:
         content = json.loads(text) if is_summary else tomllib.loads(text)
     except (ValueError, RecursionError) as error:

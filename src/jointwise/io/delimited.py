@@ -3,7 +3,7 @@
 import math
 import re
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,6 +56,12 @@ def starts_with_number(line: str) -> bool:
     return _NUMBER_FIRST.match(line) is not None
 
 
+def is_row(line: str) -> bool:
+    """Whether it is a row of numbers, even if its first cell is missing or damaged."""
+    cells = [cell.replace(",", ".") for cell in split_cells(line) if cell]
+    return starts_with_number(line) or 2 * sum(parse_number(cell) is not None for cell in cells) > len(cells)
+
+
 def parse_number(cell: str, decimal_mark: str = ".") -> float | None:
     """The number in a cell: NaN for any spelling of "missing", and None if it holds something else."""
     cell = cell.strip()
@@ -80,6 +86,7 @@ class Rows:
     tail: list[list[str]]  # The cells of the last few rows, as written.
     ends_in_newline: bool
     texts: dict[int, list[str]]  # The cells of the columns that were not read as numbers.
+    repeats: int  # How many rows were left out, since they only repeat the one before.
 
     def beyond(self, width: int) -> Flags:
         """The rows that hold a number after their first `width` cells."""
@@ -93,7 +100,7 @@ class TableFile:
         self.path = path
         self.line = 0  # The number of the last line that was taken.
         self.findings: list[Finding] = []
-        self._stream = stream
+        self._stream, self._skipped = stream, 0
         self._ahead = self._first_line = self._last_line = ""
 
     def error(self, cause: str, remedy: str, line: int | np.intp | None = None) -> FileFormatError:
@@ -116,9 +123,9 @@ class TableFile:
         """Take the next line that is not empty. `awaited` names what the header still lacks."""
         line, self._ahead = self.peek(), ""
         if "\0" in line:
-            raise self.error("this is not UTF-8 text", "Export it as text, in UTF-8.", self.line + 1)
+            raise self.error("this is not text, or is UTF-16 without its mark", "Export it as UTF-8.", self.line + 1)
         self._first_line = self._first_line or line
-        if not line or self.line > MAX_HEADER_LINES:
+        if not line or self.line - self._skipped > MAX_HEADER_LINES:
             cause = f"the file is empty, truncated or of another format: it has no {awaited}"
             cause += f" in its first {MAX_HEADER_LINES:,} lines" * bool(line)
             cause += f", and starts with {self._first_line.strip()[:60]!r}" * bool(self._first_line)
@@ -128,13 +135,16 @@ class TableFile:
         self.line += 1
         return line
 
+    def skip_to(self, is_wanted: Callable[[str], bool]) -> bool:
+        """Pass over all lines before the next one that is wanted; False if there is none."""
+        while (line := self.peek()) and not is_wanted(line):
+            self._ahead, self.line, self._skipped = "", self.line + 1, self._skipped + 1
+        return bool(line)
+
     def text_lines(self) -> dict[int, str]:
         """Take the lines that stand before the first row of numbers, by line number."""
         lines = {}
-        while (line := self.peek()) and not starts_with_number(line):
-            cells = [cell for cell in split_cells(line) if cell]
-            if 2 * sum(parse_number(cell) is not None for cell in cells) > len(cells):
-                break  # A row whose first cell is damaged.
+        while (line := self.peek()) and not is_row(line):
             self.header_line("rows of numbers")
             lines[self.line] = line
         return lines
@@ -147,29 +157,58 @@ class TableFile:
             self.findings.append(warn("skipped_lines", message, len(lines)))
 
     def check_names(self, names: Iterable[str]) -> None:
-        if damaged := [name for name in names if "\N{REPLACEMENT CHARACTER}" in name]:
-            message = f"{self.path.name} is not UTF-8, so letters are lost from names such as {damaged[0]!r}."
-            self.findings.append(warn("name_encoding", message))
+        encoding = self._stream.encoding or "utf"
+        if not encoding.startswith("utf") and (accented := [name for name in names if not name.isascii()]):
+            message = (
+                f"{self.path.name} is not Unicode, and is read as {encoding}. If names such as {accented[0]!r} look "
+                "wrong, save it as UTF-8."
+            )
+            self.findings.append(info("name_encoding", message))
 
     def check_count(self, code: str, what: str, stated: float | None, found: int, doubt: str = "") -> None:
         if stated is not None and stated != found:
             message = f"The header of {self.path.name} states {stated:g} {what}, but {found} are there."
             self.findings.append(warn(code, f"{message} The data is used.{doubt}", found))
 
-    def rows(self, expected_width: int, text_columns: Iterable[int] = ()) -> Rows:
-        """Read the rest of the file. Memory is the result's size, and a chunk."""
+    def rows(
+        self,
+        expected_width: int,
+        text_columns: Iterable[int] = (),
+        *,
+        timed: bool = True,
+        until: Callable[[str], bool] | None = None,
+        tidy: Callable[[str], str] | None = None,
+    ) -> Rows:
+        """Read the rest of the file. Memory is the result's size, and a chunk.
+
+        Args:
+            expected_width: The number of labels.
+            text_columns: Those that are not read as numbers.
+            timed: Each row has its own time, so one that repeats the row before in every cell is left out.
+            until: Tells the line at which the table ends, if the file goes on.
+            tidy: Rewrites each line before it is split.
+        """
         texts: dict[int, list[str]] = {at: [] for at in text_columns}
         first = self.peek()
         if not first:
             raise self.error("the file is truncated or has no data: no row follows the header", "Export it again.")
-        separator, mark = _row_separator(first, expected_width), ""
+        separator, mark = _row_separator(tidy(first) if tidy else first, expected_width), ""
+        repeats, previous = list[int](), ""
         numbers, lines, lengths = array("d"), array("q"), array("q")
         tail: list[str] = []
         width, chunk = 1, [first, *self._stream.readlines(_CHUNK_CHARACTERS)]
         while chunk:
-            kept = [at for at, line in enumerate(chunk) if line.strip(_PADDING).strip()]
+            end = next((at for at, line in enumerate(chunk) if until(line)), None) if until else None
+            chunk = list(map(tidy, chunk[:end])) if tidy else chunk[:end]
+            kept = []
+            for at, line in enumerate(chunk):
+                if (content := line.strip(_PADDING).strip()) and timed and content == previous:
+                    repeats.append(self.line + 1 + at)
+                elif content:
+                    kept.append(at)
+                    previous = content
             lines.extend(self.line + 1 + at for at in kept)
-            self.line, self._last_line = self.line + len(chunk), chunk[-1]
+            self.line, self._last_line = self.line + len(chunk), "".join(chunk[-1:])
             if kept:
                 ends_in_newline = chunk[kept[-1]].endswith("\n")
                 rows = [_with_tabs(chunk[at].rstrip("\n"), separator) for at in kept]
@@ -185,7 +224,12 @@ class TableFile:
                 rows = [row + "\t" * (width - count) for row, count in zip(rows, filled, strict=True)]
                 block = self._parse(rows, lines[-len(rows) :], mark or ".", ends_in_newline)
                 numbers.frombytes(block.tobytes())
-            chunk = self._stream.readlines(_CHUNK_CHARACTERS)
+            chunk = self._stream.readlines(_CHUNK_CHARACTERS) if end is None else []
+        if not lines:
+            raise self.error("no row follows the header", "Export it again.")
+        if repeats:
+            message = f"{self.path.name} repeats whole rows, first at line {repeats[0]}; each is used once."
+            self.findings.append(warn("repeated_rows", message, len(repeats)))
         return Rows(
             np.frombuffer(numbers).reshape(-1, width),
             np.array(lines, np.intp),
@@ -194,6 +238,7 @@ class TableFile:
             [[cell.strip() for cell in row.split("\t")] for row in tail],
             ends_in_newline,
             texts,
+            len(repeats),
         )
 
     def _decimal_mark(self, text: str) -> str:
@@ -233,6 +278,8 @@ class TableFile:
     def check_ending(self, rows: Rows, width: int, stated_rows: float | None) -> None:
         """Refuse a file that was cut inside its last row. One cut between rows can only be warned of."""
         last, line = rows.tail[-1], rows.lines[-1]
+        if stated_rows == len(rows.lines) + rows.repeats:
+            stated_rows = len(rows.lines)
         rows_lack = stated_rows is not None and stated_rows > len(rows.lines)
         others = rows.lengths[:-1]
         short = len(last) < width and not (others.size and others.max() < width and len(last) >= others.min())

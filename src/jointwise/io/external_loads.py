@@ -1,6 +1,6 @@
 """OpenSim's external-loads files: which columns of a force file act on which body."""
 
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from .storage import read_table
 from .xml import Element
 
 
-def read_external_loads(path: PathLike) -> ExternalLoads:
+def read_external_loads(path: PathLike, as_opensim: bool = False) -> ExternalLoads:
     """Read an external-loads XML file and the force files that it names. NaN in them stays NaN.
+
+    Columns that end in x, y and z are taken by those letters; or, `as_opensim`, in the order in which they stand.
 
     Raises:
         FileFormatError: A file is malformed or missing, or an identifier does not match three columns.
@@ -25,7 +27,7 @@ def read_external_loads(path: PathLike) -> ExternalLoads:
     if root.tag != "ExternalLoads":
         raise root.error(f"the file describes {root}, not <ExternalLoads>", "Give an external-loads file.")
     if not is_unassigned(kinematics := root.text("external_loads_model_kinematics_file")):
-        message = f"{root.path.name} names the kinematics file {kinematics}; it is ignored."
+        message = f"{root.path.name} names the kinematics file {PureWindowsPath(kinematics).name}; it is ignored."
         findings.append(info("load_kinematics_ignored", message))
     tables: dict[Path, Table] = {}
     datafile: Path | None = None
@@ -43,18 +45,19 @@ def read_external_loads(path: PathLike) -> ExternalLoads:
         if source not in tables:
             tables[source] = read_table(source)
             findings.extend(tables[source].findings)
-        forces.append(_force(document, element, tables[source], source))
+        forces.append(_force(document, element, tables[source], source, as_opensim))
     if not forces:
         findings.append(warn("no_external_forces", f"{root.path.name} applies no force."))
     return ExternalLoads(tuple(forces), (*document.paths, *tables), tuple(findings))
 
 
-def _force(document: Document, element: Element, table: Table, source: Path) -> ExternalForce:
+def _force(document: Document, element: Element, table: Table, source: Path, as_opensim: bool) -> ExternalForce:
     body = _frame_name(element, "applied_to_body")
     if not body:
         raise element.error(f"{element} names no body", "Give one in <applied_to_body>.")
     force, torque, point = (
-        _vectors(document, element, f"{kind}_identifier", table, source) for kind in ("force", "torque", "point")
+        _vectors(document, element, f"{kind}_identifier", table, source, as_opensim)
+        for kind in ("force", "torque", "point")
     )
     if force is None and torque is None:
         raise element.error(
@@ -86,7 +89,9 @@ def _frame_name(element: Element, tag: str) -> str:
     return "" if is_unassigned(name) else name
 
 
-def _vectors(document: Document, element: Element, tag: str, table: Table, source: Path) -> Floats | None:
+def _vectors(
+    document: Document, element: Element, tag: str, table: Table, source: Path, as_opensim: bool
+) -> Floats | None:
     """The three columns whose labels start with an identifier, (n, 3); None if there is no identifier."""
     prefix = element.text(tag)
     if is_unassigned(prefix):
@@ -108,7 +113,9 @@ def _vectors(document: Document, element: Element, tag: str, table: Table, sourc
             remedy,
         )
     axes = "".join(label[-1] for label in labels).lower()
-    if axes != "xyz" and set(axes) == set("xyz"):
+    if set(axes) == set("xyz") and not as_opensim:
+        columns = [columns[axes.index(axis)] for axis in "xyz"]
+    elif set(axes) == set("xyz") and axes != "xyz":
         message = f"{listing(labels)} of {source.name} are taken for x, y and z in that order, as OpenSim does."
         document.findings.append(warn("load_axis_order", message))
     vectors = table.values[:, columns]

@@ -1,20 +1,25 @@
 """Reading and writing whole files: size limits, paths, and writes that lose nothing."""
 
+import hashlib
+import io
 import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from ..base.errors import FileFormatError, InputError
 from ..base.limits import MAX_ROWS, limit_file
+from . import workbooks
+from .encodings import encoding_of
 
 PathLike = str | os.PathLike[str]
 
 MAX_DOCUMENT_BYTES = 64 * 2**20  # Models, setups and summaries.
 MAX_TABLE_BYTES = 4 * 2**30  # Marker, motion and force files.
 MAX_LINE_CHARACTERS = 2**20  # In a table.
+_SAMPLE_BYTES = 4 * 2**20  # Of a table, to tell its encoding.
 
 
 def as_path(path: PathLike) -> Path:
@@ -31,8 +36,7 @@ def is_file(path: Path) -> bool:
 
 
 @contextmanager
-def open_text(path: Path, max_bytes: int) -> Iterator[TextIO]:
-    """Open a file as UTF-8. Stray bytes, common in the credits of old models, become U+FFFD."""
+def open_bytes(path: Path, max_bytes: int) -> Iterator[BinaryIO]:
     try:
         size = path.stat().st_size
         if not path.is_file():
@@ -43,16 +47,26 @@ def open_text(path: Path, max_bytes: int) -> Iterator[TextIO]:
                 "Check that it is the right file, or split it.",
                 path=path,
             )
-        with path.open(encoding="utf-8-sig", errors="replace") as stream:
+        with path.open("rb") as stream:
             yield stream
     except OSError as error:
         raise InputError(f"cannot read the file ({error.strerror})", "Check the path.", path=path) from error
+    except UnicodeError as error:
+        raise FileFormatError(
+            f"the file is not text in one encoding ({error})", "Save it as UTF-8.", path=path
+        ) from None
 
 
 @contextmanager
 def open_lines(path: Path) -> Iterator[TextIO]:
-    """Open a table. Its lines are counted and measured first, which is far quicker than parsing them."""
-    with open_text(path, MAX_TABLE_BYTES) as stream:
+    """Open a table or a workbook. Its lines are counted and measured first, which is far quicker than parsing them."""
+    with open_bytes(path, MAX_TABLE_BYTES) as raw:
+        if path.suffix.lower() in workbooks.SUFFIXES:
+            yield workbooks.workbook_text(path)
+            return
+        encoding = encoding_of(raw.read(_SAMPLE_BYTES))
+        raw.seek(0)
+        stream = io.TextIOWrapper(raw, encoding.replace("utf_8", "utf_8_sig"))
         lines = unfinished = 0
         while chunk := stream.read(MAX_LINE_CHARACTERS):
             lines += chunk.count("\n")
@@ -72,7 +86,7 @@ def atomic_writer(path: Path) -> Iterator[TextIO]:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("x", encoding="utf-8", errors="replace", newline="\n") as stream:
+            with draft.open("x", encoding="utf-8", errors="backslashreplace", newline="\n") as stream:
                 yield stream
             draft.replace(path)
         finally:
@@ -81,6 +95,16 @@ def atomic_writer(path: Path) -> Iterator[TextIO]:
         raise InputError(
             f"cannot write the file ({error.strerror})", "Choose another place for the output.", path=path
         ) from error
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_writer(path) as stream:
+        stream.write(text)
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def protect_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

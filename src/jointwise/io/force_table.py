@@ -10,7 +10,9 @@ from ..base.arrays import Floats
 from ..base.errors import FileFormatError, InputError, listing
 from ..base.findings import Finding, describe_frames, info, warn
 from ..base.recording import ForcePlate
+from ..base.trial import MarkerData
 from .files import PathLike, as_path
+from .force_readings import about_fixed_point, units_under_markers
 from .storage import read_table
 
 _LOADED = 20.0  # N. Under less, a centre of pressure is mostly noise.
@@ -26,7 +28,7 @@ _USE_XML = "Give an external-loads XML file that names the columns of each force
 
 
 def read_force_table(
-    path: PathLike, point_unit: str | None = None, torque_unit: str | None = None
+    path: PathLike, point_unit: str | None = None, torque_unit: str | None = None, markers: MarkerData | None = None
 ) -> tuple[list[ForcePlate], list[Finding]]:
     """Read a MOT or STO file of forces, points and torques, all in the laboratory's axes.
 
@@ -35,6 +37,7 @@ def read_force_table(
             or `f1_1`, `p1_1` and `m1_1`.
         point_unit: "m" or "mm". By default it is inferred, and reported.
         torque_unit: "Nm" or "Nmm". Likewise.
+        markers: Of the same trial. Units that the sizes suggest must then put the load under a marker.
 
     Returns:
         The plates, in the order of their columns, and all that was guessed or repaired.
@@ -59,8 +62,24 @@ def read_force_table(
         for part in _PARTS.values()
     )
     sizes = _sizes(force, point, torque)
-    point /= _divisor("point", point_unit, sizes.get("point"), path, findings)
-    torque /= _divisor("torque", torque_unit, sizes.get("torque"), path, findings)
+    usual = _likely("point", sizes.get("point")), _likely("torque", sizes.get("torque"))
+    choices = [_UNITS[part] if unit is None else {unit: _UNITS[part][unit]} for part, unit in given.items()]
+    settled = units_under_markers(table.time, (force, point, torque), choices, usual, markers)
+    if settled:
+        message = f"In {path.name}, only points in {settled[0]} and torques in {settled[1]} put the load under a foot."
+        findings.append(info("force_units_found", message))
+        point, torque = point / _UNITS["point"][settled[0]], torque / _UNITS["torque"][settled[1]]
+    else:
+        point /= _divisor("point", point_unit, sizes.get("point"), path, findings)
+        torque /= _divisor("torque", torque_unit, sizes.get("torque"), path, findings)
+    for at, name in enumerate(groups):
+        if (centre := about_fixed_point(force[at], point[at], torque[at])) is not None:
+            torque[at] -= np.cross(point[at] - centre, force[at])
+            message = (
+                f"In {path.name}, the torques of plate {name!r} are not free moments at the centre of pressure, but "
+                "moments about one fixed point. They are read so."
+            )
+            findings.append(info("torque_reference_found", message))
     plates = [_plate(name, table.time, force[at], point[at], torque[at], findings) for at, name in enumerate(groups)]
     return plates, findings
 
@@ -131,12 +150,17 @@ def _sizes(force: Floats, point: Floats, torque: Floats) -> dict[str, float]:
     return sizes
 
 
+def _likely(part: str, size: float | None) -> str | None:
+    """The unit that the size suggests; None if it leaves both open."""
+    (si, small), (low, high) = _UNITS[part], _CLEAR[part]
+    return si if size is None or size <= low else small if size > high else None
+
+
 def _divisor(part: str, unit: str | None, size: float | None, path: Path, findings: list[Finding]) -> float:
     """The file's units of a point or a torque in one SI unit."""
-    (si, small), (low, high) = _UNITS[part], _CLEAR[part]
+    (si, small), likely = _UNITS[part], _likely(part, size)
     if size is None:
         return _UNITS[part][unit or si]
-    likely = si if size <= low else small if size > high else None
     evidence = f"points reach {size:.3g}" if part == "point" else f"torques are about {size:.3g} times the force"
     if unit is None:
         if likely is None:

@@ -11,7 +11,7 @@ from ..base.errors import listing
 from ..base.findings import info, warn
 from ..base.limits import MAX_MARKERS, limit_file
 from ..base.trial import MarkerData
-from .delimited import SPACES, Rows, TableFile, open_table, parse_number, separator_of, split_cells
+from .delimited import SPACES, Rows, TableFile, is_row, open_table, parse_number, separator_of, split_cells
 from .files import PathLike, as_path
 from .marker_repairs import blank_zeros, made_unique
 from .marker_units import unit_symbol
@@ -33,7 +33,7 @@ _RATES = (
     rf"{_NUMBER} ?(?:hz|fps)\b",
 )
 _MOTIVE_TYPES = {"marker", "rigid body", "rigid body marker", "bone", "bone marker"}
-_VICON_SECTIONS = {"devices", "joints", "model outputs", "segments"}
+_SECTION = re.compile(r"\W*(devices|joints|model outputs|segments|events|gait cycle parameters|trajectories)\W*", re.I)
 
 
 @dataclass
@@ -61,11 +61,18 @@ def read_marker_csv(path: PathLike) -> MarkerData:
         FileFormatError: The file is truncated or ambiguous, its unit is false, or it is not such a table.
     """
     with open_table(as_path(path)) as file:
-        header = _read_header(file)
-        names, columns = _markers(file, header)
-        limit_file(file.path, "markers", len(names), MAX_MARKERS)
-        rows = file.rows(width := len(header.labels))
-    stated_rows = header.stated(r"total exported frames (\d{1,12})")
+        return csv_markers(file)
+
+
+def csv_markers(file: TableFile) -> MarkerData:
+    header = _read_header(file)
+    names, columns = _markers(file, header)
+    limit_file(file.path, "markers", len(names), MAX_MARKERS)
+    is_nexus = header.stated(r"^(trajectories)$")
+    rows = file.rows(
+        width := len(header.labels), timed=any(map(_is_clock, header.labels)), until=_section if is_nexus else None
+    )
+    stated_rows = header.stated(r"total exported frames (\d{1,12})", r"^no_of_frames (\d{1,12})")
     file.check_ending(rows, width, float(stated_rows) if stated_rows else None)
     _check_lengths(file, rows, width)
     values = rows.values
@@ -80,6 +87,7 @@ def read_marker_csv(path: PathLike) -> MarkerData:
         remedy = "Export only marker positions, all in one unit."
         raise file.error(f"the columns have several units: {listing(sorted(units))}", remedy, header.line)
     unit = units.pop() if units else header.stated(r"\bunits?(?: ?[:=] ?| )(\w+)")
+    unit = unit or (header.stated(r"^(no_of_markers) ") and "mm")  # Qualisys exports nothing else.
     to_metres(file, unit, positions, header.line, "in the labels, as in 'NAME_x (mm)', or in a row below them")
     return MarkerData(time, names, positions, file.findings)
 
@@ -104,13 +112,45 @@ def _is_units(cells: list[str]) -> bool:
     return 2 * sum(unit_symbol(cell) in ("mm", "cm", "m") for cell in cells) > sum(map(bool, cells))
 
 
+def _section(line: str) -> bool:
+    """Whether the line heads one of the tables that Vicon Nexus puts into one file."""
+    return _SECTION.fullmatch(line) is not None
+
+
+def _is_trajectories(line: str) -> bool:
+    return _section(line) and "trajectories" in line.lower()
+
+
+def _listed_header(file: TableFile, lines: list[str]) -> _Header | None:
+    """Qualisys lists the names, and may leave out both the row of labels and the columns of frame and time."""
+    listed = (cells[1:] for cells in map(split_cells, lines) if cells[0].upper() == "MARKER_NAMES")
+    if not (names := next(listed, None)):
+        return None
+    labels = [f"{name} {axis}" for name in names for axis in "XYZ"]
+    cells = split_cells(row := file.peek())
+    has_clock = row.count(separator_of(row)) >= len(labels) + 1 and len(cells) % 3 == 2
+    labels = ["Frame", "Time"] * has_clock + labels
+    return _Header(file.line, labels, [""] * len(labels), [""] * len(labels), set(), _preamble(lines))
+
+
+def _preamble(lines: list[str]) -> str:
+    return "\n".join(" ".join(split_cells(text)).strip().lower() for text in lines)
+
+
 def _read_header(file: TableFile) -> _Header:
     lines: list[str] = []
     while True:
+        if is_row(file.peek()) and (header := _listed_header(file, lines)):
+            return header
         line = file.header_line("row of labels such as 'time, NAME_x, NAME_y, NAME_z', or of X, Y, Z below names")
         cells = split_cells(line)
-        if len(cells) == 1 and cells[0].lower() in _VICON_SECTIONS:
-            raise file.error(f"the file holds {cells[0]!r}, which are not markers", "Export the trajectories alone.")
+        if _section(line) and not _is_trajectories(line):
+            at_line = file.line
+            if not file.skip_to(_is_trajectories):
+                raise file.error(f"the file holds {cells[0]!r}, and no markers", "Export the trajectories.", at_line)
+            message = f"Of {file.path.name} only the trajectories are read. For its forces, export a C3D file."
+            file.findings.append(info("sections_skipped", message))
+            continue
         axes = [_axis(_split_unit(cell)[0]) for cell in cells]
         if {axis for _, axis in axes} >= set("xyz"):
             break
@@ -148,8 +188,7 @@ def _read_header(file: TableFile) -> _Header:
         cells[at] = cells[at] or next((other[at] for other in others if _is_clock(other[at])), "")
         owners[at], unit = _split_unit(owners[at]) if owners[at].endswith(("m)", "m]")) else (owners[at], "")
         units[at] = _split_unit(cells[at])[1] or unit or ("" if _is_clock(units[at]) else units[at].strip("-"))
-    preamble = "\n".join(" ".join(split_cells(text)).strip().lower() for text in lines)
-    return _Header(at_line, [_split_unit(cell)[0] for cell in cells], units, owners, excluded, preamble)
+    return _Header(at_line, [_split_unit(cell)[0] for cell in cells], units, owners, excluded, _preamble(lines))
 
 
 def _markers(file: TableFile, header: _Header) -> tuple[list[str], Indices]:
@@ -217,7 +256,7 @@ def _time(file: TableFile, header: _Header, values: Floats, lines: Indices) -> F
                 f"the time column has no unit, and steps by {step:g}, too much for seconds", remedy, header.line
             )
         return time
-    if not counters or not rate or rate < 1e-9:
+    if not (counters or header.stated(r"^(no_of_frames) ")) or not rate or rate < 1e-9:
         raise file.error(
             "the file has frame numbers, but no time and no rate"
             if counters

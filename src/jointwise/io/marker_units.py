@@ -10,6 +10,7 @@ from ..base.findings import Finding, warn
 from .files import PathLike, as_path
 
 METRES = {"mm": 0.001, "cm": 0.01, "m": 1.0}
+_WORDS = {"meters": "m", "metres": "m", "millimeters": "mm", "centimeters": "cm"}
 # Widths of a marker cloud, m. Outside the first range its unit is false, and outside the second doubtful.
 _POSSIBLE_SIZE, _USUAL_SIZE = (0.005, 15.0), (0.03, 5.0)
 # Sizes, in the file's own numbers, that only one unit explains. 170 is a person in cm or a hand in mm.
@@ -17,8 +18,10 @@ _CLEAR_SIZES = {"m": (0.05, 4.0), "mm": (300.0, 4000.0)}
 
 
 def unit_symbol(label: str) -> str:
-    """One spelling of a length unit: `(Millimetres)` gives `mm`."""
-    return re.sub(r"met(er|re)s?", "m", label.lower().strip("()[]. ")).replace("milli", "m").replace("centi", "c")
+    """One spelling of a length unit: `(Millimetres)` gives `mm`. A C3D file may hold only a word's start."""
+    label = label.lower().strip("()[]. ")
+    cut = [symbol for word, symbol in _WORDS.items() if len(label) > 2 and word.startswith(label)]
+    return cut[0] if cut else re.sub(r"met(er|re)s?", "m", label).replace("milli", "m").replace("centi", "c")
 
 
 def length_unit(

@@ -1,23 +1,15 @@
-"""Finding a mesh that a robot description names, and taking its convex hull."""
+"""Finding a mesh that a robot description names."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
-from io import BytesIO
 from pathlib import Path
 from urllib.parse import unquote
 
-import numpy as np
-
-from ..base.arrays import Floats
-from ..base.errors import FileFormatError, InputError, UnsupportedError, listing
+from ..base.errors import InputError, listing
 from ..base.findings import Finding, warn
-from .files import is_file
 from .packages import find_package
 
-MAX_MESH_BYTES = 256 * 2**20
 _TAIL = 4  # The most parts of a path's end that are sought in a given folder.
-_FORMATS = ("stl", "obj", "dae", "ply", "off", "glb", "gltf")
 
 
 class MeshFinder:
@@ -80,46 +72,3 @@ class MeshFinder:
             return []
         guesses = listing((f"{path} for {spelling}" for spelling, path in self._guessed.items()), most=3)
         return [warn("mesh_place_guessed", f"Meshes were not where the file says. These were taken: {guesses}.")]
-
-
-def read_vertices(path: Path) -> Floats:
-    """(n, 3), with the file's own node transforms and, in COLLADA, its unit. Its up axis is ignored, as in ROS."""
-    import trimesh
-
-    kind = path.suffix.lower().removeprefix(".")
-    if kind not in _FORMATS:
-        raise UnsupportedError(f"meshes are read from {listing(_FORMATS)} files", "Convert it.", path=path)
-    if not is_file(path):
-        raise InputError("there is no such mesh file", "Check the path.", path=path)
-    if path.stat().st_size > MAX_MESH_BYTES:
-        raise FileFormatError(f"the mesh is larger than {MAX_MESH_BYTES >> 20} MiB", "Simplify it.", path=path)
-    try:
-        text = _tidy_text(path, kind)
-        source = path if text is None else BytesIO(text)
-        # `maintain_order` keeps the vertices that have no face, as in a file that is cut among its faces.
-        scene = trimesh.load_scene(source, file_type=kind, process=False, skip_materials=True, maintain_order=True)
-        clouds = []
-        for node in scene.graph.nodes_geometry:
-            pose, name = scene.graph[node]
-            part = scene.geometry[name]
-            unit = trimesh.units.unit_conversion(part.units, "meters") if kind == "dae" and part.units else 1.0
-            clouds.append(trimesh.transform_points(part.vertices, pose) * unit)
-    except Exception as error:  # Each of trimesh's parsers fails in its own way.
-        cause = f"the mesh cannot be read: it may be cut short, or have decimal commas (trimesh says: {error})"
-        raise FileFormatError(cause, "Export it again.", path=path) from error
-    if not sum(map(len, clouds)):
-        raise FileFormatError("the mesh is empty, or is not what its name says", "Export it again.", path=path)
-    stated = re.search(rb"^element vertex (\d{1,18})", text or b"", re.MULTILINE)
-    if stated and sum(map(len, clouds)) < int(stated[1]):
-        raise FileFormatError("the mesh is cut short: it lacks vertices", "Export it again.", path=path)
-    if kind == "obj" and not re.search(rb"^f ", text or b"", re.MULTILINE):
-        raise FileFormatError("the mesh has no faces, so it may be cut short", "Export it again.", path=path)
-    return np.vstack(clouds)
-
-
-def _tidy_text(path: Path, kind: str) -> bytes | None:
-    """A mesh in a text format as trimesh needs it: UTF-8, single spaces and plain line ends. None for the others."""
-    if kind not in ("stl", "obj", "ply") or b"\0" in (data := path.read_bytes()) or b"format binary" in data[:99]:
-        return None
-    lines = data.decode("utf-8-sig", "replace").splitlines()
-    return "".join(" ".join(line.split()) + "\n" for line in lines).encode()

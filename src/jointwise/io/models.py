@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from importlib.util import find_spec
 
-from ..base.errors import InputError, missing_extra
-from ..base.findings import announce
+from ..base.errors import InputError, JointwiseError, listing, missing_extra
+from ..base.findings import announce, warn
 from ..model.description import Description, Source
 from ..model.model import Model
 from .files import PathLike, as_path
 from .opensim_document import as_document
 from .osim.reader import read_osim
 from .packages import Packages, as_folders
-from .xacro import Expansion, is_xacro
-from .xml import Element, parse_xml, read_document, without_comments
+from .xacro import Expansion, is_expanded_already, is_xacro
+from .xml import Element, parse_xml, read_document
 
 
 def read_model(
@@ -24,17 +24,30 @@ def read_model(
     if not isinstance(arguments, Mapping | None):
         raise InputError(f"arguments is a {type(arguments).__name__}", "Pass {name: value}.")
     text = read_document(file)
-    top = parse_xml(without_comments(text) if "<mujoco" in text else text, file)
+    top = parse_xml(text, file)
+    source, findings = Source(text, file.absolute(), tuple(folders), is_expanded=False), []
     if top.tag in ("robot", "mujoco") and is_xacro(top):
-        expansion = Expansion(top, text, arguments or {}, folders)
-        with expansion.explaining():
-            source = Source(expansion.text, file.absolute(), tuple(folders), is_expanded=True)
-            plain = _describe(parse_xml(expansion.text, file), source, bool(floating))
-            paths = tuple(dict.fromkeys((*expansion.paths, *plain.paths)))
-            return Model(replace(plain, findings=(*expansion.findings, *plain.findings), paths=paths))
+        try:
+            expansion = Expansion(top, text, arguments or {}, folders)
+        except JointwiseError as error:
+            if arguments or not is_expanded_already(top):
+                raise
+            tags = dict.fromkeys(f"<{element.tag}>" for element in top.walk() if element.tag.startswith("xacro:"))
+            message = (
+                f"{file.name} cannot be expanded ({error.cause}), and is read as plain URDF, as urdfdom reads it. "
+                f"Any link or joint that {listing(tags)} would add is missing."
+            )
+            findings.append(warn("xacro_tags_ignored", message))
+        else:
+            with expansion.explaining():
+                source = replace(source, text=expansion.text, is_expanded=True)
+                plain = _describe(parse_xml(expansion.text, file), source, bool(floating))
+                paths = tuple(dict.fromkeys((*expansion.paths, *plain.paths)))
+                return Model(replace(plain, findings=(*expansion.findings, *plain.findings), paths=paths))
     if arguments:
         raise InputError("arguments are for xacro, and this file has none of its tags", "Leave them out.", path=file)
-    return Model(_describe(top, Source(text, file.absolute(), tuple(folders), is_expanded=False), bool(floating)))
+    plain = _describe(top, source, bool(floating))
+    return Model(replace(plain, findings=(*findings, *plain.findings)))
 
 
 def _describe(top: Element, source: Source, floating: bool) -> Description:

@@ -9,6 +9,7 @@ from ..base.trial import Table
 from ..kinematics.configuration import all_coordinates
 from ..model.description import Kind
 from ..model.model import Model, require_model
+from .opensim_document import coordinate_name
 
 
 def degrees_factors(model: Model) -> Floats:
@@ -38,10 +39,8 @@ def moments_table(model: Model, time: Floats, tau: Floats) -> Table:
 
 def coordinate_columns(model: Model, table: Table) -> tuple[dict[str, Floats], list[Finding]]:
     """The model's coordinates that a table holds, in rad and m."""
-    labels = {}
-    for label in table.names:
-        *path, leaf = label.split("/")  # A states file says /jointset/hip/flexion/value.
-        labels[path[-1] if path and leaf == "value" else label] = label
+    labels = {coordinate_name(label): label for label in reversed(table.names) if "forceset/" not in label}
+    labels |= {label: label for label in table.names}
     present = [
         (c, factor)
         for c, factor in zip(model._layout.everything, degrees_factors(model), strict=True)

@@ -1,5 +1,6 @@
 """What all of OpenSim's XML files share: versions, defaults, includes, sets and file references."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
@@ -40,7 +41,9 @@ class Document:
         if PureWindowsPath(name).root:  # Absolute: look for its tail, longest first, beside this file.
             for moved in (folder.joinpath(*parts[start:]) for start in range(1, len(parts))):
                 if is_file(moved):
-                    message = f"{element.path.name} names {name}, which does not exist; {moved} is used."
+                    message = (
+                        f"{element.path.name} names {moved.name} in a folder that is not here. The one near it is used."
+                    )
                     self.findings.append(warn("file_relocated", message))
                     return moved
         raise element.error(
@@ -66,6 +69,11 @@ class Document:
 
 def is_unassigned(name: str) -> bool:
     return name.lower() in ("", "unassigned")
+
+
+def coordinate_name(path: str) -> str:
+    """From a name or a path, also that of a state, ``/jointset/hip/flexion/value``, or an output, ``...|value``."""
+    return re.sub(r"[/|]value(\(.*\))?$", "", path).rpartition("/")[2]
 
 
 def resolve(element: Element, name: str) -> Path:
@@ -94,8 +102,12 @@ def _apply_defaults(top: Element) -> None:
     limit_file(top.path, "properties from its defaults", sum(len(defaults[e.tag].children) for e in takers), MAX_TAGS)
     for element in takers:
         own = {child.tag for child in element.children}
-        # Plain values only: a default's nested objects are placeholders.
-        element.children += [c for c in defaults[element.tag].children if c.tag not in own and not c.children]
+        element.children += [c for c in defaults[element.tag].children if c.tag not in own and is_inherited(c)]
+
+
+def is_inherited(value: Element) -> bool:
+    """Plain values and curves pass from a default to its objects. Its other nested objects are placeholders."""
+    return not value.children or value.tag.lower().endswith(("curve", "function"))
 
 
 def read_document(path: Path) -> Document:

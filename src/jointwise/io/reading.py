@@ -9,7 +9,7 @@ from .recordings import read_any_recording, require_markers
 
 
 def read_recording(path: PathLike, subject: str | None = None) -> Recording:
-    """Read all that a C3D file holds: markers, force plates, events, analog channels. Also takes TRC and CSV.
+    """Read all that a C3D file holds: markers, force plates, events, analog channels. Also takes marker tables.
 
     Args:
         path: The file. Its data stays in the laboratory's axes, and on its own clock.
@@ -21,7 +21,7 @@ def read_recording(path: PathLike, subject: str | None = None) -> Recording:
 
 
 def read_markers(path: PathLike, subject: str | None = None) -> MarkerData:
-    """Read the markers of a TRC, C3D or CSV file into metres, with NaN in the gaps. See `read_recording`."""
+    """Read the markers of a C3D file or a table into metres, with NaN in the gaps. See `read_recording`."""
     markers = require_markers(read_any_recording(path, subject), path)
     announce(markers.findings)
     return markers

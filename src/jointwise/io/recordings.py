@@ -1,24 +1,42 @@
 """Reads a trial of any format."""
 
+from pathlib import Path
+
 from ..base.errors import FileFormatError
 from ..base.recording import Recording
 from ..base.trial import MarkerData
+from . import workbooks
+from .delimited import open_table
 from .files import PathLike, as_path
-from .marker_csv import read_marker_csv
-from .subjects import choose_subject
-from .trc import read_trc
+from .marker_csv import csv_markers
+from .storage import storage_markers
+from .subjects import choose_subject, subject_labels
+from .trc import trc_markers
+
+_TABLES = (".csv", ".tsv", ".txt", *workbooks.SUFFIXES)
 
 
 def read_any_recording(path: PathLike, subject: str | None = None) -> Recording:
-    """By its name: C3D, a CSV table, or else TRC."""
+    """A C3D file, or a table of markers."""
     path = as_path(path)
     if path.suffix.lower() == ".c3d":
         from .c3d import read_c3d
 
         return read_c3d(path, subject)
-    markers = read_marker_csv(path) if path.suffix.lower() in (".csv", ".tsv", ".txt") else read_trc(path)
-    markers = choose_subject(markers, subject)
-    return Recording(markers, findings=markers.findings)
+    everyone = read_marker_table(path)
+    markers = choose_subject(everyone, subject)
+    return Recording(markers, findings=markers.findings, subjects=subject_labels(everyone.names))
+
+
+def read_marker_table(path: Path) -> MarkerData:
+    """By its name: STO, a wide table, or else TRC; which is also known by its first word."""
+    with open_table(path) as file:
+        if not file.peek().lstrip('" ').lower().startswith("pathfiletype"):
+            if path.suffix.lower() in (".sto", ".mot"):
+                return storage_markers(file)
+            if path.suffix.lower() in _TABLES:
+                return csv_markers(file)
+        return trc_markers(file)
 
 
 def require_markers(recording: Recording, path: PathLike) -> MarkerData:

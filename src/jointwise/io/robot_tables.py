@@ -12,6 +12,7 @@ from ..base.findings import warn
 from ..model.description import Kind
 from ..model.model import Model
 from ..numerics.quaternions import make_pose
+from ..numerics.rounding import pose_rounding
 from .columns import ANGLE, LENGTH, Columns, read_columns
 from .files import PathLike
 
@@ -19,6 +20,10 @@ _POSITION, _QUATERNION = ("x", "y", "z"), ("qx", "qy", "qz", "qw")
 _ROTATION = re.compile(
     r".*(quat|orientation[_. ]?[xyzw]|euler|rot(ation)?[_. ]?[xyzw]).*"
     r"|(roll|pitch|yaw|[qr][_.]?[xyzw]|q[0-3]|[abcw])(_deg|_rad)?"
+)
+_INSTRUCTION = re.compile(
+    r".*(move|motion|interp|speed|veloc|feed|accel|jerk|blend|zone|radius|dwell|wait|pause|delay|grasp|release|grip).*"
+    r"|(max_?)?(v|vel|acc|f)(_?max)?(_.*)?|(q|joint|j)(_.+|\d+)|stop|linear|payload|force|config(uration)?"
 )
 _CLOCK = re.compile(r".*(time|stamp|duration).*|sec(ond)?s?|dt")
 
@@ -29,6 +34,8 @@ class Targets:
     has_rotations: bool
     time: Floats | None
     table: Columns
+    rounding: float  # m or rad: the most by which the last decimal has moved a pose
+    instructions: tuple[str, ...]  # The labels of columns that are not read, and seem to ask something of the motion.
 
 
 def read_targets(path: PathLike) -> Targets:
@@ -47,8 +54,14 @@ def read_targets(path: PathLike) -> Targets:
         message = f"{listing(clocks)} in {table.path.name} is not read as the time. For that, label it 'time'."
         table.findings.append(warn("time_not_read", message))
     position = np.column_stack([table.numbers(found[name], LENGTH) for name in _POSITION])
+    filled = (table.labels[at] for at, cells in table.texts.items() if any(cells))
+    asking = tuple(
+        label
+        for label in filled
+        if _INSTRUCTION.fullmatch(label.casefold()) or (clock is None and _CLOCK.fullmatch(label.casefold()))
+    )
     if not rotates:
-        return Targets(make_pose(position), False, table.time(), table)
+        return Targets(make_pose(position), False, table.time(), table, pose_rounding(position), asking)
     quaternion = np.column_stack([table.numbers(found[name]) for name in _QUATERNION])
     length = np.hypot.reduce(quaternion, axis=1)
     if (wrong := np.abs(length - 1) > 0.1).any():
@@ -58,7 +71,9 @@ def read_targets(path: PathLike) -> Targets:
     if (worst := np.abs(length - 1).max()) > 1e-3:
         message = f"Quaternions in {table.path.name} are up to {worst:.2g} from unit length, and are normalised."
         table.findings.append(warn("quaternion_normalised", message, worst))
-    return Targets(make_pose(position, quaternion), True, table.time(), table)
+    return Targets(
+        make_pose(position, quaternion), True, table.time(), table, pose_rounding(position, quaternion), asking
+    )
 
 
 def coordinate_columns(table: Columns, names: Sequence[str], prefix: str = "q") -> dict[str, int]:

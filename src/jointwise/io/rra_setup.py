@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..base.errors import listing
 from ..base.findings import info, warn
-from .opensim_document import Document, is_unassigned, members, read_document, resolve
+from .opensim_document import Document, coordinate_name, is_unassigned, members, read_document, resolve
 from .opensim_setup import (
     INTEGRATOR_SETTINGS,
     Setup,
@@ -111,7 +111,11 @@ def _read_weights(document: Document) -> dict[str, float]:
     if others := [task.name for task in active if not task.tag.endswith("CMC_Joint")]:
         message = f"Only coordinates are followed, so these tasks are not used: {listing(others)}."
         document.findings.append(warn("task_unused", message))
-    return {task.text("coordinate", task.name): _weight(task) for task in active if task.tag.endswith("CMC_Joint")}
+    return {
+        coordinate_name(task.text("coordinate", task.name)): _weight(task)
+        for task in active
+        if task.tag.endswith("CMC_Joint")
+    }
 
 
 def _weight(task: Element) -> float:

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..base.errors import InputError, listing
 from ..base.findings import warn
-from ..base.trial import Table
+from ..base.limits import MAX_MARKERS, limit_file
+from ..base.trial import MarkerData, Table
 from .delimited import (
     SPACES,
     Rows,
@@ -22,10 +23,16 @@ from .delimited import (
     starts_with_number,
 )
 from .files import PathLike, as_path, atomic_writer
+from .marker_repairs import blank_zeros, made_unique
+from .trc import to_metres
 
-_SETTING = re.compile(r"(nrows|datarows|ncolumns|datacolumns|indegrees|datatype|version)(?:\s*=\s*|\s+(?=\S+$))(.*)")
+_SETTING = re.compile(
+    r"(nrows|datarows|ncolumns|datacolumns|indegrees|datatype|version|units)(?:\s*=\s*|\s+(?=\S+$))(.*)"
+)
 _ANGLES = re.compile(r"angles are in (degrees|radians)")
 _TIME = re.compile(r"time(\s*[(\[]s(ec|econds)?[)\]])?", re.IGNORECASE)
+_COMPONENT = re.compile(r"(.+)[_.]t?([xyz123])", re.IGNORECASE)
+_VECTOR_MARKS = str.maketrans(",", "\t", "~[]")
 _FLAGS = {"yes": True, "y": True, "true": True, "1": True, "no": False, "n": False, "false": False, "0": False}
 
 
@@ -36,6 +43,9 @@ class _Header:
     counts: dict[str, float | None] = field(default_factory=dict)  # Of "rows" and of "columns".
     in_degrees: bool | None = None
     has_version: bool = False
+    cell_type: str = "double"
+    type_line: int = 0
+    units: str = ""
 
 
 def read_table(path: PathLike) -> Table:
@@ -46,7 +56,40 @@ def read_table(path: PathLike) -> Table:
     """
     with open_table(as_path(path)) as file:
         header = _read_header(file)
-        rows = file.rows(sum(map(bool, split_cells(header.labels))))
+        if header.cell_type != "double":
+            raise file.error(
+                f"the cells are of type {header.cell_type[:40]!r}, not single numbers",
+                "Flatten the table in OpenSim, so that each component has a column.",
+                header.type_line,
+            )
+        return _table(file, header)
+
+
+def storage_markers(file: TableFile) -> MarkerData:
+    """A table of Vec3 cells, or a flattened one: three columns a marker, whose labels differ only in their suffix."""
+    header = _read_header(file)
+    if header.cell_type == "vec3":
+        clock, *names = split_cells(header.labels)
+        header.labels = "\t".join([clock, *(f"{name}_{axis}" for name in names if name for axis in "xyz")])
+        header.counts.pop("columns", None)
+    table = _table(file, header)
+    parts = [_COMPONENT.fullmatch(label) for label in table.names]
+    names = [part[1] for part in parts[::3] if part]
+    found = [part and (part[1], "xyz123".index(part[2].lower()) % 3) for part in parts]
+    if not names or found != [(name, axis) for name in names for axis in range(3)]:
+        remedy = "Label them NAME_x, NAME_y and NAME_z, in that order; or give a TRC or C3D file."
+        raise file.error("the columns are not the three coordinates of each marker", remedy, header.line)
+    limit_file(file.path, "markers", len(names), MAX_MARKERS)
+    positions = np.where(np.isfinite(table.values), table.values, np.nan).reshape(len(table.time), -1, 3)
+    positions[np.isnan(positions).any(axis=2)] = np.nan
+    blank_zeros(names, positions, file.path, file.findings)
+    to_metres(file, header.units, positions, header.line, "in the header, as in 'Units=mm'")
+    return MarkerData(table.time, made_unique(names, file.path, file.findings), positions, file.findings)
+
+
+def _table(file: TableFile, header: _Header) -> Table:
+    tidy = (lambda line: line.translate(_VECTOR_MARKS)) if header.cell_type == "vec3" else None
+    rows = file.rows(sum(map(bool, split_cells(header.labels))), tidy=tidy)
     labels = _labels(file, header, rows)
     width = len(labels)
     file.check_ending(rows, width, header.counts.get("rows"))
@@ -65,13 +108,6 @@ def read_table(path: PathLike) -> Table:
         values = np.pad(values, ((0, 0), (0, width - values.shape[1])), constant_values=np.nan)
     time = values[:, clock].copy()
     values = np.delete(values, clock, axis=1) if clock else values[:, 1:]
-    copies = np.zeros(len(time), bool)
-    for at in np.flatnonzero(time[1:] == time[:-1]) + 1:
-        copies[at] = np.array_equal(values[at], values[at - 1], equal_nan=True)
-    if copies.any():
-        message = f"{file.path.name} repeats whole rows, first at line {lines[copies][0]}; each is used once."
-        findings.append(warn("repeated_rows", message, int(copies.sum())))
-        time, values, lines = time[~copies], values[~copies], lines[~copies]
     file.check_time(time, lines)
     is_simm_motion = file.path.suffix.lower() == ".mot" and not header.has_version
     del labels[clock]
@@ -114,11 +150,9 @@ def _apply_setting(file: TableFile, header: _Header, key: str, value: str) -> No
     elif key == "version":
         header.has_version = True
     elif key == "datatype":
-        if value != "double":
-            raise file.error(
-                f"the cells are of type {value[:40]!r}, not single numbers",
-                "Flatten the table in OpenSim, so that each component has a column.",
-            )
+        header.cell_type, header.type_line = value, file.line
+    elif key == "units":
+        header.units = value
     elif value:
         header.counts.setdefault(key.removeprefix("n").removeprefix("data"), parse_number(value))
 

@@ -24,7 +24,7 @@ def subject_columns(names: Sequence[str], subject: str | None) -> tuple[dict[str
     if not isinstance(subject, str | None):
         raise InputError(f"subject is {subject!r}, where a name is needed")
     parts = [_split(name) for name in names]
-    subjects = list(dict.fromkeys(prefix for prefix, _ in parts if prefix))
+    subjects = subject_labels(names)
     if not subjects:
         message = f"No marker name has a subject prefix, so all markers are taken to be of {subject!r}."
         return {name: at for at, name in enumerate(names)}, [info("subject_unused", message)] if subject else []
@@ -36,7 +36,7 @@ def subject_columns(names: Sequence[str], subject: str | None) -> tuple[dict[str
         raise InputError(f"there is no subject {subject!r}", suggestion(chosen, subjects))
     message = f"The prefix '{chosen}:' is dropped from the marker names."
     if others := [other for other in subjects if other != chosen]:
-        message += f" The markers of {listing(others)} are left out."
+        message += f" The markers of {listing(map(repr, others))} are left out."
     findings = [info("subject_prefix", message)]
     kept = {name: at for at, (prefix, name) in enumerate(parts) if prefix == chosen}
     bare = {name: at for at, (prefix, name) in enumerate(parts) if not prefix}
@@ -44,6 +44,10 @@ def subject_columns(names: Sequence[str], subject: str | None) -> tuple[dict[str
         message = f"{listing(hidden)} occur both with the prefix '{chosen}:' and without; those with it are used."
         findings.append(warn("duplicate_markers", message, len(hidden)))
     return dict(sorted((bare | kept).items(), key=lambda item: item[1])), findings
+
+
+def subject_labels(names: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(prefix for prefix, _ in map(_split, names) if prefix))
 
 
 def _split(name: str) -> tuple[str, str]:

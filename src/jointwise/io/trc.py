@@ -30,7 +30,11 @@ from .marker_units import length_unit
 
 _KEYS = "DataRate CameraRate NumFrames NumMarkers Units OrigDataRate OrigDataStartFrame OrigNumFrames"
 _KEY_ROW = re.compile(r"\W*(datarate|camerarate|numframes|nummarkers|units)\W+[a-z]{5}", re.IGNORECASE)
-_NAME_ROW = re.compile(r'\s*"?frame ?#?"?[\s,;|]+"?time( ?[(\[]s[)\]])?"?(?=[\s,;|]|$)', re.IGNORECASE)
+_NAME_ROW = re.compile(
+    r'\s*"?frames?[ _]?(?:#|no\.?|num\w*)?"?[\s,;|]+"?(time\w*(?: ?[(\[]\w+[)\]])?)"?(?=[\s,;|]|$)', re.IGNORECASE
+)
+_TWO_CELLS = re.compile(r"[^\t,;|]*[\t,;|]([^\t,;|]*)")
+_MILLISECONDS = re.compile(r"[(\[_ ](ms|msec|millis\w*)\b", re.IGNORECASE)
 _AXIS_ROW = re.compile(r"\W*[xyz]\d*\W+[xyz]\d*\b", re.IGNORECASE)
 
 
@@ -42,6 +46,7 @@ class _Header:
     names_line: int
     names_separator: str
     spaced: bool  # Whether spaces separate any of its rows.
+    ticks: float  # Of the time column, in a second.
 
     def number(self, key: str) -> float | None:
         text = self.settings.get(key)
@@ -57,9 +62,13 @@ def read_trc(path: PathLike) -> MarkerData:
         FileFormatError: The file is truncated or ambiguous, its unit is false, or it is not a TRC file.
     """
     with open_table(as_path(path)) as file:
-        header = _read_header(file)
-        limit_file(file.path, "markers", named := sum(map(bool, header.names)), MAX_MARKERS)
-        rows = file.rows(2 + 3 * named)
+        return trc_markers(file)
+
+
+def trc_markers(file: TableFile) -> MarkerData:
+    header = _read_header(file)
+    limit_file(file.path, "markers", named := sum(map(bool, header.names)), MAX_MARKERS)
+    rows = file.rows(2 + 3 * named)
     if header.spaced and rows.separator != SPACES:
         message = f"The header of {file.path.name} is separated by spaces, unlike its rows."
         file.findings.append(warn("header_spacing", message))
@@ -75,15 +84,15 @@ def read_trc(path: PathLike) -> MarkerData:
     positions = values[:, 2:].reshape(len(values), len(names), 3)
     check_markers(file, rows, names, positions, np.arange(2, width).reshape(-1, 3))
     blank_zeros(names, positions, file.path, file.findings)
-    time = checked_time(file, values[:, 0], values[:, 1], header.number("datarate"), rows.lines)
+    time = checked_time(file, values[:, 0], values[:, 1] / header.ticks, header.number("datarate"), rows.lines)
     to_metres(file, header.settings.get("units"), positions, header.settings_line)
     return MarkerData(time, names, positions, file.findings)
 
 
 def _read_header(file: TableFile) -> _Header:
     awaited = "row that starts with 'Frame#' and 'Time'"
-    settings, settings_line, spaced = {}, 0, False
-    while not (start := _NAME_ROW.match(line := file.header_line(awaited))):
+    settings, settings_line, spaced = dict[str, str](), 0, False
+    while not (start := _clock_labels(line := file.header_line(awaited), file.peek() if settings else "")):
         if _KEY_ROW.match(line) and not _NAME_ROW.match(file.peek()):
             values = file.header_line(awaited)
             settings, settings_line = _settings(line, values), file.line
@@ -97,7 +106,14 @@ def _read_header(file: TableFile) -> _Header:
     if axes := next((at for at, text in notes.items() if _AXIS_ROW.match(text)), None):
         _check_axes(file, re.findall(r"\b([XYZ])(\d*)\b", notes.pop(axes).upper()), axes)
     file.report_skipped(notes)
-    return _Header(settings, settings_line or names_line, names, names_line, separator, spaced or separator == SPACES)
+    spaced, ticks = spaced or separator == SPACES, 1000.0 if _MILLISECONDS.search(start[1]) else 1.0
+    return _Header(settings, settings_line or names_line, names, names_line, separator, spaced, ticks)
+
+
+def _clock_labels(line: str, below: str) -> re.Match[str] | None:
+    """The first two cells of the row of names. Above X1, Y1, Z1 they may say anything, as OpenSim ignores them."""
+    is_above_axes = _AXIS_ROW.match(below) and [bool(cell) for cell in split_cells(below)[:3]] == [False, False, True]
+    return _NAME_ROW.match(line) or (_TWO_CELLS.match(line) if is_above_axes else None)
 
 
 def _settings(key_row: str, value_row: str) -> dict[str, str]:

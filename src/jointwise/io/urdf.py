@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,12 @@ def read_urdf(robot: Element, floating: bool) -> Description:
             del couplings[name]
             message = f"Joint {name!r} mimics {followed!r}, which is no joint with one axis; it is left independent."
             findings.append(warn("mimic_without_leader", message))
+    for name in couplings:
+        (follower,) = joints[name].coordinates
+        if follower.lower > follower.upper:
+            joints[name] = replace(joints[name], coordinates=(replace(follower, lower=-math.inf, upper=math.inf),))
+            message = f"The bounds of the mimic joint {name!r} are in the wrong order. Its leader's alone are kept."
+            findings.append(info("mimic_limits_ignored", message))
     ordered = _depth_first(list(names), list(joints.values()), robot.path)
     root = ordered[0].parent if ordered else bodies[0].name
     if floating and any(joint.parent == root and joint.quaternion_speeds == 6 for joint in ordered):
@@ -127,7 +134,9 @@ def _joint(element: Element, links: dict[str, None], findings: list[Finding]) ->
         motions = [(f"{name}_x", False, u), (f"{name}_y", False, v), (f"{name}_angle", True, direction)]
     else:
         motions = [(name, kind != "prismatic", direction)]
-    lower, upper = _limits(element, findings) if kind in ("revolute", "prismatic") else (-math.inf, math.inf)
+    lower, upper = -math.inf, math.inf
+    if kind in ("revolute", "prismatic"):
+        lower, upper = _within_soft_limits(element, *_limits(element, findings), findings)
     return Joint(
         name,
         kind,
@@ -170,6 +179,22 @@ def _limits(joint: Element, findings: list[Finding]) -> tuple[float, float]:
         findings.append(warn("one_limit", f"Joint {joint.name!r} states only its {given[0]} bound; the other is 0."))
     elif lower == upper and not joint.find("mimic"):
         findings.append(warn("frozen_joint", f"Joint {joint.name!r} cannot move: both its bounds are {lower:g}."))
+    return lower, upper
+
+
+def _within_soft_limits(joint: Element, lower: float, upper: float, findings: list[Finding]) -> tuple[float, float]:
+    """The controller pushes a joint back from beyond these, so MoveIt too plans within them."""
+    safety = joint.find("safety_controller")
+    low = _number(safety, "soft_lower_limit", -math.inf, finite=False)
+    high = _number(safety, "soft_upper_limit", math.inf, finite=False)
+    if lower >= upper or (low <= lower and upper <= high):
+        return lower, upper
+    if not max(lower, low) < min(upper, high):  # Exporters write 0 and 0 for none.
+        message = f"The soft limits of joint {joint.name!r}, {low:g} to {high:g}, leave it no room, and are ignored."
+        findings.append((warn if low or high else info)("soft_limits_ignored", message))
+        return lower, upper
+    lower, upper = max(lower, low), min(upper, high)
+    findings.append(info("soft_limits", f"The <safety_controller> keeps {joint.name!r} from {lower:g} to {upper:g}."))
     return lower, upper
 
 

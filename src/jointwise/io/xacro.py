@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from ..base.errors import FileFormatError, InputError, JointwiseError, listing, suggestion
 from ..base.findings import Finding, info, warn
 from .packages import find_package
-from .xml import Element
+from .xml import Element, well_formed
 
 _LOCK = threading.Lock()  # The expander keeps its state in module variables.
 
@@ -19,6 +19,14 @@ _LOCK = threading.Lock()  # The expander keeps its state in module variables.
 def is_xacro(top: Element) -> bool:
     """The namespace alone says nothing: expanded files keep it."""
     return top.path.suffix.lower() == ".xacro" or any(element.tag.startswith("xacro:") for element in top.walk())
+
+
+def is_expanded_already(top: Element) -> bool:
+    """A whole URDF, in which xacro's tags are only left over: nothing but those tags holds an expression."""
+    if top.path.suffix.lower() == ".xacro" or not top.find("link"):
+        return False
+    parts = (element for child in top.children if child.tag in ("link", "joint") for element in child.walk())
+    return not any(re.search(r"\$[{(](?!find )", value) for element in parts for value in element.attributes.values())
 
 
 class _Arguments(dict[str, str]):
@@ -90,7 +98,9 @@ class Expansion:
             xacro.init_stacks(str(self._path.absolute()))  # Relative includes start from here.
             try:
                 with limited_expansion(self._path, text):
-                    document = XacroDoc.from_string(text.lstrip(), subargs=self._values, resolve_packages=False)
+                    document = XacroDoc.from_string(
+                        well_formed(text).lstrip(), subargs=self._values, resolve_packages=False
+                    )
                 expanded = document.dom.documentElement.toxml().replace("file://package://", "package://")
                 return expanded, xacro.all_includes, remarks.getvalue()
             except JointwiseError:

@@ -13,6 +13,7 @@ from ..base.errors import FileFormatError
 from ..base.limits import limit_file
 from .files import MAX_DOCUMENT_BYTES, is_file
 from .includes import Includes
+from .xml import well_formed
 
 MAX_ELEMENTS = 50_000
 MAX_USES = 5000
@@ -30,7 +31,7 @@ def limited_expansion(path: Path, text: str) -> Iterator[None]:
 
     def parse(source: Any, filename: str | None = None) -> Any:
         if filename and is_file(Path(filename)):
-            source = includes.read(Path(filename)).lstrip()
+            source = well_formed(includes.read(Path(filename))).lstrip()
         return own_parse(source, filename)
 
     def eval_all(node: Any, *scope: Any) -> None:

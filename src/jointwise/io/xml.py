@@ -8,11 +8,13 @@ from xml.parsers import expat
 
 from ..base.errors import FileFormatError
 from ..base.limits import limit_file
-from .files import MAX_DOCUMENT_BYTES, open_text
+from .encodings import decode
+from .files import MAX_DOCUMENT_BYTES, open_bytes
 
 MAX_DEPTH = 100
 MAX_TAGS = 500_000  # Start and end tags, and comments. Also the limit on attributes.
 MAX_MAGNITUDE = 1e30  # Beyond any physical quantity, and products of ten such numbers do not overflow.
+_LENIENT = re.compile(r"<!--.*?(?:-->|\Z)|(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w+;)", re.DOTALL)
 _ENDS_EARLY = (
     expat.errors.XML_ERROR_NO_ELEMENTS,
     expat.errors.XML_ERROR_UNCLOSED_TOKEN,
@@ -114,13 +116,17 @@ def read_xml(path: Path) -> Element:
 
 
 def read_document(path: Path) -> str:
-    with open_text(path, MAX_DOCUMENT_BYTES) as stream:
-        return stream.read()
+    with open_bytes(path, MAX_DOCUMENT_BYTES) as stream:
+        return decode(stream.read()).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def without_comments(text: str) -> str:
-    """Lines keep their numbers. For formats whose own parser lets a comment hold ``--``, which XML forbids."""
-    return re.sub(r"<!--.*?(?:-->|\Z)", lambda comment: "\n" * comment[0].count("\n"), text, flags=re.DOTALL)
+def well_formed(text: str) -> str:
+    """Blank the comments, and escape each lone ``&``. urdfdom, OpenSim and MuJoCo allow in both what XML forbids."""
+
+    def mended(match: re.Match[str]) -> str:
+        return "&amp;" if match[0] == "&" else match[0] if match[1] else "\n" * match[0].count("\n")
+
+    return _LENIENT.sub(mended, text)
 
 
 def limit_depth(element: Element, depth: int) -> None:
@@ -132,6 +138,7 @@ def parse_xml(text: str, path: Path) -> Element:
     """Parse without namespaces, since OpenSim's tags contain ``::``. Entities are refused."""
     limit_file(path, "tags", text.count("<"), MAX_TAGS)
     limit_file(path, "attributes", text.count("="), MAX_TAGS)
+    text = well_formed(text)
     body = text.lstrip()
     skipped = text.count("\n", 0, len(text) - len(body))
     parser = expat.ParserCreate()
@@ -178,6 +185,6 @@ def parse_xml(text: str, path: Path) -> Element:
             cause, remedy = (f"the file is truncated: it ends inside {open_elements[-1]}", "Save or copy it again.")
         else:
             cause = f"this is not well-formed XML ({expat.ErrorString(error.code)})"
-            remedy = "Mend the line, and save the file as UTF-8."
+            remedy = "Mend the line."
         raise FileFormatError(cause, remedy, path=path, line=error.lineno + skipped) from None
     return open_elements[0].children[0]

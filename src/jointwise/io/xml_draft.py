@@ -4,14 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from .xml import Element, read_xml
+from .xml import Element, parse_xml, read_document
 
 _MARKUP = re.compile(r"""<!--.*?-->|<!\[CDATA\[.*?\]\]>|<\?.*?\?>|(<[^!?](?:[^>"']|"[^"]*"|'[^']*')*>)""", re.DOTALL)
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
-_DECLARATION = re.compile(r"^\s*(<\?xml\s.*?\?>\s*)?", re.DOTALL)
+_DECLARATION = re.compile(r"<\?xml\s.*?\?>\s*", re.DOTALL)
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
-# Bytes that are not UTF-8 are, in practice, Windows-1252.
-_STRAY_BYTES = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
 
 
 class Node(Element):
@@ -52,8 +50,8 @@ def as_node(element: Element) -> Node:
 
 
 def read_draft(path: Path) -> Node:
-    elements = read_xml(path).walk()  # This checks the file, so that the pattern can be trusted to split it.
-    text = path.read_bytes().decode("utf-8-sig", "surrogateescape").translate(_STRAY_BYTES).replace("\r\n", "\n")
+    text = read_document(path)
+    elements = parse_xml(text, path).walk()  # This checks the file, so that the pattern can be trusted to split it.
     open_nodes, done = [Node("", {}, path, 0)], 0
     for match in _MARKUP.finditer(text):
         if tag := match[1]:
@@ -68,7 +66,7 @@ def read_draft(path: Path) -> Node:
             if not tag.endswith("/>"):
                 open_nodes.append(node)
     top = as_node(open_nodes[0].children[0])
-    top.lead, top.trail = _DECLARATION.sub("", top.lead, count=1), text[done:]
+    top.lead, top.trail = _DECLARATION.sub("", top.lead, count=1).lstrip(), text[done:]
     return top
 
 

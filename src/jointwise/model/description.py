@@ -167,6 +167,26 @@ class Force:
 
 
 @dataclass(frozen=True)
+class Spring:
+    """A robot's spring on a length that is a weighted sum of coordinates. It is slack from `low` to `high`."""
+
+    weights: Mapping[str, float]
+    stiffness: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Passive:
+    """What acts on a robot's joints in every pose, beside gravity and the drives."""
+
+    springs: tuple[Spring, ...] = ()
+    lifted: Mapping[str, float] = field(default_factory=dict)  # By body: the share of its weight that is carried.
+    self_lifting: frozenset[str] = frozenset()  # The velocities whose own drives give that force.
+    lacking: tuple[str, ...] = ()  # Phrases for the forces that cannot be computed.
+
+
+@dataclass(frozen=True)
 class Unsupported:
     """What the file holds and jointwise does not implement, each as a phrase that names the element."""
 
@@ -204,3 +224,4 @@ class Description:
     drives: Mapping[str, Drive] = field(default_factory=dict)  # By velocity, dependent ones too; where any is stated.
     unweighed: Mapping[str, str] = field(default_factory=dict)  # By body: the missing file that its inertia needs.
     source: Source | None = None
+    passive: Passive = Passive()

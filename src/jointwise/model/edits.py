@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..base.arrays import as_floats
 from ..base.errors import InputError, UnsupportedError, listing, suggestion
+from ..numerics.rounding import limit_slack
 from ..numerics.transforms import apply, translation
 from .arguments import as_each, as_finite, as_fixed_pose
 from .compiler import lump
@@ -62,7 +63,11 @@ def lock(model: "Model", coordinates: Mapping[str, float] | Iterable[str]) -> De
     for name in [coordinates] if isinstance(coordinates, str) else coordinates:
         own = _coordinate(model, name, "locked")
         value = coordinates[name] if isinstance(coordinates, Mapping) else own.default
-        changed[name] = replace(own, locked=True, default=float(as_finite(value, f"the value of {name!r}")))
+        value = float(as_finite(value, f"the value of {name!r}"))
+        inside = min(max(value, own.lower), own.upper)
+        changed[name] = replace(
+            own, locked=True, default=inside if abs(inside - value) <= limit_slack(value) else value
+        )
         _require_within(changed[name])
     stated = (c for c in model._layout.everything if c.name in changed)
     return _with_coordinates(model, [replace(c, locked=True, default=changed[c.name].default) for c in stated])

@@ -5,12 +5,22 @@ x - origins[i], highest first.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from ..base.arrays import Floats
 
 Pieces = tuple[Floats, tuple[float, ...], tuple[float, ...]]
+
+
+def fitted_pieces(function: Callable[[Floats], Floats], edges: Floats, degree: int = 12) -> Pieces:
+    """A smooth function, interpolated at Chebyshev's points between each two edges. The outer pieces run on."""
+    middles, halves = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
+    nodes = np.polynomial.chebyshev.chebpts1(degree + 1)
+    values = function(middles + np.outer(nodes, halves))
+    coefficients = np.linalg.solve(np.vander(nodes), values).T / halves[:, None] ** np.arange(degree, -1, -1)
+    return coefficients, tuple(edges[1:-1].tolist()), tuple(middles.tolist())
 
 
 def _extended(x: Floats, inner: Floats, kept: int) -> Pieces:

@@ -10,7 +10,7 @@ from ...base.errors import FileFormatError
 from ...base.limits import limit_file, limit_model
 from ..files import is_file
 from ..includes import Includes, nested
-from ..xml import Element, limit_depth, parse_xml, without_comments
+from ..xml import Element, limit_depth, parse_xml
 
 MAX_ELEMENTS = 50_000
 _REPEATS = {"replicate": "count", "composite": "count", "flexcomp": "count", "size": "nkey"}
@@ -64,7 +64,7 @@ class _Survey:
         places = (file.parent / element.attributes.get("file", "") for file in (self._path, *reversed(chain)))
         if path := next((place.resolve() for place in places if is_file(place)), None):
             self.files[path] = None
-            text = without_comments(self._includes.read(path))
+            text = self._includes.read(path)
             with suppress(FileFormatError):
                 return parse_xml(text, path)
         return None

@@ -82,16 +82,20 @@ def drives_of(model: mujoco.MjModel) -> list[Drive]:
     """One for each of MuJoCo's degrees of freedom."""
     armature, damping = model.dof_armature.copy(), model.dof_damping.copy()
     reach, driven = np.zeros((model.njnt, 2)), np.zeros(model.njnt, bool)  # The range of the actuators' summed force.
+    is_off = [
+        is_disabled(model, "ACTUATION") or (0 <= g <= 30 and model.opt.disableactuator >> g & 1)
+        for g in model.actuator_group.tolist()
+    ]
     for n in range(model.nactuator):
         target, kind = model.actuator_trnid[n, 0], mujoco.mjtTrn(model.actuator_trntype[n])
-        if kind == mujoco.mjtTrn.mjTRN_TENDON:
+        if kind == mujoco.mjtTrn.mjTRN_TENDON and not is_off[n]:
             wraps = slice(model.tendon_adr[target], model.tendon_adr[target] + model.tendon_num[target])
             reach[model.wrap_objid[wraps][model.wrap_type[wraps] == mujoco.mjtWrap.mjWRAP_JOINT]] = -np.inf, np.inf
         elif kind in (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT):
             gear, dofs = model.actuator_gear[model.actuator_outadr[n], 0], model.dof_jntid == target
             armature[dofs] += gear**2 * model.actuator_armature[n]
             damping[dofs] += gear**2 * model.actuator_damping[n]
-            if gear and dofs.sum() == 1:
+            if gear and dofs.sum() == 1 and not is_off[n]:
                 reach[target] += np.sort(gear * _force_range(model, n))
                 driven[target] = True
     reach[~driven] = -np.inf, np.inf
@@ -99,24 +103,30 @@ def drives_of(model: mujoco.MjModel) -> list[Drive]:
     reach[clamped] = np.clip(reach[clamped], *np.hsplit(model.jnt_actfrcrange[clamped], 2))
     weaker = np.minimum(-reach[:, 0], reach[:, 1])
     effort = np.where(weaker > 0, weaker, np.abs(reach).max(axis=1))[model.dof_jntid]
+    damping *= not is_disabled(model, "DAMPER")
+    friction = model.dof_frictionloss * (not is_disabled(model, "FRICTIONLOSS", "CONSTRAINT"))
     return [
         Drive(effort_limit=limit or math.inf, armature=rotor, damping=viscous, friction=dry)
-        for limit, rotor, viscous, dry in np.column_stack([effort, armature, damping, model.dof_frictionloss]).tolist()
+        for limit, rotor, viscous, dry in np.column_stack([effort, armature, damping, friction]).tolist()
     ]
 
 
+def is_disabled(model: mujoco.MjModel, *flags: str) -> bool:
+    return any(model.opt.disableflags & int(getattr(mujoco.mjtDisableBit, f"mjDSBL_{flag}")) for flag in flags)
+
+
 def _force_range(model: mujoco.MjModel, actuator: int) -> Floats:
-    """A plain motor's force is also bounded by the range of its control."""
-    span, control, gain = (
-        np.array([-np.inf, np.inf]),
-        model.actuator_ctrladr[actuator],
-        model.actuator_gainprm[actuator],
+    """A motor's force is also bounded by the range of its control, which a filter passes on, or of its activation."""
+    span, control = np.array([-np.inf, np.inf]), model.actuator_ctrladr[actuator]
+    dynamics, gain = mujoco.mjtDyn(model.actuator_dyntype[actuator]).name, model.actuator_gainprm[actuator, 0]
+    is_motor = model.actuator_gaintype[actuator] == mujoco.mjtGain.mjGAIN_FIXED and (
+        model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_NONE or not model.actuator_biasprm[actuator].any()
     )
-    is_motor = (
-        model.actuator_gaintype[actuator] == mujoco.mjtGain.mjGAIN_FIXED
-        and model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_NONE
-        and model.actuator_dyntype[actuator] == mujoco.mjtDyn.mjDYN_NONE
-    )
-    if is_motor and model.actuator_ctrllimited[control]:
-        span = np.sort(gain[0] * model.actuator_ctrlrange[control])
+    if is_motor:
+        is_clamped = model.actuator_ctrllimited[control] and not is_disabled(model, "CLAMPCTRL")
+        if is_clamped and dynamics in ("mjDYN_NONE", "mjDYN_FILTER", "mjDYN_FILTEREXACT"):
+            span = model.actuator_ctrlrange[control]
+        if model.actuator_actlimited[actuator]:
+            span = np.clip(span, *model.actuator_actrange[actuator])
+        span = np.sort(gain * span) if gain else np.zeros(2)
     return np.clip(span, *model.actuator_forcerange[actuator]) if model.actuator_forcelimited[actuator] else span

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...base.errors import InputError, listing
 from ...base.findings import Finding, info, warn
-from ...model.description import WORLD, Body, Description, Frame, Joint, Unsupported
+from ...model.description import WORLD, Body, Description, Frame, Joint, Passive, Unsupported
 from ...numerics.transforms import ORIGIN
 from ..xml import MAX_MAGNITUDE, Element
 from .compiling import compile_mjcf
@@ -15,6 +15,7 @@ from .equalities import Equalities
 from .extent import checked_files
 from .joints import drives_of, free_joint, joints_of, pose_of
 from .names import Names, label
+from .passive import passive_of
 
 _FINITE = (
     *("body_pos", "body_quat", "body_mass", "body_ipos", "body_iquat", "body_inertia", "jnt_pos", "jnt_axis"),
@@ -36,6 +37,7 @@ def read_mjcf(top: Element, text: str, floating: bool) -> Description:
     joints = [joint for body in range(1, model.nbody) for joint in joints_of(model, body, names)]
     velocities = [name for joint in joints for name in joint.velocity_names]
     drives = dict(zip(velocities, drives_of(model), strict=True))
+    passive = passive_of(model, names, velocities)
     if floating:
         joints = _floated(model, joints, names, top, findings)
     sites = [
@@ -61,10 +63,11 @@ def read_mjcf(top: Element, text: str, floating: bool) -> Description:
         couplings=equalities.couplings,
         closures=tuple(equalities.closures),
         unsupported=Unsupported(constraints=tuple(equalities.unsupported)),
-        findings=(*findings, *_left_out(model, names)),
+        findings=(*findings, *_left_out(model, names, passive)),
         paths=(top.path, *included),
         drives=drives,
         unweighed=unweighed,
+        passive=passive,
     )
 
 
@@ -100,7 +103,7 @@ def _floated(
     return [base if joint.child == child else joint for joint in joints]
 
 
-def _left_out(model: mujoco.MjModel, names: Names) -> list[Finding]:
+def _left_out(model: mujoco.MjModel, names: Names, passive: Passive) -> list[Finding]:
     def joints(kind: str, flags: np.ndarray) -> list[str]:
         return [f"{kind} {names.joints[n]!r}" for n in np.flatnonzero(flags)]
 
@@ -111,18 +114,21 @@ def _left_out(model: mujoco.MjModel, names: Names) -> list[Finding]:
     limits = joints("the limit of ball joint", is_ball & (model.jnt_limited > 0))
     limits += tendons("the limit of tendon", model.tendon_limited)
     flexes = [f"flex {mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_FLEX, n) or n!r}" for n in range(model.nflex)]
-    forces = tendons("tendon", np.ones(model.ntendon)) + joints("the spring of", model.jnt_stiffness)
-    forces += ["gravity compensation"] * bool(model.body_gravcomp.any())
-    forces += ["the fluid"] * bool(model.opt.density or model.opt.viscosity)
     findings = [
         make("unsupported_element", f"Not supported: {listing(elements)}. {effect}")
         for make, elements, effect in (
             (warn, limits, "Solutions may go beyond such a limit."),
             (warn, flexes, "Its bodies move freely."),
-            (info, forces, "Their forces are no part of the dynamics."),
+            (info, passive.lacking, "The drives' torques leave them out, and so are not checked."),
         )
         if elements
     ]
+    if passive.lifted:
+        message = (
+            f"As in MuJoCo, gravcomp carries the weight of {listing(passive.lifted)}. If the real drives must carry "
+            "it, set actuatorgravcomp on their joints."
+        )
+        findings.append(info("weight_compensated", message))
     if mocap := [names.bodies[n] for n in np.flatnonzero(model.body_mocapid >= 0)]:
         findings.append(
             info("mocap_fixed", f"These mocap bodies are fixed where the file puts them: {listing(mocap)}.")

@@ -79,7 +79,7 @@ class Components:
 
     def attachment(self, element: Element, socket: str, old_name: str, depth: int = 0) -> Frame:
         """The frame that a socket connects to, or the body that the property `old_name` names."""
-        link = element.find(f"socket_{socket}", f"socket_{socket}_connectee_name", old_name)
+        link = connection(element, socket, old_name)
         if link is None or not link.content:
             raise element.error(f"{element} is attached to nothing", f"Give it a <socket_{socket}> or <{old_name}>.")
         name = posixpath.basename(link.content)
@@ -126,3 +126,15 @@ class Components:
 
 def is_ground(element: Element) -> bool:
     return element.tag == "Ground" or (element.tag == "Body" and element.name == "ground")
+
+
+def is_muscle(element: Element) -> bool:
+    """Probes and other components have the word in their tags too, but not at the end."""
+    return element.tag.removesuffix("_Deprecated").endswith("Muscle")
+
+
+def connection(element: Element, socket: str, old_name: str) -> Element | None:
+    """The element whose text says what a socket connects to, in the spelling of any version."""
+    tags = f"socket_{socket}", f"socket_{socket}_connectee_name", f"connector_{socket}_connectee_name", old_name
+    listed = (c for group in element.find_all("connectors") for c in group.children if c.name in (socket, old_name))
+    return element.find(*tags) or next((c.find("connectee_name", "connected_to_name") for c in listed), None)

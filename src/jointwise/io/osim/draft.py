@@ -10,12 +10,12 @@ from ...base.errors import suggestion
 from ...base.findings import Finding, info
 from ...model.model import Model
 from ...numerics.transforms import ORIGIN
-from ..opensim_document import Document, is_unassigned, members, read_document, unwrap
+from ..opensim_document import Document, is_inherited, is_unassigned, members, read_document, unwrap
 from ..xml import Element
 from ..xml_draft import Node, append, as_node, draft_text, ensure, new_document, read_draft, set_numbers, set_text
-from .components import Components, is_ground
+from .components import Components, connection, is_ground
 from .parts import FRAME_TAGS
-from .reader import read_osim
+from .reader import read_osim, rename_repeats
 
 _SOCKETS, _SHORT_SOCKETS = 30505, 30516  # The document versions that changed how a marker names its frame.
 
@@ -123,7 +123,8 @@ def read_osim_draft(path: Path) -> Draft:
             del node.attributes["file"]
             node.attributes.update(content.attributes | node.attributes)
     _inherit_defaults(top)
-    return Draft(top, tuple(document.paths), tuple(document.findings))
+    renamed = rename_repeats(Components(unwrap(top)[0]))
+    return Draft(top, tuple(document.paths), (*document.findings, *renamed))
 
 
 def _inherit_defaults(top: Node) -> None:
@@ -141,7 +142,7 @@ def _inherit_defaults(top: Node) -> None:
                 node.inner = text + node.inner
     for element in [element for element in top.walk() if element.tag in defaults]:
         for value in defaults[element.tag].children:
-            if not value.children and not element.find(value.tag):
+            if is_inherited(value) and not element.find(value.tag):
                 element.children.append(copy := as_node(value).copy())
                 copy.inherited = True
 
@@ -152,7 +153,7 @@ def _markers(components: Components) -> list[Element]:
 
 def _frame_path(marker: Element, components: Components) -> str:
     """The path in the model of the frame that a marker names, by path or by name."""
-    link = marker.find("socket_parent_frame", "socket_parent_frame_connectee_name", "body")
+    link = connection(marker, "parent_frame", "body")
     stated = link.content if link else ""
     frames = {path: e for e, path in components.path.items() if e.tag in FRAME_TAGS}
     name = posixpath.basename(stated)

@@ -1,14 +1,14 @@
 """Reads the paths of muscles, ligaments and springs, under their present and their older names."""
 
 import math
-import posixpath
 
 from ...base.errors import suggestion
-from ...model.force_paths import GLIDE_ARGUMENT, ForcePath, Glide, PathPoint, Shape, Surface, Wrap
+from ...model.expressions import Variable, as_expression
+from ...model.force_paths import GLIDE_ARGUMENT, ForcePath, Formula, Glide, PathPoint, Shape, Surface, Wrap
 from ...numerics.transforms import ORIGIN
-from ..opensim_document import members
+from ..opensim_document import coordinate_name, members
 from ..xml import Element
-from .components import Components, NotImplementedHere
+from .components import Components, NotImplementedHere, connection, is_muscle
 from .functions import find_function, read_function
 from .parts import Parts, surface_pose
 
@@ -33,7 +33,7 @@ _METHODS = ("hybrid", "midpoint", "axial")
 
 def read_muscle_paths(model: Element) -> tuple[ForcePath, ...]:
     """In the order of the model's muscles."""
-    muscles = [element for element in Components(model).path if "Muscle" in element.tag]
+    muscles = filter(is_muscle, Components(model).path)
     return tuple(map(PathReader(Parts(model)).read, muscles))
 
 
@@ -55,6 +55,8 @@ class PathReader:
             if force.tag in TWO_POINTS:
                 return self.straight(force, TWO_POINTS[force.tag])
             path = next((e for e in force.walk() if e.tag.endswith("Path")), force)
+            if path.tag == "FunctionBasedPath":
+                return self._formula(path)
             if path is not force and path.tag != "GeometryPath":
                 raise NotImplementedHere(str(path))
             points = tuple(map(self._point, members(path.find("PathPointSet", "MusclePointSet"))))
@@ -74,6 +76,16 @@ class PathReader:
         """From the socket, and the tag of the location, of each end."""
         return ForcePath(tuple(self._fixed(force, socket, socket, tag) for socket, tag in ends))
 
+    def _formula(self, path: Element) -> ForcePath:
+        names = [self._known(text, path, "coordinate").name for text in path.text("coordinate_paths").split()]
+        length = find_function(path, "length_function")
+        arms = [function for holder in path.find_all("moment_arm_functions") for function in holder.children]
+        if not names or length is None or len(arms) not in (0, len(names)):
+            raise path.error(f"{path} lacks its coordinates, its length or some of its moment arms", "Complete it.")
+        variables = [Variable(name) for name in names]
+        stated, *levers = (as_expression(read_function(f, variables), variables[0]) for f in (length, *arms))
+        return ForcePath((), formula=Formula(stated, tuple(zip(names, levers, strict=False))))
+
     def _fixed(self, element: Element, socket: str, old_name: str, tag: str) -> PathPoint:
         frame = self._parts.attachment(element, socket, old_name)
         return PathPoint(frame.body, frame.pose, element.numbers(tag, 3, ORIGIN))
@@ -91,9 +103,11 @@ class PathReader:
         return point
 
     def coordinate(self, element: Element, socket: str) -> Element:
-        link = element.find(f"socket_{socket}", f"socket_{socket}_connectee_name", socket)
-        name = posixpath.basename(link.content) if link else ""
-        if name not in self._coordinates:
+        link = connection(element, socket, socket)
+        return self._known(link.content if link else "", element, socket)
+
+    def _known(self, path: str, element: Element, socket: str) -> Element:
+        if (name := coordinate_name(path)) not in self._coordinates:
             raise element.error(
                 f"the {socket} of {element} is {name!r}, which is no coordinate", suggestion(name, self._coordinates)
             )

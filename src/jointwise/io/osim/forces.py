@@ -11,15 +11,15 @@ from ...base.errors import suggestion
 from ...model.description import CoordinateLaw, Force, Kind, Role
 from ...model.expressions import Polynomial, Product, Sum, Variable, polynomial, scaled
 from ...numerics.piecewise import smooth_step
-from ..opensim_document import is_enabled
+from ..opensim_document import coordinate_name, is_enabled
 from ..xml import Element
-from .components import Components
+from .components import Components, is_muscle
 
 if TYPE_CHECKING:
     from ...model.force_laws import Law
     from .force_laws import LawReader
 
-_FORCE_TAGS = ("Muscle", "Actuator", "Force", "Spring", "Ligament")
+_FORCE_TAGS = ("Actuator", "Force", "Spring", "Ligament")  # How the tags of forces end, but for muscles.
 THELEN, MILLARD, DE_GROOTE = "Thelen2003Muscle", "Millard2012EquilibriumMuscle", "DeGrooteFregly2016Muscle"
 MUSCLES = {  # Each type, and the one whose curves it is given.
     **{f"{THELEN}{end}": THELEN for end in ("", "_Deprecated")},
@@ -58,24 +58,25 @@ def read_forces(model: Element, components: Components, kinds: Mapping[str, Kind
     force_set = model.find("ForceSet")
     groups = force_set.find("groups") if force_set else None
     membership = {group.name: set(group.text("members").split()) for group in (groups.children if groups else ())}
-    listed = set(components.in_set("ForceSet"))
     forces, later = [], _Later(model)
-    for element in components.path:
-        if element in listed or any(word in element.tag for word in _FORCE_TAGS):
-            role = (
-                Role.MUSCLE if "Muscle" in element.tag else Role.ACTUATOR if "Actuator" in element.tag else Role.PASSIVE
-            )
-            own_groups = frozenset(name for name, names in membership.items() if element.name in names)
-            is_long = element.tag in (*MUSCLES, *ACTUATORS, *SPRINGS)
-            law = partial(later.read, element) if is_long else _law(element, kinds)
-            forces.append(Force(element.name, element.tag, role, is_enabled(element), own_groups, law))
+    for element in force_elements(components):
+        role = Role.MUSCLE if is_muscle(element) else Role.ACTUATOR if "Actuator" in element.tag else Role.PASSIVE
+        own_groups = frozenset(name for name, names in membership.items() if element.name in names)
+        is_long = element.tag in (*MUSCLES, *ACTUATORS, *SPRINGS)
+        law = partial(later.read, element) if is_long else _law(element, kinds)
+        forces.append(Force(element.name, element.tag, role, is_enabled(element), own_groups, law))
     return tuple(forces)
+
+
+def force_elements(components: Components) -> list[Element]:
+    listed = set(components.in_set("ForceSet"))
+    return [e for e in components.path if e in listed or is_muscle(e) or e.tag.endswith(_FORCE_TAGS)]
 
 
 def _law(force: Element, kinds: Mapping[str, Kind]) -> CoordinateLaw | None:
     if force.tag not in ("CoordinateLimitForce", "SpringGeneralizedForce"):
         return None
-    name = force.text("coordinate")
+    name = coordinate_name(force.text("coordinate"))
     if name not in kinds:
         raise force.error(f"{force} acts on {name!r}, which is no coordinate", suggestion(name, kinds))
     q = Variable(name)

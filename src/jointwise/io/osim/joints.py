@@ -4,10 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ...base.errors import suggestion
 from ...model.description import WORLD, Axis, Coordinate, Frame, Joint, Kind
-from ...model.expressions import TIME, Expression, Product, Sine, Variable, cosine, polynomial, scaled
-from ...numerics.transforms import Vector, X, Y, Z, unit
+from ...model.expressions import TIME, Expression, Polynomial, Product, Sine, Variable, as_expression, cosine, scaled
+from ...numerics.piecewise import fitted_pieces
+from ...numerics.transforms import ORIGIN, Vector, X, Y, Z, unit
 from ..opensim_document import members
 from ..xml import Element
 from .components import Components, NotImplementedHere, is_ground
@@ -25,6 +28,7 @@ _PLAIN = {
     "BallJoint": _TURNS,
     "FreeJoint": [(False, X, 3), (False, Y, 4), (False, Z, 5), *_TURNS],
 }
+_COORDINATES = {"EllipsoidJoint": 3, "ScapulothoracicJoint": 4, "ConstantCurvatureJoint": 3}
 _ANGULAR_SPEEDS = ("BallJoint", "FreeJoint", "EllipsoidJoint", "ScapulothoracicJoint")
 
 
@@ -60,15 +64,25 @@ def _ends(joint: Element, components: Components) -> tuple[Frame, Frame]:
     try:
         parent, owner = components.attachment(joint, "parent_frame", "parent_body"), components.owner[joint]
         if not joint.find("parent_body"):
-            return parent, components.attachment(joint, "child_frame", "child_body")
+            child = components.attachment(joint, "child_frame", "child_body")
+            if not joint.find("connectors"):
+                return parent, child
+            return (  # From version 30500 to 30504, connectors name the bodies and the joint holds the offsets.
+                replace(parent, pose=parent.pose @ components.old_offset(joint, *_offset_tags("parent"))),
+                replace(child, pose=child.pose @ components.old_offset(joint, *_offset_tags("child"))),
+            )
     except NotImplementedHere as missing:
         raise joint.error(f"{joint} is attached to {missing}, which is not supported", "Use an offset frame.") from None
     if owner.tag != "Body":
         raise joint.error(f"{joint} names a <parent_body>, but is not inside its child body")
     return (
-        Frame("", parent.body, components.old_offset(joint, "location_in_parent", "orientation_in_parent")),
+        Frame("", parent.body, components.old_offset(joint, *_offset_tags("parent"))),
         Frame("", WORLD if is_ground(owner) else owner.name, components.old_offset(joint, "location", "orientation")),
     )
+
+
+def _offset_tags(end: str) -> tuple[str, str]:
+    return f"location_in_{end}", f"orientation_in_{end}"
 
 
 def _coordinate(element: Element, kind: Kind) -> Coordinate:
@@ -90,19 +104,14 @@ def read_prescription(coordinate: Element) -> Expression | None:
     function = find_function(coordinate, "prescribed_function")
     if function is None or not coordinate.flag("prescribed", False):
         return None
-    value = read_function(function, [TIME])
-    return polynomial(TIME, [value]) if isinstance(value, float) else value
+    return as_expression(read_function(function, [TIME]), TIME)
 
 
 def _motion(joint: Element, names: list[str]) -> tuple[list[Axis], dict[str, Kind]]:
     """The joint's axes, and the kind of each of its coordinates, in their order."""
     if joint.tag == "CustomJoint":
         return _custom(joint, names)
-    count = (
-        len(_PLAIN[joint.tag])
-        if joint.tag in _PLAIN
-        else {"EllipsoidJoint": 3, "ScapulothoracicJoint": 4}.get(joint.tag)
-    )
+    count = len(_PLAIN[joint.tag]) if joint.tag in _PLAIN else _COORDINATES.get(joint.tag)
     if count is None:
         raise NotImplementedHere(joint.tag)
     names = names or [f"{joint.name}_coord_{n}" for n in range(count)]
@@ -114,6 +123,8 @@ def _motion(joint: Element, names: list[str]) -> tuple[list[Axis], dict[str, Kin
         return _ellipsoid(joint.numbers("radii_x_y_z", 3), q), kinds
     if joint.tag == "ScapulothoracicJoint":
         return _scapulothoracic(joint, q), kinds
+    if joint.tag == "ConstantCurvatureJoint":
+        return _constant_curvature(joint, q), kinds
     kinds.update({names[n]: Kind.TRANSLATIONAL for turns, _, n in _PLAIN[joint.tag] if not turns})
     return [Axis(turns, direction, q[n]) for turns, direction, n in _PLAIN[joint.tag]], kinds
 
@@ -143,6 +154,22 @@ def _scapulothoracic(joint: Element, q: Sequence[Expression]) -> list[Axis]:
     ]
 
 
+def _constant_curvature(joint: Element, q: Sequence[Expression]) -> list[Axis]:
+    """The end of a rod along y that is bent into an arc, with its tangent turned by X-Z-Y angles.
+
+    With u the tangent at the end and t its angle from y, the end lies at length * (g u_x, sin t / t, g u_z), where
+    g = tan(t / 2) / t. Both factors are smooth in cos t = u_y, so polynomials give them to rounding.
+    """
+    neutral, length = joint.numbers("neutral_angle_x_z_y", 3, ORIGIN), joint.number("length", 1.0)
+    x, z, y = (scaled(angle, 1.0, offset) for angle, offset in zip(q, neutral, strict=True))
+    u_x, u_y, u_z = scaled(Sine(z), -1.0), Product(cosine(x), cosine(z)), Product(Sine(x), cosine(z))
+    edges = np.linspace(-0.5, 1.0, 7)  # Up to a bend of 120 degrees.
+    along = Polynomial(u_y, *fitted_pieces(lambda c: length * np.sinc(np.arccos(c) / np.pi), edges))
+    aside = Polynomial(u_y, *fitted_pieces(lambda c: length * np.tan(np.arccos(c) / 2) / np.arccos(c), edges))
+    slides = [Axis(False, X, Product(aside, u_x)), Axis(False, Y, along), Axis(False, Z, Product(aside, u_z))]
+    return [*slides, Axis(True, X, x), Axis(True, Z, z), Axis(True, Y, y)]
+
+
 def _custom(joint: Element, stated: list[str]) -> tuple[list[Axis], dict[str, Kind]]:
     elements = joint.require("SpatialTransform").find_all("TransformAxis")
     slots = [f"{motion}{n}" for motion in ("rotation", "translation") for n in (1, 2, 3)]
@@ -157,6 +184,8 @@ def _custom(joint: Element, stated: list[str]) -> tuple[list[Axis], dict[str, Ki
             slot.startswith("rotation"),
         )
         names, function = element.text("coordinates").split(), find_function(element, "function")
+        if len(names) == 1 and not function and element.find("function"):  # OpenSim takes it for the coordinate.
+            function = Element("LinearFunction", {}, element.path, element.line)
         if names and not function:
             raise element.error(f"{element} of {joint} names a coordinate but no function", "Give it one.")
         value = read_function(function, [Variable(name) for name in names]) if function else 0.0

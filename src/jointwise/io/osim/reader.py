@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...base.findings import info
+from ...base.errors import listing
+from ...base.findings import Finding, info, warn
 from ...base.limits import limit_model
 from ...model.description import WORLD, Body, Closure, Description, Frame, Joint, Marker, Unsupported
-from ...model.expressions import Expression, Variable, polynomial, scaled
+from ...model.expressions import Expression, Variable, as_expression, scaled
 from ...numerics.transforms import ORIGIN, apply, translation
-from ..opensim_document import Document, is_enabled
+from ..opensim_document import Document, coordinate_name, is_enabled
 from ..xml import Element
 from .components import Components, NotImplementedHere, is_ground
-from .forces import read_forces
+from .forces import force_elements, read_forces
 from .functions import find_function, read_function
 from .joints import read_joint, read_prescription
 
@@ -38,6 +39,7 @@ def read_osim(document: Document) -> Description:
     components = Components(model)
     tags = Counter(element.tag for element in components.path if not is_ground(element))
     limit_model(model.path, bodies=tags["Body"], frames=tags["PhysicalOffsetFrame"], markers=tags["Marker"])
+    findings = [*document.findings, *rename_repeats(components)]
     joints, lacking_joints = [], {}
     lacking_constraints: list[str] = []
     for element in components.with_suffix("Joint"):
@@ -69,7 +71,6 @@ def read_osim(document: Document) -> Description:
         markers.append(Marker(element.name, frame.body, tuple(location.tolist())))
 
     bodies = tuple(_body(e, components) for e in components.path if e.tag == "Body" and not is_ground(e))
-    findings = list(document.findings)
     if components.rounding:
         message = "As in OpenSim 4, the joint offsets and inertias of this older file are rounded to six digits."
         findings.append(info("offsets_rounded", message, components.rounding))
@@ -89,6 +90,22 @@ def read_osim(document: Document) -> Description:
         findings=tuple(findings),
         paths=tuple(document.paths),
     )
+
+
+def rename_repeats(components: Components) -> list[Finding]:
+    """As in OpenSim, a marker or force whose name is taken gets the first free one of NAME_0, NAME_1 and so on."""
+    changes = []
+    for elements in ([e for e in components.path if e.tag == "Marker"], force_elements(components)):
+        taken, repeats = set[str](), Counter[str]()
+        for element in elements:
+            stated = element.name
+            while stated and element.name in taken:
+                element.attributes["name"] = f"{stated}_{repeats[stated]}"
+                repeats[stated] += 1
+            taken.add(element.name)
+            changes += [f"{element.tag} {stated!r} to {element.name!r}"] * (element.name != stated)
+    message = f"Names are repeated in the model. As in OpenSim, these are renamed: {listing(changes)}."
+    return [warn("names_repeated", message, len(changes))] * bool(changes)
 
 
 def _muscle_paths(model: Element) -> "tuple[ForcePath, ...]":
@@ -121,15 +138,14 @@ def _with_prescriptions(joint: Joint, element: Element, lacking: list[str]) -> J
 
 
 def _add_coupling(element: Element, couplings: dict[str, Expression]) -> None:
-    dependent = element.text("dependent_coordinate_name")
-    leaders = [Variable(name) for name in element.text("independent_coordinate_names").split()]
+    dependent = coordinate_name(element.text("dependent_coordinate_name"))
+    leaders = [Variable(coordinate_name(name)) for name in element.text("independent_coordinate_names").split()]
     function = find_function(element, "coupled_coordinates_function")
     if function is None or not leaders or not dependent:
         raise element.error(f"{element} lacks its function, or the names of its coordinates", "Complete or remove it.")
     if dependent in couplings:
         raise NotImplementedHere(f"a second coupling of {dependent!r}")
-    value = read_function(function, leaders)
-    law = polynomial(leaders[0], [value]) if isinstance(value, float) else value
+    law = as_expression(read_function(function, leaders), leaders[0])
     couplings[dependent] = scaled(law, element.number("scale_factor", 1.0))
 
 

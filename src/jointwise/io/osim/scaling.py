@@ -15,6 +15,7 @@ from ...model.model import Model
 from ...model.stretching import cylinder_inertia
 from ..xml import Element
 from ..xml_draft import set_numbers
+from .components import is_muscle
 from .draft import Draft
 from .force_paths import TWO_POINTS, PathReader
 from .parts import Parts
@@ -93,7 +94,7 @@ def _scale_rest_lengths(draft: Draft, before: Model, scaled: Draft, stretch: Str
     lengths = []
     for version, model in ((draft, before), (scaled, scaled.model())):
         parts = Parts(version.root)
-        owners = [e for e in parts.path if (e.find(*_REST_LENGTHS) or "Muscle" in e.tag) and _has_path(e)]
+        owners = [e for e in parts.path if (e.find(*_REST_LENGTHS) or is_muscle(e)) and _has_path(e)]
         paths = [
             replace(path, points=(), wraps=()) if model._blocked.keys() & path.bodies else path
             for path in map(PathReader(parts).read, owners)
@@ -101,10 +102,16 @@ def _scale_rest_lengths(draft: Draft, before: Model, scaled: Draft, stretch: Str
         lengths.append(path_lengths(model, paths, model.default_q))
     for owner, old, new in zip(owners, *lengths, strict=True):
         stretch.handled.update(owner.find_all("default_fiber_length"))  # Only a first guess for a simulation.
-        defaults = _MUSCLE_LENGTHS if "Muscle" in owner.tag else dict.fromkeys(_REST_LENGTHS, ())
+        defaults = _MUSCLE_LENGTHS if is_muscle(owner) else dict.fromkeys(_REST_LENGTHS, ())
         for tag in defaults if old > 0 and new > 0 else ():
             stretch.multiply(owner, tag, new / old, defaults[tag])
     findings = approximations(paths)
+    if fitted := [str(owner) for owner, path in zip(owners, paths, strict=True) if path.formula]:
+        message = (
+            f"The paths of {listing(fitted)} are functions that were fitted to the unscaled model. As in OpenSim, "
+            "their lengths and moment arms stay as they were. Fit them again on the scaled model."
+        )
+        findings.append(warn("path_not_scaled", message))
     if lacking := [phrase for path in paths for phrase in path.lacking]:
         message = f"Not supported, and so left out of the path lengths that rescale rest lengths: {listing(lacking)}."
         findings.append(warn("path_unsupported", message))

@@ -12,7 +12,7 @@ from ...model.description import Kind
 from ...numerics.transforms import ORIGIN, X, Y, Z
 from ..xml import Element
 from ..xml_draft import append, as_node, set_numbers
-from .components import NotImplementedHere, xyz_pose
+from .components import NotImplementedHere, connection, xyz_pose
 from .force_paths import CONDITIONAL_POINTS, FIXED_POINTS, MOVING_POINTS, SURFACES, TWO_POINTS, glide_function
 from .functions import find_function
 from .joints import read_joint
@@ -100,7 +100,7 @@ class Stretch:
             is_global = element.flag("point_is_global", False) or element.flag("points_are_global", False)
             for socket, location in _FURTHER_POINTS[tag]:
                 self.multiply(element, location, _ONES if is_global else self._of(element, socket, socket))
-        elif tag.startswith("Contact") and element.find("socket_frame", "socket_frame_connectee_name", "body_name"):
+        elif tag.startswith("Contact") and connection(element, "frame", "body_name"):
             self._contact(element, self._of(element, "frame", "body_name"))
         elif element.find("body_1") and ("Bushing" in tag or tag == "WeldConstraint"):  # Later, these have frames.
             for socket, location in _PAIR:
@@ -124,6 +124,11 @@ class Stretch:
         if joint.find("parent_body"):
             self.multiply(joint, "location_in_parent", factors)
             self.multiply(joint, "location", self._of_carrier(joint))
+        elif joint.find("connectors"):
+            self.multiply(joint, "location_in_parent", factors)
+            self.multiply(joint, "location_in_child", self._of(joint, "child_frame", "child_body"))
+        if joint.tag == "ConstantCurvatureJoint":
+            self.multiply(joint, "length", self._of(joint, "child_frame", "child_body")[1], (1.0,))
         if joint.tag in _RADII:
             self.multiply(joint, _RADII[joint.tag], factors)
         if joint.tag == "ScapulothoracicJoint":
