@@ -24,7 +24,7 @@ def test_demo_recovers_its_truth(tmp_path):
     summary = json.loads((out / "summary.json").read_text())
     assert (summary["format_version"], summary["verdict"]) == (1, "pass")
     for entry in summary["inputs"]:
-        assert entry["sha256"] == hashlib.sha256((tmp_path / entry["path"]).read_bytes()).hexdigest()
+        assert entry["sha256"] == hashlib.sha256((out / entry["path"]).read_bytes()).hexdigest()
     # 1 mm of noise on a 5 cm lever is about a degree; its second derivative through the filter, a few N m.
     for name, true_name, limit in (
         ("coordinates.mot", "true_coordinates.mot", 1.2),

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from commands import command
 from numpy.testing import assert_allclose
-from walkers import codes, message
+from walkers import codes
 
 import jointwise as jw
 
@@ -66,13 +66,13 @@ def test_estimated_forces_are_no_evidence(run):
     assert not any(f"<h2>{title}</h2>" in page for title in ("Residuals", "Diagnosis", "Sensitivity"))
 
 
-def test_a_summary_repeats_the_run_and_a_measured_run_names_the_old_estimate(gait, run, tmp_path):
+def test_a_summary_repeats_the_run_and_a_measured_run_removes_the_old_estimate(gait, run, tmp_path):
     inputs = gait.files.model, gait.files.markers
     again = jw.analyze(*inputs, config=run.out / "summary.json", bands=False, out=tmp_path)
     assert_allclose(again.moments.tau, jw.read_table(run.out / "moments.sto").values, rtol=1e-9, atol=1e-9)
     assert again.to_pandas()["forces_estimated"].all()
     measured = jw.analyze(*inputs, forces=gait.files.forces, out=tmp_path, **SPAN)
-    assert "estimated_forces.mot" in message(measured.summary, "stale_results")
+    assert not (tmp_path / "estimated_forces.mot").exists()
     assert measured.estimated_forces is None and measured.summary.metrics["forces_estimated"] is False
     assert "forces_estimated" not in rows_of(tmp_path / "moments.csv")[0]
 

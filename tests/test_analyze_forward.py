@@ -68,15 +68,15 @@ def test_control_is_a_setting_with_its_emg_beside_the_config(files, tmp_path):
     summary = analyzed(*files, tmp_path / "out", "--config", config, "--reduce-residuals")
     assert summary["metrics"]["forward"]["tested"] == "optimal_control"
     assert summary["metrics"]["control"]["converged"] and summary["settings"]["muscles"]
-    assert str(tmp_path / "emg.csv") in [entry["path"] for entry in summary["inputs"]]
+    assert "../emg.csv" in [entry["path"] for entry in summary["inputs"]]
     assert any("stray" in f["message"] for f in summary["findings"] if f["code"] == "emg_unmatched")
     assert "Against the EMG" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
     first = jw.read_table(tmp_path / "out/control/excitations.sto").values
     repeat = "--config", tmp_path / "out/summary.json", "--no-forward-check"
     analyzed(*files, tmp_path / "again", *repeat)
     assert_allclose(jw.read_table(tmp_path / "again/control/excitations.sto").values, first, atol=1e-9)
-    plain = analyzed(*files, tmp_path / "again", *repeat, "--no-muscles")
-    assert any("excitations.sto" in f["message"] for f in plain["findings"] if f["code"] == "stale_results")
+    analyzed(*files, tmp_path / "again", *repeat, "--no-muscles")
+    assert not (tmp_path / "again/control").exists()
 
 
 def test_a_free_motion_is_the_one_that_is_simulated(files):

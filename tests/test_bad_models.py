@@ -42,7 +42,7 @@ OLD = osim(
         ("<sdf/>", "not a supported model"),
         ('<!DOCTYPE a [<!ENTITY e "x">]><robot/>', "entity"),
         ("<a>" * 200, "nest"),
-        (ROBOT.replace("\n", "<xacro:include/>", 1), "xacro stops"),
+        ("<robot><xacro:include/></robot>", "xacro stops"),
         (ROBOT.replace("spherical", "spherial"), "Did you mean 'spherical'"),
         (osim(*ARM, constraints=[coupler("p", "qq", linear())]), "'qq', which is no coordinate"),
         (ROBOT.replace('joint="slide"', 'joint="echo"'), "cycle"),
@@ -120,7 +120,7 @@ def test_mutated_file_gives_a_model_or_our_error(tmp_path, text, random):
 @pytest.mark.parametrize(
     ("joint", "named"),
     [
-        (("ConstantCurvatureJoint", "x y z"), "ConstantCurvatureJoint 'to_b'"),
+        (("OddJoint", "x y z"), "OddJoint 'to_b'"),
         (("CustomJoint", "x", transform(rotation1=("x", (1, 0, 0), tag("OddFunction")))), "OddFunction"),
     ],
 )

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from conftest import peer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -17,6 +18,7 @@ from jointwise.io.c3d import read_c3d
 
 pytestmark = pytest.mark.filterwarnings("error")
 
+WRONG = ("POINT:USED", 4), ("POINT:USED", 6), ("ANALOG:USED", 2), ("POINT:SCALE", 0.1), ("POINT:DATA_START", 9)
 SAMPLES = "walking2 Eb015pi Eb015vr Gait ADemo1_rewrite_c3d_pc_integer Qualisys BTS FP_Type1 FP_Type3 task"
 # A plate, in mm, whose x is the laboratory's y and whose z points down.
 CENTRE, R_WP = np.array([700.0, -300, 20]), np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]])
@@ -98,6 +100,12 @@ def test_m8_real_files_match_ezc3d(shared, name):
         )
         at = theirs["analog_samples"]
         assert_allclose(plate.force[at], force, rtol=0, atol=1e-9)
+        if "plate_corrected" in codes(recording):  # ezc3d moves the point, and leaves its moment as it was.
+            normal = np.cross(*(plate.corners[[1, 3]] - plate.corners[0]))
+            shift = np.cross(normal, plate.moment[at] - np.cross(plate.surface, force)) / (force @ normal)[:, None]
+            loaded = np.linalg.norm(force, axis=1) > 20
+            assert_allclose((plate.surface + shift)[loaded], point[loaded] * metres, rtol=0, atol=1e-9)
+            continue
         assert_allclose(plate.moment[at], (np.cross(point, force) + twist) * metres, rtol=1e-12, atol=1e-9)
         if kind != 1:  # There ezc3d's moment contradicts its own centre of pressure.
             assert_allclose(plate.moment[at] - np.cross(plate.surface, force), moment * metres, rtol=0, atol=1e-9)
@@ -261,3 +269,43 @@ def test_damage_raises_only_our_errors(tmp_path, kind, changes):
     path.write_bytes(data)
     with suppress(JointwiseError):
         read_c3d(path)
+
+
+@pytest.mark.parametrize("name", ["FP1.C3D", "PiG_Calibration-FlatFoot-Full.c3d", "PiG_Motion-FlatFoot-Full.c3d"])
+def test_files_that_break_the_rules_read_as_in_ezc3d(shared, name):
+    path = shared / "c3d/bsd-3-clause/more" / name
+    recording, theirs = read_c3d(path), peer("ezc3d").c3d(str(path))
+    first = theirs["data"]["points"][:3, 0].T * (1 if name == "FP1.C3D" else 1e-3)
+    assert_allclose(recording.markers.positions[:, 0], first, rtol=0, atol=1e-12)
+    assert_allclose(recording.analog.values, theirs["data"]["analogs"][0].T, rtol=1e-12)
+
+
+def test_of_two_scales_the_headers_gives_a_person(shared):
+    markers = read_c3d(shared / "c3d/bsd-3-clause/more/MACsample.c3d").markers
+    assert np.nanmean(markers.positions[:, markers.names.index("RSHO"), 2]) == pytest.approx(1.46, abs=0.03)
+
+
+@pytest.mark.parametrize(("stated", "word"), [*(({key: value}, 0) for key, value in WRONG), ({}, 1), ({}, 2)])
+def test_where_header_and_parameters_disagree_the_data_decides(tmp_path, stated, word):
+    points = cloud(1, 5) + np.arange(60)[:, None, None]
+    path = write_c3d(tmp_path / "a.c3d", "ABCDE", points, np.ones((60, 2, 3)), stated)
+    if word:  # The header's count of points, or of analog words.
+        data = bytearray(path.read_bytes())
+        data[2 * word] += 2
+        path.write_bytes(data)
+    recording = read_c3d(path)
+    assert_array_equal(recording.markers.positions, points * 1e-3)
+    assert_array_equal(recording.analog.values, np.ones((120, 3)))
+
+
+@pytest.mark.parametrize("stated", [1, -1, 0.5])
+def test_an_origin_at_a_corner_is_read_so_that_the_load_is_on_the_plate(tmp_path, stated):
+    corner = np.array([200.0, -300, 0]) * (1 if stated != 0.5 else 5)
+    signals = np.r_[FORCE, np.cross(POINT + corner, FORCE) + TWIST]
+    plate = {"USED": 1, "TYPE": [2], "CORNERS": [CORNERS], "ORIGIN": [corner * stated], "CHANNEL": [np.arange(1, 7)]}
+    parameters = {f"FORCE_PLATFORM:{name}": value for name, value in plate.items()}
+    recording = read_c3d(write_c3d(tmp_path / "a.c3d", "AB", cloud(3, 2), np.tile(signals, (3, 2, 1)), parameters))
+    if stated == 0.5:  # No reading puts it there.
+        assert np.isnan(recording.plates[0].moment).all() and "plate_moment_unknown" in codes(recording)
+    else:
+        assert_the_load(recording)

@@ -16,7 +16,7 @@ from synthetic_models import ANATOMY, codes, load, random_state, urdf_joint
 import jointwise as jw
 from jointwise.collision.shapes import HalfSpace, Sphere
 from jointwise.io.collision_scenes import load_collision_scene
-from jointwise.io.meshes import read_vertices
+from jointwise.io.mesh_files import read_objects
 
 BRICK = (0.2, 0.4, 0.6)
 BALL = '<sphere radius="0.1"/>'
@@ -75,7 +75,8 @@ def test_mesh_formats(tmp_path, suffix):
         write(mesh, mesh.read_text().replace("<up_axis>", '<unit name="centimeter" meter="0.01"/><up_axis>'))
         factor = 0.01
     scene = load_collision_scene(one_link(tmp_path / "r.urdf", f'<mesh filename="{mesh.name}"/>'))
-    assert_allclose(extent(scene), np.multiply(BRICK, factor / 2), atol=1e-7)
+    size = np.take(BRICK, [0, 2, 1]) if suffix == "glb" else BRICK  # In glTF, y is up.
+    assert_allclose(extent(scene), np.multiply(size, factor / 2), atol=1e-7)
 
 
 @pytest.mark.parametrize(
@@ -309,12 +310,12 @@ def test_a_text_mesh_reads_however_it_is_saved_and_never_shrinks_when_cut(tmp_pa
     ball, path = trimesh.creation.icosphere(1), tmp_path / f"ball.{kind}"
     options = {"stl": {"file_type": "stl_ascii"}, "obj": {}, "ply": {"encoding": "ascii"}}[kind]
     ball.export(path, **options)
-    text, expected = path.read_bytes(), np.unique(read_vertices(path), axis=0)
+    text, expected = path.read_bytes(), np.unique(np.vstack(read_objects(path)), axis=0)
     assert len(expected) == len(ball.vertices)
     for old, new in (b"\n", b"\r"), (b" ", b"\t"), (b"\n", b"\r\n  "), (b"git", b"\xfc"), (b"solid", b"solid \xfc"):
         path.write_bytes(b"\xef\xbb\xbf" + text.replace(old, new))
-        assert_allclose(np.unique(read_vertices(path), axis=0), expected)
+        assert_allclose(np.unique(np.vstack(read_objects(path)), axis=0), expected)
     for share in 0.25, 0.5, 0.8:
         path.write_bytes(text[: text.index(b"\n", int(share * len(text))) + 1])
         with suppress(jw.FileFormatError):
-            assert_allclose(np.unique(read_vertices(path), axis=0), expected)
+            assert_allclose(np.unique(np.vstack(read_objects(path)), axis=0), expected)

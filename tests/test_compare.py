@@ -70,7 +70,7 @@ def test_the_written_robot_gives_the_true_torques(done):
 def test_the_summary_repeats_its_run(arm, done):
     first = summary_in(done[0] / "out")
     again = jw.compare(arm, done[0] / "log.csv", config=done[0] / "out/summary.json").summary
-    assert again.settings == first["settings"]
+    assert again.settings | {"validate": "../other.csv"} == first["settings"]
     assert again.metrics["relative_error"] == first["metrics"]["relative_error"]
     assert {"solver_status", "geometry_error", "model_error", "control_error"} <= {
         own["code"] for own in first["findings"]

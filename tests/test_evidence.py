@@ -187,9 +187,8 @@ def test_faults_are_corrected_only_on_request(gait, synthetic):
     assert (swap["first_frame"], swap["last_frame"]) == (150, 169)  # Those of the file, in spite of --start.
     assert summary["metrics"]["before_correction"]["force_time_offset"] == pytest.approx(0.04, abs=0.002)
     assert jw.load_model(synthetic.folder / "out/model.osim").total_mass == pytest.approx(72, abs=0.3)
-    assert {"mass_mismatch", "stale_model"} <= warned(
-        synthetic.analyzed(*window, "--correct", "force_time_offset")
-    ).keys()
+    assert "mass_mismatch" in warned(synthetic.analyzed(*window, "--correct", "force_time_offset"))
+    assert not (synthetic.folder / "out/model.osim").exists()
 
 
 def test_steps_off_the_plates_outside_the_range_raise_no_warning(shared, tmp_path):
@@ -216,6 +215,7 @@ def test_a_clock_that_is_off_by_most_of_a_step_is_not_sized_with_confidence(synt
 def test_a_trial_that_is_all_ends_does_not_pass(gait, synthetic):
     jw.write_trc(synthetic.markers, gait.walk.markers(np.arange(14) / 100, 0.001))
     assert "Do not rely on the moments" in warned(synthetic.analyzed("--no-bands"))["too_short"]["message"]
+    assert np.isnan(jw.read_table(synthetic.folder / "out/moments.sto").values[:5]).all()
 
 
 def edges(path):
@@ -257,7 +257,8 @@ def test_a_summary_repeats_a_run_exactly_with_what_it_chose(synthetic):
     assert (status, "smoothing spline" in printed, "95% band" in printed) == (0, True, True)
     for name in ("moments.sto", "moments_bands.csv", "coordinates_bands.csv", "adjusted/moments.sto"):
         assert (again / name).read_bytes() == (out / name).read_bytes()
-    assert "adjusted" in warned(synthetic.analyzed("--end", 0))["stale_results"]["message"]
+    synthetic.analyzed("--end", 0)
+    assert not (out / "adjusted").exists()
 
 
 def test_without_a_valid_force_frame_the_rest_is_given(gait, synthetic):

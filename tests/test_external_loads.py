@@ -78,8 +78,11 @@ def test_doubts_are_reported(read):
     kinematics = "<external_loads_model_kinematics_file>ik.mot</external_loads_model_kinematics_file>"
     forces = FORCES.replace("r_vy r_vz", "r_vz r_vy").replace("14", "inf").replace("grf", "nRows=5")
     loads = read(sample(extra=kinematics), forces)
-    assert codes(loads) == ["load_kinematics_ignored", "row_count", "load_axis_order", "load_infinite"]
-    assert_array_equal(loads.forces[0].force[0], [1, 2, 3])
+    assert codes(loads) == ["load_kinematics_ignored", "row_count", "load_infinite"]
+    assert_array_equal(loads.forces[0].force[0], [1, 3, 2])
+    as_opensim = read_external_loads(loads.paths[0], as_opensim=True)
+    assert "load_axis_order" in codes(as_opensim)
+    assert_array_equal(as_opensim.forces[0].force[0], [1, 2, 3])
     assert np.isnan(loads.forces[0].point[1, 0])
 
 

@@ -10,7 +10,7 @@ from synthetic_models import Link, offset_frame, osim, tag, urdf, urdf_joint
 
 import jointwise as jw
 from jointwise.io.config import read_config
-from jointwise.io.meshes import read_vertices
+from jointwise.io.mesh_files import read_objects
 
 PIN = Link("a", "ground", "PinJoint", "q")
 BODY = '<body><geom size="1"/></body>'
@@ -129,9 +129,9 @@ def test_a_macro_that_calls_itself_to_an_end_makes_a_long_chain(tmp_path):
         ("m.osim", jw.load_model, 2**26 + 1, "64 MiB"),
         ("m.toml", read_config, 2**23 + 1, "8 MiB"),
         ("m.json", read_config, 2**26 + 1, "64 MiB"),
-        ("m.stl", read_vertices, 2**28 + 1, "256 MiB"),
+        ("m.stl", read_objects, 2**28 + 1, "256 MiB"),
         ("m.trc", jw.read_markers, 2**32 + 1, "4096 MiB"),
-        ("m.c3d", jw.read_markers, 2**32 + 1, "4 GiB"),
+        ("m.c3d", jw.read_markers, 2**32 + 1, "4096 MiB"),
         *((name, jw.read_markers, 2**31, "characters in one line") for name in ("m.trc", "m.csv")),
         ("m.sto", jw.read_orientations, 2**31, "characters in one line"),
     ],

@@ -124,7 +124,7 @@ def test_odd_names_are_kept_apart(read):
         (PLAIN.replace("524.0", "524,0"), ":2: .*11 cells"),
         (PLAIN[:-12], "truncated"),
         (VICON.replace("mm", "deg"), "'deg' is not known"),
-        ("Devices\n1000\n" + VICON, "trajectories alone"),
+        ("Devices\n1000\nFrame,Fx\n1,2\n", "no markers"),
     ],
 )
 def test_a_doubtful_file_is_refused(read, text, message):

@@ -243,7 +243,7 @@ TENDON = '<tendon><fixed name="t" range="0 1"><joint joint="a" coef="1"/></fixed
         (arm(TENDON), "the limit of tendon 't'"),
         (arm(TENDON + '<equality><tendon name="e" tendon1="t"/></equality>'), "tendon equality 'e'"),
         (arm("<equality>" + '<joint joint1="a" joint2="b"/>' * 2 + "</equality>"), "joint equality 1"),
-        (arm(joint='stiffness="2"'), "the spring of 'a'"),
+        (arm(joint='stiffness="2 3"'), "the spring of 'a'"),
         (mjcf(f'<body><joint name="j" type="ball" range="0 30"/>{GEOM}</body>'), "the limit of ball joint 'j'"),
         (mjcf('<flexcomp name="rope" dim="1" count="3 1 1" spacing=".1 .1 .1"/>'), "flex 'rope'"),
     ],

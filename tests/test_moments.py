@@ -126,7 +126,13 @@ def test_exchanged_feet_are_named(gait, forces):
 
 
 def test_misplaced_centres_of_pressure_show_in_the_residual_moment(gait, forces):
-    result = moments(gait, [replace(load, point=load.point + np.array([0.3, 0, 0])) for load in forces])
+    result = moments(
+        gait,
+        [
+            replace(load, point=load.point + np.array([0, 0, -0.12 if load.body == "foot_l" else 0.12]))
+            for load in forces
+        ],
+    )
     assert "residual moment" in message(result, "large_residual")
 
 

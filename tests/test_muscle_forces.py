@@ -214,7 +214,7 @@ def test_analyze_writes_muscles_apart_from_reserves(gait, walker, tmp_path):
     assert [own["exponent"] for own in metrics["criteria"]] == [1, 2, 3] and summary["settings"]["muscles"]
     assert "the least sum of the squared activations" in (tmp_path / "report.html").read_text(encoding="utf-8")
     later = analyzed(*files, "--no-bands", "--end", 0.3)
-    assert later["metrics"]["muscles"] is None and "stale_results" in [f["code"] for f in later["findings"]]
+    assert later["metrics"]["muscles"] is None and not (tmp_path / "activations.sto").exists()
 
 
 def test_after_reduction_the_muscles_explain_the_adjusted_motion(gait, walker):

@@ -18,6 +18,7 @@ from jointwise.demo.arm import FRAME, write_arm_task
 
 pytestmark = pytest.mark.filterwarnings("ignore::jointwise.JointwiseWarning")
 DOWN = "1,0,0,0"
+UNSEEN = "--waive", "collisions"  # For the robots whose meshes are not at hand.
 HEADER = "x,y,z,qx,qy,qz,qw"
 TWO = f"{HEADER}\n0.45,-0.35,0.2,{DOWN}\n0.5,0.35,0.2,{DOWN}\n"
 
@@ -141,7 +142,7 @@ def test_times_are_checked_and_can_be_stretched(run):
     stretched = run(targets, config=config + 'times = "stretch"')
     assert stretched.status == 0
     assert stretched.summary["metrics"]["duration"] == pytest.approx(0.2 * hasty.summary["metrics"]["slow_down"])
-    assert "stale_results" in run(targets, config=config).codes
+    assert not (run(targets, config=config).out / "trajectory.csv").exists()
 
 
 @pytest.mark.parametrize(
@@ -170,7 +171,12 @@ def test_what_the_robots_file_lacks_is_not_checked(run, shared, tmp_path):
     model, frame, path = load_arm("crx10", shared / "robots", None)
     poses = jw.forward_kinematics(model, [[0, 0.2, 0.1, 0.3, -1, 0], [1, 0.4, 0.3, 0, -0.7, 1]], frame)
     result = run(
-        write_targets(tmp_path / "own.csv", poses).read_text(), "--max-acceleration", 5, robot=path, frame=frame
+        write_targets(tmp_path / "own.csv", poses).read_text(),
+        "--max-acceleration",
+        5,
+        *UNSEEN,
+        robot=path,
+        frame=frame,
     )
     assert (result.status, result.summary["verdict"]) == (0, "warn")
     assert {"collisions_not_checked", "torque_not_checked"} <= set(result.codes)
@@ -181,10 +187,10 @@ def test_what_the_robots_file_lacks_is_not_checked(run, shared, tmp_path):
 def test_an_acceleration_that_nothing_limits_is_assumed_and_not_passed(run, shared, tmp_path):
     model, frame, path = load_arm("crx10", shared / "robots", None)
     poses = jw.forward_kinematics(model, [[0, 0.2, 0.1, 0.3, -1, 0], [1, 0.4, 0.3, 0, -0.7, 1]], frame)
-    result = run(write_targets(tmp_path / "own.csv", poses).read_text(), robot=path, frame=frame)
+    result = run(write_targets(tmp_path / "own.csv", poses).read_text(), *UNSEEN, robot=path, frame=frame)
     assert result.status == 0 and result.codes.count("acceleration_unlimited") == 1
-    assert 0.99 < (np.abs(read_trajectory(result.out)[3]) * 0.2 / model.velocity_limit).max() <= 1
-    assert result.summary["metrics"]["checks"]["acceleration"]["status"] == "not_checked"
+    assert 0.99 < (np.abs(read_trajectory(result.out)[3]) * 0.5 / np.minimum(model.velocity_limit, np.pi)).max() <= 1
+    assert result.summary["verdict"] == "warn"
 
 
 def test_an_arm_with_four_axes_takes_rounded_poses_and_says_what_else_would_help(run, shared):
@@ -193,12 +199,12 @@ def test_an_arm_with_four_axes_takes_rounded_poses_and_says_what_else_would_help
     q = np.random.default_rng(0).uniform(model.lower, model.upper, (12, model.nq)) / 3
     rows = np.hstack(jw.split_pose(jw.forward_kinematics(model, q, frame))).round(4)
     targets = "\n".join([HEADER, *(",".join(map(str, row)) for row in rows)])
-    result = run(targets, config="feedback = false", robot=path, frame=frame)
+    result = run(targets, *UNSEEN, config="feedback = false", robot=path, frame=frame)
     assert result.status == 0
     time, q, *_ = read_trajectory(result.out)
     passed = np.column_stack([np.interp(result.summary["metrics"]["target_times"], time, own) for own in q.T[:5]])
     assert_allclose(jw.forward_kinematics(model, passed, frame)[:, :3, 3], rows[:, :3], atol=1e-4)
-    lines = run(targets, "--linear", robot=path, frame=frame)
+    lines = run(targets, "--linear", *UNSEEN, robot=path, frame=frame)
     assert lines.status == 1 and 'set match to "position_axis" or "position"' in lines.printed
 
 
@@ -283,8 +289,10 @@ def test_a_unit_may_follow_the_label_of_the_time(run, label, end):
 
 
 def test_columns_that_are_not_read_are_named(run):
-    result = run(f"stamp,feed,{HEADER}\n0,1,0.45,-0.35,0.2,{DOWN}\n10,1,0.5,0.35,0.2,{DOWN}\n")
-    assert {"time_not_read", "columns_not_used"} <= set(result.codes) and result.summary["verdict"] == "warn"
+    result = run(f"stamp,feed,{HEADER}\n0,1,0.45,-0.35,0.2,{DOWN}\n10,1,0.5,0.35,0.2,{DOWN}\n", "--waive", "columns")
+    assert {"time_not_read", "columns_not_used", "columns_ignored"} <= set(result.codes) and result.summary[
+        "verdict"
+    ] == "warn"
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The report page, in a browser."""
 
+import re
 from xml.sax.saxutils import quoteattr
 
 import numpy as np
@@ -91,3 +92,11 @@ def test_any_amount_of_data_makes_a_page_under_20_mb_that_keeps_its_peaks(tmp_pa
     write_page(path, summarize([], {}, {}, []), title="", subtitle="", facts=[], sections=sections, headings={})
     assert path.stat().st_size < 20e6
     assert "98.765" in path.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("bodies", ["foot_r", "foot_[rl]"])
+def test_a_model_with_massless_feet_gets_its_report(gait, tmp_path, bodies):
+    text, count = re.subn(rf'(<Body name="{bodies}">\s*<mass>)[^<]+', r"\g<1>0", gait.files.model.read_text())
+    (tmp_path / "model.xml").write_text(text)
+    jw.analyze(tmp_path / "model.xml", gait.files.markers, forces=gait.files.forces, end=1.0, out=tmp_path)
+    assert count and (tmp_path / "report.html").exists()

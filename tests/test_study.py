@@ -93,7 +93,7 @@ def test_a_rerun_does_what_changed_and_keeps_what_users_added(tmp_path):
 
     (results / "S0/walk0/notes.txt").write_text("mine")
     shutil.copy(tmp_path / "data/S1/walk1.trc", tmp_path / "data/S0/walk0.trc")
-    (results / "S0/walk1/moments.sto").write_text("")
+    (results / "S0/walk1/moments.sto").unlink()
     study.write_text(study.read_text() + "[subjects.S1.trial.walk0]\ncutoff = 7")
     assert redone(study) == {"S0/walk0", "S0/walk1", "S1/walk0"}
     assert (results / "S0/walk0/notes.txt").read_text() == "mine"
@@ -102,9 +102,11 @@ def test_a_rerun_does_what_changed_and_keeps_what_users_added(tmp_path):
     with (tmp_path / "lab/synthetic_forces.mot").open("a") as named_by_the_xml:
         named_by_the_xml.write("\n")
     (tmp_path / "data/S0/walk1.trc").write_text("spoilt")
-    (results / "S1/walk1/record.json").unlink()
+    (results / "S1/walk1/moments.sto").write_text("edited")
     assert {own.trial for own in jw.run_study(study).trials if own.folder} == {"walk0"}
-    assert (results / "S0/walk1/moments.sto").exists() and (results / "S1/walk1/moments.sto").exists()
+    assert not (results / "S0/walk1/moments.sto").exists() and not (results / "S0/walk1/summary.json").exists()
+    assert (results / "S1/walk1/moments.sto").read_text() == "edited"
+    assert sum(own.folder is not None for own in jw.run_study(study, overwrite=True).trials) == 3
 
 
 def test_a_file_that_is_saved_during_its_analysis_is_read_again(tmp_path):
@@ -112,7 +114,8 @@ def test_a_file_that_is_saved_during_its_analysis_is_read_again(tmp_path):
     for is_saved in False, True:
         trial.write_text("as it was read")
         os.utime(trial, (4e9, 4e9))  # A date from a wrong clock is no sign of a change.
-        with store.drafting(tmp_path, target) as draft:
+        with store.drafting(tmp_path, target, False) as draft:
+            draft.claim([], [])
             if is_saved:
                 begun = (draft.path / store.RECORD).stat().st_mtime_ns + 50_000_000  # File times are coarse.
                 wait_until(lambda begun=begun: trial.write_text("relabelled") and trial.stat().st_mtime_ns > begun)
@@ -131,7 +134,8 @@ def test_old_results_come_back_if_the_new_cannot_take_their_place(tmp_path, monk
         return rename(path, target)
 
     monkeypatch.setattr(Path, "rename", refuse_the_draft)
-    with pytest.raises(jw.InputError, match="in use"), store.drafting(tmp_path, notes.parent) as draft:
+    with pytest.raises(jw.InputError, match="in use"), store.drafting(tmp_path, notes.parent, False) as draft:
+        draft.claim([], [])
         draft.publish({"inputs": []})
     assert notes.read_text() == "mine"
 
@@ -203,6 +207,27 @@ def test_a_cluster_gives_the_same_numbers_though_processes_are_killed(done, tmp_
         processes[0].kill()
         printed, _ = driver.communicate(timeout=120)
     assert driver.returncode == 2 and "was lost" in printed and "Traceback" not in printed, printed
+
+
+def test_a_trial_that_kills_its_workers_does_not_fail_its_neighbours(tmp_path):
+    distributed = peer("distributed")
+
+    class Deadly(distributed.WorkerPlugin):
+        def setup(self, worker):
+            from jointwise.workflows.study import jobs
+
+            analyze = jobs._analyze
+            jobs._analyze = lambda trials, draft: os._exit(1) if trials[0].name == "walk0" else analyze(trials, draft)
+
+    study, quiet = write_study(tmp_path, 1, 3), {"dashboard_address": None, "silence_logs": 60}
+    with (
+        peer("dask").config.set({"distributed.scheduler.allowed-failures": 0}),
+        distributed.LocalCluster(n_workers=1, threads_per_worker=3, host="127.0.0.1", **quiet) as local,
+        distributed.Client(local) as client,
+    ):
+        client.register_plugin(Deadly())
+        outcomes = jw.run_study(study, scheduler=local.scheduler_address).trials
+    assert {own.trial: own.codes for own in outcomes if not own.folder} == {"walk0": "worker_died"}
 
 
 def test_a_missing_extra_names_its_command(done, monkeypatch):

@@ -1,7 +1,7 @@
 """From a fitted motion and measured loads to net joint moments."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -24,7 +24,8 @@ from .feet import Foot, find_feet, up_direction, widened
 from .load_checks import check_load
 from .measured_loads import smooth_load
 from .residuals import large_residuals, review_residuals
-from .validity import Reasons, Validity, all_valid, foot_findings, judge_foot, loaded_frames, mark
+from .validity import Reasons, Validity, all_valid, foot_findings, judge_foot, loaded_frames, mark, with_spoilt
+from .wrong_body import find_misplaced, spoilt_by, wrong_body_findings
 
 DEFAULT_CUTOFF = 6.0  # Hz
 DEFAULT_THRESHOLD = 20.0  # N
@@ -115,7 +116,18 @@ def joint_moments(
     for force in given:
         check_load(model, force, time[0], time[-1])
     q = as_floats(q, "q", (model.nq,))
-    return solve_moments(model, time, q, given or None, cutoff, force_threshold, assume_no_contact, smoothing=smoothing)
+    if assume_no_contact or not given or q.shape != (len(time), model.nv):
+        return solve_moments(
+            model, time, q, given or None, cutoff, force_threshold, assume_no_contact, smoothing=smoothing
+        )
+    clock = sample_times(time)
+    feet = find_feet(model, clock, q)
+    misplaced, counts = find_misplaced(model, clock, q.__getitem__, given, force_threshold)
+    doubts = with_spoilt({}, feet, clock, spoilt_by(model, given, misplaced))
+    moments = solve_moments(model, time, q, given, cutoff, force_threshold, False, feet, doubts, smoothing)
+    causes = list(wrong_body_findings(given, misplaced, counts))
+    others = (finding for finding in moments.findings if finding.code not in {cause.code for cause in causes})
+    return replace(moments, findings=(*causes, *others))
 
 
 def as_forces(forces: ExternalLoads | Iterable[ExternalForce]) -> list[ExternalForce]:
@@ -153,10 +165,12 @@ def solve_moments(
     doubts: Mapping[str, Reasons] | None = None,
     smoothing: str = "butterworth",
     rows: slice = slice(None),
+    withheld: Flags | None = None,
 ) -> JointMoments:
     """`joint_moments`, for forces that `check_load` has passed; None if the trial has none. `doubts` are by foot.
 
-    The findings are about `rows`; the frames around them only give the filter both its sides.
+    The findings are about `rows`; the frames around them only give the filter both its sides. So do the entries of q
+    that are `withheld`, which come out as gaps.
     """
     if model.nq != model.nv or q.shape != (len(time), model.nq):
         raise InputError(
@@ -181,7 +195,7 @@ def solve_moments(
             threshold,
         )
     model._require_constraints("resolving loop forces")
-    clock, gaps = sample_times(time), np.isnan(q)
+    clock, gaps = sample_times(time), np.isnan(q) if withheld is None else np.isnan(q) | withheld
     smooth, v, a = smooth_motion(time, q, cutoff, smoothing)
     findings = _edge_findings(time, gaps, np.isnan(smooth), cutoff, smoothing, rows)
     marked, _, given = mark_holes(time, time)

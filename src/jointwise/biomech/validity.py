@@ -1,6 +1,8 @@
 """In which frames all that acts on each foot is measured."""
 
+from collections.abc import Mapping
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,9 +27,34 @@ class Validity(StrEnum):
     OFF_PLATES = "off_plates"  # A foot is on the ground, and no plate measures it.
     PARTLY_ON_PLATE = "partly_on_plate"
     TWO_FEET_ON_PLATE = "two_feet_on_plate"
+    WRONG_FOOT = "force_on_wrong_body"
+    OFF_FOOT = "force_off_foot"  # The centre of pressure lies under no foot.
+    FORCE_FAULT = "force_fault"  # The forces are reversed, or far off in time or place.
     FORCE_GAP = "force_gap"
     POSE_GAP = "pose_gap"
     LARGE_RESIDUAL = "large_residual"  # The moments are given, but the forces do not explain the motion.
+
+
+class Spoilt(NamedTuple):
+    """A time in which the force on one foot is known to be wrong."""
+
+    body: str  # Any of the foot's.
+    start: float  # s
+    end: float
+    reason: Validity
+
+
+def with_spoilt(
+    doubts: Mapping[str, Reasons], feet: list[Foot], time: Floats, spoilt: list[Spoilt]
+) -> dict[str, Reasons]:
+    """The reasons of each foot, with those of `spoilt` before those that it had."""
+    merged = {}
+    for foot in feet:
+        reasons = all_valid(len(time))
+        for span in (span for span in spoilt if span.body in foot.bodies):
+            reasons[slice(*np.searchsorted(time, [span.start, span.end]))] = span.reason
+        merged[foot.body] = np.where(reasons == Validity.VALID, doubts.get(foot.body, reasons), reasons)
+    return merged
 
 
 def all_valid(frames: int) -> Reasons:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import Config, Folder
+from .options import Config, Folder, Overwrite
 from .printing import console, print_findings, print_verdict, steps
 
 if TYPE_CHECKING:
@@ -65,6 +65,7 @@ def _analyze(
         bool | None, typer.Option(help="Simulate the result, and compare its markers. Default: with --muscles.")
     ] = None,
     config: Config = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """From markers and ground forces to joint angles and net joint moments, with error bands and a diagnosis."""
     from ..workflows.analyze import analyze
@@ -93,18 +94,22 @@ def _analyze(
             forward_check=forward_check,
             config=config,
             progress=progress,
+            overwrite=overwrite,
         )
     print_analysis(analysis, out)
     raise typer.Exit(int(analysis.summary.verdict == "fail"))
 
 
 @app.command("run")
-def _run(setup: Annotated[Path, typer.Argument(help="A scale, IK, ID, RRA or static optimisation setup.")]) -> None:
+def _run(
+    setup: Annotated[Path, typer.Argument(help="A scale, IK, ID, RRA or static optimisation setup.")],
+    overwrite: Overwrite = False,
+) -> None:
     """Run an OpenSim setup file, as opensim-cmd run-tool would."""
     from ..workflows.run import run_setup
 
     with console(stderr=True).status("Running"):
-        result = run_setup(setup)
+        result = run_setup(setup, overwrite=overwrite)
     print_findings(result.findings)
     for path in result.outputs:
         console().print(f"Wrote {path}")
@@ -147,6 +152,9 @@ def print_analysis(analysis: "Analysis", out: Path) -> None:
         fact = forward_fact(check)
         lines.append(f"{fact.name}: {fact.value.lower()}; {fact.remark}")
     print_verdict(analysis.summary, lines, _ROUTINE)
+    if analysis.summary.verdict == "fail":
+        console().print(f"Wrote report.html and summary.json in {out}")
+        return
     extras = "model.osim, " * analysis.has_own_model + "adjusted/, " * bool(analysis.reduction)
     extras += f"{ESTIMATE_TABLE}, " * bool(analysis.estimated_forces)
     extras += "activations.sto, muscle_forces.sto, " * bool(analysis.muscles) + "control/, " * bool(analysis.control)

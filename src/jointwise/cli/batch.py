@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from .options import Overwrite
 from .printing import console, print_findings
 
 _MOST_PRINTED = 20
@@ -24,6 +25,7 @@ def batch(
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler; by default the local cores work.")
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Analyse every trial of a study. Run again, it does only what has changed."""
     from ..workflows.study.run import run_study
@@ -31,7 +33,7 @@ def batch(
     # Dask logs pages of traceback for a lost scheduler, which the error says in a line.
     logging.getLogger("distributed.client").addFilter(lambda record: not record.exc_info)
     with _counter() as progress:
-        run = run_study(study, scheduler=scheduler, progress=progress)
+        run = run_study(study, scheduler=scheduler, progress=progress, overwrite=overwrite)
     metrics, findings = run.summary.metrics, run.summary.findings
     print_findings(findings[:_MOST_PRINTED])
     if findings[_MOST_PRINTED:]:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from .options import Arguments, Config, Folder, Packages, named_arguments
+from .options import Arguments, Config, Folder, Overwrite, Packages, named_arguments
 from .printing import console, print_verdict, steps
 
 app = typer.Typer()
@@ -30,6 +30,7 @@ def compare(
     arguments: Arguments = None,
     packages: Packages = None,
     config: Config = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Compare a robot's log with its model, find the layer at fault, and identify a better model."""
     from ..workflows.compare import compare as run
@@ -43,6 +44,7 @@ def compare(
             identify=identify,
             config=config,
             progress=progress,
+            overwrite=overwrite,
             frame=frame,
             cutoff=cutoff,
             degrees=degrees,

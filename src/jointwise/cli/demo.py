@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from .analyze import print_analysis
+from .options import Overwrite
 from .plan import print_plan
 from .printing import console, steps
 
@@ -23,17 +24,18 @@ class Demo(StrEnum):
 def _demo(
     name: Annotated[Demo, typer.Argument(help="Which demo.")] = Demo.GAIT,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for inputs and results.")] = Path("demo-results"),
+    overwrite: Overwrite = False,
 ) -> None:
     """Analyse a synthetic walk and compare it with its known truth, or plan an arm's way over a wall."""
-    (_gait if name is Demo.GAIT else _arm)(out)
+    (_gait if name is Demo.GAIT else _arm)(out, overwrite)
     console().print(f"Open {out / 'report.html'} in a browser.")
 
 
-def _gait(out: Path) -> None:
+def _gait(out: Path, overwrite: bool) -> None:
     from ..demo.gait import run_gait_demo
 
     with steps() as progress:
-        demo, screen = run_gait_demo(out, progress), console()
+        demo, screen = run_gait_demo(out, progress, overwrite), console()
     settings = demo.analysis.summary.settings
     screen.print(f"Wrote a synthetic walk in {demo.files.model.parent}, and ran:")
     screen.print(
@@ -47,16 +49,12 @@ def _gait(out: Path) -> None:
     )
 
 
-def _arm(out: Path) -> None:
-    from ..demo.arm import FRAME, write_arm_task
-    from ..demo.arm_log import write_arm_log
-    from ..io.models import read_model
-    from ..workflows.plan import plan
+def _arm(out: Path, overwrite: bool) -> None:
+    from ..demo.arm import FRAME
+    from ..demo.arm_demo import run_arm_demo
 
-    files, log = write_arm_task(out / "inputs"), out / "inputs" / "synthetic_log.csv"
-    write_arm_log(log, read_model(files.robot))
     with steps() as progress:
-        result = plan(files.robot, files.targets, out=out, config=files.config, progress=progress, frame=FRAME)
+        files, log, result = run_arm_demo(out, progress, overwrite)
     console().print(f"Wrote an arm, its targets and its cell in {files.robot.parent}, and ran:")
     console().print(
         f"  jointwise plan {files.robot} {files.targets} --frame {FRAME} --config {files.config} --out {out}"

@@ -12,6 +12,9 @@ from ..io.models import read_model
 from ..model.model import Model
 
 Folder = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Also replace files that jointwise did not write, or that were edited.")
+]
 Config = Annotated[Path | None, typer.Option(metavar="FILE", help="Settings: TOML, or an earlier summary.json.")]
 Arguments = Annotated[list[str] | None, typer.Option("--arg", metavar="NAME=VALUE", help="An argument for xacro.")]
 Packages = Annotated[list[Path] | None, typer.Option("--package", metavar="DIR", help="A folder with ROS packages.")]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import Arguments, Folder, Packages, named_arguments, typed_numbers
+from .options import Arguments, Folder, Overwrite, Packages, named_arguments, typed_numbers
 from .printing import console, print_verdict, steps
 
 if TYPE_CHECKING:
@@ -35,12 +35,22 @@ def _plan(
     start: Annotated[
         str | None, typer.Option(metavar="NUMBERS", help='The present joint values, as "0 -1.2 ...".')
     ] = None,
+    joint_limits: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="MoveIt's joint_limits.yaml; by default one beside the robot.")
+    ] = None,
+    waive: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CHECK", help="Plan although this cannot be checked: collisions, torque, model or columns."
+        ),
+    ] = None,
     arguments: Arguments = None,
     packages: Packages = None,
     config: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Obstacles, limits and drives: TOML, or an earlier summary.json."),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """From tool poses to the fastest collision-free trajectory within the robot's limits, with its torques."""
     from ..workflows.plan import plan
@@ -52,6 +62,9 @@ def _plan(
             out=out,
             config=config,
             progress=progress,
+            overwrite=overwrite,
+            joint_limits=joint_limits,
+            waive=waive or None,
             frame=frame,
             linear=linear,
             blend=blend,

@@ -10,10 +10,10 @@ from rich.text import Text
 
 from ..base.errors import InputError
 from ..base.findings import Severity
-from ..io.files import protect_inputs
+from ..io.results_folder import write_files
 from ..io.spreadsheets import write_csv
 from ..model.model import Model
-from .options import Arguments, Packages, open_model, typed_numbers
+from .options import Arguments, Overwrite, Packages, open_model, typed_numbers
 from .printing import console, print_findings
 
 if TYPE_CHECKING:
@@ -40,12 +40,13 @@ def fk(
     arguments: Arguments = None,
     packages: Packages = None,
     out: Out = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Forward kinematics: a frame's pose, as x y z qx qy qz qw, for joint values."""
     from ..workflows.poses import forward_table
 
     model, source = open_model(robot, arguments, packages), _one_source(joints, q, "--q")
-    _show(forward_table(model, frame, source, degrees), model, joints, out)
+    _show(forward_table(model, frame, source, degrees), model, joints, out, overwrite)
 
 
 @app.command()
@@ -73,6 +74,7 @@ def ik(
     arguments: Arguments = None,
     packages: Packages = None,
     out: Out = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Inverse kinematics: the joint values nearest the start that bring a frame to each target."""
     from ..io.collision_scenes import load_collision_scene
@@ -93,7 +95,7 @@ def ik(
         degrees=degrees,
         scene=scene,
     )
-    _show(table, model, targets, out)
+    _show(table, model, targets, out, overwrite)
     if table.failures and targets:
         console().print(f"Targets without a solution: {table.failures}.")
     raise typer.Exit(int(table.failures > 0))
@@ -105,10 +107,10 @@ def _one_source(file: Path | None, typed: str | None, option: str) -> Path | lis
     return file or typed_numbers(str(typed), option)
 
 
-def _show(table: "PoseTable", model: Model, source: Path | None, out: Path | None) -> None:
+def _show(table: "PoseTable", model: Model, source: Path | None, out: Path | None, overwrite: bool) -> None:
     if out:
-        protect_inputs([out], [*model._description.paths, *filter(None, [source])])
-        write_csv(out, table.columns)
+        inputs = [*model._description.paths, *filter(None, [source])]
+        write_files({out: lambda path: write_csv(path, table.columns)}, inputs, overwrite)
         console().print(f"Wrote {out}")
     else:
         grid = Table(*(Column(Text(label)) for label, _ in table.columns), box=None, pad_edge=False)

@@ -9,8 +9,10 @@ from ..base.trial import Table
 from ..io.files import atomic_writer
 from ..io.models import read_model
 from ..io.motion import coordinates_table, moments_table
+from ..io.results_folder import ResultsFolder
 from ..io.storage import write_table
 from ..io.trc import write_trc
+from ..report.tables import BAND_TABLES, TABLES
 from ..workflows.analyze import Analysis, analyze
 from ..workflows.trial_solution import Progress
 from .lower_body import lower_body_osim
@@ -84,10 +86,20 @@ def _force_table(time: np.ndarray, truth: Truth) -> Table:
     )
 
 
-def run_gait_demo(out: Path, progress: Progress | None = None) -> GaitDemo:
-    files, walk = write_gait_trial(out / "inputs")
+def run_gait_demo(out: Path, progress: Progress | None = None, overwrite: bool = False) -> GaitDemo:
+    ResultsFolder(out, ("report.html", "summary.json", *TABLES, *BAND_TABLES), overwrite=overwrite)
+    with ResultsFolder(out / "inputs", (), overwrite=overwrite, is_run=False).writing() as draft:
+        drafted, walk = write_gait_trial(draft)
+    files = DemoFiles(*(out / "inputs" / path.name for path in vars(drafted).values()))
     analysis = analyze(
-        files.model, files.markers, out=out, forces=files.forces, start=START, end=END, progress=progress
+        files.model,
+        files.markers,
+        out=out,
+        forces=files.forces,
+        start=START,
+        end=END,
+        progress=progress,
+        overwrite=overwrite,
     )
     truth, model = walk.at(analysis.fit.time), analysis.model
     joints = [name not in model._angles.root for name in model.coordinate_names]

@@ -1,5 +1,6 @@
 """The report of `analyze`."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ _HEADINGS = {
     "estimate_gap": "Some frames have no estimate of the forces",
     "estimate_holds_coordinates": "The estimate assumes some angles",
     "filter_ends": "The ends of the data",
+    "force_off_foot": "A force acts under no foot",
     "force_on_wrong_body": "A force is on the wrong body",
     "force_reversed": "A force points the wrong way",
     "force_time_offset": "Forces and markers are out of step",
@@ -64,7 +66,7 @@ _HEADINGS = {
 }
 
 
-def write_analysis_report(path: Path, title: str, results: TrialResults) -> None:
+def write_analysis_report(path: Path, title: str, results: TrialResults, subjects: Collection[str] = ()) -> None:
     model, time = results.model, results.fit.time
     worth = results.moments.valid * 1 + (any_along(np.isfinite(results.bands.angle), 1) if results.bands else 0)
     frames = soundest(worth, range(len(time)), _MOST_FRAMES)
@@ -102,6 +104,7 @@ def write_analysis_report(path: Path, title: str, results: TrialResults) -> None
         facts=_facts(results),
         sections=sections,
         headings=_HEADINGS,
+        subjects=subjects,
     )
 
 

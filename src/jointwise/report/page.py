@@ -1,12 +1,14 @@
 """The frame of any report: one HTML file that needs no network. All text in it is escaped."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from .charts import Chart, LineChart
-from .summary import Summary
+from .summary import Summary, cut_folders, input_paths, with_paths, without_folders
 from .templates import read_asset, render
 from .viewer import Scene
 
@@ -58,8 +60,14 @@ def write_page(
     facts: Sequence[Fact],
     sections: Sequence[Section],
     headings: Mapping[str, str],
+    subjects: Collection[str] = (),
 ) -> None:
-    """The verdict and findings, then the sections, then settings and inputs. `headings` name findings, by code."""
+    """The verdict and findings, then the sections, then settings and inputs. `headings` name findings, by code.
+
+    A page gets passed on, so it names no folder, and none of the labels in `subjects`.
+    """
+    title, subtitle = _unlabelled([title, subtitle], subjects)
+    summary = _for_passing_on(summary, subjects)
     charts = [chart for section in sections for chart in section.all_charts()]
     curves = sum(len(chart.curves) for chart in charts if isinstance(chart, LineChart))
     plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
@@ -76,3 +84,36 @@ def write_page(
         most_rows=MOST_ROWS,
         scripts=[plotly, read_asset("charts.js"), read_asset("viewer.js")],
     )
+
+
+def _for_passing_on(summary: Summary, subjects: Collection[str]) -> Summary:
+    files = input_paths(summary)
+
+    def name(path: str) -> str:
+        return Path(path).name if Path(path).suffix else "(a folder)"
+
+    settings = with_paths(summary.settings, name)
+    if arguments := settings.get("arguments"):
+        settings["arguments"] = {key: cut_folders(str(value), files) for key, value in arguments.items()}
+    return replace(
+        summary,
+        inputs=[entry | {"path": _unlabelled(Path(entry["path"]).name, subjects)} for entry in summary.inputs],
+        settings=_unlabelled(settings, subjects),
+        findings=tuple(replace(f, message=_unlabelled(f.message, subjects)) for f in without_folders(summary).findings),
+    )
+
+
+def _unlabelled(value: Any, subjects: Collection[str]) -> Any:
+    if isinstance(value, dict):
+        return {_unlabelled(key, subjects): _unlabelled(item, subjects) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_unlabelled(item, subjects) for item in value]
+    for label in sorted(subjects, key=len, reverse=True) if isinstance(value, str) else ():
+        # A short label, such as A or 01, is also a word or a number, unless it is quoted or a prefix.
+        spelt = re.escape(label)
+        anywhere = r"[\W_]?".join(map(re.escape, re.findall(r"[^\W_]+", label))) or spelt
+        short = rf"^{spelt}$|(?<![^\s']){spelt}(?=[:'])"
+        value = re.sub(
+            short if len(label) < 3 or label.isdigit() else rf"(?i)(?<![a-z]){anywhere}(?![a-z])", "[subject]", value
+        )
+    return value

@@ -20,7 +20,7 @@ from .plan_sections import (
 from .plan_view import robot_scene
 
 _HEADINGS = {
-    "acceleration_unlimited": "Nothing limits the acceleration",
+    "acceleration_unlimited": "The acceleration limits are assumed",
     "cannot_hold": "The load cannot be held",
     "collisions_not_checked": "Collisions are not checked",
     "little_room": "Two shapes nearly touch",
@@ -35,8 +35,9 @@ _HEADINGS = {
     "target_blocked": "A target is blocked",
     "target_unreachable": "A target cannot be reached",
     "too_fast": "The given times are too short",
+    "tool_without_shape": "The tool has no shape",
     "torque_not_checked": "Torques are not checked",
-    "velocity_not_checked": "Velocities are not checked",
+    "velocity_not_checked": "The velocity limits are assumed",
 }
 _NOT_CERTIFIED = (
     "It does not cover",

@@ -23,7 +23,7 @@ from .plan_results import Plan
 _MOST_MARKS = 30  # Targets that are marked in a chart.
 _MOST_CHOICES, _MOST_CANDIDATES = 12, 16
 _GEOMETRY_SAMPLES = 2000
-_TERM_COLOURS = (BLUE, SKY, GREEN, ORANGE, PINK, YELLOW, GREY, "#7b5ea7")
+_TERM_COLOURS = (BLUE, SKY, GREEN, ORANGE, PINK, YELLOW, GREY, "#7b5ea7", "#8c6d31")
 _CHECK_NAMES = {
     "position": "Joint position",
     "velocity": "Joint velocity",

@@ -55,8 +55,9 @@ def walking_scene(results: TrialResults, rows: slice) -> Scene | None:
     columns = [n for n, name in enumerate(results.markers.names) if name.casefold() in used]
     lines, feet = bones(model, q), find_feet(model, time, q)
     for foot in feet:
-        ankle = lines[foot.body][0][:, 0]
-        lines[foot.body] += [foot.ends, *(np.stack([ankle, foot.ends[:, end]], axis=1) for end in (0, 1))]
+        own = lines.setdefault(foot.body, [])  # A foot without mass has no bone.
+        ankle = own[0][:, 0] if own else body_poses(model, q, foot.body)[:, :3, 3]
+        own += [foot.ends, *(np.stack([ankle, foot.ends[:, end]], axis=1) for end in (0, 1))]
 
     by_side: dict[str, list[Floats]] = {side: [] for side in SIDE_COLOURS}
     for members in pairs(lines).values():

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ..base.findings import Finding, Severity
-from .summary import Summary, Verdict, summarize
+from .summary import Summary, Verdict, cut_folders, input_paths, summarize
 from .templates import render
 
 COLUMNS = (
@@ -26,7 +26,7 @@ class TrialOutcome:
 
     subject: str
     trial: str  # "" for a scaling.
-    folder: Path | None  # Of its results. None if this run has none, even where an earlier run's are still there.
+    folder: Path | None  # Of its results. None if it has none.
     findings: tuple[Finding, ...]  # Warnings and failures, the first of each code. The trial's summary.json has all.
     figures: dict[str, Any] = field(default_factory=dict)  # Such as "marker_rms", in SI units.
     was_done: bool = False  # An earlier run had made these results, from the same files and settings.
@@ -83,19 +83,19 @@ def study_summary(
 
 
 def write_study_report(
-    path: Path, title: str, summary: Summary, trials: list[TrialOutcome], models: list[TrialOutcome]
+    path: Path, out: Path, summary: Summary, trials: list[TrialOutcome], models: list[TrialOutcome]
 ) -> None:
+    """`out` is the folder in which the page will lie."""
+    (study,) = input_paths(summary)
+
     def link(own: TrialOutcome, name: str) -> str:
-        return (
-            quote((own.folder / name).relative_to(path.parent).as_posix(), errors="surrogateescape")
-            if own.folder
-            else ""
-        )
+        return quote((own.folder / name).relative_to(out).as_posix(), errors="surrogateescape") if own.folder else ""
 
     render(
         path,
         "study.html",
-        title=title,
+        title=study.name,
+        text=lambda finding: cut_folders(finding.message, [study, out]),
         summary=summary,
         trials=ranked(trials),
         models=models,

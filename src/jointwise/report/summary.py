@@ -1,9 +1,11 @@
 """summary.json: the verdict of a run, its evidence, and all that is needed to repeat it."""
 
-import hashlib
 import json
 import math
-from collections.abc import Iterable
+import os
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -12,7 +14,12 @@ from typing import Any
 from ..base.findings import Finding, Severity
 from ..base.version import __version__
 from ..io.config import SUMMARY_FORMAT
-from ..io.files import atomic_writer
+from ..io.files import atomic_writer, sha256
+
+# The settings that name files or folders, of any command; and the tables whose keys are the user's.
+_PATHS = {"forces", "static", "markers", "orientations", "tracking", "emg_file", "srdf", "joint_limits", "mesh"}
+_PATHS |= {"packages", "validate", "model", "trials", "exclude", "scale_on", "out"}
+_FREE_TEXT = ("arguments", "plates", "covariance")
 
 
 class Verdict(StrEnum):
@@ -49,15 +56,52 @@ def with_findings(summary: Summary, more: Iterable[Finding]) -> Summary:
     return replace(summary, verdict=verdict, findings=ranked)
 
 
-def sha256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+def write_summary(path: Path, summary: Summary, folder: Path) -> None:
+    """Its paths lead from `folder`, where it will lie. So they hold when results and inputs move together."""
+    home = folder.resolve()
 
+    def relative(text: str) -> str:
+        with suppress(ValueError):  # On another drive.
+            return Path(os.path.relpath(Path(text).parent.resolve() / Path(text).name, home)).as_posix()
+        return text
 
-def write_summary(path: Path, summary: Summary) -> None:
+    content = asdict(without_folders(summary))
+    content["inputs"] = [entry | {"path": relative(entry["path"])} for entry in summary.inputs]
+    content["settings"] = with_paths(
+        summary.settings, lambda text: relative(text) if Path(text).is_absolute() else text
+    )
     with atomic_writer(path) as stream:
-        json.dump(_with_nulls(asdict(summary)), stream, indent=2, ensure_ascii=False, allow_nan=False)
+        json.dump(_with_nulls(content), stream, indent=2, ensure_ascii=False, allow_nan=False)
         stream.write("\n")
+
+
+def with_paths(value: Any, change: Callable[[str], str], is_path: bool = False) -> Any:
+    """Settings, with each path among them changed."""
+    if isinstance(value, dict):
+        return {
+            key: item if key in _FREE_TEXT else with_paths(item, change, key in _PATHS) for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [with_paths(item, change, is_path) for item in value]
+    return change(value) if is_path and isinstance(value, str) and value else value
+
+
+def without_folders(summary: Summary) -> Summary:
+    """With findings that name each file without its folder."""
+    findings = tuple(replace(f, message=cut_folders(f.message, input_paths(summary))) for f in summary.findings)
+    return replace(summary, findings=findings)
+
+
+def input_paths(summary: Summary) -> list[Path]:
+    return [Path(entry["path"]) for entry in summary.inputs]
+
+
+def cut_folders(text: str, files: Iterable[Path]) -> str:
+    """Cut the folders of these files out of a text, and those of any other path that starts at a root."""
+    spellings = {spelling for file in files for spelling in (file, file.absolute(), file.resolve())}
+    folders = {f"{folder}{os.sep}" for spelling in spellings for folder in spelling.parents if folder.name}
+    known = "".join(f"{re.escape(folder)}|" for folder in sorted(folders, key=len, reverse=True))
+    return re.sub(rf"(?<![^\s'\"(])(?:{known}(?:[A-Za-z]:)?[\\/](?=\S+[\\/]))(?:[^\s\\/]*[\\/])*", "", text)
 
 
 def _with_nulls(value: Any) -> Any:

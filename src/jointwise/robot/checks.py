@@ -134,16 +134,20 @@ def rate_checks(bounds: Bounds, trajectory: Trajectory) -> list[Check]:
     if not model._unweighed:
         found["rms_torque"] = [(np.sqrt(squares / law.duration), np.full(model.nv, np.nan))]
 
-    checks = []
+    waypoints, checks = trajectory.path.waypoints, []
+    is_in_use = (waypoints != waypoints[0]).any(axis=0)  # Any other joint, such as an idle finger, needs no limit.
+    is_in_use[chain_of(model, robot.frame, "pose", "z").moving] = True
     for kind in (*POWERS, "rms_torque"):
         limit = bounds.stated.get(kind, drives.rated_torque)
         of_drives = kind in (*OF_DRIVES, "rms_torque")
         lacks = f"the model gives no inertia for {listing(weightless)}" if of_drives and weightless else ""
+        if of_drives and (unknown := model._description.passive.lacking):
+            lacks = lacks or f"it leaves out {listing(unknown)}"
         if kind not in found or (kind == "current" and np.isnan(drives.torque_constant).all()):
             checks.append(_unchecked(kind, lacks or "no drive has a torque constant"))
             continue
         values, times = np.swapaxes(found[kind], 0, 1)
-        missing = np.isinf(limit) & (of_drives | values.any(axis=0))  # A joint at rest needs no limit on its rates.
+        missing = np.isinf(limit) & (values.any(axis=0) if not of_drives or len(limit) < model.nv else is_in_use)
         if np.isinf(limit).all():
             lacks, shares = lacks or "no limit is given", values
         else:

@@ -13,6 +13,7 @@ from ..base.arrays import Floats
 from ..base.engine import core
 from .laws import Law, subdivide
 from .limits import OF_DRIVES, POWERS, Bounds
+from .passive import passive_torque
 from .paths import Curve
 from .torques import motor_loads
 from .trajectory import follow
@@ -42,7 +43,7 @@ class Demands:
         """The torque that holds still."""
         model, still = self.robot.loaded, self._still
         torque = model._tree.inverse_dynamics_loaded(self.q, still, still, *self.bounds.loads, True)
-        return torque + self.robot.drives.offset
+        return torque + self.robot.drives.offset + passive_torque(self.robot.model, self.q)
 
     @cached_property
     def moving(self) -> Floats:

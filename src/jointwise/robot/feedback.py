@@ -14,6 +14,7 @@ from ..model.arguments import as_finite
 from ..model.model import Model
 from ..simulation.servo import LOST, Drag, Plan, Plant, Servo, follow, joint_inertias
 from .drives import Drives
+from .passive import passive_torque
 from .robot import Payload, Robot, as_robot
 from .torques import joint_torques, motor_loads
 
@@ -208,7 +209,11 @@ def _plan(robot: Robot, time: Floats, motion: list[Floats], clock: Floats) -> Pl
     middle = np.minimum(clock + (clock[1] - clock[0]) / 2, clock[-1])
     mean = np.vstack([np.diff(speeds, axis=0) / np.diff(clock)[:, None], speed(clock[-1], 1)])
     torque = joint_torques(robot, position(middle), held := speed(middle), mean)
-    return Plan(position(clock), speeds, mean, torque, *_bounds(robot, torque, held, mean))
+    # The simulated robot has no springs, so their torque is taken from what the drives give and can give.
+    given = (torque, *_bounds(robot, torque, held, mean))
+    return Plan(
+        position(clock), speeds, mean, *(part - passive_torque(robot.model, position(middle)) for part in given)
+    )
 
 
 def _bounds(robot: Robot, torque: Floats, v: Floats, a: Floats) -> tuple[Floats, Floats]:

@@ -11,6 +11,8 @@ from ..base.arrays import Flags, Floats, Indices, as_floats, freeze, require_fin
 from ..base.errors import InputError
 
 _SAME = 1e-9  # rad or m: waypoints this close are one.
+_SHORT = 0.1  # Of the steps on both sides: a cluster of waypoints that is shorter is one place.
+_HARMLESS = 0.005  # rad or m, of a wrong slope times its step. The spline strays by about a fifth of that.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,8 @@ class JointPath:
 
     Args:
         waypoints: (n, nq), rad or m.
-        stops: The indices of the waypoints at which the robot rests, or True for all. Both ends always are.
+        stops: The indices of the waypoints at which the robot rests, or True for all. Both ends always are, and so
+            are waypoints that nearly coincide, if the short step between them would steer the spline.
         s: (n,), increasing: the parameter at each waypoint. By default it is the distance along the straight lines
             between them, and a repeated waypoint shares its value.
     """
@@ -46,7 +49,6 @@ class JointPath:
         if q.ndim != 2 or len(q) < 2 or not q.size:
             raise InputError(f"waypoints has shape {q.shape}", "Give two or more rows, with one number a joint.")
         resting = _resting(stops, len(q))
-        self.stops = np.flatnonzero(resting)
         chords = np.linalg.norm(np.diff(q, axis=0), axis=1)
         self._travel = np.concatenate([[0.0], np.cumsum(np.where(chords > _SAME, chords, 0.0))])
         if s is None:
@@ -56,6 +58,8 @@ class JointPath:
             if self.s.shape != (len(q),) or not (np.diff(self.s) > 0).all():
                 raise InputError("s does not rise from each waypoint to the next", f"Give {len(q)} increasing numbers.")
         distinct = np.flatnonzero(np.diff(self.s, prepend=-np.inf))
+        resting[distinct] |= jogs(self.s[distinct], q[distinct], np.logical_or.reduceat(resting, distinct))
+        self.stops = np.flatnonzero(resting)
         resting = np.logical_or.reduceat(resting, distinct)
         self._rests = np.flatnonzero(resting)  # Among the curve's breaks.
         self._curve = _spline(self.s[distinct], q[distinct], resting)
@@ -86,6 +90,39 @@ def _resting(stops: ArrayLike, count: int) -> Flags:
             ) from None
     resting[[0, -1]] = True
     return resting
+
+
+def jogs(s: Floats, q: Floats, resting: Flags) -> Flags:
+    """The first and the last of each cluster of waypoints whose short steps would set the course of the long ones.
+
+    A spline takes its slope from its shortest step, however little the direction of that step means. A step whose
+    slope lies between those on its two sides, as on a smooth curve that is sampled unevenly, does no harm.
+    """
+    found, lengths = np.zeros(len(q), bool), np.linalg.norm(np.diff(q, axis=0), axis=1)
+    before, after = np.append(np.inf, lengths), np.append(lengths, np.inf)
+    before[resting], after[resting] = np.inf, np.inf  # Nothing is steered across a stop.
+    opens = np.flatnonzero(np.append(lengths, np.inf) < _SHORT * before)
+    closes = np.flatnonzero(np.append(np.inf, lengths) < _SHORT * after)
+    travel, slopes = np.append(0, np.cumsum(lengths)), np.diff(q, axis=0) / np.diff(s)[:, None]
+    rests = np.flatnonzero(resting)
+    for first in opens if len(closes) > len(rests) - 1 or len(opens) > len(rests) - 1 else ():
+        end = min(
+            rests[np.searchsorted(rests, first, "right")],
+            np.searchsorted(travel, travel[first] + _SHORT * before[first]),
+        )
+        lasts = closes[slice(*np.searchsorted(closes, [first, end], "right"))]
+        reach = np.minimum(before[first], after[lasts])
+        for last in lasts[(travel[lasts] - travel[first] < _SHORT * reach) & np.isfinite(reach) & (reach > _HARMLESS)]:
+            sides = [n for n, long in ((first - 1, before[first]), (last, after[last])) if np.isfinite(long)]
+            one, other = slopes[sides[0]], slopes[sides[-1]]
+            if len(sides) == 1:  # At a stop, the curve may go on bending as it does at the next waypoint.
+                beyond = last + 1 if sides[0] == last else first - 2
+                other = one if resting[max(beyond, sides[0])] else 2 * one - slopes[beyond]
+            inside, bend = slopes[first:last] - one, other - one
+            share = np.clip(inside @ bend / max(bend @ bend, 1e-300), 0, 1)
+            excess = np.linalg.norm(inside - share[:, None] * bend, axis=1).max()
+            found[[first, last]] |= excess * np.diff(s)[sides].max() > max(_HARMLESS, 0.05 * lengths[sides].max())
+    return found & ~resting
 
 
 def _spline(s: Floats, q: Floats, resting: Flags) -> Curve:

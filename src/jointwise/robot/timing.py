@@ -130,21 +130,23 @@ def _as_times(times: ArrayLike, path: JointPath) -> Floats:
     return time - time[0]
 
 
-def unbounded_accelerations(bounds: Bounds, path: JointPath) -> Flags:
+def _unbounded_accelerations(bounds: Bounds, path: JointPath) -> Flags:
     """The joints that move, and whose acceleration nothing limits."""
     model = bounds.robot.model
     free = np.isinf(bounds.stated["acceleration"]) & np.isinf(bounds.stated["jerk"])
     if not (model._massless or model._unweighed):
-        free &= np.isinf(bounds.stated["torque"]) & np.isinf(bounds.stated["current"])
+        is_bounded = np.isfinite(bounds.stated["torque"]) | np.isfinite(bounds.stated["current"])
+        free &= ~(is_bounded & (bounds.robot.drives.armature > 0))  # A light link alone bounds nothing.
     return free & (path.waypoints != path.waypoints[0]).any(axis=0) if free.any() else free
 
 
 def _doubts(bounds: Bounds, path: JointPath) -> tuple[Finding, ...]:
-    if not (free := unbounded_accelerations(bounds, path)).any():
+    if not (free := _unbounded_accelerations(bounds, path)).any():
         return ()
     names = listing(np.array(bounds.robot.model.velocity_names)[free])
     message = (
-        f"Nothing limits the acceleration of {names}. Give an acceleration limit, or inertias and an effort limit."
+        f"Nothing limits the acceleration of {names}. Give an acceleration limit, or an effort limit and the "
+        "inertias of links and rotors."
     )
     return (warn("acceleration_unlimited", message),)
 

@@ -11,6 +11,7 @@ from ..base.errors import InputError
 from ..dynamics.inverse import inverse_dynamics, inverse_dynamics_terms
 from ..dynamics.loads import Load
 from ..model.model import Model
+from .passive import passive_torque
 from .robot import Robot, as_robot
 
 
@@ -26,6 +27,7 @@ class TorqueTerms:
     rotor: Floats
     friction: Floats
     offset: Floats
+    passive: Floats  # Against springs and weight compensation.
 
     @property
     def total(self) -> Floats:
@@ -59,7 +61,7 @@ def joint_torques(robot: Robot | Model, q: ArrayLike, v: ArrayLike, a: ArrayLike
     """All that the drives must give, (..., nv), at the joints. `loads` act beside the robot's own."""
     robot = as_robot(robot)
     drives, rigid = robot.drives, inverse_dynamics(robot.loaded, q, v, a, (*robot.loads, *loads))
-    return rigid + drives.rotor_torque(a) + drives.friction_torque(v) + drives.offset
+    return rigid + drives.rotor_torque(a) + drives.friction_torque(v) + drives.offset + _passive(robot, q)
 
 
 def torque_terms(
@@ -70,8 +72,12 @@ def torque_terms(
     drives, links = robot.drives, inverse_dynamics_terms(robot.model, q, v, a, (*robot.loads, *loads))
     payload = inverse_dynamics(robot.loaded, q, v, a) - inverse_dynamics(robot.model, q, v, a) if robot.payload else 0.0
     parts = (links.inertia, links.velocity, links.gravity, payload, links.external)
-    parts_of_drives = (drives.rotor_torque(a), drives.friction_torque(v), drives.offset)
+    parts_of_drives = (drives.rotor_torque(a), drives.friction_torque(v), drives.offset, _passive(robot, q))
     return TorqueTerms(*(np.broadcast_to(part, links.inertia.shape) for part in (*parts, *parts_of_drives)))
+
+
+def _passive(robot: Robot, q: ArrayLike) -> Floats | float:
+    return passive_torque(robot.model, as_floats(q, "q", (robot.model.nq,)))
 
 
 def motor_loads(robot: Robot | Model, tau: ArrayLike, v: ArrayLike, a: ArrayLike) -> MotorLoads:

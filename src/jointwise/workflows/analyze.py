@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from ..base.export import data_frame
-from ..base.findings import info, warn
+from ..base.findings import info
 from ..biomech.gait import Gait
 from ..biomech.moments import JointMoments
 from ..biomech.plates import Contact
 from ..ik.marker_fit import MarkerFit
-from ..io.files import PathLike, as_path, atomic_writer, protect_inputs
+from ..io.files import PathLike, as_path, write_text
+from ..io.results_folder import ResultsFolder
 from ..model.model import Model
 from ..report.analysis import write_analysis_report
-from ..report.summary import Summary, with_findings, write_summary
+from ..report.summary import Summary, Verdict, write_summary
 from ..report.tables import BAND_TABLES, ESTIMATE_TABLE, TABLES, write_tables
 from ..report.trial_results import TrialResults
 from .muscle_control import CONTROL_TABLES
@@ -98,6 +99,7 @@ def analyze(
     forward_check: bool | None = None,
     config: PathLike | Mapping[str, Any] | None = None,
     progress: Progress | None = None,
+    overwrite: bool = False,
 ) -> Analysis:
     """Do what `jointwise analyze` does.
 
@@ -124,6 +126,7 @@ def analyze(
         forward_check: Test the result by simulation; by default, if muscles are estimated.
         config: A TOML file, an earlier summary.json, or a mapping of settings. The arguments above override it.
         progress: Called with a few words as each step begins.
+        overwrite: Also replace files in `out` that jointwise did not write, or that were edited since.
     """
     files = {"forces": forces, "static": static, "markers": markers}
     choices = {
@@ -142,40 +145,70 @@ def analyze(
         "muscles": muscles,
         "forward_check": forward_check,
     }
-    settings, config_path = gather_settings(config, files | choices)
-    settings = replace(settings, scale=bool(settings.static) if settings.scale is None else settings.scale)
-    settings = replace(settings, muscles=settings.muscles or settings.wants_control)
-    model_path, trial_path, folder = as_path(model), as_path(trial), None if out is None else as_path(out)
     progress = progress or (lambda step: None)
     progress("Reading the files")
-    inputs = read_inputs(model_path, trial_path, settings)
-    inputs.paths += filter(None, [config_path])
-    if settings.wants_control and settings.emg_file:
-        inputs.paths.append(Path(settings.emg_file))
-    if settings.muscles:
-        require_muscles(inputs.model)
+    job = AnalysisJob(as_path(model), as_path(trial), config, files | choices)
+    folder = None if out is None else ResultsFolder(as_path(out), job.outputs, job.inputs.paths, overwrite)
+    analysis = job.solve(progress)
     if folder:
-        writes_model = bool(settings.scale or inputs.changed or MODEL_CORRECTIONS.intersection(settings.correct))
+        progress("Writing the results")
+        with folder.writing() as draft:
+            job.write(analysis, draft, folder.path)
+    return analysis
+
+
+class AnalysisJob:
+    """One trial, read and ready to be solved."""
+
+    def __init__(
+        self, model: Path, trial: Path, config: PathLike | Mapping[str, Any] | None, overrides: Mapping[str, Any]
+    ) -> None:
+        settings, config_path = gather_settings(config, overrides)
+        settings = replace(settings, scale=bool(settings.static) if settings.scale is None else settings.scale)
+        self.settings = settings = replace(settings, muscles=settings.muscles or settings.wants_control)
+        self._model, self.inputs = model, read_inputs(model, trial, settings)
+        self.inputs.paths += filter(None, [config_path])
+        if settings.wants_control and settings.emg_file:
+            self.inputs.paths.append(Path(settings.emg_file))
+        if settings.muscles:
+            require_muscles(self.inputs.model)
+
+    @property
+    def outputs(self) -> list[str]:
+        """Every file that it may write."""
+        settings = self.settings
+        writes_model = bool(settings.scale or self.inputs.changed or MODEL_CORRECTIONS.intersection(settings.correct))
         names = ["report.html", "summary.json", *TABLES, *BAND_TABLES * settings.bands]
         names += ["model.osim"] * writes_model + [*ADJUSTED] * settings.reduce_residuals
         names += [ESTIMATE_TABLE] * settings.estimate_forces + [*MUSCLE_TABLES] * bool(settings.muscles)
-        names += [*CONTROL_TABLES] * settings.wants_control
-        protect_inputs((folder / name for name in names), inputs.paths)
+        return names + [*CONTROL_TABLES] * settings.wants_control
 
-    scaled, metrics = inputs.changed, {}
-    if settings.scale:
-        progress("Scaling the model")
-        scaled, settings = scale_for_trial(model_path, inputs, settings)
-        metrics["scale_factors"] = {body: factors.tolist() for body, factors in scaled.factors.items()}
-        metrics["marker_moves"] = {name: move.tolist() for name, move in scaled.marker_moves.items()}
-    inputs.findings += scaled.findings if scaled else ()
-    results = solve_trial(scaled.model if scaled else inputs.model, inputs, settings, metrics, progress)
-    analysis = Analysis(**vars(results), scaled=scaled)
-    if folder:
-        progress("Writing the results")
-        analysis = _with_stale_files_named(analysis, folder, inputs.paths)
-        _write(folder, analysis, model_path, trial_path.name)
-    return analysis
+    def solve(self, progress: Progress) -> Analysis:
+        inputs, settings = self.inputs, self.settings
+        scaled, metrics = inputs.changed, {}
+        if settings.scale:
+            progress("Scaling the model")
+            scaled, settings = scale_for_trial(self._model, inputs, settings)
+            metrics["scale_factors"] = {body: factors.tolist() for body, factors in scaled.factors.items()}
+            metrics["marker_moves"] = {name: move.tolist() for name, move in scaled.marker_moves.items()}
+        inputs.findings += scaled.findings if scaled else ()
+        results = solve_trial(scaled.model if scaled else inputs.model, inputs, settings, metrics, progress)
+        return Analysis(**vars(results), scaled=scaled)
+
+    def write(self, analysis: Analysis, draft: Path, folder: Path) -> None:
+        """Into `draft`, which will become `folder`. Of a trial that fails, only the reasons are written."""
+        if analysis.summary.verdict is not Verdict.FAIL:
+            model = draft / "model.osim"
+            if analysis.scaled:
+                analysis.scaled.write(model)
+            if analysis.has_corrected_model:
+                _write_corrected_model(model, analysis.model, model if analysis.scaled else self._model)
+            if analysis.reduction:
+                write_adjusted(draft, analysis.reduction, model if analysis.has_own_model else self._model)
+            write_tables(draft, analysis)
+            write_muscles(draft, analysis)
+        write_analysis_report(draft / "report.html", self.inputs.trial.name, analysis, self.inputs.subjects)
+        write_summary(draft / "summary.json", analysis.summary, folder)
 
 
 def scale_for_trial(model_path: Path, inputs: TrialInputs, settings: Settings) -> tuple[ScaledModel, Settings]:
@@ -195,42 +228,6 @@ def scale_for_trial(model_path: Path, inputs: TrialInputs, settings: Settings) -
     return scaled, settings
 
 
-def _with_stale_files_named(analysis: Analysis, folder: Path, inputs: list[Path]) -> Analysis:
-    """Outputs that only some runs write may be left from another. They are never deleted."""
-    findings = []
-    for code, names, is_written in (
-        ("stale_model", ["model.osim"], analysis.has_own_model),
-        ("stale_results", BAND_TABLES, analysis.bands),
-        ("stale_results", ADJUSTED, analysis.reduction),
-        ("stale_results", [ESTIMATE_TABLE], analysis.estimated_forces),
-        ("stale_results", MUSCLE_TABLES, analysis.muscles),
-        ("stale_results", CONTROL_TABLES, analysis.control),
-    ):
-        old = [path for name in names if (path := folder / name).exists() and not any(map(path.samefile, inputs))]
-        if old and not is_written:
-            verbs = ("is", "does") if len(old) == 1 else ("are", "do")
-            message = (
-                f"{', '.join(map(str, old))} {verbs[0]} from an earlier run, and {verbs[1]} not belong to these "
-                "results."
-            )
-            findings.append(warn(code, message))
-    return replace(analysis, summary=with_findings(analysis.summary, findings))
-
-
-def _write(folder: Path, analysis: Analysis, model_path: Path, title: str) -> None:
-    own_model = folder / "model.osim"
-    if analysis.scaled:
-        analysis.scaled.write(own_model)
-    if analysis.has_corrected_model:
-        _write_corrected_model(own_model, analysis.model, own_model if analysis.scaled else model_path)
-    if analysis.reduction:
-        write_adjusted(folder, analysis.reduction, own_model if analysis.has_own_model else model_path)
-    write_tables(folder, analysis)
-    write_muscles(folder, analysis)
-    write_analysis_report(folder / "report.html", title, analysis)
-    write_summary(folder / "summary.json", analysis.summary)
-
-
 def _write_corrected_model(path: Path, corrected: Model, source: Path) -> None:
     from ..io.osim.draft import read_osim_draft  # Here, so that other commands start sooner.
     from ..io.osim.inertia import with_masses_of
@@ -238,5 +235,4 @@ def _write_corrected_model(path: Path, corrected: Model, source: Path) -> None:
     draft = read_osim_draft(source)
     markers = zip(draft.skeleton().model()._description.markers, corrected._description.markers, strict=True)
     moves = {old.name: np.subtract(new.location, old.location) for old, new in markers if new != old}
-    with atomic_writer(path) as stream:
-        stream.write(with_masses_of(draft, corrected).with_markers_moved(moves).text())
+    write_text(path, with_masses_of(draft, corrected).with_markers_moved(moves).text())

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from ..base.findings import Finding, JointwiseWarning, info, warn
-from ..io.files import PathLike, as_path, protect_inputs
+from ..io.files import PathLike, as_path, sha256
+from ..io.results_folder import ResultsFolder
 from ..io.robot_file import RobotFile, write_robot_file
 from ..io.robot_logs import read_log
 from ..report.comparison import write_comparison_report
 from ..report.log_results import Comparison, write_predicted
-from ..report.summary import sha256, summarize, write_summary
+from ..report.summary import summarize, write_summary
 from ..robot.calibration import PARTS, calibrate_log
 from ..robot.comparison import compare_torques
 from ..robot.identification import CHOICES, common_cutoff
@@ -50,6 +51,7 @@ def compare(
     identify: str | None = None,
     config: PathLike | Mapping[str, Any] | None = None,
     progress: Callable[[str], None] | None = None,
+    overwrite: bool = False,
     **settings: Any,
 ) -> Comparison:
     """Do what `jointwise compare` does.
@@ -63,6 +65,7 @@ def compare(
             or all, if links have no mass.
         config: A TOML file, an earlier summary.json, or a mapping of settings. The arguments override it.
         progress: Called with a few words as each step begins.
+        overwrite: Also replace files in `out` that jointwise did not write, or that were edited since.
         settings: Single settings, as in docs/compare.md and docs/drives.md.
     """
     progress = progress or (lambda step: None)
@@ -72,13 +75,16 @@ def compare(
         own["validate"] = str((Path(file.parent if file and validate is None else "") / own["validate"]).absolute())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", JointwiseWarning)  # Each is among the findings.
-        return _compare(robot, as_path(log), None if out is None else as_path(out), given, own, file, progress)
+        return _compare(
+            robot, as_path(log), None if out is None else as_path(out), overwrite, given, own, file, progress
+        )
 
 
 def _compare(
     robot_path: PathLike,
     log_path: Path,
-    folder: Path | None,
+    out: Path | None,
+    overwrite: bool,
     given: dict[str, Any],
     own: dict[str, Any],
     config: Path | None,
@@ -88,8 +94,7 @@ def _compare(
     setup = set_up_robot(robot_path, given, config)
     paths = [log_path, *map(Path, filter(None, [own["validate"]]))]
     inputs = [*setup.inputs, *paths, *filter(None, [config])]
-    if folder:
-        protect_inputs((folder / name for name in OUTPUTS), inputs)
+    folder = out and ResultsFolder(out, OUTPUTS, inputs, overwrite)
     robot, logs, findings = setup.robot, [], list(setup.robot.findings)
     for own_path in paths:
         with blaming(own_path):
@@ -150,20 +155,18 @@ def _compare(
         findings = [f for f in findings if f.code not in ("model_improved", "payload_identified")]
         message = "Do not use the identified model until the warnings on its log and its fit are dealt with."
         findings.append(warn("doubtful_model", f"{message} identified.toml repeats them wherever it is loaded."))
-    if folder and not after and (stale := folder / "predicted.csv").exists():
-        findings.append(warn("stale_results", f"{stale} is from an earlier run, and does not belong to these results."))
     metrics = metrics_of(best, log, before, after, identification, calibration, layers)
     summary = summarize(inputs, setup.settings | own, metrics, dict.fromkeys(findings))
     results = Comparison(best, log, before, after, identification, calibration, layers, summary)
     if folder:
         progress("Writing the results")
-        if after:
-            write_predicted(folder / "predicted.csv", best, after)
-        write_robot_file(
-            folder / "identified.toml", RobotFile(setup.description, sha256(setup.description), doubts, found)
-        )
-        write_comparison_report(folder / "report.html", [own_path.name for own_path in paths], results)
-        write_summary(folder / "summary.json", summary)
+        with folder.writing() as draft:
+            if after:
+                write_predicted(draft / "predicted.csv", best, after)
+            fitted = RobotFile(setup.description, sha256(setup.description), doubts, found)
+            write_robot_file(draft / "identified.toml", fitted)
+            write_comparison_report(draft / "report.html", [own_path.name for own_path in paths], results)
+            write_summary(draft / "summary.json", summary, folder.path)
     return results
 
 

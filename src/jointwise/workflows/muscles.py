@@ -14,6 +14,7 @@ from ..biomech.muscles.actuators import Actuators
 from ..biomech.muscles.forces import muscle_forces
 from ..biomech.muscles.hill import muscles_of
 from ..biomech.muscles.passive import PassiveForces
+from ..biomech.muscles.reactions import undetermined_by
 from ..biomech.reduced_moments import reduced_moments
 from ..biomech.reduction_guides import marker_guide
 from ..ik.marker_fit import MarkerFit
@@ -90,7 +91,7 @@ def write_muscles(folder: Path, results: TrialResults) -> None:
     """Write the files of `MUSCLE_TABLES` and `CONTROL_TABLES`. What is not muscle stays out of the muscles' files."""
     if (found := results.muscles) is None:
         return
-    reactions = {} if results.model._description.closures else found.joint_reactions()
+    reactions = {} if undetermined_by(results.model) else found.joint_reactions()
     ranges = [f"{name}_{edge}" for name in found.names for edge in ("low", "high")]
     others = [f"{name}_reserve" for name in found.coordinate_names]
     others += [f"{name}_residual" for name in found.residual_names]

@@ -16,7 +16,7 @@ from ..ik.markers import solve_markers
 from ..io.models import read_model
 from ..io.motion import coordinates_table
 from ..io.opensim_setup import CoordinateGoal, KinematicsSetup
-from ..io.trc import read_trc
+from ..io.recordings import read_marker_table
 from ..model.model import Model
 from ..numerics.splines import quintic_spline
 from .context import blaming
@@ -25,7 +25,7 @@ from .opensim_inputs import range_missed, read_coordinates
 
 def run_kinematics(setup: KinematicsSetup) -> tuple[dict[Path, tuple[str, Table]], list[Finding], list[Path]]:
     """The tables to write, with their titles; the findings; and the files that were read."""
-    model, trial = read_model(setup.model), read_trc(setup.markers)
+    model, trial = read_model(setup.model), read_marker_table(setup.markers)
     findings = [*model.findings, *trial.findings]
     trial = _crop(setup, trial, findings)
     constrained = model.locked_names or model._layout.followers or model._description.closures

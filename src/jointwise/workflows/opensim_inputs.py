@@ -53,7 +53,7 @@ def applied_loads(
     """Adds to `findings` and `inputs`."""
     loads = []
     if setup.loads:
-        measured = read_external_loads(setup.loads)
+        measured = read_external_loads(setup.loads, as_opensim=True)
         findings += measured.findings
         inputs += measured.paths
         with blaming(setup.loads):

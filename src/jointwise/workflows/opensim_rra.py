@@ -1,5 +1,6 @@
 """A setup of OpenSim's residual reduction tool, run through jointwise's own solver."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +17,11 @@ from ..biomech.reduction_guides import coordinate_guide
 from ..biomech.reduction_result import Reduction
 from ..biomech.residual_wrench import residual_wrench
 from ..io.external_loads import read_external_loads
-from ..io.files import atomic_writer, protect_inputs
+from ..io.files import write_text
 from ..io.models import read_model
 from ..io.motion import coordinates_table, degrees_factors
 from ..io.opensim_document import Document
+from ..io.results_folder import Writers
 from ..io.rra_setup import ReductionSetup, as_reduction_setup
 from ..io.storage import write_table
 from ..kinematics.configuration import all_coordinates
@@ -34,10 +36,10 @@ _HIGHEST_CUTOFF = 15.0  # Hz, for a setup that asks for no filter
 _MARGIN = 0.3  # s of motion beyond the time range, which steady its ends
 
 
-def run_reduction(document: Document) -> tuple[tuple[Path, ...], tuple[Finding, ...]]:
-    """The files written, and the findings."""
+def run_reduction(document: Document) -> tuple[Writers, list[Finding], list[Path]]:
+    """How to write each output, the findings, and the files that were read."""
     setup = as_reduction_setup(document)
-    model, measured = read_model(setup.model), read_external_loads(setup.loads)
+    model, measured = read_model(setup.model), read_external_loads(setup.loads, as_opensim=True)
     require_reducible(model)
     if setup.body and setup.body not in model.body_names:
         raise document.root.require("adjusted_com_body").error(
@@ -68,7 +70,7 @@ def run_reduction(document: Document) -> tuple[tuple[Path, ...], tuple[Finding, 
         message = f"The mass centre of {setup.body!r} moves by ({shift}) cm. Unlike in OpenSim, the new masses are"
         findings.append(info("masses_applied", f"{message} in the model that is written; do not apply them again."))
     inputs = [*setup.paths, *model._description.paths, *measured.paths, setup.coordinates]
-    return _write(setup, model, result, plain.q[rows], inputs), tuple(findings)
+    return _writers(setup, model, result, plain.q[rows]), findings, inputs
 
 
 def _desired_motion(setup: ReductionSetup, model: Model, findings: list[Finding]) -> tuple[Floats, Floats, slice]:
@@ -103,9 +105,7 @@ def _weights(setup: ReductionSetup, model: Model, findings: list[Finding]) -> Fl
     return np.where(weights > 0, weights, min(weights[weights > 0], default=1.0))
 
 
-def _write(
-    setup: ReductionSetup, original: Model, result: Reduction, desired: Floats, inputs: list[Path]
-) -> tuple[Path, ...]:
+def _writers(setup: ReductionSetup, original: Model, result: Reduction, desired: Floats) -> Writers:
     model, time, names = result.model, result.time, result.model.all_coordinate_names
     speeds, accelerations = differentiate(time, all_coordinates(model, result.q))  # For the coupled coordinates.
     independent = [names.index(name) for name in model.coordinate_names]
@@ -120,16 +120,13 @@ def _write(
         "Actuation_force": ("ActuatorForces", Table(time, actuators, np.hstack([wrench, result.tau[:, joints]]))),
         "pErr": ("PositionErrors", Table(time, model.coordinate_names, desired - result.q)),
     }
-    paths = [setup.results / f"{setup.name}_{suffix}.sto" for suffix in tables]
-    averages = setup.results / f"{setup.name}_avgResiduals.txt"
-    outputs = (*paths, averages, *[setup.output_model] * bool(setup.body))
-    protect_inputs(outputs, inputs)
+    writers: Writers = {
+        setup.results / f"{setup.name}_{suffix}.sto": partial(write_table, table=table, title=title)
+        for suffix, (title, table) in tables.items()
+    }
+    means = zip(_RESIDUALS, wrench[result.reduced].mean(axis=0), strict=True)
+    averages = "Average Residuals:\n\n" + "".join(f"{name} average = {mean:g}\n" for name, mean in means)
+    writers[setup.results / f"{setup.name}_avgResiduals.txt"] = partial(write_text, text=averages)
     if setup.body:
-        write_adjusted_model(setup.output_model, model, setup.model)
-    for path, (title, table) in zip(paths, tables.values(), strict=True):
-        write_table(path, table, title)
-    with atomic_writer(averages) as stream:
-        stream.write("Average Residuals:\n\n")
-        for name, mean in zip(_RESIDUALS, wrench[result.reduced].mean(axis=0), strict=True):
-            stream.write(f"{name} average = {mean:g}\n")
-    return outputs
+        writers[setup.output_model] = partial(write_adjusted_model, adjusted=model, model_file=setup.model)
+    return writers

@@ -1,5 +1,6 @@
 """OpenSim's scale tool, by its own conventions."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,14 @@ from ..biomech.marker_placement import misplacement
 from ..biomech.subject_mass import check_mass, mass_at_same_density
 from ..ik.marker_matching import match_markers
 from ..ik.markers import solve_markers
-from ..io.files import atomic_writer, protect_inputs
+from ..io.files import write_text
 from ..io.opensim_document import Document
 from ..io.osim.draft import Draft, read_osim_draft
 from ..io.osim.scaling import GROUND, scale_draft
+from ..io.recordings import read_marker_table
+from ..io.results_folder import Writers
 from ..io.scale_setup import MANUAL, Measurement, Placer, Scaler, read_scale_setup, scale_set_text
 from ..io.storage import write_table
-from ..io.trc import read_trc
 from ..kinematics.configuration import all_coordinates
 from ..kinematics.poses import marker_positions
 from ..model.model import Model
@@ -26,8 +28,8 @@ from .context import blaming
 from .opensim_ik import coordinate_tasks
 
 
-def run_scaling(document: Document) -> tuple[tuple[Path, ...], tuple[Finding, ...]]:
-    """The files written, the final model first, and the findings."""
+def run_scaling(document: Document) -> tuple[Writers, list[Finding], list[Path]]:
+    """How to write each output, the findings, and the files that were read."""
     setup = read_scale_setup(document)
     scaler, placer = setup.scaler, setup.placer
     draft = read_osim_draft(setup.model)
@@ -55,19 +57,18 @@ def run_scaling(document: Document) -> tuple[tuple[Path, ...], tuple[Finding, ..
         outputs = {path: result for path, result in results if path}  # Of two with one name, the later stands.
         if not outputs:
             raise InputError("no step that is applied names an output file", "Give an <output_model_file>.")
-    protect_inputs(outputs, filter(None, inputs))
-    for path, result in outputs.items():
-        if isinstance(result, Table):
-            write_table(path, result, "static pose")
-        else:
-            with atomic_writer(path) as stream:
-                stream.write(result)
-    return tuple(reversed(outputs)), tuple(dict.fromkeys([*findings, *draft.findings]))
+    writers: Writers = {
+        path: partial(write_table, table=result, title="static pose")
+        if isinstance(result, Table)
+        else partial(write_text, text=result)
+        for path, result in reversed(outputs.items())
+    }
+    return writers, list(dict.fromkeys([*findings, *draft.findings])), list(filter(None, inputs))
 
 
 def _stretch(path: Path, time_range: tuple[float, float], findings: list[Finding]) -> MarkerData:
     """From the last frame at or before the start, to the first at or after the end."""
-    trial, (start, end) = read_trc(path), time_range
+    trial, (start, end) = read_marker_table(path), time_range
     findings += trial.findings
     if start > trial.time[-1] or end < trial.time[0]:
         message = (

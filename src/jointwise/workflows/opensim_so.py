@@ -1,5 +1,6 @@
 """OpenSim's static optimisation, by its own conventions."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,9 @@ from ..biomech.muscles.passive import PassiveForces
 from ..biomech.muscles.problem import LoadProblem, free_columns
 from ..biomech.muscles.review import passive_findings, review_solution
 from ..dynamics.inverse import inverse_dynamics
-from ..io.files import protect_inputs
 from ..io.opensim_document import Document
 from ..io.osim.forces import MILLARD
+from ..io.results_folder import Writers
 from ..io.so_setup import OptimisationSetup, as_optimisation_setup, read_actuated_model
 from ..io.storage import write_table
 from .context import blaming
@@ -37,8 +38,8 @@ class _OpenSimProblem(LoadProblem):
         return force * factor, slope * factor
 
 
-def run_optimisation(document: Document) -> tuple[tuple[Path, ...], tuple[Finding, ...]]:
-    """The files written, and the findings."""
+def run_optimisation(document: Document) -> tuple[Writers, list[Finding], list[Path]]:
+    """How to write each output, the findings, and the files that were read."""
     setup = as_optimisation_setup(document)
     findings, inputs = list(setup.findings), [*setup.paths, setup.coordinates]
     time, problem = pose_problem(setup, findings, inputs)
@@ -52,10 +53,11 @@ def run_optimisation(document: Document) -> tuple[tuple[Path, ...], tuple[Findin
         setup.results / f"{stem}_activation.sto": ("Static Optimization", solution.controls),
         setup.results / f"{stem}_force.sto": ("ModelForces", solution.forces),
     }
-    protect_inputs(tables, inputs)
-    for path, (title, values) in tables.items():
-        write_table(path, Table(time, names, values[:, order]), title)
-    return tuple(tables), tuple(findings)
+    writers: Writers = {
+        path: partial(write_table, table=Table(time, names, values[:, order]), title=title)
+        for path, (title, values) in tables.items()
+    }
+    return writers, findings, inputs
 
 
 def pose_problem(setup: OptimisationSetup, findings: list[Finding], inputs: list[Path]) -> tuple[Floats, LoadProblem]:

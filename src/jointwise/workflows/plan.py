@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,36 +13,43 @@ from ..base.arrays import Floats
 from ..base.errors import InputError, ModelError, UnsupportedError, listing, suggestion
 from ..base.findings import Finding, Severity, info, warn
 from ..base.limits import limit_file
-from ..io.files import PathLike, as_path, protect_inputs
+from ..collision.scene import CollisionScene
+from ..io.files import PathLike, as_path
+from ..io.results_folder import ResultsFolder
 from ..io.robot_tables import Targets, read_targets
 from ..kinematics.chains import Chain, chain_of
 from ..kinematics.poses import forward_kinematics
 from ..report.plan_page import write_plan_report
 from ..report.plan_results import Plan, overview, plan_metrics, write_trajectory
-from ..report.summary import Verdict, summarize, with_findings, write_summary
+from ..report.summary import summarize, with_findings, write_summary
 from ..robot.checks import CheckStatus, check_trajectory
+from ..robot.demands import PARTS, slow_down
 from ..robot.feedback import check_feedback
 from ..robot.limits import Bounds, MotionLimits
+from ..robot.pacing import AIM
 from ..robot.paths import JointPath
 from ..robot.planning.detours import require_plain
-from ..robot.planning.planner import plan_path
-from ..robot.planning.result import PathFailure
+from ..robot.planning.planner import TOLERANCE, plan_path
+from ..robot.planning.result import PathFailure, PathPlan
 from ..robot.planning.targets import MAX_TARGETS
-from ..robot.planning.task import RADIANS_A_METRE
+from ..robot.planning.task import NEAR_ENOUGH, RADIANS_A_METRE
 from ..robot.robot import Robot
-from ..robot.timing import Timing, fastest_trajectory, timed_trajectory, unbounded_accelerations
-from ..robot.trajectory import Trajectory
+from ..robot.timing import Timing, fastest_trajectory, timed_trajectory
 from .context import blaming
+from .plan_limits import settle_limits
+from .plan_refusals import require_checks
 from .plan_scene import build_plan_scene
 from .plan_settings import gather_plan_settings
 from .poses import refuse_millimetres
 from .robot_setup import set_up_robot
 
+OUTPUTS = ("report.html", "summary.json", "trajectory.csv")
 MAX_ROWS = 20_000_000  # Of trajectory.csv.
 _NEAR_SINGULAR = 1000.0  # A condition number.
 _MANY_STOPS = 20
 _LITTLE_ROOM = 0.001  # m
-_RUN_UP = 0.2  # s to top speed, for a joint whose acceleration nothing limits.
+_SLIGHTLY_SLOWER = 1.002
+_OUT_OF_REACH = ("target_unreachable", "path_unreachable", "path_joint_limit")
 
 
 def plan(
@@ -51,6 +59,7 @@ def plan(
     out: PathLike | None = None,
     config: PathLike | Mapping[str, Any] | None = None,
     progress: Callable[[str], None] | None = None,
+    overwrite: bool = False,
     **settings: Any,
 ) -> Plan:
     """Do what `jointwise plan` does. Check `success`.
@@ -61,33 +70,35 @@ def plan(
         out: The folder for the results. None writes nothing.
         config: A TOML file, an earlier summary.json, or a mapping of settings. docs/plan.md lists them.
         progress: Called with a few words as each step begins.
+        overwrite: Also replace files in `out` that jointwise did not write, or that were edited since.
         settings: Single settings, such as `frame`, `linear`, `max_acceleration` and `payload`, over the config.
     """
-    progress, folder = progress or (lambda step: None), None if out is None else as_path(out)
+    progress = progress or (lambda step: None)
     progress("Reading the files")
     given, own, file = gather_plan_settings(config, settings)
-    setup, read = set_up_robot(robot, given, file, own["max_acceleration"]), read_targets(targets)
+    setup, read = set_up_robot(robot, given, file, own["max_acceleration"], arm_alone=True), read_targets(targets)
     limit_file(read.table.path, "targets", len(read.poses), MAX_TARGETS, "Split the task.")
     findings = [*setup.robot.findings, *read.table.findings, *_settle_match(own, read)]
-    chain = chain_of(setup.robot.model, setup.robot.frame, own["match"], own["axis"])
+    chain = chain_of(require_plain(setup.robot.model), setup.robot.frame, own["match"], own["axis"])
     refuse_millimetres(chain, read.poses, read.table)
     with blaming(file):
-        scene, notes = build_plan_scene(setup, own)
+        arm, limits, assumptions = settle_limits(setup.robot, setup.description, chain.moving, own)
+    findings += require_checks(replace(setup, robot=arm), chain.moving, read, own)
+    with blaming(file):
+        scene, notes = build_plan_scene(arm, setup.description, chain.moving, own)
         start = _start(chain, own["start"])
-    others = [file, own["srdf"], *(entry.get("mesh") for entry in own["obstacles"])]
+    others = [file, own["srdf"], own["joint_limits"], *(entry.get("mesh") for entry in own["obstacles"])]
     inputs = [*setup.inputs, read.table.path, *map(Path, filter(None, others))]
-    if folder:
-        protect_inputs((folder / name for name in ("report.html", "summary.json", "trajectory.csv")), inputs)
+    folder = None if out is None else ResultsFolder(as_path(out), OUTPUTS, inputs, overwrite)
 
     progress("Choosing the path")
     times = None if own["times"] == "ignore" else read.time
-    options = {key: own[key] for key in ("linear", "blend", "stop", "clearance", "match", "axis", "tolerance", "seed")}
-    path = plan_path(setup.robot, read.poses, start=start, times=times, scene=scene, **options)
-    summary = summarize(inputs, setup.settings | own, {}, findings + notes)
-    result = Plan(summary, setup.robot, scene, read.poses, path, path.failure)
+    path, remarks = _path(arm, read, start, times, scene, own)
+    summary = summarize(inputs, setup.settings | own, {}, [*findings, *assumptions, *notes, *remarks])
+    result = Plan(summary, arm, scene, read.poses, path, path.failure)
     if path.success:
         progress("Timing it")
-        result = _timed(_with(result, *_path_findings(result, own, times)), own)
+        result = _timed(_with(result, *_path_findings(result, own, times)), limits, own)
     if result.trajectory:
         if folder and result.trajectory.duration * own["rate"] > MAX_ROWS:
             raise InputError(
@@ -96,7 +107,7 @@ def plan(
                 "Lower the setting rate, or check the units of the times and limits.",
             )
         progress("Checking it")
-        result = _checked(result, own)
+        result = _checked(result, limits, own)
     if result.success and own["feedback"]:
         progress("Simulating it")
         with blaming(file):
@@ -110,7 +121,7 @@ def plan(
     result = replace(result, summary=replace(result.summary, metrics=plan_metrics(result)))
     if folder:
         progress("Writing the results")
-        result = _write(folder, result, read.table.path.name)
+        _write(folder, result, read.table.path.name)
     return result
 
 
@@ -147,6 +158,31 @@ def _start(chain: Chain, given: list[float] | dict[str, float] | None) -> Floats
     return q
 
 
+def _path(
+    robot: Robot,
+    read: Targets,
+    start: Floats | None,
+    times: Floats | None,
+    scene: CollisionScene | None,
+    own: dict[str, Any],
+) -> tuple[PathPlan, list[Finding]]:
+    """Targets that only their rounding takes out of reach widen the default tolerance, which is entered in `own`."""
+    options = {key: own[key] for key in ("linear", "blend", "stop", "clearance", "match", "axis", "seed")}
+    attempt = partial(plan_path, robot, read.poses, start=start, times=times, scene=scene, **options)
+    findings, wider = [], 0.0 if own["tolerance"] else read.rounding / NEAR_ENOUGH
+    own["tolerance"] = own["tolerance"] or TOLERANCE
+    path = attempt(tolerance=own["tolerance"])
+    is_missed = path.failure and path.failure.code in _OUT_OF_REACH and wider > TOLERANCE
+    if is_missed and (again := attempt(tolerance=wider)).success:
+        path, own["tolerance"] = again, wider
+        message = f"The targets can be met only to within {wider:.2g} m, as they are rounded. That is the tolerance."
+        findings.append(info("targets_rounded", message, wider, "m"))
+    if start is not None and (moved := np.abs(start - np.clip(start, robot.model.lower, robot.model.upper)).max()):
+        message = f"The start is {moved:.2g} beyond a joint limit, which is rounding or noise. It is put on the limit."
+        findings.append(info("start_at_limit", message, float(moved)))
+    return path, findings
+
+
 def _path_findings(result: Plan, own: dict[str, Any], times: Floats | None) -> list[Finding]:
     findings, path = [], result.path
     assert path.path
@@ -173,37 +209,26 @@ def _path_findings(result: Plan, own: dict[str, Any], times: Floats | None) -> l
     return findings
 
 
-def _limits(own: dict[str, Any]) -> MotionLimits:
-    return MotionLimits(own["max_jerk"], own["max_tool_speed"], own["max_bus_power"])
+def _fastest(robot: Robot, path: JointPath, limits: MotionLimits, has_jerk_limit: bool) -> Timing:
+    """A jerk limit makes timing several times slower, and one that is only assumed is often kept anyway."""
+    if not has_jerk_limit:
+        timing = fastest_trajectory(robot, path, replace(limits, jerk=None))
+        if not timing.trajectory:
+            return timing
+        bounds = Bounds(robot, limits)
+        bounds.active = {"jerk": bounds.stated["jerk"]}
+        if (factor := slow_down(bounds, path._curve, timing.trajectory._law, PARTS, AIM)) < _SLIGHTLY_SLOWER:
+            return replace(timing, trajectory=timing.trajectory.slowed(factor))
+    return fastest_trajectory(robot, path, limits)
 
 
-def _fastest(robot: Robot, path: JointPath, limits: MotionLimits) -> Timing:
-    """An acceleration limit that is assumed shapes the motion, but stays out of the robot that is checked."""
-    model = robot.model
-    free = unbounded_accelerations(Bounds(robot, limits), path) & np.isfinite(model.velocity_limit)
-    if not free.any():
-        return fastest_trajectory(robot, path, limits)
-    assumed = model.with_limits(acceleration=np.where(free, model.velocity_limit / _RUN_UP, model.acceleration_limit))
-    timing = fastest_trajectory(robot._with(model=assumed), path, limits)
-    message = (
-        f"Nothing limits the acceleration of {listing(np.array(model.velocity_names)[free])}, so the duration rests "
-        f"on a guess: that each needs {_RUN_UP:g} s to reach its top speed. Give --max-acceleration."
-    )
-    found = timing.trajectory
-    return replace(
-        timing,
-        trajectory=found and Trajectory(robot, path, found._law, found.waypoint_times),
-        findings=(warn("acceleration_unlimited", message), *timing.findings),
-    )
-
-
-def _timed(result: Plan, own: dict[str, Any]) -> Plan:
+def _timed(result: Plan, limits: MotionLimits, own: dict[str, Any]) -> Plan:
     robot, path = result.robot, result.path
     assert path.path
     if path.times is None:
-        timing = _fastest(robot, path.path, _limits(own))
+        timing = _fastest(robot, path.path, limits, own["max_jerk"] is not None)
     else:
-        timing = timed_trajectory(robot, path.path, path.times, _limits(own))
+        timing = timed_trajectory(robot, path.path, path.times, limits)
     if overload := timing.overload:
         carried = f" with the payload of {robot.payload.mass:g} kg" if robot.payload else ""
         cause = (
@@ -224,12 +249,12 @@ def _timed(result: Plan, own: dict[str, Any]) -> Plan:
     return _with(result, *findings, trajectory=trajectory, slow_down=timing.slow_down)
 
 
-def _checked(result: Plan, own: dict[str, Any]) -> Plan:
+def _checked(result: Plan, limits: MotionLimits, own: dict[str, Any]) -> Plan:
     assert result.trajectory
     box = {"lower": [-math.inf] * 3, "upper": [math.inf] * 3} | (own["workspace"] or {})
     checks = check_trajectory(
         result.trajectory,
-        _limits(own),
+        limits,
         scene=result.scene,
         workspace=[box["lower"], box["upper"]],
         reference=result.path.tool_poses if own["linear"] else None,
@@ -242,8 +267,8 @@ def _checked(result: Plan, own: dict[str, Any]) -> Plan:
         message = check.message + ("" if math.isnan(check.time) else f" That is {result._place_at(check.time)}.")
         if check.status is CheckStatus.FAILED:
             findings.append(Finding(f"{check.name}_limit", Severity.FAIL, message, check.value, check.unit or None))
-        elif check.status is CheckStatus.NOT_CHECKED and check.name in ("velocity", "torque"):
-            findings.append(warn(f"{check.name}_not_checked", check.message))
+        elif check.status is CheckStatus.NOT_CHECKED and check.name == "torque":
+            findings.append(warn("torque_not_checked", check.message))
         elif check.name == "clearance" and not own["clearance"] and check.value < _LITTLE_ROOM:
             message = (
                 f"There is only {1000 * check.value:.2g} mm between {check.joint} at {check.time:.3f} s, "
@@ -274,15 +299,10 @@ def _simulated(result: Plan, options: Mapping[str, Any]) -> Plan:
     return _with(result, *feedback.findings, feedback=feedback)
 
 
-def _write(folder: Path, result: Plan, title: str) -> Plan:
+def _write(folder: ResultsFolder, result: Plan, title: str) -> None:
     """A trajectory that fails a check is not written, so that nobody runs it."""
-    table = folder / "trajectory.csv"
-    if result.trajectory and result.summary.verdict is not Verdict.FAIL:
-        write_trajectory(table, result.trajectory, result.summary.settings["rate"])
-    elif table.exists():
-        result = _with(
-            result, warn("stale_results", f"{table} is from an earlier run, and does not belong to these results.")
-        )
-    write_plan_report(folder / "report.html", title, result)
-    write_summary(folder / "summary.json", result.summary)
-    return result
+    with folder.writing() as draft:
+        if result.trajectory and result.success:
+            write_trajectory(draft / "trajectory.csv", result.trajectory, result.summary.settings["rate"])
+        write_plan_report(draft / "report.html", title, result)
+        write_summary(draft / "summary.json", result.summary, folder.path)

@@ -1,6 +1,7 @@
 """The settings of `plan`, beside those of the robot. docs/plan.md describes each."""
 
 import math
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,12 @@ from typing import Any
 from ..base.errors import InputError
 from ..io.files import PathLike
 from ..robot.feedback import CONTROLLERS, check_feedback
-from ..robot.planning.planner import MATCHES, TOLERANCE
+from ..robot.planning.planner import MATCHES
 from .robot_settings import each_joint, gather, numbers, placed, sparse_record
 from .setting_checks import Check, array, choice, flag, number, path, refuse, table, text, whole
 
 SHAPE_KEYS = ("box", "sphere", "cylinder", "capsule", "half_space", "mesh")
+WAIVERS = ("collisions", "torque", "model", "columns")
 _POSITIVE = number(0, above=True)
 _FARTHEST = 50.0  # m: an obstacle beyond this was given in millimetres.
 
@@ -53,6 +55,14 @@ def _obstacle(name: str, value: Any) -> dict[str, Any]:
     return entry
 
 
+def _file_or_false(name: str, value: Any) -> Any:
+    return value if value is False else path(name, value)
+
+
+def _waivers(name: str, value: Any) -> list[str]:
+    return array(choice(*WAIVERS))(name, [value] if isinstance(value, str) else value)
+
+
 def _pair(name: str, value: Any) -> list[str]:
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise refuse(name, value, 'two names, as in may_touch = [["gripper", "table"]]')
@@ -82,7 +92,7 @@ _SETTINGS: dict[str, tuple[Check, Any]] = {
     "stop": (flag, False),
     "match": (choice(*MATCHES), None),
     "axis": (choice("x", "y", "z"), "z"),
-    "tolerance": (_length(0.05, 1e-6), TOLERANCE),
+    "tolerance": (_length(0.05, 1e-6), None),
     "seed": (whole(0, 2**32), 0),
     "times": (choice("keep", "stretch", "ignore"), "keep"),
     "max_acceleration": (_joint_limit, None),
@@ -94,6 +104,8 @@ _SETTINGS: dict[str, tuple[Check, Any]] = {
     "collisions": (flag, None),
     "clearance": (_length(1.0), 0.0),
     "srdf": (path, None),
+    "joint_limits": (_file_or_false, None),
+    "waive": (_waivers, []),
     "skip_links": (array(text), []),
     "may_touch": (array(_pair), []),
     "obstacles": (array(_obstacle), []),
@@ -106,13 +118,15 @@ def gather_plan_settings(
     config: PathLike | Mapping[str, Any] | None, overrides: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any], Path | None]:
     """The robot's settings, all of the plan's, and the file that was read. Paths are made absolute."""
+    if isinstance(config, str | os.PathLike) and Path(config).suffix.lower() in (".yaml", ".yml"):
+        config, overrides = None, {**overrides, "joint_limits": overrides.get("joint_limits") or config}
     robot, given, file = gather(config, overrides, {name: check for name, (check, _) in _SETTINGS.items()})
     own = {name: given.get(name, default) for name, (_, default) in _SETTINGS.items()}
 
     def located(key: str, name: str) -> str:
         return str((Path(name) if overrides.get(key) is not None or not file else file.parent / name).absolute())
 
-    own["srdf"] = own["srdf"] and located("srdf", own["srdf"])
+    own |= {key: located(key, own[key]) for key in ("srdf", "joint_limits") if own[key]}
     own["obstacles"] = [
         {"name": f"obstacle {n}"} | entry | {key: located("obstacles", entry[key]) for key in entry.keys() & {"mesh"}}
         for n, entry in enumerate(own["obstacles"], 1)

@@ -13,6 +13,7 @@ from ..base.errors import InputError, listing
 from ..base.findings import Finding, Severity, info, warn
 from ..ik.branches import solve_ik_all
 from ..ik.pose import solve_ik
+from ..ik.pose_solver import IKSolver
 from ..io.columns import Columns
 from ..io.robot_tables import read_configurations, read_targets
 from ..kinematics.chains import Chain, Match, chain_of
@@ -20,6 +21,7 @@ from ..kinematics.poses import forward_kinematics
 from ..model.description import Kind
 from ..model.model import Model
 from ..numerics.quaternions import make_pose, split_pose
+from ..numerics.rounding import limit_slack, pose_rounding
 
 if TYPE_CHECKING:
     from ..collision.scene import CollisionScene
@@ -60,7 +62,7 @@ def inverse_table(
     scene: "CollisionScene | None",
 ) -> PoseTable:
     """A row for each target, or for each of its branches. Joint values are blank where there is no solution."""
-    poses, has_rotations, table = _targets(source)
+    poses, has_rotations, table, rounding = _targets(source)
     findings = list(table.findings) if table else []
     if not has_rotations and match not in (None, "position"):
         raise InputError(
@@ -78,6 +80,17 @@ def inverse_table(
     findings += _check_angles(model, seed[None], None)
 
     result = solve_ik(model, frame, poses, seed, match=match, axis=axis, scene=scene)
+    if rounding > IKSolver.position_tolerance and not result.success.all():
+        # Rounding takes a pose off what a short arm can reach, or beyond a limit. The best fit comes first.
+        solver = IKSolver(position_tolerance=rounding, orientation_tolerance=rounding)
+        nearest = np.where(np.isnan(result.q), seed, result.q)
+        again = solve_ik(model, frame, poses, nearest, match=match, axis=axis, scene=scene, solver=solver)
+        if gained := int((again.success & ~result.success).sum()):
+            message = (
+                f"{gained} of the targets can be met only to within {rounding:.1g} m and rad, as they are rounded."
+            )
+            findings.append(info("targets_rounded", message, rounding))
+            result = again
     target, q, solved, extra = np.arange(len(poses)), result.q, result.success, []
     if every_branch:
         found = solve_ik_all(model, frame, poses, seed, match=match, axis=axis, scene=scene)
@@ -115,15 +128,20 @@ def refuse_millimetres(chain: Chain, poses: Floats, table: Columns | None) -> No
         )
 
 
-def _targets(source: Path | Sequence[float]) -> tuple[Floats, bool, Columns | None]:
+def _targets(source: Path | Sequence[float]) -> tuple[Floats, bool, Columns | None, float]:
     if isinstance(source, Path):
         targets = read_targets(source)
-        return targets.poses, targets.has_rotations, targets.table
+        return targets.poses, targets.has_rotations, targets.table, targets.rounding
     if len(source) not in (3, 7):
         raise InputError(f"--pose has {len(source)} numbers", "Give x y z qx qy qz qw, or x y z alone.")
     if (length := math.hypot(*source[3:])) and abs(length - 1) > 0.1:
         raise InputError(f"the quaternion has the length {length:.3g}", "Give x y z, and then a unit qx qy qz qw.")
-    return make_pose(source[:3], source[3:] or None)[None], len(source) == 7, None
+    return (
+        make_pose(source[:3], source[3:] or None)[None],
+        len(source) == 7,
+        None,
+        pose_rounding(source[:3], source[3:]),
+    )
 
 
 def _scales(model: Model, degrees: bool) -> Floats:
@@ -154,7 +172,9 @@ def _check_angles(model: Model, q: Floats, table: Columns | None) -> list[Findin
         )
         remedy = "Give radians, or --degrees."
         raise table.error(cause, remedy, row) if table else InputError(cause, remedy)
-    outside = [name for name, worst in zip(model.coordinate_names, excess.max(axis=0), strict=True) if worst > 1e-9]
+    outside = [
+        name for name, worst in zip(model.coordinate_names, excess.max(axis=0), strict=True) if worst > limit_slack(q)
+    ]
     findings = [warn("outside_limits", f"Joint values are outside the limits: {listing(outside)}.")] if outside else []
     if (largest := np.abs(q[:, turns]).max(initial=0)) > 2 * math.tau:
         findings.append(warn("large_angle", f"An angle is {largest:g} rad. If it is in degrees, add --degrees."))

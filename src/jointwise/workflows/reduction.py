@@ -43,6 +43,8 @@ def reduce_trial(
         reduction = solve_reduction(model, guide, moments, forces or [], cutoff, threshold, rows)
     except JointwiseError as error:
         return None, (warn("residuals_not_reduced", f"Nothing is adjusted: {error.cause}. {error.remedy}".rstrip()),)
+    if not reduction.converged:
+        return None, (warn("reduction_not_converged", "Nothing is adjusted: residual reduction did not converge."),)
     return reduction, reduction.findings
 
 

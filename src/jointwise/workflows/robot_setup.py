@@ -12,7 +12,7 @@ from ..base.arrays import Floats
 from ..base.errors import InputError, listing
 from ..base.findings import Finding, announce, info, warn
 from ..dynamics.loads import Load
-from ..io.files import PathLike, as_path
+from ..io.files import PathLike, as_path, sha256
 from ..io.models import read_model
 from ..io.robot_file import RobotFile, is_robot_file, read_robot_file
 from ..model.description import Body
@@ -20,9 +20,9 @@ from ..model.edits import Limits, values_by_name
 from ..model.model import Model
 from ..numerics.lie import so3_exp
 from ..numerics.transforms import LARGEST_TURN, ORIGIN, X, Y, Z, rotation, translation, unit
-from ..report.summary import sha256
 from ..robot.corrections import with_bodies, with_joint_offsets
 from ..robot.drives import Drives
+from ..robot.planning.bystanders import without_bystanders
 from ..robot.robot import Payload, Robot, tip_frame
 from .context import blaming
 from .robot_settings import ROBOT_CHECKS, checked, gather
@@ -56,11 +56,16 @@ def load_robot(path: PathLike, config: PathLike | Mapping[str, Any] | None = Non
 
 
 def set_up_robot(
-    path: PathLike, given: Mapping[str, Any], config: Path | None = None, max_acceleration: Limits = None
+    path: PathLike,
+    given: Mapping[str, Any],
+    config: Path | None = None,
+    max_acceleration: Limits = None,
+    arm_alone: bool = False,
 ) -> RobotSetup:
     """`given` are checked settings, as from `gather`; `config` is the file that errors in them name.
 
-    `max_acceleration` holds beside the settings' own limits, and is not entered in them.
+    `max_acceleration` holds beside the settings' own limits, and is not entered in them. With `arm_alone`, free bodies
+    and loops outside the tool's chain are fixed.
     """
     file = as_path(path)
     with blaming(file):
@@ -76,10 +81,21 @@ def set_up_robot(
         message = f"{description.name} has changed since {file.name} was written, whose values may no longer fit it."
         findings.append(warn("description_changed", message))
     with blaming(config or file):
+        if arm_alone and (model.nq != model.nv or model._description.closures):
+            model, remarks = without_bystanders(model, _carrier(model, stored | dict(given)))
+            findings += remarks
         settings = _merged(model, stored, given)
         robot = _build(model, _capped(model, settings, max_acceleration), findings)
     inputs = tuple(dict.fromkeys((file, *model._description.paths)))
     return RobotSetup(robot, description, settings | {"frame": robot.frame}, inputs, tuple(opened.doubts))
+
+
+def _carrier(model: Model, settings: Mapping[str, Any]) -> str:
+    """A frame of the model itself that moves with the tool."""
+    frame, tool = settings.get("frame"), settings.get("tool")
+    if tool is not None and frame in (None, tool.get("name", TOOL_NAME)):
+        frame = tool.get("parent")
+    return frame or tip_frame(model)
 
 
 def _merged(model: Model, stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:

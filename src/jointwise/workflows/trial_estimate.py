@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..base.arrays import Floats
+from ..base.arrays import Flags, Floats
 from ..base.findings import Finding, describe_frames, warn
 from ..base.trial import ExternalLoads
 from ..biomech.bands import LEFT_OUT, ErrorBands
@@ -23,17 +23,21 @@ NOT_REDUCED = warn(
 
 
 def estimate_moments(
-    model: Model, time: Floats, q: Floats, cutoff: float, settings: Settings
+    model: Model, time: Floats, q: Floats, misled: Flags, cutoff: float, settings: Settings
 ) -> tuple[ExternalLoads, JointMoments]:
     """The moments' findings are the estimate's, in place of those that would blame a measurement."""
     smoothing, threshold = settings.smoothing, settings.force_threshold
     estimate = estimate_ground_forces(model, time, q, cutoff=cutoff, smoothing=smoothing)  # type: ignore[arg-type]
-    moments = solve_moments(model, time, q, list(estimate.forces), cutoff, threshold, True, smoothing=smoothing)
+    moments = solve_moments(
+        model, time, q, list(estimate.forces), cutoff, threshold, True, smoothing=smoothing, withheld=misled
+    )
     findings = [*estimate.findings, *(f for f in moments.findings if f.code not in ("large_residual", "force_gap"))]
     if (large := moments.validity == Validity.LARGE_RESIDUAL).any():
         message = f"The estimated forces fall far short of the motion in {describe_frames(time, large)}."
-        findings.append(warn("large_residual", f"{message} Do not use the moments there.", int(large.sum()), "frames"))
-    return estimate, replace(moments, findings=tuple(findings))
+        findings.append(
+            warn("large_residual", f"{message} The moments there are withheld.", int(large.sum()), "frames")
+        )
+    return estimate, replace(moments, tau=np.where(large[:, None], np.nan, moments.tau), findings=tuple(findings))
 
 
 def withheld(moments: JointMoments) -> JointMoments:

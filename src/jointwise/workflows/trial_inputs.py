@@ -50,6 +50,7 @@ class TrialInputs:
     trial: Path
     paths: list[Path]
     findings: list[Finding]
+    subjects: set[str]  # The labels that the files have for people.
 
 
 def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> TrialInputs:
@@ -62,12 +63,14 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
     markers, rows = _window(markers, asked, 2 / cutoff)
     paths.append(trial_path)
     findings, static = [*recording.findings, smoothing], None
+    subjects = {*recording.subjects, *filter(None, [settings.subject])}
     static_plates: tuple[ForcePlate, ...] = ()
     if settings.static:
         paths.append(Path(settings.static))
         with blaming(paths[-1]):
             standing = read_any_recording(paths[-1], settings.subject)
         static, static_plates = require_markers(standing, paths[-1]), standing.plates
+        subjects.update(standing.subjects)
         findings += [replace(finding, message=f"Static trial: {finding.message}") for finding in static.findings]
 
     plates, forces = _read_forces(recording, markers.time, settings, paths, findings)
@@ -110,6 +113,7 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         trial=trial_path,
         paths=paths,
         findings=findings,
+        subjects=subjects,
     )
 
 
@@ -182,7 +186,9 @@ def _read_forces(
         path = Path(settings.forces)
         paths.append(path)
         if path.suffix.lower() == ".c3d":
-            plates = list(read_any_recording(path, settings.subject).plates)
+            other = read_any_recording(path, settings.subject)
+            plates = list(other.plates)
+            findings += [finding for finding in other.findings if finding not in recording.findings]
             if not plates:
                 raise InputError("the file has no force plates", "Give the trial's force file.", path=path)
         elif path.suffix.lower() == ".xml":
@@ -194,7 +200,7 @@ def _read_forces(
             )
             plates, forces = [], [replace(f, point=f.point * points, torque=f.torque * torques) for f in loads.forces]
         else:
-            plates, remarks = read_force_table(path, settings.point_unit, settings.torque_unit)
+            plates, remarks = read_force_table(path, settings.point_unit, settings.torque_unit, recording.markers)
             findings += remarks
     if settings.plates and not plates:
         raise InputError(

@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..base.arrays import Floats
-from ..base.findings import Finding, Severity, info
+from ..base.arrays import Flags, Floats
+from ..base.errors import listing
+from ..base.findings import Finding, Severity, info, warn
 from ..base.trial import ExternalForce, ExternalLoads, MarkerData
 from ..biomech.bands import error_bands
 from ..biomech.diagnosis import CORRECTABLE, Diagnosis, diagnose
@@ -19,6 +20,7 @@ from ..biomech.plates import Assignment, assign_plates
 from ..biomech.root_residuals import root_residuals
 from ..biomech.sensitivity import smoothing_sensitivity
 from ..biomech.subject_mass import check_weighed_mass
+from ..biomech.validity import Validity, with_spoilt
 from ..ik.marker_fit import MarkerFit, unsolved
 from ..ik.marker_gain import LinearFit
 from ..ik.marker_uncertainty import judge_observability
@@ -47,7 +49,8 @@ class _Trial:
     model: Model
     markers: MarkerData
     fit: MarkerFit
-    q: Floats  # NaN where the fit is not to be used.
+    q: Floats  # NaN where the fit is not to be used, and without the error of faulty markers.
+    misled: Flags  # The entries of q that had such an error. They only keep the filter steady, and are withheld.
     feet: list[Foot]
     plates: Assignment
     forces: list[ExternalForce] | None
@@ -59,7 +62,9 @@ def solve_trial(
 ) -> TrialResults:
     """`metrics` are those of the steps before."""
     trial = _examine(model, inputs.markers, inputs, settings, progress)
-    corrected = [f for f in trial.diagnosis.findings if f.code in settings.correct and f.severity is Severity.WARN]
+    asked = [f for f in trial.diagnosis.findings if f.code in settings.correct and f.severity is Severity.WARN]
+    unsettled = _unsettled(trial.diagnosis, settings)
+    corrected = [finding for finding in asked if finding.code not in unsettled]
     if corrected:
         metrics = metrics | {"before_correction": trial.diagnosis.metrics}
         trial = _correct(trial, {finding.code for finding in corrected}, inputs, settings, progress)
@@ -69,7 +74,7 @@ def solve_trial(
     estimate: ExternalLoads | None = None
     if settings.estimate_forces and len(fit.time) >= FEWEST_FRAMES:
         progress("Estimating the ground forces")
-        estimate, moments = estimate_moments(model, fit.time, trial.q, cutoff, settings)
+        estimate, moments = estimate_moments(model, fit.time, trial.q, trial.misled, cutoff, settings)
     else:
         progress("Finding the moments")
         moments = solve_moments(
@@ -81,13 +86,31 @@ def solve_trial(
             threshold,
             settings.assume_no_contact,
             trial.feet,
-            trial.plates.reasons,
+            with_spoilt(trial.plates.reasons, trial.feet, sample_times(fit.time), trial.diagnosis._spoilt),
             settings.smoothing,
             rows,
+            trial.misled,
+        )
+    if (is_near := near_ends(fit.time, cutoff)).mean() > 0.5:  # The finding too_short says so.
+        moments = replace(
+            moments,
+            tau=np.where(is_near[:, None], np.nan, moments.tau),
+            validity=np.where(is_near, np.array(Validity.POSE_GAP, object), moments.validity),
         )
     measured = withheld(moments) if estimate else moments
     first, last = fit.time[rows][[0, -1]].tolist()
-    gait = describe_gait(model, trial.feet, fit.q, moments, forces, threshold, inputs.events, first, last)
+    shown = np.where(trial.misled, np.nan, trial.q)
+    gait = describe_gait(
+        model,
+        trial.feet,
+        shown,
+        moments,
+        [] if trial.diagnosis._spoilt else forces,
+        threshold,
+        inputs.events,
+        first,
+        last,
+    )
     residuals = root_residuals(model, measured, rows=rows)
     progress("Trying other smoothing")
     sensitivity = smoothing_sensitivity(model, trial.q, measured, forces, rows=rows)
@@ -96,6 +119,7 @@ def solve_trial(
     if residuals and not any(finding.code == "large_residual" for finding in findings):
         findings += residuals.findings
     offered = [f for f in trial.diagnosis.findings if f.severity is Severity.WARN and f.code in CORRECTABLE]
+    offered = [finding for finding in offered if finding.code not in _unsettled(trial.diagnosis, settings)]
     findings = [
         replace(f, message=f"{f.message} Or use --correct {f.code}.")
         if f in offered and f.code not in settings.correct
@@ -103,6 +127,15 @@ def solve_trial(
         for f in trial.diagnosis.merged(with_offer(findings))
     ]
     findings += [info("corrected", f"Corrected on request: {f.message}", f.value, f.unit) for f in corrected]
+    findings += [
+        warn("not_corrected", f"{code} is not corrected, since the data does not settle it: {unsettled[code]}.")
+        for code in dict.fromkeys(finding.code for finding in asked if finding not in corrected)
+    ]
+    if misled := trial.diagnosis._misled:
+        names = listing(dict.fromkeys(model.coordinate_names[at] for part in misled for at in part.columns))
+        frames = int(trial.misled.any(axis=1).sum())
+        message = f"Faulty markers move {names} by over 5 degrees or 2 cm, so these are withheld in {frames} frames."
+        findings.append(info("angles_withheld", message, frames, "frames"))
 
     bands = reduction = None
     if settings.bands:
@@ -144,7 +177,11 @@ def solve_trial(
         )
         findings += remarks
 
-    ends, fit, moments = near_ends(fit.time, cutoff)[rows], _cropped(fit, rows), _cropped(moments, rows)
+    ends, fit, moments = (
+        near_ends(fit.time, cutoff)[rows],
+        _cropped(replace(fit, q=shown), rows),
+        _cropped(moments, rows),
+    )
     if not fit.converged.any() and not np.isfinite(moments.tau).any():
         findings.append(Finding("no_valid_frame", Severity.FAIL, "No frame could be fitted."))
     recorded = settings.as_recorded(
@@ -236,7 +273,15 @@ def _examine(
         rows=inputs.rows,
         first_frame=inputs.first_frame,
     )
-    return _Trial(model, markers, fit, q, feet, plates, forces, diagnosis)
+    misled = np.zeros(q.shape, bool)
+    for span, columns, error in diagnosis._misled:
+        q[span, columns], misled[span, columns] = q[span, columns] - error, True
+    return _Trial(model, markers, fit, q, misled, feet, plates, forces, diagnosis)
+
+
+def _unsettled(diagnosis: Diagnosis, settings: Settings) -> dict[str, str]:
+    cause = "the mass was given, and a wrong gain of the plates, a support or a carried load looks the same"
+    return diagnosis.unsettled | ({} if settings.mass is None else {"mass_mismatch": cause})
 
 
 def _correct(trial: _Trial, codes: set[str], inputs: TrialInputs, settings: Settings, progress: Progress) -> _Trial:

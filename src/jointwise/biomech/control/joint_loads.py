@@ -10,6 +10,7 @@ from ...dynamics.loads import Load
 from ...kinematics.poses import forward_kinematics, jacobian, jacobian_derivative
 from ...model.model import Model
 from ...numerics.transforms import rotate
+from ..muscles.reactions import undetermined_by
 
 
 def bodies_beyond(model: Model, joints: Sequence[str]) -> Floats:
@@ -18,6 +19,10 @@ def bodies_beyond(model: Model, joints: Sequence[str]) -> Floats:
     for name in joints:
         if name not in known:
             raise InputError(f"the model has no joint {name!r}", suggestion(name, known))
+    if len(joints) and (obstacle := undetermined_by(model)):
+        raise InputError(
+            f"the joint loads of a model with {obstacle} are not determined", "Leave them out of the cost."
+        )
     carrier = {joint.child: joint for joint in model._joints}
     beyond = np.zeros((len(joints), len(model.body_names)))
     for column, body in enumerate(model.body_names):

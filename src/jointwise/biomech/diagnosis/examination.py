@@ -13,24 +13,26 @@ from ...base.trial import ExternalForce, ExternalLoads, MarkerData
 from ...ik.marker_fit import MarkerFit
 from ...ik.marker_matching import match_markers
 from ...ik.markers import fit_markers
-from ...model.description import WORLD
+from ...model.description import WORLD, Kind
 from ...model.model import Model, require_model
 from ...numerics.resampling import LONGEST_BRIDGE
 from ...numerics.splines import sample_times
 from ..feet import widened
-from ..load_checks import check_load
+from ..load_checks import LONGEST_DELAY, check_load
 from ..moments import DEFAULT_THRESHOLD, FEWEST_FRAMES, as_forces, frames_of
 from ..plates import Contact
 from ..subject_mass import body_weight
+from ..validity import MARGIN, Spoilt, Validity
+from ..wrong_body import body_of, find_misplaced, reassigned, spoilt_by, wrong_body_findings
 from .balance import Balance, cropped, plate_shares, weigh_up
-from .force_findings import fit_findings, fit_metrics, missing_force, reversed_axes
+from .force_findings import fit_findings, fit_metrics, gross_plates, missing_force, reversed_axes, unsettled
 from .joint_fit import SHORTEST, fit_errors
 from .marker_probe import mend
 from .marker_survey import MarkerSurvey, survey_markers
-from .result import Diagnosis, layout
-from .wrong_body import find_misplaced, reassigned, wrong_body_findings
+from .result import Diagnosis, Misled, layout
 
 _WINDOW, _MOST_WINDOWS = 10.0, 6  # s at a time, and how many times: the joint fit gains little from more.
+_MISLED_TURN, _MISLED_SLIDE = np.radians(5), 0.02  # Beyond the usual 95% bands.
 
 
 def diagnose(
@@ -92,7 +94,7 @@ def diagnose(
     misplaced, counts = find_misplaced(model, fit.time, motion.at, forces, force_threshold)
     findings += wrong_body_findings(forces, misplaced, counts)
 
-    joint = None
+    joint, spoilt = None, spoilt_by(model, forces, misplaced)
     if obstacle := _obstacle(model, fit, forces):
         limits.append(f"Clock, plates and mass are not checked, since {obstacle}.")
     else:
@@ -108,9 +110,11 @@ def diagnose(
             )
         if opposed := reversed_axes(model, balances):
             findings.append(opposed)
+            spoilt += [Spoilt(body_of(model, force), -np.inf, np.inf, Validity.FORCE_FAULT) for force in forces]
             limits.append("Clock, plates and mass are not checked, since a force is reversed.")
         elif joint := fit_errors(model, balances, plates):
             findings += fit_findings(model, joint)
+            spoilt += _spoilt_by_plates(model, fit.time, forces, contacts, gross_plates(joint))
         else:
             limits.append(
                 f"Clock, plates and mass are not checked, since they need {SHORTEST:g} s in which the motion is known "
@@ -125,6 +129,9 @@ def diagnose(
     return Diagnosis(
         tuple(findings),
         fit_metrics(model, joint) | survey.metrics,
+        unsettled(joint) if joint else {},
+        spoilt,
+        motion.misled(),
         survey,
         joint,
         misplaced,
@@ -133,6 +140,19 @@ def diagnose(
         layout(markers),
         [(force.name, len(force.time)) for force in forces],
     )
+
+
+def _spoilt_by_plates(
+    model: Model, time: Floats, forces: list[ExternalForce], contacts: tuple[Contact, ...], plates: list[str]
+) -> list[Spoilt]:
+    margin = LONGEST_DELAY + MARGIN
+    return [
+        Spoilt(body_of(model, force), time[start] - margin, time[stop - 1] + margin, Validity.FORCE_FAULT)
+        for force in forces
+        for plate, share in plate_shares(force, time, contacts).items()
+        if plate in plates
+        for start, stop in runs(share > 0)
+    ]
 
 
 class _Motion:
@@ -164,6 +184,25 @@ class _Motion:
         again = fit_markers(self._model, mended, self._weights, estimator=estimator)
         q[faulty] = np.where(self._unknown[rows, None], np.nan, self._usable(again, np.arange(len(rows))))
         return q
+
+    def misled(self) -> list[Misled]:
+        """For each run of frames with faulty markers, the coordinates that those move by more than any band."""
+        faulty = np.zeros(len(self._fit.time), dtype=bool)
+        for fault in self._faults:
+            faulty[fault.start : fault.stop] = True
+        if not faulty.any():
+            return []
+        slides = [c.kind is Kind.TRANSLATIONAL for c in self._model._layout.positions]
+        change = self._fit.q[faulty] - self.at(np.flatnonzero(faulty))
+        change = np.where(slides, change, (change + np.pi) % (2 * np.pi) - np.pi)
+        is_off = np.abs(change) > np.where(slides, _MISLED_SLIDE, _MISLED_TURN)
+        found, done = [], 0
+        for start, stop in runs(faulty):
+            part, done = slice(done, done + stop - start), done + stop - start
+            # In a long run a few frames may be off for other causes, such as a refit that finds another minimum.
+            if len(columns := np.flatnonzero(is_off[part].mean(axis=0) > 0.1)):
+                found.append(Misled(slice(start, stop), columns, change[part, columns]))
+        return found
 
     def _usable(self, fit: MarkerFit, rows: Indices) -> Floats:
         q = np.where(fit.converged[rows, None], fit.q[rows], np.nan)

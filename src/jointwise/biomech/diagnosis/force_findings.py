@@ -21,12 +21,42 @@ _OFFSET = 0.02  # m
 _CENTRE = 0.03  # m
 _MASS = 0.03  # Of the model's.
 _MISSING, _LASTING = 0.1, 0.2  # Of body weight, on average over that many seconds.
+# Beyond these the moments are wrong, whatever the exact size: a double support's length, and half a foot's.
+_GROSS_DELAY, _GROSS_OFFSET = 0.1, 0.12  # s, m
+_WITHHELD = " The moments that rest on these forces are withheld."
 _STEP = 0.35  # m; a short one.
 _CLEAR, _SWING = 0.6, 0.01  # A correlation, of forces that vary by at least that much of body weight.
 
 
 def offset_plates(fit: JointFit) -> dict[str, Estimate]:
     return {plate: offset for plate, offset in fit.offsets.items() if offset.exceeds(_OFFSET)}
+
+
+def gross_plates(fit: JointFit) -> list[str]:
+    """The plates whose forces are too far off, in time or in place, to give any moments."""
+    is_late = fit.delay.exceeds(_GROSS_DELAY)
+    return [plate for plate, offset in fit.offsets.items() if is_late or offset.exceeds(_GROSS_OFFSET)]
+
+
+def _is_ambiguous(fit: JointFit) -> bool:
+    """The trunk's mass centre can stand in for what all plates share, unless the subject turns."""
+    mean = fit.mean_offset
+    moved = (offset.value for offset in fit.offsets.values() if offset.size)
+    shared = mean.exceeds(_OFFSET / 2) and all(np.nansum(value * mean.value) > 0.5 * mean.size**2 for value in moved)
+    return bool(offset_plates(fit)) and shared and not fit.separable
+
+
+def _is_stepped(fit: JointFit) -> bool:
+    return any(offset.exceeds(_STEP) for offset in fit.offsets.values()) or fit.delay.size >= LONGEST_DELAY
+
+
+def unsettled(fit: JointFit) -> dict[str, str]:
+    """The faults that another cause would explain as well, each with that cause."""
+    if _is_stepped(fit):
+        codes = "force_time_offset", "plate_position_offset", "mass_mismatch", "mass_centre_offset"
+        return dict.fromkeys(codes, "a clock that is off by a step or more gives such figures too")
+    cause = "while the subject faces one way, a wrong mass centre of the trunk looks the same"
+    return {"plate_position_offset": cause} if _is_ambiguous(fit) else {}
 
 
 def fit_metrics(model: Model, fit: JointFit | None) -> dict[str, Any]:
@@ -61,8 +91,9 @@ def fit_findings(model: Model, fit: JointFit) -> Iterator[Finding]:
         f"{fitted} {kind} from {before:.0f} to {after:.0f} {unit}."
         for kind, unit, before, after in zip(("force", "moment"), ("N", "N m"), fit.before, fit.after, strict=True)
     )
-    stepped = any(offset.exceeds(_STEP) for offset in fit.offsets.values())
-    alias = " But first check for a clock that is off by a step or more, which gives such figures too." * stepped
+    alias = " But first check for a clock that is off by a step or more, which gives such figures too." * _is_stepped(
+        fit
+    )
     if fit.delay.exceeds(_DELAY):
         delay, error = fit.delay.value.item(), fit.delay.error.item()
         size = "at least " * (abs(delay) >= LONGEST_DELAY) + f"{abs(delay) * 1000:.0f} ± {error * 1000:.1f} ms"
@@ -70,7 +101,7 @@ def fit_findings(model: Model, fit: JointFit) -> Iterator[Finding]:
             f"The forces are {size} {'late' if delay > 0 else 'early'} against the markers. {force} Check how the two "
             f"are synchronised, or add {delay:.3f} to the setting `force_delay`.{alias}"
         )
-        yield warn("force_time_offset", message, delay, "s")
+        yield warn("force_time_offset", message + _WITHHELD * fit.delay.exceeds(_GROSS_DELAY), delay, "s")
     if fit.excess.exceeds(_MASS * model.total_mass):
         excess, error = fit.excess.value.item(), fit.excess.error.item()
         message = (
@@ -81,13 +112,7 @@ def fit_findings(model: Model, fit: JointFit) -> Iterator[Finding]:
         yield warn("mass_mismatch", message, excess, "kg")
 
     trunk, moved = trunk_of(model).name, offset_plates(fit)
-    # The trunk can only stand in for what all plates share.
-    shared = fit.mean_offset.exceeds(_OFFSET / 2) and all(
-        np.nansum(offset.value * fit.mean_offset.value) > 0.5 * fit.mean_offset.size**2
-        for offset in fit.offsets.values()
-        if offset.size
-    )
-    ambiguous = bool(moved) and shared and not fit.separable
+    ambiguous = _is_ambiguous(fit)
     if moved:
         places = listing(f"those of {plate!r} by {_vector(offset)}" for plate, offset in moved.items())
         doubt = f" This trial cannot tell what the plates share from an error in the mass centre of {trunk!r}."
@@ -95,6 +120,7 @@ def fit_findings(model: Model, fit: JointFit) -> Iterator[Finding]:
             f"The plates' centres of pressure are displaced, in the model's world axes: {places}. {moment}"
             f"{doubt * ambiguous} Check the plates' positions against the cameras, and subtract the offset.{alias}"
         )
+        message += _WITHHELD * any(offset.exceeds(_GROSS_OFFSET) for offset in moved.values())
         yield warn("plate_position_offset", message, max(offset.size for offset in moved.values()), "m")
     if ambiguous:
         message = (
@@ -131,8 +157,8 @@ def reversed_axes(model: Model, balances: list[Balance]) -> Finding | None:
         return None
     message = (
         f"Along the model's {' and '.join(axes)}, the measured force is opposite to what the motion needs: their "
-        f"correlation is {agreement.min():.2f}. The moments are then wrong. Check the signs of the plates' channels, "
-        "and how the plates are turned."
+        f"correlation is {agreement.min():.2f}. The legs' moments would be wrong, and are withheld. Check the "
+        "signs of the plates' channels, and how the plates are turned."
     )
     return warn("force_reversed", message, float(agreement.min()))
 

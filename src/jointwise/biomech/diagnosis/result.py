@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...base.arrays import Floats, Indices
 from ...base.errors import InputError, suggestion
 from ...base.findings import Finding, Severity
 from ...base.trial import ExternalForce, ExternalLoads, MarkerData
@@ -13,12 +14,13 @@ from ...model.model import Model, require_model
 from ...numerics.splines import sample_times
 from ..moments import as_forces
 from ..plates import Contact
+from ..validity import Spoilt
+from ..wrong_body import Misplaced, reassigned
 from .balance import plate_shares, trunk_of
 from .force_findings import offset_plates
 from .joint_fit import JointFit
 from .marker_probe import mend, moved_markers
 from .marker_survey import MarkerSurvey
-from .wrong_body import Misplaced, reassigned
 
 CORRECTABLE = (
     "marker_swap",
@@ -37,6 +39,7 @@ _EFFECTS = {
     "marker_swap": ("the swapped markers", _OF_MARKERS),
     "marker_outlier": ("the stray marker", _OF_MARKERS),
     "force_on_wrong_body": ("the force on the wrong body", _OF_FORCES),
+    "force_off_foot": ("the force that is under no foot", _OF_FORCES),
     "force_time_offset": ("the forces' clock", _OF_FORCES),
 }
 
@@ -50,6 +53,14 @@ def _as_effect(finding: Finding, causes: list[Finding]) -> Finding:
             severity = Severity.INFO if finding.code == "smoothing_sensitive" else finding.severity
             return replace(finding, severity=severity, message=f"{finding.message} This may follow from {words}.")
     return finding
+
+
+class Misled(NamedTuple):
+    """Coordinates that faulty markers have moved, in a run of frames."""
+
+    rows: slice
+    columns: Indices
+    error: Floats  # (rows, columns): the fit, less one without those markers
 
 
 def layout(markers: MarkerData) -> tuple[Any, ...]:
@@ -72,12 +83,16 @@ def _earlier(force: ExternalForce, delay: float) -> ExternalForce:
 class Diagnosis:
     """What is wrong with a trial. Nothing is corrected unless you ask.
 
-    Each `correct_` method takes what was diagnosed, and returns a copy without the faults that were warned of.
+    Each `correct_` method takes what was diagnosed, and returns a copy without the faults that were warned of,
+    as far as the data settles them.
     `only` narrows those to some finding codes.
     """
 
     findings: tuple[Finding, ...]
     metrics: dict[str, Any]  # The estimates, whether large or not; NaN where the trial cannot tell.
+    unsettled: dict[str, str]  # By code, the faults that are never corrected, each with what else would explain it.
+    _spoilt: list[Spoilt] = field(repr=False)
+    _misled: list[Misled] = field(repr=False)
     _survey: MarkerSurvey = field(repr=False)
     _fit: JointFit | None = field(repr=False)
     _misplaced: list[Misplaced] = field(repr=False)
@@ -147,4 +162,6 @@ class Diagnosis:
         for code in only:
             if code not in CORRECTABLE:
                 raise InputError(f"there is no correction for {code!r}", suggestion(code, CORRECTABLE))
-        return {finding.code for finding in self.findings if finding.severity is Severity.WARN} & set(only)
+        return {finding.code for finding in self.findings if finding.severity is Severity.WARN} & set(
+            only
+        ) - self.unsettled.keys()

@@ -14,11 +14,18 @@ from .passive import PassiveForces
 from .problem import LoadProblem
 
 
+def undetermined_by(model: Model) -> str | None:
+    """What keeps a model's joint reactions from being known."""
+    if model._description.closures:
+        return "closed loops"
+    return "function-based muscle paths" if any(path.formula for path in model._muscle_paths) else None
+
+
 def joint_reactions(problem: LoadProblem, moments: JointMoments, muscles: Floats, others: Floats) -> dict[str, Floats]:
     """Each joint gives what the bodies beyond it need, less all else that acts on them. See MuscleForces."""
     model, q = problem.muscles.model, moments.q
-    if model._description.closures:
-        raise UnsupportedError("the joint reactions of a model with closed loops are not determined", path=model._path)
+    if obstacle := undetermined_by(model):
+        raise UnsupportedError(f"the joint reactions of a model with {obstacle} are not determined", path=model._path)
     # All wrenches are in the world's axes, about its origin.
     applied = problem.muscles.paths.wrenches(q, muscles)[:, : len(model.body_names)]
     applied = applied + problem.actuators.wrenches(q, others) + PassiveForces(model).wrenches(q, moments.v)

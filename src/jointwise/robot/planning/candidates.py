@@ -1,5 +1,6 @@
 """All the configurations in which the arm can be at a target."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,11 +10,12 @@ from ...base.arrays import Floats, Indices
 from ...ik.branches import solve_ik_all
 from ...ik.pose import solve_ik
 from ...ik.pose_solver import IKStatus
-from ...ik.selection import with_all_turns
+from ...ik.selection import turn_counts, with_all_turns
 from .task import Break, Flaw, Task
 
 MOST_CANDIDATES = 512  # Of a target.
 _TARGETS_AT_ONCE = 64
+_MOST_TURNED = 1_000_000  # An arm with more ways than this has enough without whole turns.
 _EXTRA_STARTS = 400
 
 
@@ -33,7 +35,10 @@ def list_candidates(task: Task, poses: Floats, rest: Floats, random: np.random.G
             listed = sort_out(task, pose, q[~np.isnan(q[:, 0])], rest)
             if not len(listed.usable):
                 # A sample of a continuum may have missed its free part, and a rounded pose may be just off the arm's.
-                q, reached = task.solve(pose, task.chain.scatter(rest[None], random, _EXTRA_STARTS)[0])
+                nearest = solve_ik(task.model, task.robot.frame, pose, rest, match=task.match, axis=task.axis).q
+                q, reached = task.solve(
+                    pose, np.vstack([nearest, task.chain.scatter(rest[None], random, _EXTRA_STARTS)[0]])
+                )
                 q = task.chain.nearest_turns(q[reached], rest)
                 q = q[np.unique(np.round(q, 2), axis=0, return_index=True)[1]]
                 more = sort_out(task, pose, q, rest)
@@ -48,7 +53,9 @@ def sort_out(task: Task, pose: Floats, q: Floats, rest: Floats) -> Candidates:
         (reached & (np.abs(inside - q).max(axis=1) < 1e-3) & (task.misses(inside, pose) < 0.25))[:, None], inside, q
     )
     flaws = task.flaws(q)
-    turned = with_all_turns(task.chain, q[flaws == Flaw.NONE])
+    turned = q[flaws == Flaw.NONE]
+    if 0 < math.prod(turn_counts(task.chain)) * len(turned) <= _MOST_TURNED:
+        turned = with_all_turns(task.chain, turned)
     turned = turned[~np.isnan(turned[:, 0])]
     nearest = np.argsort(np.linalg.norm(turned - rest, axis=1), kind="stable")[:MOST_CANDIDATES]
     return Candidates(turned[nearest], q[flaws != Flaw.NONE], flaws[flaws != Flaw.NONE])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...base.arrays import Flags, Floats, Indices
-from ..paths import JointPath
+from ..paths import JointPath, jogs
 from .following import flawed
 from .lines import ToolLines
 from .sweeping import Sweeper
@@ -58,6 +58,7 @@ def fit_moves(
     sweeper, steps = Sweeper(task), np.diff(q, axis=0)
     directions = steps / np.linalg.norm(steps, axis=1, keepdims=True)
     stops = stops | np.concatenate([[True], np.sum(directions[1:] * directions[:-1], axis=1) < _REVERSAL, [True]])
+    stops |= jogs(s, q, stops)
     knots, halvings, index = knots | stops, np.zeros(len(steps), int), np.arange(len(q))
     if not is_timed:  # A spline swings widest in its first and last piece.
         halvings[(stops[1:] ^ stops[:-1]) & knots[1:] & knots[:-1] & (np.diff(s) > _LONG_MOVE)] = 1

@@ -11,6 +11,7 @@ from ...ik.obstacles import obstacles_of
 from ...kinematics.poses import forward_kinematics
 from ...model.arguments import as_finite
 from ...model.model import Model
+from ...numerics.rounding import limit_slack
 from ..paths import JointPath
 from ..robot import Robot, as_robot
 from .detours import generator, require_plain
@@ -119,7 +120,7 @@ def plan_path(
 def _legal_start(model: Model, start: ArrayLike) -> Floats:
     q = as_finite(start, "start", model.nq)
     at = int((excess := np.maximum(model.lower - q, q - model.upper)).argmax())
-    if excess[at] > 1e-4:
+    if excess[at] > limit_slack(q):
         raise InputError(
             f"the start has {model.coordinate_names[at]!r} at {q[at]:g}, outside its limits {model.lower[at]:.4g} to "
             f"{model.upper[at]:.4g}",

@@ -23,7 +23,7 @@ FREEDOMS = {"pose": 6, "position_axis": 5, "position": 3}  # That a target sets,
 ROOM = 0.01  # m: what a path keeps beyond the clearance, where it can.
 RADIANS_A_METRE = 10.0  # The tolerance of an orientation, by that of a position.
 LIMIT_SLACK = 1e-9  # Rounding, in a configuration that lies on a joint limit.
-_NEAR_ENOUGH = 0.65  # Of the tolerance: with too few freedoms, even a pose's rounding takes it out of exact reach.
+NEAR_ENOUGH = 0.65  # Of the tolerance: with too few freedoms, even a pose's rounding takes it out of exact reach.
 _LIMIT_ROOM = 0.2  # rad, or a tenth of a shorter range: nearer to a limit than this counts against a configuration.
 
 
@@ -63,6 +63,7 @@ class Task:
         self.slowness = 1 / np.where(known, speeds, np.median(speeds[known]) if known.any() else 1.0)
         self._weighs = robot.loaded._dynamics_is_plain and bool(np.isfinite(self.model.effort_limit).any())
         problem = pose_problem(chain)
+        self._bounded = IKSolver(restarts=0, max_iterations=30)._build(problem)
         self._tight, self._loose = (
             IKSolver(
                 restarts=0, max_iterations=30, position_tolerance=metres, orientation_tolerance=radians, limits=False
@@ -71,10 +72,20 @@ class Task:
         )
 
     def solve(self, poses: Floats, seeds: Floats, *, loosely: bool = False) -> tuple[Floats, Flags]:
-        """Descend from the seeds, whatever the limits. Also returns which reach their pose."""
+        """Descend from the seeds, whatever the limits. Also returns which reach their pose.
+
+        A solution that only the rounding of its pose can have put beyond a limit is brought back onto it.
+        """
         q, _, position, orientation, *_ = (self._loose if loosely else self._tight).solve(poses, seeds, False, False)
-        allowed = self.tolerance * (_NEAR_ENOUGH if self.lacks_freedoms else 0.25)
-        return q, np.maximum(position, orientation / RADIANS_A_METRE) <= allowed
+        allowed = self.tolerance * (NEAR_ENOUGH if self.lacks_freedoms else 0.25)
+        reached, excess = np.maximum(position, orientation / RADIANS_A_METRE) <= allowed, self.excess(q).max(axis=-1)
+        if len(rows := np.flatnonzero(reached & (excess > 0) & (excess < RADIANS_A_METRE * self.tolerance))):
+            wanted = np.broadcast_to(poses, (len(q), 4, 4))[rows]
+            inside = np.clip(q[rows], self.model.lower, self.model.upper)
+            inside = self._bounded.solve(wanted, inside, False, False)[0]
+            is_near = self.misses(inside, wanted) < NEAR_ENOUGH
+            q[rows[is_near]] = inside[is_near]
+        return q, reached
 
     def misses(self, q: Floats, poses: Floats) -> Floats:
         """How far the tool is from the poses, in tolerances."""

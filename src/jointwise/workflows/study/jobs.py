@@ -2,6 +2,7 @@
 
 import traceback
 import warnings
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,9 @@ from typing import Any
 from ...base.errors import InputError, JointwiseError
 from ...base.findings import Finding, JointwiseWarning, Severity, warn
 from ...base.version import __version__
+from ...io.files import sha256
+from ...io.results_folder import ResultsFolder
 from ...report.study import TrialOutcome
-from ...report.summary import sha256
 from .store import Draft, current_record, drafting
 from .study_file import Trial
 
@@ -21,6 +23,7 @@ class Job:
     trial: str  # "" for the subject's scaling.
     sources: list[Trial]  # The trial; or those to scale on, until one works.
     out: Path
+    overwrite: bool = False
     version: str = field(default=__version__)
 
     @property
@@ -29,6 +32,17 @@ class Job:
 
     def failed(self, code: str, message: str) -> TrialOutcome:
         return TrialOutcome(self.subject, self.trial, None, (Finding(code, Severity.FAIL, message),))
+
+    def withdraw(self) -> None:
+        """Remove the results of an earlier run, for a job that now has none. Files that were edited stay."""
+        inputs = [
+            Path(text)
+            for own in self.sources
+            for text in (own.path, *own.settings.values())
+            if isinstance(text, str | Path)
+        ]
+        with suppress(JointwiseError):
+            ResultsFolder(self.folder, (), inputs).withdraw()
 
     def run(self) -> TrialOutcome:
         """Never raises."""
@@ -44,7 +58,7 @@ class Job:
             }
             record = kept = current_record(self.folder, request)
             if record is None:
-                with drafting(self.out, self.folder) as draft:
+                with drafting(self.out, self.folder, self.overwrite) as draft:
                     record = draft.publish(
                         {"request": request, **(_analyze if self.trial else _scale)(self.sources, draft)}
                     )
@@ -73,16 +87,19 @@ def _split(trial: Trial) -> tuple[Path, dict[str, Any]]:
 
 def _analyze(sources: list[Trial], draft: Draft) -> dict[str, Any]:
     from ...report.trial_statistics import trial_statistics  # Here, so that a run with nothing to do is quick.
-    from ..analyze import analyze
+    from ..analyze import AnalysisJob
 
     model, settings = _split(sources[0])
-    analysis = analyze(model, sources[0].path, out=draft.path, config=settings)
+    job = AnalysisJob(model, sources[0].path, settings, {})
+    draft.claim(job.outputs, job.inputs.paths)
+    analysis = job.solve(lambda step: None)
+    job.write(analysis, draft.path, draft.target)
     figures, rows = trial_statistics(analysis)
     return {
         "inputs": analysis.summary.inputs,
         "findings": _grave([*analysis.summary.findings]),
         "figures": figures,
-        "rows": rows,
+        "rows": [{}] if analysis.summary.verdict == "fail" else rows,
     }
 
 
@@ -93,6 +110,7 @@ def _scale(sources: list[Trial], draft: Draft) -> dict[str, Any]:
     from ..trial_inputs import read_inputs
 
     refusals: list[JointwiseError] = []
+    draft.claim(["model.osim"], [path for trial in sources for path in (trial.path, _split(trial)[0])])
     for trial in sources:
         model, given = _split(trial)
         settings, _ = gather_settings(given, {"scale": True})

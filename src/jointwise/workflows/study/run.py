@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ...base.errors import InputError
-from ...io.files import PathLike, as_path, protect_inputs
+from ...io.files import PathLike, as_path
+from ...io.results_folder import ResultsFolder
 from ...io.spreadsheets import write_rows
 from ...report.study import COLUMNS, TrialOutcome, ranked, study_summary, write_study_report
 from ...report.summary import Summary, write_summary
@@ -32,7 +33,11 @@ class StudyRun:
 
 
 def run_study(
-    study: PathLike, *, scheduler: str | None = None, progress: Callable[[int, int], None] | None = None
+    study: PathLike,
+    *,
+    scheduler: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    overwrite: bool = False,
 ) -> StudyRun:
     """Do what `jointwise batch` does. A trial that fails is reported in the result, and stops no other.
 
@@ -40,9 +45,10 @@ def run_study(
         study: The TOML file.
         scheduler: The address of a Dask scheduler whose workers see the same files. By default the local cores work.
         progress: Called with the number of trials that have ended, and the number of all.
+        overwrite: Also replace files that jointwise did not write, or that were edited since.
     """
     plan = read_study(as_path(study))
-    protect_inputs((plan.out / name for name in _FILES), [plan.path])
+    folder = ResultsFolder(plan.out, _FILES, [plan.path], overwrite)
     total = sum(len(subject.trials) for subject in plan.subjects)
     if not total:
         raise InputError("every trial is excluded, or is a static one", "Widen `trials`.", path=plan.path)
@@ -50,37 +56,45 @@ def run_study(
     progress(0, total)
     trials: list[TrialOutcome] = []
     models: list[TrialOutcome] = []
-    with closing(_outcomes(plan, scheduler)) as outcomes:
+    folder.withdraw(["summary.json", "report.html"])  # Their verdict is about trials that are about to be replaced.
+    with closing(_outcomes(plan, scheduler, overwrite)) as outcomes:
         for outcome in outcomes:
             (trials if outcome.trial else models).append(outcome)
             progress(len(trials), total)
     sweep(plan.out)
     trials.sort(key=lambda own: (own.subject, own.trial))
     models.sort(key=lambda own: own.subject)
-    write_rows(plan.out / "study.csv", COLUMNS, _rows(trials, {own.subject: own for own in models}))
     summary = study_summary(plan.path, plan.content | {"out": str(plan.out)}, trials, models)
-    write_study_report(plan.out / "report.html", plan.path.name, summary, trials, models)
-    write_summary(plan.out / "summary.json", summary)
+    with folder.writing() as draft:
+        write_rows(draft / "study.csv", COLUMNS, _rows(trials, {own.subject: own for own in models}))
+        write_study_report(draft / "report.html", plan.out, summary, trials, models)
+        write_summary(draft / "summary.json", summary, plan.out)
     return StudyRun(plan.out, tuple(ranked(trials)), tuple(models), summary)
 
 
-def _outcomes(plan: Study, scheduler: str | None) -> Generator[TrialOutcome, None, None]:
+def _outcomes(plan: Study, scheduler: str | None, overwrite: bool) -> Generator[TrialOutcome, None, None]:
     subjects, queue = {subject.name: subject for subject in plan.subjects if subject.trials}, deque[Job]()
 
+    started: dict[tuple[str, str], Job] = {}
+
     def start(job: Job) -> Iterator[TrialOutcome]:
+        started[job.subject, job.trial] = job
         if fault := job.sources[0].fault:
             yield from end(job.failed("file_not_found", fault))
         else:
             queue.append(job)
 
     def end(outcome: TrialOutcome) -> Iterator[TrialOutcome]:
+        job = started.pop((outcome.subject, outcome.trial))
+        if outcome.folder is None:
+            job.withdraw()
         yield outcome
         if not outcome.trial:
             yield from start_trials(subjects[outcome.subject], outcome)
 
     def start_trials(subject: Subject, scaling: TrialOutcome | None) -> Iterator[TrialOutcome]:
         for trial in subject.trials:
-            job = Job(subject.name, trial.name, [trial], plan.out)
+            job = Job(subject.name, trial.name, [trial], plan.out, overwrite)
             if scaling is None:
                 yield from start(job)
             elif scaling.folder:
@@ -88,11 +102,12 @@ def _outcomes(plan: Study, scheduler: str | None) -> Generator[TrialOutcome, Non
                 own["model"] = str(scaling.folder / "model.osim")
                 yield from start(replace(job, sources=[replace(trial, settings=own)]))
             else:
+                job.withdraw()
                 yield job.failed("not_scaled", f"The subject could not be scaled: {scaling.findings[0].message}")
 
     for subject in subjects.values():
         yield from (
-            start(Job(subject.name, "", subject.scale_on, plan.out))
+            start(Job(subject.name, "", subject.scale_on, plan.out, overwrite))
             if subject.scale_on
             else start_trials(subject, None)
         )

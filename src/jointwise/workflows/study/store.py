@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ...base.errors import InputError
-from ...report.summary import sha256
+from ...io.files import sha256
+from ...io.results_folder import ResultsFolder
 
 RECORD = "record.json"
 DRAFTS = ".drafts"
@@ -35,8 +36,8 @@ def current_record(folder: Path, request: dict[str, Any]) -> dict[str, Any] | No
 class Draft:
     """A folder to write into, out of sight, which then takes the place of another."""
 
-    def __init__(self, path: Path, target: Path) -> None:
-        self.path, self._target = path, target
+    def __init__(self, path: Path, target: Path, overwrite: bool) -> None:
+        self.path, self.target, self._overwrite = path, target, overwrite
         self._begun = self._now()
 
     def _now(self) -> int:
@@ -47,6 +48,13 @@ class Draft:
     def _has_changed(self, path: Path) -> bool:
         status, now = path.stat(), self._now()
         return any(self._begun < time <= now for time in (status.st_mtime_ns, status.st_ctime_ns))
+
+    def claim(self, names: Iterable[str], inputs: Iterable[Path]) -> None:
+        """Refuse, before the work, to take the place of a folder in which a file would be lost."""
+        for path in inputs:
+            if path.resolve().is_relative_to(self.target.resolve()):
+                raise InputError("this input lies among results that would be replaced", "Move it.", path=path)
+        self._folder = ResultsFolder(self.target, [*names, RECORD], overwrite=self._overwrite)
 
     def publish(self, record: dict[str, Any]) -> dict[str, Any]:
         # A file that was saved meanwhile may have been read before and hashed after. No hash makes a rerun read it.
@@ -60,32 +68,8 @@ class Draft:
         # Not "w": if another run has swept this draft away, what is here now is only a part of it.
         with (self.path / RECORD).open("r+", encoding="utf-8") as stream:
             json.dump(record, stream)
-        self._target.parent.mkdir(parents=True, exist_ok=True)
-        old = self.path.with_name("old")
-        try:
-            if self._target.exists():
-                self._keep_what_users_added(inputs)
-                self._target.rename(old)
-            self.path.rename(self._target)
-        finally:
-            if old.exists() and not self._target.exists():
-                old.rename(self._target)
+        self._folder.swap_for(self.path, self.path.with_name("old"))
         return record
-
-    def _keep_what_users_added(self, inputs: Iterable[dict[str, str]]) -> None:
-        for own in inputs:
-            if Path(own["path"]).resolve().is_relative_to(self._target):
-                raise InputError("this input lies among results that would be replaced", "Move it.", path=own["path"])
-        try:
-            ours = set(read_record(self._target)["outputs"])
-        except (OSError, ValueError, LookupError, TypeError):
-            ours = set()
-        for name in set(_files(self._target)) - ours:
-            if (self.path / name).exists():
-                cause = "this file would be replaced, and no record says that it is an earlier result"
-                raise InputError(cause, "Move or delete its folder, or set another `out`.", path=self._target / name)
-            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(self._target / name, self.path / name)
 
 
 def _files(folder: Path) -> list[str]:
@@ -94,12 +78,12 @@ def _files(folder: Path) -> list[str]:
 
 
 @contextmanager
-def drafting(out: Path, target: Path) -> Iterator[Draft]:
+def drafting(out: Path, target: Path, overwrite: bool) -> Iterator[Draft]:
     own = out / DRAFTS / os.urandom(8).hex()
     try:
         (own / "new").mkdir(parents=True)
         (own / "new" / RECORD).touch()
-        yield Draft(own / "new", target)
+        yield Draft(own / "new", target, overwrite)
     except OSError as error:
         raise InputError(f"cannot write the results ({error.strerror})", "Check `out`.", path=target) from error
     finally:

@@ -69,7 +69,10 @@ def _follow(driver: int) -> None:
 
 
 def run_on_cluster(queue: deque[Job], address: str) -> Generator[TrialOutcome, None, None]:
-    """As `run_here`. Only a few jobs a worker are handed over at a time."""
+    """As `run_here`. Only a few jobs a worker are handed over at a time.
+
+    Dask blames a worker's death on every job that the worker held. So each of those is tried again, alone.
+    """
     try:
         from distributed import Client, KilledWorker, as_completed
     except ImportError:
@@ -83,7 +86,10 @@ def run_on_cluster(queue: deque[Job], address: str) -> Generator[TrialOutcome, N
         ) from None
     with client:
         finished, running = as_completed(loop=client.loop), dict[object, Job]()
-        while queue or running:
+        suspects = deque[Job]()
+        while queue or running or suspects:
+            if is_alone := not (queue or running):
+                queue.append(suspects.popleft())
             try:
                 room = 2 * sum(client.nthreads().values()) + 16
                 while queue and len(running) < room:
@@ -98,5 +104,8 @@ def run_on_cluster(queue: deque[Job], address: str) -> Generator[TrialOutcome, N
                     f"the scheduler at {address} was lost ({type(lost).__name__})", "Run again: what is done is kept."
                 ) from lost
             job = running.pop(future.key)
+            if isinstance(fault, KilledWorker) and not is_alone:
+                suspects.append(job)
+                continue
             cause = _DIED if isinstance(fault, KilledWorker) else f"The cluster could not run it: {fault!r}."
             yield outcome or job.failed("worker_died", cause)
