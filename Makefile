@@ -26,7 +26,7 @@ sanitize:
 	    $(MAKE) install VENV=$(SANITIZED)/venv
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	    ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 JOINTWISE_ISA=portable \
-	    $(SANITIZED)/venv/bin/python -m pytest --capture=sys $(CORE_TESTS:%=tests/test_%.py)
+	    $(SANITIZED)/venv/bin/python -m pytest --capture=sys $(foreach name,$(CORE_TESTS),$(shell find tests -name test_$(name).py))
 
 lint:
 	$(MAKE) install EXTRAS=test,peers,lint

@@ -12,9 +12,9 @@ import pinocchio as pin
 from common import OPENSIM_CASES, best_times, duration, example_robot, print_row, threads
 
 import jointwise as jw
-from jointwise.io.collision_scenes import load_collision_scene
+from jointwise.io.models.collision_scenes import load_collision_scene
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/support"))
 import collision_cases as cases
 
 PANDA, FANUC = example_robot("panda_description"), OPENSIM_CASES.parent / "robots" / "fanuc_m10ia"

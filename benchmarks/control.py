@@ -13,7 +13,7 @@ import numpy as np
 from common import OPENSIM_CASES, duration, print_row
 
 import jointwise as jw
-from jointwise.biomech.control.optimal import optimal_control
+from jointwise.people.control.optimal import optimal_control
 
 FILES = {
     "gait2354_walk": ("expected/model_scaled.osim", "subject01_walk1.trc", "subject01_walk1_grf.xml"),

@@ -16,7 +16,7 @@ import jointwise as jw
 from jointwise import diagnose
 from jointwise.demo.gait import write_gait_trial
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
 from faults import WALKS, read_trial, shared_walk, spans, warnings_of
 
 CASES, SEED = (int(word) for word in [*sys.argv[1:], *["6", "0"][len(sys.argv) - 1 :]])

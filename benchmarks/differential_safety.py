@@ -10,7 +10,7 @@ from common import OPENSIM_CASES, example_robot, print_row
 
 import jointwise as jw
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/support"))
 import differential_cases as cases
 from arms import load_arm
 

@@ -22,10 +22,10 @@ from long_trials import CASE, MODEL, write
 
 import jointwise as jw
 from jointwise import ErrorSources, error_bands
-from jointwise.biomech.cutoff import trial_cutoff
 from jointwise.demo.gait import write_gait_trial
+from jointwise.people.lab.cutoff import trial_cutoff
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
 from walkers import with_real_errors
 
 PEER = """

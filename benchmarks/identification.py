@@ -9,7 +9,7 @@ from common import OPENSIM_CASES, print_row
 
 import jointwise as jw
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/support"))
 import real_logs
 from synthetic_logs import recorded, write_arm
 

@@ -15,9 +15,9 @@ import opensim
 from common import OPENSIM_CASES, duration, print_row, threads
 
 import jointwise as jw
-from jointwise.io.opensim_document import read_document
-from jointwise.io.so_setup import as_optimisation_setup
-from jointwise.workflows.opensim_so import pose_problem
+from jointwise.io.models.osim.document import read_document
+from jointwise.people.opensim.so_setup import as_optimisation_setup
+from jointwise.people.opensim.so_tool import pose_problem
 
 REQUIRED = 300
 SPAN = 0.3  # s of the motion that OpenSim solves

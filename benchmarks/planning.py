@@ -22,7 +22,7 @@ from common import OPENSIM_CASES, duration, example_robot, print_row, threads
 
 import jointwise as jw
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/support"))
 from plan_cases import ACCELERATION, Bench, write_targets
 
 

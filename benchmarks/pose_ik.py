@@ -14,7 +14,7 @@ from eaik.IK_HP import HPRobot
 
 import jointwise as jw
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/support"))
 import arms
 
 POSES = 10_000

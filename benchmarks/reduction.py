@@ -23,8 +23,8 @@ from common import OPENSIM_CASES, duration, print_row
 import jointwise as jw
 from jointwise import reduce_residuals
 from jointwise.demo.gait import write_gait_trial
-from jointwise.io.opensim_document import read_document
-from jointwise.io.rra_setup import as_reduction_setup
+from jointwise.io.models.osim.document import read_document
+from jointwise.people.opensim.rra_setup import as_reduction_setup
 
 PEER = """
 import sys, time, opensim

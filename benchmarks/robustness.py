@@ -6,9 +6,9 @@ from pathlib import Path
 from common import OPENSIM_CASES, print_row
 
 import jointwise as jw
-from jointwise.io.opensim_setup import read_setup
+from jointwise.people.opensim.setups import read_setup
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
 from walkers import angle_rms, corrupted
 
 ESTIMATORS = {

@@ -11,7 +11,7 @@ import numpy as np
 from common import OPENSIM_CASES, duration, example_robot, print_row
 
 import jointwise as jw
-from jointwise.io.opensim_setup import read_setup
+from jointwise.people.opensim.setups import read_setup
 
 TARGET = 10.0  # s, for one second of Rajagopal
 

@@ -12,7 +12,7 @@ import pinocchio as pin
 from common import OPENSIM_CASES, best_times, duration, example_robot, print_row, threads
 
 import jointwise as jw
-from jointwise.io.opensim_setup import read_setup
+from jointwise.people.opensim.setups import read_setup
 
 
 def report(work, peer, peer_time, own_time):

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 from common import duration, print_row
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/support"))
 from studies import assert_whole, cluster, finished, start_batch, wait_until, write_study
 
 SUBJECTS, TRIALS = 10, 50

@@ -13,9 +13,9 @@ import opensim
 from common import OPENSIM_CASES, best_times, duration, print_row, threads
 
 import jointwise as jw
-from jointwise.io.opensim_document import read_document
-from jointwise.io.opensim_setup import read_setup
-from jointwise.io.scale_setup import read_scale_setup
+from jointwise.io.models.osim.document import read_document
+from jointwise.people.opensim.scale_setup import read_scale_setup
+from jointwise.people.opensim.setups import read_setup
 
 
 def between(trial, start, end):

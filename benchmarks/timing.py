@@ -14,8 +14,8 @@ from common import best_times, duration, example_robot, print_row, threads
 from scipy.interpolate import BarycentricInterpolator
 
 import jointwise as jw
-from jointwise.robot.drives import Drives
-from jointwise.robot.robot import Robot
+from jointwise.robots.setup.drives import Drives
+from jointwise.robots.setup.robot import Robot
 
 ARMS = {"UR5": "ur_description/urdf/ur5_robot.urdf", "Panda": "panda_description/urdf/panda.urdf"}
 ACCELERATION = 15.0  # rad/s^2

@@ -1,4 +1,4 @@
-#include "ik/differential.hpp"
+#include "ik/differential/step.hpp"
 
 #include "bindings/bindings.hpp"
 #include "bindings/pose_requests.hpp"

@@ -1,6 +1,6 @@
 #include "bindings/bindings.hpp"
-#include "ik/marker_inspection.hpp"
-#include "ik/marker_stream.hpp"
+#include "ik/markers/inspection.hpp"
+#include "ik/markers/stream.hpp"
 
 namespace jw {
 namespace {

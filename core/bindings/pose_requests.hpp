@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bindings/batch.hpp"
-#include "ik/pose_solver.hpp"
+#include "ik/pose/solver.hpp"
 
 namespace jw {
 

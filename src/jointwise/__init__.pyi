@@ -7,32 +7,12 @@ from .base.recording import ComputedPoint, Event, ForcePlate, Recording
 from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
-from .biomech.bands import ErrorBands, error_bands
-from .biomech.control.objective import ControlObjective
-from .biomech.control.optimal import optimal_control
-from .biomech.control.result import MuscleControl
-from .biomech.diagnosis import Diagnosis, diagnose
-from .biomech.error_sources import ErrorSources
-from .biomech.estimated_forces import estimate_ground_forces
-from .biomech.forward.check import check_forward
-from .biomech.forward.result import ForwardCheck, ForwardStatus
-from .biomech.gait import CycleCurves, Gait, GaitEvent, cycle_curves
-from .biomech.moments import JointMoments, joint_moments
-from .biomech.muscles.forces import MuscleForces, muscle_forces
-from .biomech.muscles.sharing import LoadSharing, SharingStatus, share_load
-from .biomech.plates import Contact
-from .biomech.reduced_moments import reduced_moments
-from .biomech.reduction import reduce_residuals
-from .biomech.reduction_result import Reduction, ResidualAgreement
-from .biomech.root_residuals import Residual, RootResiduals, root_residuals
-from .biomech.sensitivity import Sensitivity, smoothing_sensitivity
-from .biomech.validity import Validity
 from .collision.results import Proximity, SegmentCheck
 from .collision.scene import CollisionScene
 from .collision.shapes import Box, Capsule, ConvexHull, Cylinder, Ellipsoid, HalfSpace, Shape, Sphere
-from .dynamics.contact_failures import ContactStatus
-from .dynamics.contact_solver import ContactDynamics, contact_dynamics
-from .dynamics.contacts import FlatContact, PointContact
+from .dynamics.contact.contacts import FlatContact, PointContact
+from .dynamics.contact.failures import ContactStatus
+from .dynamics.contact.solver import ContactDynamics, contact_dynamics
 from .dynamics.forward import forward_dynamics
 from .dynamics.inverse import (
     DynamicsDerivatives,
@@ -45,30 +25,23 @@ from .dynamics.inverse import (
 )
 from .dynamics.loads import Load
 from .dynamics.wrench import WrenchEstimate, estimate_wrench
-from .ik.arm_families import ArmFamily
-from .ik.branches import IKBranches, solve_ik_all
-from .ik.differential import DifferentialIK, TrackedFrame
-from .ik.differential_step import DifferentialStatus, DifferentialStep
-from .ik.estimator import Estimator
-from .ik.marker_fit import CoordinateTask, FitStatus, MarkerFit
-from .ik.marker_uncertainty import AngleUncertainty, angle_uncertainty
-from .ik.markers import fit_markers
-from .ik.orientations import calibrate_orientations
-from .ik.paden_kahan import paden_kahan_1, paden_kahan_2, paden_kahan_3
-from .ik.pose import solve_ik
-from .ik.pose_solver import IKHistory, IKResult, IKSolver, IKStatus
-from .ik.preference import Preference
-from .ik.selection import RejectedBranches
-from .ik.stream import MarkerStream, StreamedPose
-from .io.collision_scenes import load_collision_scene
-from .io.emg import read_emg
-from .io.models import load_model
-from .io.motion import coordinates_from_table, coordinates_table, moments_table
-from .io.orientations import read_orientations
-from .io.reading import read_external_loads, read_markers, read_recording, read_table
-from .io.robot_logs import read_robot_log
-from .io.storage import write_table
-from .io.trc import write_trc
+from .ik.differential.solver import DifferentialIK, TrackedFrame
+from .ik.differential.step import DifferentialStatus, DifferentialStep
+from .ik.markers.estimator import Estimator
+from .ik.markers.fit import fit_markers
+from .ik.markers.orientations import calibrate_orientations
+from .ik.markers.result import CoordinateTask, FitStatus, MarkerFit
+from .ik.markers.stream import MarkerStream, StreamedPose
+from .ik.markers.uncertainty import AngleUncertainty, angle_uncertainty
+from .ik.pose.arm_families import ArmFamily
+from .ik.pose.branches import IKBranches, solve_ik_all
+from .ik.pose.paden_kahan import paden_kahan_1, paden_kahan_2, paden_kahan_3
+from .ik.pose.preference import Preference
+from .ik.pose.selection import RejectedBranches
+from .ik.pose.solve import solve_ik
+from .ik.pose.solver import IKHistory, IKResult, IKSolver, IKStatus
+from .io.models.collision_scenes import load_collision_scene
+from .io.models.loading import load_model
 from .kinematics.configuration import all_coordinates, difference, integrate
 from .kinematics.path_lengths import moment_arms, muscle_lengths, muscle_speeds
 from .kinematics.poses import center_of_mass, forward_kinematics, jacobian, jacobian_derivative, marker_positions
@@ -82,41 +55,68 @@ from .kinematics.singularities import (
 )
 from .model.builders import dh_chain, planar_chain, screw_chain
 from .model.model import Model
-from .numerics.filters import lowpass
 from .numerics.lie import se3_adjoint, se3_exp, se3_log, so3_adjoint, so3_exp, so3_log
 from .numerics.quaternions import make_pose, split_pose
-from .numerics.smoothing import choose_cutoff, derivative_noise, smoothing_spline
-from .numerics.splines import differentiate
-from .report.log_results import Comparison
-from .report.plan_results import Plan
-from .report.study import TrialOutcome
+from .numerics.signals.filters import lowpass
+from .numerics.signals.smoothing import choose_cutoff, derivative_noise, smoothing_spline
+from .numerics.signals.splines import differentiate
+from .people.analyze.job import Analysis, analyze
+from .people.clinic.gait import CycleCurves, Gait, GaitEvent, cycle_curves
+from .people.control.objective import ControlObjective
+from .people.control.optimal import optimal_control
+from .people.control.result import MuscleControl
+from .people.diagnosis import Diagnosis, diagnose
+from .people.formats.emg import read_emg
+from .people.formats.motion import coordinates_from_table, coordinates_table, moments_table
+from .people.formats.orientations import read_orientations
+from .people.formats.reading import read_external_loads, read_markers, read_recording, read_table
+from .people.formats.storage import write_table
+from .people.formats.trc import write_trc
+from .people.forward.check import check_forward
+from .people.forward.result import ForwardCheck, ForwardStatus
+from .people.lab.plates import Contact
+from .people.lab.validity import Validity
+from .people.moments.estimated_forces import estimate_ground_forces
+from .people.moments.net import JointMoments, joint_moments
+from .people.moments.root_residuals import Residual, RootResiduals, root_residuals
+from .people.moments.sensitivity import Sensitivity, smoothing_sensitivity
+from .people.muscles.forces import MuscleForces, muscle_forces
+from .people.muscles.sharing import LoadSharing, SharingStatus, share_load
+from .people.opensim.run import SetupRun, run_setup
+from .people.reduction.moments import reduced_moments
+from .people.reduction.result import Reduction, ResidualAgreement
+from .people.reduction.solve import reduce_residuals
+from .people.scaling.model import ScaledModel, scale_model
+from .people.study.report import TrialOutcome
+from .people.study.run import StudyRun, run_study
+from .people.uncertainty.bands import ErrorBands, error_bands
+from .people.uncertainty.error_sources import ErrorSources
 from .report.summary import Summary, Verdict
-from .robot.calibration import Calibration, calibrate
-from .robot.checks import Check, CheckStatus, check_trajectory
-from .robot.comparison import TorqueComparison, compare_torques
-from .robot.drives import Drives
-from .robot.feedback import FeedbackCheck, check_feedback
-from .robot.identification import Identification, identify
-from .robot.layers import ErrorLayers, split_error
-from .robot.limits import MotionLimits
-from .robot.log import RobotLog
-from .robot.mistakes import check_log
-from .robot.paths import JointPath
-from .robot.planning.detours import find_detour
-from .robot.planning.planner import plan_path
-from .robot.planning.result import BranchChoice, PathFailure, PathPlan
-from .robot.robot import Payload, Robot
-from .robot.timing import Overload, Timing, fastest_trajectory, timed_trajectory
-from .robot.torques import MotorLoads, TorqueTerms, joint_torques, motor_loads, torque_terms
-from .robot.trajectory import Motion, Trajectory
+from .robots.formats.logs import read_robot_log
+from .robots.jobs.compare import compare
+from .robots.jobs.plan import plan
+from .robots.jobs.robot_setup import load_robot
+from .robots.logs.calibration import Calibration, calibrate
+from .robots.logs.comparison import TorqueComparison, compare_torques
+from .robots.logs.identification import Identification, identify
+from .robots.logs.layers import ErrorLayers, split_error
+from .robots.logs.log import RobotLog
+from .robots.logs.mistakes import check_log
+from .robots.planning.detours import find_detour
+from .robots.planning.planner import plan_path
+from .robots.planning.result import BranchChoice, PathFailure, PathPlan
+from .robots.results.comparison import Comparison
+from .robots.results.plan import Plan
+from .robots.setup.drives import Drives
+from .robots.setup.robot import Payload, Robot
+from .robots.setup.torques import MotorLoads, TorqueTerms, joint_torques, motor_loads, torque_terms
+from .robots.timing.checks import Check, CheckStatus, check_trajectory
+from .robots.timing.feedback import FeedbackCheck, check_feedback
+from .robots.timing.limits import MotionLimits
+from .robots.timing.paths import JointPath
+from .robots.timing.timing import Overload, Timing, fastest_trajectory, timed_trajectory
+from .robots.timing.trajectory import Motion, Trajectory
 from .simulation.integration import Simulation, simulate
-from .workflows.analyze import Analysis, analyze
-from .workflows.compare import compare
-from .workflows.plan import plan
-from .workflows.robot_setup import load_robot
-from .workflows.run import SetupRun, run_setup
-from .workflows.scale import ScaledModel, scale_model
-from .workflows.study.run import StudyRun, run_study
 
 __all__ = [
     "Analysis",

@@ -11,7 +11,7 @@ from .options import Config, Folder, Overwrite
 from .printing import console, print_findings, print_verdict, steps
 
 if TYPE_CHECKING:
-    from ..workflows.analyze import Analysis
+    from ..people.analyze.job import Analysis
 
 _ROUTINE = {
     "bands",
@@ -68,7 +68,7 @@ def _analyze(
     overwrite: Overwrite = False,
 ) -> None:
     """From markers and ground forces to joint angles and net joint moments, with error bands and a diagnosis."""
-    from ..workflows.analyze import analyze
+    from ..people.analyze.job import analyze
 
     with steps() as progress:
         analysis = analyze(
@@ -106,7 +106,7 @@ def _run(
     overwrite: Overwrite = False,
 ) -> None:
     """Run an OpenSim setup file, as opensim-cmd run-tool would."""
-    from ..workflows.run import run_setup
+    from ..people.opensim.run import run_setup
 
     with console(stderr=True).status("Running"):
         result = run_setup(setup, overwrite=overwrite)
@@ -116,8 +116,8 @@ def _run(
 
 
 def print_analysis(analysis: "Analysis", out: Path) -> None:
-    from ..report.forward_section import forward_fact
-    from ..report.tables import ESTIMATE_TABLE
+    from ..people.report.forward_section import forward_fact
+    from ..people.report.tables import ESTIMATE_TABLE
 
     metrics = analysis.summary.metrics
     lines = [

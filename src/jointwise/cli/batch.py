@@ -28,7 +28,7 @@ def batch(
     overwrite: Overwrite = False,
 ) -> None:
     """Analyse every trial of a study. Run again, it does only what has changed."""
-    from ..workflows.study.run import run_study
+    from ..people.study.run import run_study
 
     # Dask logs pages of traceback for a lost scheduler, which the error says in a line.
     logging.getLogger("distributed.client").addFilter(lambda record: not record.exc_info)

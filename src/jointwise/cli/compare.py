@@ -33,7 +33,7 @@ def compare(
     overwrite: Overwrite = False,
 ) -> None:
     """Compare a robot's log with its model, find the layer at fault, and identify a better model."""
-    from ..workflows.compare import compare as run
+    from ..robots.jobs.compare import compare as run
 
     with steps() as progress:
         results = run(

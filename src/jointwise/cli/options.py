@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ..base.errors import InputError
-from ..io.models import read_model
+from ..io.models.loading import read_model
 from ..model.model import Model
 
 Folder = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]

@@ -9,7 +9,7 @@ from .options import Arguments, Folder, Overwrite, Packages, named_arguments, ty
 from .printing import console, print_verdict, steps
 
 if TYPE_CHECKING:
-    from ..report.plan_results import Plan
+    from ..robots.results.plan import Plan
 
 _ROUTINE = {"adjacent_links_ignored", "permanent_contact_ignored", "jaws_ignored", "feedback_tracking"}
 
@@ -53,7 +53,7 @@ def _plan(
     overwrite: Overwrite = False,
 ) -> None:
     """From tool poses to the fastest collision-free trajectory within the robot's limits, with its torques."""
-    from ..workflows.plan import plan
+    from ..robots.jobs.plan import plan
 
     with steps() as progress:
         result = plan(
@@ -79,7 +79,7 @@ def _plan(
 
 
 def print_plan(plan: "Plan", out: Path) -> None:
-    from ..report.plan_page import plan_facts
+    from ..robots.report.plan_page import plan_facts
 
     print_verdict(plan.summary, (f"{fact.name}: {fact.value} ({fact.remark})" for fact in plan_facts(plan)), _ROUTINE)
     files = "report.html, summary.json and trajectory.csv" if plan.success else "report.html and summary.json"

@@ -10,14 +10,14 @@ from rich.text import Text
 
 from ..base.errors import InputError
 from ..base.findings import Severity
-from ..io.results_folder import write_files
-from ..io.spreadsheets import write_csv
+from ..io.text.results_folder import write_files
+from ..io.text.spreadsheets import write_csv
 from ..model.model import Model
 from .options import Arguments, Overwrite, Packages, open_model, typed_numbers
 from .printing import console, print_findings
 
 if TYPE_CHECKING:
-    from ..workflows.poses import PoseTable
+    from ..robots.jobs.poses import PoseTable
 
 Robot = Annotated[Path, typer.Argument(help="A URDF, xacro, MJCF or OpenSim file.")]
 Frame = Annotated[str, typer.Option(metavar="NAME", help="The tool's link or site; `jointwise info` lists them.")]
@@ -43,7 +43,7 @@ def fk(
     overwrite: Overwrite = False,
 ) -> None:
     """Forward kinematics: a frame's pose, as x y z qx qy qz qw, for joint values."""
-    from ..workflows.poses import forward_table
+    from ..robots.jobs.poses import forward_table
 
     model, source = open_model(robot, arguments, packages), _one_source(joints, q, "--q")
     _show(forward_table(model, frame, source, degrees), model, joints, out, overwrite)
@@ -77,8 +77,8 @@ def ik(
     overwrite: Overwrite = False,
 ) -> None:
     """Inverse kinematics: the joint values nearest the start that bring a frame to each target."""
-    from ..io.collision_scenes import load_collision_scene
-    from ..workflows.poses import inverse_table
+    from ..io.models.collision_scenes import load_collision_scene
+    from ..robots.jobs.poses import inverse_table
 
     model, source = open_model(robot, arguments, packages), _one_source(targets, pose, "--pose")
     scene = load_collision_scene(model, srdf, packages) if collisions or srdf else None

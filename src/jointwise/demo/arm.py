@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..io.files import atomic_writer
+from ..io.text.files import atomic_writer
 
 FRAME = "tool"
 _QUARTER = math.pi / 2

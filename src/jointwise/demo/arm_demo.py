@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from ..io.models import read_model
-from ..io.results_folder import ResultsFolder
-from ..report.plan_results import Plan
-from ..workflows.plan import OUTPUTS, plan
+from ..io.models.loading import read_model
+from ..io.text.results_folder import ResultsFolder
+from ..robots.jobs.plan import OUTPUTS, plan
+from ..robots.results.plan import Plan
 from .arm import FRAME, ArmFiles, write_arm_task
 from .arm_log import write_arm_log
 

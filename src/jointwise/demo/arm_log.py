@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ..dynamics.inverse import inverse_dynamics
-from ..io.spreadsheets import write_csv
+from ..io.text.spreadsheets import write_csv
 from ..model.model import Model
 
 FRICTION = np.array([7.0, 7.0, 6.0, 1.8, 1.8, 1.8])  # N m

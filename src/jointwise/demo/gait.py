@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from ..base.trial import Table
-from ..io.files import atomic_writer
-from ..io.models import read_model
-from ..io.motion import coordinates_table, moments_table
-from ..io.results_folder import ResultsFolder
-from ..io.storage import write_table
-from ..io.trc import write_trc
-from ..report.tables import BAND_TABLES, TABLES
-from ..workflows.analyze import Analysis, analyze
-from ..workflows.trial_solution import Progress
+from ..io.models.loading import read_model
+from ..io.text.files import atomic_writer
+from ..io.text.results_folder import ResultsFolder
+from ..people.analyze.job import Analysis, analyze
+from ..people.analyze.solution import Progress
+from ..people.formats.motion import coordinates_table, moments_table
+from ..people.formats.storage import write_table
+from ..people.formats.trc import write_trc
+from ..people.report.tables import BAND_TABLES, TABLES
 from .lower_body import lower_body_osim
 from .walk import PERIOD, Truth, Walk
 

@@ -13,8 +13,8 @@ from ..base.arrays import Floats
 from ..base.trial import MarkerData
 from ..dynamics.inverse import inverse_dynamics
 from ..dynamics.loads import Load
-from ..ik.marker_fit import CoordinateTask
-from ..ik.markers import fit_markers
+from ..ik.markers.fit import fit_markers
+from ..ik.markers.result import CoordinateTask
 from ..kinematics.poses import center_of_mass, jacobian, marker_positions
 from ..model.model import Model
 from ..numerics.lie import so3_exp

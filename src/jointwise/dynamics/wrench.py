@@ -11,7 +11,7 @@ from ..base.errors import UnsupportedError
 from ..kinematics.poses import Reference, jacobian
 from ..kinematics.singularities import pseudoinverse
 from ..model.model import Model, require_model
-from .contacts import finite_dynamics
+from .contact.contacts import finite_dynamics
 from .loads import Load
 
 

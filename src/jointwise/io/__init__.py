@@ -1,1 +1,1 @@
-"""Readers and writers, one module a format."""
+"""Files that both people and robots need."""

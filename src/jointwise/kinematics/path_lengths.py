@@ -9,9 +9,9 @@ from ..base.arrays import Floats, as_floats
 from ..base.engine import core
 from ..base.errors import InputError, listing
 from ..base.findings import Finding, announce, info, warn
-from ..model.force_paths import ForcePath, Shape, Wrap
+from ..model.forces.path_compiler import compile_paths
+from ..model.forces.paths import ForcePath, Shape, Wrap
 from ..model.model import Model, require_model
-from ..model.path_compiler import compile_paths
 
 
 def muscle_lengths(model: Model, q: ArrayLike) -> Floats:

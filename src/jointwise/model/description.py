@@ -15,8 +15,8 @@ from ..numerics.transforms import ORIGIN, Vector, translation
 from .expressions import Expression, scaled
 
 if TYPE_CHECKING:
-    from .force_laws import Law
-    from .force_paths import ForcePath
+    from .forces.laws import Law
+    from .forces.paths import ForcePath
 
 WORLD = ""  # As the name of a parent or a frame's body.
 GRAVITY = (0.0, 0.0, -9.81)  # m/s^2, for a robot whose description states none.

@@ -22,7 +22,7 @@ from .description import Description, Drive, Role
 from .topology import check_names, joints_from_world
 
 if TYPE_CHECKING:
-    from .force_paths import ForcePath
+    from .forces.paths import ForcePath
 
 _Kept = TypeVar("_Kept")
 _MOST_REMEMBERED = 1000

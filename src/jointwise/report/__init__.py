@@ -1,1 +1,1 @@
-"""The summary and the page that accompany a result."""
+"""The parts that all reports share: page, charts, 3-D viewer and summary."""

@@ -73,7 +73,7 @@ def write_page(
     plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
     render(
         path,
-        "page.html",
+        read_asset("page.html"),
         title=title,
         subtitle=subtitle,
         facts=facts,

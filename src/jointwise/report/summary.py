@@ -13,8 +13,8 @@ from typing import Any
 
 from ..base.findings import Finding, Severity
 from ..base.version import __version__
-from ..io.config import SUMMARY_FORMAT
-from ..io.files import atomic_writer, sha256
+from ..io.text.config import SUMMARY_FORMAT
+from ..io.text.files import atomic_writer, sha256
 
 # The settings that name files or folders, of any command; and the tables whose keys are the user's.
 _PATHS = {"forces", "static", "markers", "orientations", "tracking", "emg_file", "srdf", "joint_limits", "mesh"}

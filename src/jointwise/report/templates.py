@@ -1,14 +1,14 @@
-"""Fills in the pages of this folder. All text is escaped."""
+"""Fills in a page's template. All text is escaped."""
 
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from ..io.files import atomic_writer
+from ..io.text.files import atomic_writer
 
 
-def read_asset(name: str) -> str:
-    return (files(__package__) / name).read_text(encoding="utf-8")
+def read_asset(name: str, package: str | None = __package__) -> str:
+    return (files(package) / name).read_text(encoding="utf-8")
 
 
 def render(path: Path, template: str, **values: Any) -> None:
@@ -19,6 +19,4 @@ def render(path: Path, template: str, **values: Any) -> None:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     with atomic_writer(path) as stream:
-        stream.writelines(
-            environment.from_string(read_asset(template)).generate(style=read_asset("page.css"), **values)
-        )
+        stream.writelines(environment.from_string(template).generate(style=read_asset("page.css"), **values))

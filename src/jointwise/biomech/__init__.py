@@ -1,1 +1,0 @@
-"""From fitted motion and measured forces to joint moments."""

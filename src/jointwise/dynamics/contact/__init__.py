@@ -1,0 +1,1 @@
+"""Inverse dynamics with contact forces that are not known."""

@@ -1,0 +1,1 @@
+"""Joint commands from a stream of targets, within every limit."""

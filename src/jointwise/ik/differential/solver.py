@@ -1,0 +1,264 @@
+"""Differential IK: from a stream of targets to joint commands that keep every limit."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...base.arrays import Floats, as_floats
+from ...base.engine import core
+from ...base.errors import InputError, UnsupportedError, listing, require_choice
+from ...collision.scene import CollisionScene
+from ...kinematics.chains import chain_of
+from ...kinematics.poses import center_of_mass as find_center_of_mass
+from ...model.arguments import as_each, as_finite
+from ...model.edits import Limits
+from ...model.model import Model, require_model
+from .clearance import pair_clearances
+from .step import DifferentialStep
+
+MIN_DT, MAX_DT = 1e-6, 10.0  # s
+MAX_WEIGHT_RATIO = 1e4  # Its square enters the normal equations.
+MAX_CONSTRAINTS = 10_000
+
+
+@dataclass(frozen=True)
+class TrackedFrame:
+    """A frame for `DifferentialIK`, with the weights of its errors. Only the ratios of weights matter.
+
+    Attributes:
+        name: One of `model.frame_names`.
+        position: 1/m: one number, or three for x, y and z. A weight of 0 leaves that axis free.
+        orientation: 1/rad, likewise.
+        axes: Whose x, y and z those are: the "world"'s or the "target"'s. Without a target the frame's own stand in.
+    """
+
+    name: str
+    position: ArrayLike = 1.0
+    orientation: ArrayLike = 1.0
+    axes: Literal["world", "target"] = "world"
+
+
+class DifferentialIK:
+    """Turns target poses or twists into the next joint command, within the model's limits.
+
+    It remembers nothing between steps, can be shared between threads, and pickles.
+
+    Args:
+        model: Its position, velocity and acceleration limits hold, and its locked coordinates do not move.
+        frames: A name or a `TrackedFrame`, or several.
+        dt: The length of a step, s.
+        max_acceleration: Replaces the model's limits: one number, (nv,) or {name: value}, in rad/s^2 or m/s^2.
+        mode: "least_squares" comes as near the command as the limits allow. "direction" keeps the twist parallel to
+            it, and makes it as large as they allow.
+        center_of_mass_weight: 1/m, one number or three for the world's axes. Adds a task on the mass centre.
+        scene: Shapes to keep apart; it must have been made for this model.
+        clearance: How far apart, m. A pair that the joints cannot part so far keeps less, with a warning.
+
+    Raises:
+        UnsupportedError: A coordinate is prescribed, or a task would move a closed loop.
+    """
+
+    model: Model
+    frames: tuple[TrackedFrame, ...]
+    dt: float
+    scene: CollisionScene | None
+
+    def __init__(
+        self,
+        model: Model,
+        frames: str | TrackedFrame | Iterable[str | TrackedFrame],
+        dt: float,
+        max_acceleration: Limits = None,
+        *,
+        mode: Literal["least_squares", "direction"] = "least_squares",
+        center_of_mass_weight: ArrayLike | None = None,
+        scene: CollisionScene | None = None,
+        clearance: float = 0.0,
+    ) -> None:
+        require_model(model)
+        dt, clearance = float(as_finite(dt, "dt")), float(as_finite(clearance, "clearance"))
+        if not MIN_DT <= dt <= MAX_DT:
+            raise InputError(f"the step dt is {dt:g}", f"Give a positive time, from {MIN_DT:g} to {MAX_DT:g} s.")
+        _check_scene(model, scene, clearance)
+        keeps_direction = require_choice(mode, ("least_squares", "direction"), "mode") == 1
+        vars(self).update(model=model, frames=_as_tracked(frames), dt=dt, scene=scene)
+
+        tasks = _task_rows(model, self.frames, center_of_mass_weight)
+        self._weights = np.array([weight for _, weights, _ in tasks for weight in weights if weight])
+        limited = model if max_acceleration is None else model.with_limits(acceleration=max_acceleration)
+        names = [frame.name for frame in self.frames] if center_of_mass_weight is None else model.frame_names
+        self._chain = chain_of(model, names, "pose", "z")
+        in_loops = _loop_coordinates(model, self._chain.probes)
+        if in_loops and (tangled := in_loops & {model.velocity_names[v] for v in self._chain.moving}):
+            raise UnsupportedError(
+                f"differential IK would move the closed loop of {listing(sorted(tangled))}, which it cannot keep "
+                "closed",
+                "Lock these coordinates, or use solve_ik.",
+                path=model._path,
+            )
+        self._core = core.DifferentialSolver(
+            model._tree,
+            tasks,
+            _limit_rows(limited, in_loops),
+            dt,
+            model.total_mass,
+            model._compiled.fixed_moment.tolist(),
+            keeps_direction,
+            scene._core if scene else None,
+            pair_clearances(scene, clearance) if scene else [],
+        )
+        self._settings = {
+            "max_acceleration": limited.acceleration_limit,
+            "mode": mode,
+            "center_of_mass_weight": None if center_of_mass_weight is None else tasks[-1][1][:3],
+            "scene": scene,
+            "clearance": clearance,
+        }
+
+    def step(
+        self,
+        q: ArrayLike,
+        v: ArrayLike,
+        targets: ArrayLike | None = None,
+        *,
+        twists: ArrayLike | None = None,
+        center_of_mass: ArrayLike | None = None,
+        posture: ArrayLike | None = None,
+        constraints: tuple[ArrayLike, ArrayLike, ArrayLike] | None = None,
+    ) -> DifferentialStep:
+        """The next command. It is always finite and as safe as the state allows; its status says how well it serves.
+
+        Args:
+            q: (nq,), the present position, normally the last step's.
+            v: (nv,), the present velocity.
+            targets: (frames, 4, 4), or (4, 4) for one frame: poses in the world.
+            twists: (frames, 6), or (6,): the velocity of each frame's origin and its angular velocity, in world axes.
+                Alone, they jog the frames. With targets, they are the targets' own motion, and remove the lag.
+            center_of_mass: (3,), m, in the world. Needed if, and only if, it has a weight.
+            posture: (nq,), approached as far as the tasks leave room. A free joint's entries are ignored.
+            constraints: (A, lower, upper), for lower <= A @ step.v <= upper. A is (rows, nv); the limits are (rows,)
+                or one number, and may be infinite.
+
+        Raises:
+            InputError: A shape is wrong, a number is NaN or infinite, or a target is no pose.
+        """
+        rows = None if constraints is None else _as_constraints(constraints, self.model.nv)
+        return DifferentialStep(self, self._core.step(q, v, targets, twists, center_of_mass, posture, rows))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_"):
+            raise AttributeError(f"a DifferentialIK is immutable: {name!r} cannot be set. Make a new one.")
+        super().__setattr__(name, value)
+
+    def __reduce__(self) -> tuple[object, tuple[object, ...]]:
+        return partial(DifferentialIK, **self._settings), (self.model, self.frames, self.dt)  # type: ignore[arg-type]
+
+    def __repr__(self) -> str:
+        return f"<DifferentialIK of {self.model.name!r}: {listing(frame.name for frame in self.frames)}>"
+
+    @cached_property
+    def _rank(self) -> int:
+        values = np.max([self._singular_values(q) for q in self._chain.probes], axis=0)
+        return int((values > 1e-4 * values[0]).sum())
+
+    def _singular_values(self, q: Floats) -> Floats:
+        jacobian = self._core.jacobian(q).reshape(len(self._weights), -1) / self._weights[:, None]
+        return np.linalg.svd(jacobian, compute_uv=False)
+
+    def _least_singular_value(self, q: Floats) -> float:
+        return float(self._singular_values(q)[self._rank - 1]) if self._rank else 0.0
+
+
+_Task = tuple[int, list[float], bool]  # As the core takes it.
+
+
+def _as_tracked(frames: str | TrackedFrame | Iterable[str | TrackedFrame]) -> tuple[TrackedFrame, ...]:
+    several = frames if isinstance(frames, Iterable) and not isinstance(frames, str) else [frames]
+    return tuple(frame if isinstance(frame, TrackedFrame) else TrackedFrame(frame) for frame in several)
+
+
+def _as_weights(value: ArrayLike, name: str) -> list[float]:
+    weights = as_each(value, name, 3)
+    if not all(0 <= weight < math.inf for weight in weights):
+        raise InputError(f"{name} is negative or infinite", "Give a finite weight, or 0 to leave an axis free.")
+    return weights
+
+
+def _task_rows(model: Model, frames: tuple[TrackedFrame, ...], center_weight: ArrayLike | None) -> list[_Task]:
+    tasks = [
+        (
+            model._frame(frame.name),
+            _as_weights(frame.position, f"the position weight of {frame.name!r}")
+            + _as_weights(frame.orientation, f"the orientation weight of {frame.name!r}"),
+            require_choice(frame.axes, ("world", "target"), "choice of axes") == 1,
+        )
+        for frame in frames
+    ]
+    if center_weight is not None:
+        find_center_of_mass(model, model.default_q)  # Refuses a model that has none.
+        tasks.append((-1, [*_as_weights(center_weight, "center_of_mass_weight"), 0.0, 0.0, 0.0], False))
+    counted = [weight for _, weights, _ in tasks for weight in weights if weight]
+    if not counted:
+        raise InputError("there is nothing to track", "Name a frame, and give it a weight above 0.")
+    if max(counted) > MAX_WEIGHT_RATIO * min(counted):
+        raise InputError(
+            f"the weights range from {min(counted):g} to {max(counted):g}, so the least would be lost in rounding",
+            f"Keep them within a factor of {MAX_WEIGHT_RATIO:g}.",
+        )
+    return [(frame, [weight / min(counted) for weight in weights], axes) for frame, weights, axes in tasks]
+
+
+def _limit_rows(model: Model, held: set[str]) -> list[tuple[float, float, float, float, bool]]:
+    ranges = dict(zip(model.coordinate_names, zip(model.lower, model.upper, strict=True), strict=True))
+    return [
+        (*ranges.get(name, (-math.inf, math.inf)), speed, acceleration, name in held or name in model.locked_names)
+        for name, speed, acceleration in zip(
+            model.velocity_names, model.velocity_limit, model.acceleration_limit, strict=True
+        )
+    ]
+
+
+def _loop_coordinates(model: Model, probes: Floats) -> set[str]:
+    """Those that could open a loop: they move one of its ends against the other."""
+    model._require_constraints("differential IK")
+    if prescribed := [c.name for c in model._layout.positions if c.prescribed and not c.locked]:
+        raise UnsupportedError(
+            f"{listing(prescribed)} is prescribed as a function of time, which differential IK does not have",
+            "Lock it.",
+            path=model._path,
+        )
+    first, opens = len(model.frame_names), np.zeros(model.nv, dtype=bool)
+    for n in range(len(model._description.closures)):
+        a, b = (model._tree.jacobian(probes, first + 2 * n + end, 1) for end in (0, 1))
+        opens |= (np.abs(a - b) > 1e-12).any(axis=(0, 1))
+    return {name for name, flag in zip(model.velocity_names, opens, strict=True) if flag} - set(model.locked_names)
+
+
+def _check_scene(model: Model, scene: CollisionScene | None, clearance: float) -> None:
+    if scene is not None and not isinstance(scene, CollisionScene):
+        raise InputError(f"the scene is a {type(scene).__name__}", "Pass what load_collision_scene returns.")
+    if scene is not None and scene.model is not model:
+        raise InputError("the scene was made for another model", "Edit the model first, and then make its scene.")
+    if clearance < 0 or (clearance and scene is None):
+        raise InputError(f"the clearance is {clearance:g}", "Give a distance from 0, and a scene to keep it in.")
+
+
+def _as_constraints(constraints: object, nv: int) -> tuple[Floats, Floats, Floats]:
+    if not isinstance(constraints, tuple | list) or len(constraints) != 3:
+        raise InputError("constraints is not (A, lower, upper)", "Give these three, for lower <= A @ v <= upper.")
+    matrix = np.atleast_2d(as_floats(constraints[0], "A", (nv,)))
+    if len(matrix) > MAX_CONSTRAINTS:
+        raise InputError(f"there are {len(matrix)} constraints, and the limit is {MAX_CONSTRAINTS}")
+    lower = np.array(as_each(constraints[1], "lower", len(matrix)))
+    upper = np.array(as_each(constraints[2], "upper", len(matrix)))
+    if (empty := (lower > upper) | (lower == np.inf) | (upper == -np.inf)).any():
+        row = np.argmax(empty)
+        raise InputError(
+            f"constraint {row} has the empty range {lower[row]:g} to {upper[row]:g}", "Put the lower first."
+        )
+    return matrix, lower, upper

@@ -1,0 +1,1 @@
+"""URDF, with xacro and SRDF."""

@@ -1,0 +1,1 @@
+"""Tables, XML, settings files and the results folder."""

@@ -1,0 +1,1 @@
+"""Muscles, actuators, springs and ligaments: their laws and their paths."""

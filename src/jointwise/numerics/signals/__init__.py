@@ -1,0 +1,1 @@
+"""Filters, smoothers and derivatives of sampled signals. Time is axis 0."""

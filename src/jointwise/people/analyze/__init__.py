@@ -1,0 +1,1 @@
+"""`jointwise analyze`: its settings, its inputs and its steps."""

@@ -1,0 +1,228 @@
+"""Reads all that `analyze` is given, and brings it into the model's axes and onto the markers' clock."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ...base.arrays import Floats
+from ...base.context import blaming
+from ...base.errors import InputError, ModelError
+from ...base.findings import Finding, info, warn
+from ...base.recording import Event, ForcePlate, Recording
+from ...base.references import OrientationData, Tracking
+from ...base.trial import ExternalForce, MarkerData
+from ...io.models.loading import read_model
+from ...model.model import Model
+from ..formats.external_loads import read_external_loads
+from ..formats.force_table import read_force_table
+from ..formats.motion import coordinate_columns
+from ..formats.orientations import read_orientations
+from ..formats.recordings import read_any_recording, require_markers
+from ..formats.storage import read_table
+from ..lab.axes import AXES, choose_up, lab_to_model, turn_force, turn_markers, turn_plate
+from ..lab.cutoff import trial_cutoff
+from ..lab.load_checks import LONGEST_DELAY, check_coverage, check_load
+from ..lab.plate_readings import weigh
+from ..moments.net import DEFAULT_CUTOFF
+from ..scaling.model import ScaledModel, scale_model
+from .settings import Settings
+
+_CHOICE_MARGIN = 1.0  # s on each side of the frames asked for; a short stretch alone gives a poor cut-off.
+
+
+@dataclass(eq=False)
+class TrialInputs:
+    model: Model  # Not yet scaled, but with its markers.
+    changed: ScaledModel | None  # That model, if it is given markers or a mass, and is not to be scaled.
+    markers: MarkerData
+    rows: slice  # The frames that were asked for. Those around them give the filter both its sides.
+    first_frame: int  # The number of the first of `markers` in its file, from 0.
+    cutoff: float  # Hz, as set or chosen
+    static: MarkerData | None
+    weighed: float | None  # kg, if the static trial stands on plates
+    plates: list[ForcePlate]  # Either these or
+    forces: list[ExternalForce]  # these, which already have their bodies.
+    events: tuple[Event, ...]
+    orientations: OrientationData | None
+    tracking: Tracking | None
+    up: str
+    trial: Path
+    paths: list[Path]
+    findings: list[Finding]
+    subjects: set[str]  # The labels that the files have for people.
+
+
+def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> TrialInputs:
+    model, changed, paths = _model_with_markers(model_path, settings)
+    with blaming(trial_path):
+        recording = read_any_recording(trial_path, settings.subject)
+        markers = require_markers(recording, trial_path)
+        asked = _asked_rows(markers.time, settings)
+    cutoff, smoothing = _smoothing(model, markers, asked, settings)
+    markers, rows = _window(markers, asked, 2 / cutoff)
+    paths.append(trial_path)
+    findings, static = [*recording.findings, smoothing], None
+    subjects = {*recording.subjects, *filter(None, [settings.subject])}
+    static_plates: tuple[ForcePlate, ...] = ()
+    if settings.static:
+        paths.append(Path(settings.static))
+        with blaming(paths[-1]):
+            standing = read_any_recording(paths[-1], settings.subject)
+        static, static_plates = require_markers(standing, paths[-1]), standing.plates
+        subjects.update(standing.subjects)
+        findings += [replace(finding, message=f"Static trial: {finding.message}") for finding in static.findings]
+
+    plates, forces = _read_forces(recording, markers.time, settings, paths, findings)
+    with blaming(Path(settings.forces or trial_path)):
+        start, end = markers.time[rows][[0, -1]].tolist()
+        if abs(settings.force_delay) < 0.5:  # The frames that a small correction uncovers become a gap in the forces.
+            start, end = start + max(-settings.force_delay, 0), end - max(settings.force_delay, 0)
+        for plate in plates:
+            check_coverage(f"plate {plate.name}", plate.time, start, end, LONGEST_DELAY)
+        for force in forces:
+            check_load(model, force, start, end, LONGEST_DELAY)
+
+    pushes = [plate.force for plate in plates] + [force.force for force in forces if not force.force_frame]
+    with blaming(trial_path):
+        up, remarks = choose_up(model, markers, pushes, settings.up)
+    findings += remarks
+    turn, orientations, tracking = lab_to_model(model, up), None, None
+    if settings.orientations:
+        paths.append(Path(settings.orientations))
+        sensors = read_orientations(paths[-1])
+        orientations = OrientationData(sensors.time, sensors.frames, turn @ sensors.rotations)
+    if settings.tracking:
+        paths.append(Path(settings.tracking))
+        tracking = _read_tracking(model, paths[-1], settings.tracking_sigma, findings)
+    return TrialInputs(
+        model=model,
+        changed=changed,
+        markers=turn_markers(markers, turn),
+        rows=rows,
+        first_frame=asked.start - rows.start,
+        cutoff=cutoff,
+        static=static and turn_markers(static, turn),
+        weighed=weigh(static_plates, static, AXES[up], float(np.linalg.norm(model.gravity))) if static else None,
+        plates=[turn_plate(plate, turn) for plate in plates],
+        forces=[turn_force(force, turn) for force in forces],
+        events=recording.events,
+        orientations=orientations,
+        tracking=tracking,
+        up=up,
+        trial=trial_path,
+        paths=paths,
+        findings=findings,
+        subjects=subjects,
+    )
+
+
+def _model_with_markers(path: Path, settings: Settings) -> tuple[Model, ScaledModel | None, list[Path]]:
+    changed = None
+    if settings.markers or (settings.mass is not None and not settings.scale):
+        changed = scale_model(path, marker_set=settings.markers, mass=None if settings.scale else settings.mass)
+    model = changed.model if changed else read_model(path)
+    if not model.marker_names:
+        raise ModelError(
+            "the model has no markers, so there is no marker in common with the trial",
+            "Give its marker set with --markers.",
+            path=path,
+        )
+    return model, None if settings.scale else changed, list(changed.paths if changed else model._description.paths)
+
+
+def _asked_rows(time: Floats, settings: Settings) -> slice:
+    start = time[0] if settings.start is None else settings.start
+    end = time[-1] if settings.end is None else settings.end
+    first, stop = int(np.searchsorted(time, start - 1e-9)), int(np.searchsorted(time, end + 1e-9))
+    if first >= stop:
+        raise InputError(
+            f"no frame lies from {start:g} to {end:g} s; the trial runs from {time[0]:g} to {time[-1]:g} s",
+            "Correct the start or the end.",
+        )
+    return slice(first, stop)
+
+
+def _smoothing(model: Model, markers: MarkerData, rows: slice, settings: Settings) -> tuple[float, Finding]:
+    """The cut-off rests on the raw markers alone, so that a run which is given it back fits the very same frames."""
+    if settings.cutoff is None:
+        weights = settings.weights or dict.fromkeys(model.marker_names, 1.0)
+        used = {name.casefold() for name, weight in weights.items() if weight}
+        near, _ = _window(markers, rows, _CHOICE_MARGIN)
+        cutoff, origin = trial_cutoff(near.time, near.positions[:, [name.casefold() in used for name in near.names]])
+        if settings.estimate_forces and cutoff > DEFAULT_CUTOFF:  # The estimate passes on all of the motion's noise.
+            cutoff, origin = DEFAULT_CUTOFF, "the highest default with estimated forces"
+        origin += "; --cutoff sets another"
+    else:
+        cutoff, origin = settings.cutoff, "as set"
+    smoother = "a quintic smoothing spline" if settings.smoothing == "spline" else "a zero-phase Butterworth filter"
+    return cutoff, info(
+        "smoothing", f"Motion and forces pass through {smoother} at {cutoff:g} Hz, {origin}.", cutoff, "Hz"
+    )
+
+
+def _window(markers: MarkerData, rows: slice, margin: float) -> tuple[MarkerData, slice]:
+    time, first, stop = markers.time, rows.start, rows.stop
+    low, high = np.searchsorted(time, [time[first] - margin, time[stop - 1] + margin]).tolist()
+    high = max(high, stop)
+    if high - low < len(time):
+        markers = MarkerData(time[low:high], markers.names, markers.positions[low:high])
+    return markers, slice(first - low, stop - low)
+
+
+def _read_forces(
+    recording: Recording, time: Floats, settings: Settings, paths: list[Path], findings: list[Finding]
+) -> tuple[list[ForcePlate], list[ExternalForce]]:
+    plates, forces = list(recording.plates), []
+    if settings.estimate_forces:
+        if settings.forces:
+            raise InputError(
+                "the forces are both given and to be estimated", "Leave out either --forces or --estimate-forces."
+            )
+        if plates:
+            findings.append(warn("plates_unused", "The trial's force plates are not used, since forces are estimated."))
+        return [], []
+    if settings.forces:
+        path = Path(settings.forces)
+        paths.append(path)
+        if path.suffix.lower() == ".c3d":
+            other = read_any_recording(path, settings.subject)
+            plates = list(other.plates)
+            findings += [finding for finding in other.findings if finding not in recording.findings]
+            if not plates:
+                raise InputError("the file has no force plates", "Give the trial's force file.", path=path)
+        elif path.suffix.lower() == ".xml":
+            loads = read_external_loads(path)
+            findings += loads.findings
+            paths += loads.paths
+            points, torques = (
+                1e-3 if unit in ("mm", "Nmm") else 1.0 for unit in (settings.point_unit, settings.torque_unit)
+            )
+            plates, forces = [], [replace(f, point=f.point * points, torque=f.torque * torques) for f in loads.forces]
+        else:
+            plates, remarks = read_force_table(path, settings.point_unit, settings.torque_unit, recording.markers)
+            findings += remarks
+    if settings.plates and not plates:
+        raise InputError(
+            "the setting `plates` assigns plates, but there are none to assign",
+            "Give a C3D or a force table, not an XML.",
+        )
+    delay = settings.force_delay
+    if clocks := [own.time for own in (plates or forces)]:
+        first, last = time[[0, -1]]
+        before, after = (clocks[0][0] - shift <= last and clocks[0][-1] - shift >= first for shift in (0, delay))
+        if before and not after:
+            cause = f"the setting force_delay, {delay:g} s, moves the forces out of the trial"
+            raise InputError(cause, "Give it in seconds, not milliseconds.")
+    return [replace(p, time=p.time - delay) for p in plates], [replace(f, time=f.time - delay) for f in forces]
+
+
+def _read_tracking(model: Model, path: Path, sigma: float, findings: list[Finding]) -> Tracking:
+    table = read_table(path)
+    with blaming(path):
+        columns, remarks = coordinate_columns(model, table)
+    findings += [*table.findings, *remarks]
+    names = [name for name in model.coordinate_names if name in columns]
+    return Tracking(
+        table.time, names, np.reshape([columns[name] for name in names], (len(names), len(table.time))).T, sigma
+    )

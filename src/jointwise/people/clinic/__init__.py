@@ -1,0 +1,1 @@
+"""Gait events and cycles."""

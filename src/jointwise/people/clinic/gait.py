@@ -1,0 +1,163 @@
+"""Gait events, and curves over the gait cycle."""
+
+import re
+from bisect import bisect
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ...base.arrays import Floats, as_floats, as_time, freeze
+from ...base.errors import InputError
+from ...base.recording import Event
+from ...base.trial import ExternalForce
+from ...model.model import Model
+from ...numerics.signals.resampling import neighbours
+from ..lab.feet import Foot, episodes, widened
+from ..lab.validity import Validity, measured_contact
+from ..moments.net import JointMoments
+
+_NEAR = 0.15  # s; a measured or marked event this near to one seen in the motion is the same event.
+_Kind = Literal["strike", "off"]
+_Source = Literal["force", "file", "motion"]
+_LABELS: dict[_Kind, re.Pattern[str]] = {  # Such as "Foot Strike", "RHS" or "LTO".
+    "strike": re.compile(r"strike|contact|\b[lr]?(hs|on|ic)\b", re.IGNORECASE),
+    "off": re.compile(r"\b[lr]?(to|off)\b|(toe|foot)off", re.IGNORECASE),
+}
+
+
+@dataclass(frozen=True)
+class GaitEvent:
+    """A foot strikes or leaves the ground."""
+
+    time: float  # s
+    foot: str  # Its body.
+    kind: _Kind
+    source: _Source  # The best that there is, in that order.
+
+
+@dataclass(frozen=True, eq=False)
+class CycleCurves:
+    """A signal from 0 to 100% of the cycle. Samples that are NaN are left out of `mean` and `spread`."""
+
+    cycles: Floats  # (n_cycles, 101, ...)
+    mean: Floats  # (101, ...)
+    spread: Floats  # The standard deviation; NaN with fewer than two cycles.
+    count: NDArray[np.intp]  # Of the cycles that have a value.
+
+
+@dataclass(frozen=True, eq=False)
+class Gait:
+    """A trial's gait events and cycles."""
+
+    events: tuple[GaitEvent, ...]  # In order of time.
+    strides: dict[str, Floats]  # By foot: (n_cycles, 2), s, from strike to strike
+    # By (quantity, coordinate), where the quantity is "angle" (rad or m), "moment_per_kg" or "power_per_kg".
+    curves: dict[tuple[str, str], CycleCurves]
+    foot_of: dict[str, str]  # Whose cycles each coordinate's curves follow: its own leg's, or else the first foot's.
+    leg_names: frozenset[str]  # The coordinates of the legs.
+
+
+def describe_gait(
+    model: Model,
+    feet: list[Foot],
+    q: Floats,
+    moments: JointMoments,
+    forces: list[ExternalForce],
+    threshold: float,
+    marked: Sequence[Event],
+    start: float,
+    end: float,
+) -> Gait:
+    """The events from `start` to `end`, and the curves over the whole cycles among them."""
+    time, events = moments.time, []
+    for foot in feet:
+        contacts = [
+            span for own in measured_contact(model, foot, forces, threshold) for span in _spans(*own, threshold)
+        ]
+        events += [event for event in _events(foot, time, contacts, marked) if start <= event.time <= end]
+    spans = {foot.body: _strides(events, foot.body) for foot in feet}
+    walking = [foot for foot in feet if len(spans[foot.body])]
+    foot_of = {name: foot.body for foot in reversed(feet) for name in foot.leg}
+    foot_of = {name: foot_of.get(name, walking[0].body) for name in moments.names} if walking else {}
+    per_kg = np.where((moments.validity == Validity.LARGE_RESIDUAL)[:, None], np.nan, moments.tau_per_mass)
+    quantities = {"angle": q, "moment_per_kg": per_kg, "power_per_kg": per_kg * moments.v}
+    curves = {
+        (kind, name): cycle_curves(time, values[:, n], spans[foot_of[name]])
+        for kind, values in quantities.items()
+        for n, name in enumerate(moments.names)
+        if name in foot_of and len(spans[foot_of[name]]) and (kind == "angle" or name not in model._angles.root)
+    }
+    return Gait(
+        tuple(sorted(events, key=lambda event: event.time)),
+        spans,
+        curves,
+        foot_of,
+        frozenset().union(*(foot.leg for foot in feet)),
+    )
+
+
+def _events(
+    foot: Foot, time: Floats, contacts: Sequence[tuple[float, float]], marked: Sequence[Event]
+) -> list[GaitEvent]:
+    """Each stance that the motion shows, timed by the measured `contacts` or else by the file's events."""
+    known: dict[tuple[_Kind, _Source], list[float]] = {
+        ("strike", "force"): sorted(start for start, _ in contacts if not np.isnan(start)),
+        ("off", "force"): sorted(end for _, end in contacts if not np.isnan(end)),
+    }
+    for kind, pattern in _LABELS.items():
+        known[kind, "file"] = sorted(event.time for event in marked if pattern.search(event.label.replace("_", " ")))
+    events, seen = [], np.isfinite(foot.ends.sum(axis=(1, 2)))
+    for start, stop in episodes(time, foot.grounded, 0.1):
+        edges: tuple[tuple[_Kind, int, int], ...] = (("strike", start, start - 1), ("off", stop - 1, stop))
+        for kind, inside, outside in edges:
+            if 0 <= outside < len(time) and seen[widened(time, outside, outside + 1, 0.05)].all():
+                events.append(_timed(foot.body, kind, float(time[inside]), known))
+    return events
+
+
+def _timed(foot: str, kind: _Kind, seen: float, known: dict[tuple[_Kind, _Source], list[float]]) -> GaitEvent:
+    sources: tuple[_Source, ...] = ("force", "file")
+    for source in sources:
+        times = known[kind, source]
+        at = bisect(times, seen)
+        nearest = min(times[max(at - 1, 0) : at + 1], key=lambda moment: abs(moment - seen), default=np.inf)
+        if abs(nearest - seen) < _NEAR:
+            return GaitEvent(nearest, foot, kind, source)
+    return GaitEvent(seen, foot, kind, "motion")
+
+
+def _spans(time: Floats, size: Floats, threshold: float) -> list[tuple[float, float]]:
+    """When each contact starts and ends; NaN where its force does not fade, as when a plate passes to another foot."""
+    spans = []
+    for start, stop in episodes(time, ~(size <= threshold), 0.03):
+        fades = size[[start, stop - 1]] < 0.35 * np.fmax.reduce(size[start:stop])
+        first, last = np.where(fades, time[[start, stop - 1]], np.nan).tolist()
+        spans.append((first, last))
+    return spans
+
+
+def _strides(events: Iterable[GaitEvent], foot: str) -> Floats:
+    """(n, 2): from each strike of a foot to its next, without those a third longer or shorter than is typical."""
+    strikes = np.array([event.time for event in events if event.foot == foot and event.kind == "strike"])
+    spans, lengths = np.column_stack([strikes[:-1], strikes[1:]]), np.diff(strikes)
+    return spans[np.abs(lengths / np.median(lengths) - 1) < 1 / 3] if len(spans) else spans
+
+
+def cycle_curves(time: ArrayLike, values: ArrayLike, cycles: ArrayLike) -> CycleCurves:
+    """Resample a signal, (n_frames, ...), at 101 even steps from start to end of each cycle, (n_cycles, 2)."""
+    time, values, spans = as_time(time), as_floats(values, "values"), as_floats(cycles, "cycles", (2,))
+    if values.shape[:1] != time.shape or spans.ndim != 2 or not (spans[:, 0] < spans[:, 1]).all():
+        raise InputError("values needs one row a time, and cycles a start and a later end in each row")
+    before, after, share = neighbours(time, np.linspace(spans[:, 0], spans[:, 1], 101, axis=1).ravel())
+    share = share.reshape(-1, *[1] * (values.ndim - 1))
+    curves = (values[before] + share * (values[after] - values[before])).reshape(len(spans), 101, *values.shape[1:])
+    count = np.sum(~np.isnan(curves), axis=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = np.nansum(curves, axis=0) / count
+        spread = np.sqrt(np.nansum((curves - mean) ** 2, axis=0) / np.where(count > 1, count - 1, np.nan))
+    result = CycleCurves(curves, mean, spread, count)
+    freeze(result)
+    return result

@@ -1,0 +1,200 @@
+"""One fit of the force clock, the plates' positions and the model's mass to the whole body's balance.
+
+    needed(t) - by_trunk(t) centre  =  mass ratio (measured(t + delay) - sum over plates of offset x force)
+
+Fitted apart, each would take up the others: at 1.3 m/s, forces that are 30 ms late lie 4 cm behind. For a given delay
+the equation is linear, so the delay is found on a grid, and then refined with the rest by Gauss-Newton steps.
+The ratio multiplies the measured side, since noise in the other would bias it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...base.arrays import Flags, Floats
+from ...kinematics.poses import forward_kinematics
+from ...model.model import Model
+from ..lab.feet import up_direction
+from ..lab.load_checks import LONGEST_DELAY
+from ..lab.subject_mass import body_weight
+from .balance import CUTOFF, Balance, trunk_of
+
+SHORTEST = 0.3  # s of usable data
+_GRID = 0.025  # s; a small part of the shortest period that the filter passes.
+_FLOOR = np.repeat([2e-3, 1e-3], 3)  # Of body weight, and times a metre: no plate is better than this.
+_GROSS = 0.2  # Of body weight: a residual force that is no noise, but a missing force.
+_MEMORY = 0.5  # s; one step, over which errors are alike.
+_TURNING = 0.9  # The length of the trunk's mean direction; that of two headings 50 degrees apart.
+_POSSIBLE = (0.2, 5.0)  # Mass ratios beyond these mean that the forces do not bear this body at all.
+_SEPARATE = 0.5  # Of the trunk's effect has to be unlike that of anything else.
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    value: Floats
+    error: Floats  # Standard; of each entry.
+
+    @property
+    def size(self) -> float:
+        return float(np.linalg.norm(np.nan_to_num(self.value)))
+
+    def exceeds(self, least: float) -> bool:
+        """It is large enough to matter, and three standard errors from zero along its own direction."""
+        spread = float(np.linalg.norm(np.nan_to_num(self.error * self.value)))
+        return self.size > least and self.size**2 > 3 * spread
+
+
+@dataclass(frozen=True, eq=False)
+class JointFit:
+    delay: Estimate  # s by which the forces are late
+    excess: Estimate  # kg by which the model is too heavy
+    offsets: dict[str, Estimate]  # (3,), m, in the world: from where each plate's forces act to where they are given
+    mean_offset: Estimate
+    centre: Estimate  # (3,), m, in the trunk's axes: from where its mass centre should be to where the model has it
+    separable: bool  # If not, `centre` is what the trunk would need in place of the plates' mean offset.
+    duration: float  # s of data
+    before: tuple[float, float]  # RMS residual force and moment, as given
+    after: tuple[float, float]
+    unexplained: Floats  # (frames, 3), N: the force that is still missing, in all frames of the stretches
+
+
+class _Equations:
+    """The unknowns are the delay, the mass ratio less 1, the ratio times each plate's offset, and the trunk's."""
+
+    def __init__(self, model: Model, balances: list[Balance]) -> None:
+        self.balances, self.weight = balances, body_weight(model)
+        self.needed, self.visible, by_trunk, trunk_axes, self.stance = (
+            np.concatenate([getattr(balance, part) for balance in balances])
+            for part in ("needed", "visible", "by_trunk", "trunk_axes", "stance")
+        )
+        up = up_direction(model)
+        upright = up @ forward_kinematics(model, model.default_q, trunk_of(model).name)[:3, :3]
+        self.floor, self.across = (np.linalg.svd(axis[None])[2][1:].T for axis in (up, upright))
+        self.by_trunk, self.facing = by_trunk @ self.across, trunk_axes @ self.across
+
+    def at(self, delay: float) -> tuple[Floats, Floats]:
+        """The residual, (n, 6), and what a unit of each unknown takes off it, (n, 6, unknowns), in body weights."""
+        total, by_plate = (np.concatenate(p) for p in zip(*(b.measured(delay) for b in self.balances), strict=True))
+        columns = np.zeros((len(total), 6, 4 + 2 * by_plate.shape[1]))
+        columns[..., 1], columns[..., -2:] = total, self.by_trunk
+        shifts = np.cross(by_plate[:, :, None], self.floor.T)
+        columns[:, 3:, 2:-2] = shifts.reshape(len(total), -1, 3).swapaxes(1, 2)
+        return (self.visible @ (self.needed - total)[..., None])[..., 0] / self.weight, (
+            self.visible @ columns / self.weight
+        )
+
+    def around(self, delay: float, unknowns: Floats) -> tuple[Floats, Floats]:
+        """As `at`, with the column of a further delay filled in."""
+        (residual, columns), later = self.at(delay), self.at(delay + 1e-4)
+        columns[..., 0] = (residual - later[0] - (columns - later[1]) @ unknowns) / 1e-4
+        return residual, columns
+
+
+@dataclass(frozen=True, eq=False)
+class _Solution:
+    unknowns: Floats
+    covariance: Floats  # If the frames' errors were independent.
+    left: Floats  # (n, 6), in all frames
+    used: Flags
+    scaled: Floats  # (rows, unknowns): the weighted columns
+    cost: float
+
+
+def _solve(residual: Floats, columns: Floats, usable: Flags, free: Flags, rounds: int) -> _Solution | None:
+    """Least squares, with each of the six equations weighed by its own scatter, and gross frames left out."""
+    usable = usable & np.isfinite(residual).all(axis=1) & np.isfinite(columns).all(axis=(1, 2))
+    if usable.sum() < 6:
+        return None
+    unknowns, used = np.zeros(len(free)), usable
+    weights = np.einsum("ij,ij->i", columns[usable, :3, 1], columns[usable, :3, 1])
+    along = np.einsum("ij,ij->i", columns[usable, :3, 1], residual[usable, :3])
+    unknowns[1] = np.median(along / np.maximum(weights, 1e-6))  # A start that a missing force does not move.
+    for turn in range(rounds):
+        left = residual - columns @ unknowns
+        force = np.linalg.norm(left[:, :3], axis=1)
+        used = usable & (force <= max(_GROSS, 2 * float(np.median(force[usable]))))
+        # The first weights are fixed, so that the result does not depend on how large the errors were.
+        sigma = np.maximum(np.sqrt(np.mean(left[used] ** 2, axis=0)), _FLOOR) if turn else 10 * _FLOOR
+        scaled = (columns[used] * free / sigma[:, None]).reshape(-1, len(free))
+        covariance = np.linalg.inv(scaled.T @ scaled + np.eye(len(free)))  # A wide prior, for what nothing shows.
+        unknowns = covariance @ scaled.T @ (residual[used] / sigma).ravel()
+    left = residual - columns @ unknowns
+    cost = float(np.log(np.maximum(np.mean(np.minimum(left[usable] ** 2, _GROSS**2), axis=0), _FLOOR**2)).sum())
+    return _Solution(unknowns, covariance, left, used, scaled, cost)
+
+
+def _frames_a_sample(solution: _Solution, step: float) -> float:
+    """How many frames tell as much as one independent sample would.
+
+    Errors and effects have much the same spectrum, which makes this the sum of the errors' squared autocorrelations.
+    The filter alone sets its least value. The unknowns use up one independent sample each.
+    """
+    left = np.where(solution.used[:, None], solution.left, 0.0)
+    left = left[:, np.abs(left).max(axis=0) > 1e-9]
+    lags = range(1, min(round(_MEMORY / step), len(left)))
+    squares = sum((np.sum(left[lag:] * left[:-lag], axis=0) / np.sum(left**2, axis=0)) ** 2 for lag in lags)
+    frames = max(1 + 2 * float(np.sum(squares)) / max(left.shape[1], 1), 1 / (2 * CUTOFF * step))
+    samples, unknowns = solution.used.sum() * max(left.shape[1], 3) / frames, solution.scaled.any(axis=0).sum()
+    return frames / max(1 - float(unknowns / samples), 0.1)
+
+
+def fit_errors(model: Model, balances: list[Balance], plates: list[str]) -> JointFit | None:
+    """None if there are too few frames in which the motion is known, and the measured forces bear the body."""
+    equations, step = _Equations(model, balances), float(np.median(np.diff(balances[0].time)))
+    usable, index = ~equations.stance, np.arange(4 + 2 * len(plates))
+    is_trunk, is_plate = index >= len(index) - 2, (index >= 2) & (index < len(index) - 2)
+
+    grid = np.arange(-LONGEST_DELAY, LONGEST_DELAY + 1e-9, _GRID).round(9).tolist()
+    tried = {delay: _solve(*equations.at(delay), usable, ~is_trunk, 2) for delay in grid}
+    enough = {delay: found for delay, found in tried.items() if found and found.used.sum() * step >= SHORTEST}
+    if not enough:
+        return None
+    delay = min(enough, key=lambda delay: (round(enough[delay].cost, 6), abs(delay)))
+    best = enough[delay]
+
+    whole = _solve(*equations.at(delay), usable, index > 0, 2) or best
+    trunk, rest = whole.scaled[:, is_trunk], whole.scaled[:, ~is_trunk]
+    unlike = trunk - rest @ np.linalg.lstsq(rest, trunk, rcond=None)[0]
+    turns = np.linalg.norm(equations.facing[whole.used].mean(axis=0), axis=0).max() < _TURNING
+    separable = bool(turns and np.linalg.norm(unlike) > _SEPARATE * np.linalg.norm(trunk))
+    free = ~is_trunk | separable
+    for _ in range(6):
+        system = equations.around(delay, best.unknowns * (index > 0))
+        best = _solve(*system, usable, free, 4) or best
+        delay = float(np.clip(delay + np.clip(best.unknowns[0], -_GRID, _GRID), -LONGEST_DELAY, LONGEST_DELAY))
+    if not _POSSIBLE[0] < (ratio := 1 + float(best.unknowns[1])) < _POSSIBLE[1]:
+        return None
+    other = best if separable else _solve(*system, usable, ~is_plate, 4) or best
+
+    def estimate(solution: _Solution, mapping: Floats) -> Estimate:
+        """Of `mapping` times the unknowns."""
+        variance = np.diag(mapping @ solution.covariance @ mapping.T)
+        unknown = np.where(variance > 0.5 * np.sum(mapping**2, axis=1) + 1e-12, np.nan, 1.0)  # Only the prior speaks.
+        error = np.sqrt(variance * _frames_a_sample(solution, step))
+        return Estimate(mapping @ solution.unknowns * unknown, error * unknown)
+
+    pick = np.eye(len(index))
+    maps = {plate: equations.floor @ pick[2 + 2 * n : 4 + 2 * n] / ratio for n, plate in enumerate(plates)}
+    offsets = {plate: estimate(best, mapping) for plate, mapping in maps.items()}
+    loaded = [maps[plate] for plate in plates if offsets[plate].size]
+    nothing = Estimate(np.full(3, np.nan), np.full(3, np.nan))
+    heavier = estimate(best, model.total_mass / ratio * pick[1:2])
+    timing, given = estimate(best, pick[:1]), equations.at(0.0)[0]
+
+    def sizes(residual: Floats) -> tuple[float, float]:
+        squares = np.nanmean(residual[best.used] ** 2, axis=0).reshape(2, 3).sum(axis=1)
+        force, moment = (equations.weight * np.sqrt(squares)).tolist()
+        return force, moment
+
+    return JointFit(
+        delay=Estimate(np.where(np.isnan(timing.value), np.nan, delay), timing.error),
+        excess=Estimate(heavier.value, heavier.error / ratio),
+        offsets=offsets,
+        mean_offset=estimate(best, np.mean(loaded, axis=0)) if loaded else nothing,
+        centre=estimate(other, equations.across @ pick[-2:]),
+        separable=separable,
+        duration=float(best.used.sum() * step),
+        before=sizes(given),
+        after=sizes(best.left),
+        unexplained=equations.weight * best.left[:, :3] / ratio,
+    )

@@ -1,0 +1,1 @@
+"""A laboratory's files: markers, forces, EMG and motions."""

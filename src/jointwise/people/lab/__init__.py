@@ -1,0 +1,1 @@
+"""The laboratory: its axes, its force plates, and the feet on them."""

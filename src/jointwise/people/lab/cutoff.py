@@ -1,0 +1,35 @@
+"""The cut-off for a trial's motion and forces, from its markers."""
+
+import numpy as np
+
+from ...base.arrays import Floats
+from ...base.errors import InputError
+from ...numerics.signals.smoothing import choose_cutoff
+from ...numerics.signals.splines import sample_times
+from ..moments.net import DEFAULT_CUTOFF
+
+# m, at 100 Hz. A marker follows its bone no better, however clean its path looks; and more frames do not help.
+SKIN_NOISE = 0.002
+LOWEST, HIGHEST = 3.0, 15.0  # Hz
+_MOST_FRAMES = 20_000
+
+
+def trial_cutoff(time: Floats, positions: Floats) -> tuple[float, str]:
+    """In Hz, to the nearest half; and how it came about, in words."""
+    rate = 1 / float(np.median(np.diff(sample_times(time)))) if len(time) > 1 else 100.0
+    start = max(len(time) - _MOST_FRAMES, 0) // 2
+    rows = slice(start, start + _MOST_FRAMES)
+    try:
+        found = choose_cutoff(time[rows], positions[rows], least_noise=SKIN_NOISE * (rate / 100) ** 0.5)
+    except InputError:
+        cutoff, origin = (
+            DEFAULT_CUTOFF,
+            "as is usual for walking, since the markers show too little motion to choose by",
+        )
+    else:
+        cutoff, origin = min(max(round(2 * found) / 2, LOWEST), HIGHEST), "chosen from the markers by cross-validation"
+        if not LOWEST <= found <= HIGHEST:
+            origin = f"the nearest to the {found:.2g} Hz that cross-validation on the markers asks for"
+    if cutoff > 0.4 * rate:
+        return float(f"{0.4 * rate:.2g}"), "the most that the frame rate allows"
+    return cutoff, origin

@@ -1,0 +1,124 @@
+"""A model's feet, found from its structure, and when its motion shows them on the ground."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...base.arrays import Flags, Floats, any_along
+from ...base.findings import runs
+from ...kinematics.poses import forward_kinematics
+from ...model.model import Model
+from ...numerics.signals.resampling import bridge_gaps
+from ...numerics.transforms import apply, invert
+
+_FOOT_HEIGHT = 0.15  # m; in the default pose, a foot's bodies have their origins within this of the lowest.
+_SLOW = 0.5  # m/s over the ground
+_LOW = 0.05  # m above the floor
+
+
+@dataclass(frozen=True, eq=False)
+class Foot:
+    body: str  # The heaviest of its bodies, to which ground forces are applied.
+    bodies: frozenset[str]
+    leg: frozenset[str]  # The velocities between it and the root, and its own.
+    ends: Floats  # (n_frames, 2, 3): the two ends of its sole, in the world
+    down: Flags  # (n_frames, 2): each end is on the floor, and moves with it
+    still: Flags  # (n_frames,): an end moves with the ground, at whatever height
+
+    @property
+    def grounded(self) -> Flags:
+        return any_along(self.down, 1)
+
+    def distance(self, points: Floats, rows: slice) -> Floats:
+        """From one point a frame to the line of the sole."""
+        heel, toe = self.ends[rows, 0], self.ends[rows, 1]
+        along = np.sum((points - heel) * (toe - heel), axis=1) / np.maximum(np.sum((toe - heel) ** 2, axis=1), 1e-12)
+        return np.linalg.norm(points - heel - np.clip(along, 0, 1)[:, None] * (toe - heel), axis=1)
+
+
+def up_direction(model: Model) -> Floats:
+    return -model.gravity / (np.linalg.norm(model.gravity) or 1.0)
+
+
+def find_feet(model: Model, time: Floats, q: Floats) -> list[Foot]:
+    """The limbs of a free body that end lowest in its default pose. q may hold NaN."""
+    moving = [joint for joint in model._joints if model._compiled.places[joint.child][0]]
+    if not model._angles.root or not model.gravity.any():
+        return []
+    up, masses = up_direction(model), {body.name: body.mass for body in model._description.bodies}
+    poses = {joint.child: forward_kinematics(model, model.default_q, joint.child) for joint in moving}
+    lowest = min(pose[:3, 3] @ up for pose in poses.values())
+    groups: dict[str, list[str]] = {}
+    group_of: dict[str, str] = {}
+    above: dict[str, frozenset[str]] = {}
+    for joint in moving:
+        above[joint.child] = above.get(joint.parent, frozenset()) | set(joint.velocity_names)
+        if joint.parent in group_of or poses[joint.child][:3, 3] @ up < lowest + _FOOT_HEIGHT:
+            group_of[joint.child] = group_of.get(joint.parent, joint.child)
+            groups.setdefault(group_of[joint.child], []).append(joint.child)
+
+    bridged, found = bridge_gaps(time, q), []
+    for bodies in groups.values():
+        body = max(bodies, key=masses.__getitem__)
+        markers = [apply(poses[m.body], m.location) for m in model._description.markers if m.body in bodies]
+        sole = apply(invert(poses[body]), _sole(np.array([*(poses[name][:3, 3] for name in bodies), *markers]), up))
+        ends = apply(forward_kinematics(model, bridged, body)[:, None], sole)
+        leg = frozenset().union(*(above[name] for name in bodies)) - model._angles.root
+        found.append((body, frozenset(bodies), leg, ends))
+    down, still = _ground_contact(time, np.array([ends for *_, ends in found]), up)
+    feet = [Foot(*parts, down[n], still[n]) for n, parts in enumerate(found)]
+    # A lone lowest limb is a leg only if it comes down to the floor; or else it is the arm of a torso model.
+    if len(feet) == 1 and not -0.15 < np.fmin.reduce(feet[0].ends @ up, axis=None) < 0.25:
+        return []
+    return feet
+
+
+def _sole(points: Floats, up: Floats) -> Floats:
+    """The two ends of the foot's long axis, at the level of its lowest point."""
+    heights = points @ up
+    flat = points - np.outer(heights - heights.min(), up)
+    middle = flat.mean(axis=0)
+    axis = np.linalg.svd(flat - middle)[2][0]
+    along = (flat - middle) @ axis
+    return middle + np.outer([along.min(), along.max()], axis)
+
+
+def _ground_contact(time: Floats, ends: Floats, up: Floats) -> tuple[Flags, Flags]:
+    """`down` and `still` of all feet, from their ends, (feet, n_frames, 2, 3).
+
+    The floor is where the feet are lowest, and it moves as they then do, so a treadmill needs no setting. Each foot
+    gives its own estimate of both, unless the trial is too short to show it on the ground.
+    """
+    heights = ends @ up
+    if np.isnan(heights).all() or len(time) < 2:
+        return np.ones(heights.shape, dtype=bool), np.ones(heights.shape[:2], dtype=bool)
+    reach = max(round(0.015 / float(np.median(np.diff(time)))), 1)
+    before, after = (np.clip(np.arange(len(time)) + shift, 0, len(time) - 1) for shift in (-reach, reach))
+    velocity = (ends[:, after] - ends[:, before]) / (time[after] - time[before])[:, None, None]
+    lowest = np.nanpercentile(np.fmin.reduce(heights, axis=(0, 2)), 50)
+    floors = np.percentile(np.nan_to_num(heights, nan=1e6), 20, axis=1, keepdims=True)
+    heights = heights - np.minimum(floors, lowest + 0.03)
+    resting = (heights < 0.01) & np.isfinite(velocity).all(axis=3)
+    if resting.any():
+        pooled = np.median(velocity[resting], axis=0)
+        for own, rests in zip(velocity, resting, strict=True):
+            belt = np.median(own[rests], axis=0) if rests.sum() >= 0.3 * resting.sum() else pooled
+            own -= belt if np.linalg.norm(belt - pooled) < 1.0 else pooled  # Split belts differ by less.
+    slow = np.linalg.norm(velocity, axis=3) < _SLOW
+    return slow & (heights < _LOW), any_along(slow, 2)
+
+
+def episodes(time: Floats, flags: Flags, shortest: float = 0.06) -> list[tuple[int, int]]:
+    """The runs of `flags`, joined across breaks of under `shortest` seconds, without the runs that are as short."""
+    joined: list[tuple[int, int]] = []
+    for start, stop in runs(flags):
+        if joined and time[start] - time[joined[-1][1]] < shortest:
+            start = joined.pop()[0]
+        joined.append((start, stop))
+    return [(a, b) for a, b in joined if time[b - 1] - time[a] >= shortest or a == 0 or b == len(time)]
+
+
+def widened(time: Floats, start: int, stop: int, margin: float) -> slice:
+    return slice(
+        int(np.searchsorted(time, time[start] - margin)), int(np.searchsorted(time, time[stop - 1] + margin, "right"))
+    )

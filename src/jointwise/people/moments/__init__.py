@@ -1,0 +1,1 @@
+"""Net joint moments, residuals, and their sensitivity to smoothing."""

@@ -1,0 +1,68 @@
+"""The force that a free root would need from nowhere: the plainest measure of how far data and model disagree."""
+
+import numpy as np
+
+from ...base.arrays import Flags, Floats
+from ...base.findings import Finding, describe_frames, warn
+from ...model.model import Model
+from ...numerics.averages import rms
+from ..lab.subject_mass import body_weight
+
+# Of body weight, and of body weight times a metre. Filtered walking with sound data stays well below both.
+LARGE = {"force": 0.25, "moment": 0.15}
+# The usual marks (Hicks et al., J Biomech Eng 137, 2015): of the peak external force, and of that force times the
+# height of the mass centre.
+FORCE_MARK, MOMENT_MARK = 0.05, 0.01
+_STEADY = 0.04  # m times body weight; the median of sound trials is about half of it.
+
+
+def _sizes(model: Model, tau: Floats) -> dict[str, Floats]:
+    angles = model._angles
+    groups = {"force": angles.root - angles.turning, "moment": angles.root & angles.turning}
+    sizes = {
+        kind: np.linalg.norm(tau[:, [name in names for name in model.velocity_names]], axis=1)
+        for kind, names in groups.items()
+        if names
+    }
+    return {kind: size for kind, size in sizes.items() if not np.isnan(size).all()}
+
+
+def residual_metrics(model: Model, tau: Floats) -> dict[str, float]:
+    metrics = {}
+    for kind, size in _sizes(model, tau).items():
+        metrics[f"residual_{kind}_rms"] = float(rms(size))
+        metrics[f"residual_{kind}_peak"] = float(np.nanmax(size))
+    return metrics
+
+
+def large_residuals(model: Model, tau: Floats) -> dict[str, Flags]:
+    """For force and moment, the frames in which the residual discredits the joint moments."""
+    weight = body_weight(model) or np.inf
+    return {kind: size > LARGE[kind] * weight for kind, size in _sizes(model, tau).items()}
+
+
+def review_residuals(model: Model, time: Floats, tau: Floats) -> list[Finding]:
+    wording = {
+        "force": ("body weight", "N", "a force is missing or the model's mass is wrong"),
+        "moment": ("body weight times a metre", "N m", "the centres of pressure are misplaced or in another unit"),
+    }
+    findings, named = [], np.zeros(len(time), dtype=bool)
+    for kind, flags in large_residuals(model, tau).items():
+        large, named = flags & ~named, flags | named
+        if large.any():
+            scale, unit, cause = wording[kind]
+            message = (
+                f"The residual {kind} is over {LARGE[kind]:.0%} of {scale} in {describe_frames(time, large)}, as "
+                f"when {cause}. Do not use the moments there."
+            )
+            findings.append(
+                warn("large_residual", message, residual_metrics(model, tau)[f"residual_{kind}_peak"], unit)
+            )
+    moment, weight = _sizes(model, tau).get("moment"), body_weight(model)
+    if not findings and moment is not None and weight and (typical := float(np.nanmedian(moment))) > _STEADY * weight:
+        message = (
+            f"The residual moment is typically {typical:.0f} N m, which is large throughout. Check where the plates "
+            "are, and the scaling."
+        )
+        findings.append(warn("large_residual", message, typical, "N m"))
+    return findings

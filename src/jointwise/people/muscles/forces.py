@@ -1,0 +1,205 @@
+"""Muscle forces from net joint moments, by static optimisation."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...base.arrays import Floats, Indices, freeze, read_only
+from ...base.errors import InputError
+from ...base.findings import Finding
+from ...model.model import Model, require_model
+from ..moments.net import JointMoments, require_moments
+from .actuators import Actuators
+from .hill import muscles_of
+from .passive import PassiveForces
+from .problem import LoadProblem, free_columns
+from .reactions import joint_reactions
+from .review import assumptions, criterion_of, reserve_shares, review_solution
+from .sharing import STATUSES, SharingStatus, as_exponent, null_space_of
+
+_ACTIVE = 0.05  # Of activation.
+
+
+@dataclass(frozen=True, eq=False)
+class MuscleForces:
+    """One way for the muscles to give the moments. NaN marks a limb that is not solved. The arrays are read-only."""
+
+    time: Floats  # (n_frames,), s
+    names: tuple[str, ...]  # Of the muscles.
+    activations: Floats  # (n_frames, muscles)
+    forces: Floats  # (n_frames, muscles), N, along the tendons
+    status: NDArray[np.object_]  # (n_frames,), SharingStatus
+    coordinate_names: tuple[str, ...]  # Those that are free, without the root's.
+    reserves: Floats  # (n_frames, coordinates), N m or N: what all other actuators add
+    reserve_share: dict[str, float]  # For each coordinate that muscles cross: RMS reserve over peak moment.
+    residual_names: tuple[str, ...]  # The root's coordinates.
+    residuals: Floats  # (n_frames, residuals), N or N m: what no muscle can give
+    actuator_names: tuple[str, ...]  # The model's other actuators, then the reserves that were added.
+    actuator_forces: Floats  # (n_frames, actuators), N or N m
+    actuator_controls: Floats  # The same over each one's optimal force.
+    exponent: float
+    findings: tuple[Finding, ...]
+    _problem: LoadProblem = field(repr=False)
+    _moments: JointMoments = field(repr=False)
+    _assumptions: tuple[Finding, ...] = field(repr=False)
+
+    def __post_init__(self) -> None:
+        freeze(self)
+
+    @property
+    def criterion(self) -> str:
+        """What was minimised, in words."""
+        return criterion_of(self.exponent)
+
+    @cached_property
+    def rank(self) -> Indices:
+        """(n_frames,), of the moment arms: how many combinations of the forces the moments fix. -1 in a pose gap."""
+        rank = self._problem.rank()
+        read_only(rank)
+        return rank
+
+    @property
+    def nullity(self) -> Indices:
+        """(n_frames,): how many combinations they leave open. -1 in a pose gap."""
+        return np.where(self.rank < 0, -1, len(self.names) - self.rank)
+
+    def null_space(self, frame: int) -> Floats:
+        """(muscles, nullity): orthonormal changes of the forces that change no moment in this frame."""
+        if not isinstance(frame, Integral) or not -len(self.time) <= frame < len(self.time):
+            raise InputError(f"there is no frame {frame!r}", f"Give an index below {len(self.time)}.")
+        return null_space_of(self._problem.muscle_arms(frame % len(self.time)))
+
+    @cached_property
+    def force_range(self) -> tuple[Floats, Floats]:
+        """The least and the greatest force of each muscle, (n_frames, muscles), N, whatever the criterion.
+
+        The other muscles make up for it within their own bounds, and the reserves stay as they are.
+        """
+        ends = self._problem.force_range(self.forces)
+        for end in ends:
+            read_only(end)
+        return ends
+
+    def with_exponent(self, exponent: float) -> "MuscleForces":
+        """The same problem under another criterion."""
+        return _solve(self._problem, self._moments, as_exponent(exponent), self._assumptions)
+
+    @cached_property
+    def alternatives(self) -> "tuple[MuscleForces, ...]":
+        """The results for those of the exponents 1, 2 and 3 that are not this one's."""
+        return tuple(self.with_exponent(p) for p in (1.0, 2.0, 3.0) if p != self.exponent)
+
+    def joint_reactions(self) -> dict[str, Floats]:
+        """By joint, (n_frames, 6): the force, N, and the moment, N m, of the parent on the child, muscles pulling.
+
+        They act at the joint's centre on the child, and are given in the child's axes.
+        """
+        return joint_reactions(self._problem, self._moments, self.forces, self.actuator_forces)
+
+    def metrics(self) -> dict[str, Any]:
+        """The figures without the curves, as plain numbers for JSON."""
+
+        def peaks(values: Floats) -> dict[str, float]:
+            return dict(zip(self.names, np.fmax.reduce(values).tolist(), strict=True))
+
+        known = self.rank[self.rank >= 0]
+        rank = int(known.max()) if len(known) else None
+        return {
+            "criterion": self.criterion,
+            "exponent": self.exponent,
+            "frames": {status.value: int(np.sum(self.status == status)) for status in SharingStatus},
+            "rank": rank,
+            "nullity": None if rank is None else len(self.names) - rank,
+            "reserve_share": dict(self.reserve_share),
+            "peak_activation": peaks(self.activations),
+            "peak_force": peaks(self.forces),
+            "peak_least_force": peaks(self.force_range[0]),
+            "criteria": [self._compared(own) for own in sorted((self, *self.alternatives), key=lambda r: r.exponent)],
+        }
+
+    def _compared(self, other: "MuscleForces") -> dict[str, float]:
+        """Means are over the frames in which both are solved."""
+        frames = (self.status == SharingStatus.SOLVED) & (other.status == SharingStatus.SOLVED)
+        count, activations, forces = int(frames.sum()) or math.nan, other.activations[frames], other.forces[frames]
+        return {
+            "exponent": other.exponent,
+            "active": float(np.sum(activations > _ACTIVE) / count),
+            "peak_activation": float(np.fmax.reduce(other.activations, axis=None)),
+            "total_force": float(forces.sum() / count),
+            "force_change": math.sqrt(np.sum((forces - self.forces[frames]) ** 2) / count / len(self.names)),
+        }
+
+
+def muscle_forces(
+    model: Model,
+    moments: JointMoments,
+    *,
+    exponent: float = 2.0,
+    physiology: bool = True,
+    passive: bool = False,
+    elastic_tendon: bool = False,
+    reserves: bool = True,
+    strength: float = 1.0,
+) -> MuscleForces:
+    """In each frame, find the activations within their bounds that give the moments with the least sum of a^exponent.
+
+    The model's limit forces, springs and ligaments act first; its other actuators share the load with the muscles.
+
+    Args:
+        model: A model with muscles.
+        moments: From `joint_moments`. Where a limb's are NaN, so are its muscles.
+        exponent: From 1. The higher it is, the more evenly the load is spread.
+        physiology: Whether a muscle's strength depends on its length and speed.
+        passive: Whether stretched fibres pull without activation.
+        elastic_tendon: Whether tendons stretch, which shortens the fibres.
+        reserves: Whether a weak actuator on each joint gives what the muscles cannot. Without, such a frame is
+            `infeasible`.
+        strength: Multiplies every muscle's maximum isometric force.
+
+    Raises:
+        ModelError: The model has no muscles.
+        UnsupportedError: It has a kind of muscle, actuator, path point or surface that jointwise does not implement.
+    """
+    require_model(model)
+    require_moments(model, moments)
+    if not isinstance(strength, Real) or not 0 < float(strength) < math.inf:
+        raise InputError(f"strength is {strength!r}", "Give a positive factor; 1 leaves the model as it is.")
+    if (passive or elastic_tendon) and not physiology:
+        raise InputError("passive forces and elastic tendons need the muscles' physiology", "Leave it switched on.")
+    exponent, muscles, springs = as_exponent(exponent), muscles_of(model, float(strength)), PassiveForces(model)
+    columns = [n for n in free_columns(model) if model.velocity_names[n] not in model._angles.root]
+    actuators = Actuators(model, tuple(model.velocity_names[n] for n in columns) if reserves else ())
+    demand = moments.tau - springs.generalised(moments.q, moments.v)
+    options = bool(physiology), bool(passive), bool(elastic_tendon)
+    problem = LoadProblem(muscles, actuators, columns, moments.q, moments.v, demand, *options)
+    return _solve(problem, moments, exponent, tuple(assumptions(problem, springs, moments, float(strength))))
+
+
+def _solve(problem: LoadProblem, moments: JointMoments, exponent: float, assumed: tuple[Finding, ...]) -> MuscleForces:
+    solution, count = problem.solve(exponent), len(problem.muscles.names)
+    root = [n for n, name in enumerate(moments.names) if name in problem.muscles.model._angles.root]
+    return MuscleForces(
+        time=moments.time,
+        names=problem.muscles.names,
+        activations=solution.controls[:, :count],
+        forces=solution.forces[:, :count],
+        status=STATUSES[solution.codes],
+        coordinate_names=tuple(moments.names[n] for n in problem.columns),
+        reserves=np.where(np.isnan(solution.unmet), np.nan, solution.by_others)[:, problem.columns],
+        reserve_share={share.name: share.rms for share in reserve_shares(problem, solution)},
+        residual_names=tuple(moments.names[n] for n in root),
+        residuals=solution.unmet[:, root],
+        actuator_names=problem.actuators.names,
+        actuator_forces=solution.forces[:, count:],
+        actuator_controls=solution.controls[:, count:],
+        exponent=exponent,
+        findings=(*review_solution(problem, solution, moments.time, exponent), *assumed),
+        _problem=problem,
+        _moments=moments,
+        _assumptions=assumed,
+    )

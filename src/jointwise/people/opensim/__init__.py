@@ -1,0 +1,1 @@
+"""OpenSim's setup files, run by OpenSim's conventions."""

@@ -1,0 +1,134 @@
+"""The report of `analyze`."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from ...base.arrays import any_along
+from ...report.page import Fact, Section, write_page
+from ..moments.sensitivity import soundest
+from ..trial.results import TrialResults
+from .adjustment_sections import diagnosis_section, reduction_section
+from .check_sections import force_section, marker_section, residual_section, scaling_section, sensitivity_section
+from .control_section import control_section
+from .coordinates import figure
+from .forward_section import forward_fact, forward_section
+from .motion_sections import cycle_section, time_sections, uncertainty_section
+from .muscle_section import muscle_section
+from .skeleton import ARROW_LENGTH, walking_scene
+
+_MOST_FRAMES = 2000  # Of the curves in time, which more strides would only blur.
+_HEADINGS = {
+    "at_limit": "A joint reaches the end of its range",
+    "bands": "What the error bands cover",
+    "control_large_reserve": "Optimal control needs large reserves",
+    "control_leaves_markers": "The free motion leaves the markers",
+    "control_not_converged": "Optimal control did not converge",
+    "control_not_solved": "There are no excitations",
+    "emg_unmatched": "Some EMG channels match no muscle",
+    "estimate_gap": "Some frames have no estimate of the forces",
+    "estimate_holds_coordinates": "The estimate assumes some angles",
+    "filter_ends": "The ends of the data",
+    "force_off_foot": "A force acts under no foot",
+    "force_on_wrong_body": "A force is on the wrong body",
+    "force_reversed": "A force points the wrong way",
+    "force_time_offset": "Forces and markers are out of step",
+    "forces_estimated": "The ground forces are estimated, not measured",
+    "forward_diverged": "The simulation does not follow the markers",
+    "forward_inconsistent_data": "The data are too inconsistent to simulate",
+    "forward_initial_state": "The simulation starts badly",
+    "forward_large_reserve": "The simulation needs large reserves",
+    "forward_model_too_weak": "The model is too weak for the motion",
+    "forward_not_checked": "There is no forward check",
+    "forward_solver": "The simulation's steps are too long",
+    "frames_skipped": "Some frames have no muscle forces",
+    "large_reserve": "The muscles of a joint are too weak",
+    "large_residual": "The forces do not fully explain the motion",
+    "marker_bias": "A marker is steadily off",
+    "marker_outlier": "A marker strays",
+    "marker_swap": "Two markers are swapped",
+    "markers_not_in_trial": "Some markers are not used",
+    "mass_centre_offset": "The trunk's mass centre seems misplaced",
+    "mass_mismatch": "The model's mass does not match the forces",
+    "missing_degree_of_freedom": "The model may lack a motion",
+    "missing_force": "A force seems to be missing",
+    "motion_unexplained": "Feet on level ground cannot produce the motion",
+    "muscles_doubtful": "Some muscle forces are doubtful",
+    "no_force_data": "There are no ground forces",
+    "off_plates": "A foot is off the force plates",
+    "plate_position_offset": "A force plate seems misplaced",
+    "plates_unused": "The force plates are not used",
+    "raised_foot": "A foot rests above the floor",
+    "smoothing_sensitive": "Some moments depend on the smoothing",
+    "too_short": "The trial is too short for moments",
+    "weakly_observed": "The markers barely show some angles",
+}
+
+
+def write_analysis_report(path: Path, title: str, results: TrialResults, subjects: Collection[str] = ()) -> None:
+    model, time = results.model, results.fit.time
+    worth = results.moments.valid * 1 + (any_along(np.isfinite(results.bands.angle), 1) if results.bands else 0)
+    frames = soundest(worth, range(len(time)), _MOST_FRAMES)
+    rows, excerpt = slice(frames.start, frames.stop), ""
+    if len(frames) < len(time):
+        excerpt = f" Of this long trial, {time[frames[0]]:g} to {time[frames[-1]]:g} s is shown; the tables hold all."
+    viewer = (
+        f"The fitted skeleton, the measured markers and the forces. An arrow of {ARROW_LENGTH:g} m is the body's "
+        "weight. Drag to "
+        "turn, "
+        f"hold Ctrl and scroll to zoom, and point at a marker for its name.{excerpt}"
+    )
+    sections = [
+        cycle_section(results),
+        *time_sections(results, rows, excerpt),
+        uncertainty_section(results),
+        marker_section(results),
+        force_section(results, rows, excerpt),
+        residual_section(results),
+        diagnosis_section(results),
+        reduction_section(results),
+        muscle_section(results, rows, excerpt),
+        control_section(results.control),
+        forward_section(model, results.forward, "optimal control" if results.control else "static optimisation"),
+        sensitivity_section(results),
+        Section("Motion in 3-D", viewer, scene=walking_scene(results, rows)),
+        scaling_section(results),
+    ]
+    subtitle = f"Model {model.name}, {model.total_mass:.1f} kg; from {time[0]:g} to {time[-1]:g} s"
+    write_page(
+        path,
+        results.summary,
+        title=title,
+        subtitle=subtitle,
+        facts=_facts(results),
+        sections=sections,
+        headings=_HEADINGS,
+        subjects=subjects,
+    )
+
+
+def _facts(results: TrialResults) -> list[Fact]:
+    metrics, moments = results.summary.metrics, results.moments
+    facts = [
+        Fact(
+            "Frames solved",
+            f"{metrics['frames_converged']} of {metrics['frames']}",
+            f"{metrics['frames_valid']} with all moments",
+        ),
+        Fact(
+            "Marker error",
+            f"{figure(metrics['marker_rms'], 1, 1000)} mm",
+            f"RMS; at most {figure(metrics['marker_max'], 0, 1000)} mm",
+        ),
+    ]
+    if results.estimated_forces:
+        facts.append(Fact("Ground forces", "Estimated", "and so are moments and powers"))
+    if found := results.residuals:
+        for name, unit, own in (("Residual force", "N", found.force), ("Residual moment", "N m", found.moment)):
+            facts.append(Fact(name, f"{own.rms:.1f} {unit}", f"RMS; usual mark {figure(own.mark)}"))
+    if results.forward:
+        facts.append(forward_fact(results.forward))
+    chosen = "by default" if results.estimated_forces else "from the data"
+    origin = chosen if metrics["cutoff_from_data"] else "as set"
+    return [*facts, Fact("Smoothing", f"{moments.cutoff:g} Hz", f"{moments.smoothing.capitalize()}, {origin}")]

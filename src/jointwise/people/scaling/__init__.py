@@ -1,0 +1,1 @@
+"""Fits a generic model's sizes and markers to a subject."""

@@ -1,0 +1,136 @@
+"""Runs a study: scales each subject once, then analyses its trials, and sums all up."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ...base.errors import InputError
+from ...io.text.files import PathLike, as_path
+from ...io.text.results_folder import ResultsFolder
+from ...io.text.spreadsheets import write_rows
+from ...report.summary import Summary, write_summary
+from .jobs import Job
+from .report import COLUMNS, TrialOutcome, ranked, study_summary, write_study_report
+from .store import read_record, sweep
+from .study_file import Study, Subject, read_study
+from .workers import run_here, run_on_cluster
+
+_FILES = ("study.csv", "report.html", "summary.json")
+_IN_THE_SCALED_MODEL = ("static", "markers", "mass", "scale")
+
+
+@dataclass(frozen=True, eq=False)
+class StudyRun:
+    """How each trial of a study ended."""
+
+    out: Path  # It holds study.csv, report.html and summary.json, and the folders `trials` and `models`.
+    trials: tuple[TrialOutcome, ...]  # Those most in need of a look first.
+    models: tuple[TrialOutcome, ...]  # Of the subjects that are scaled.
+    summary: Summary
+
+
+def run_study(
+    study: PathLike,
+    *,
+    scheduler: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    overwrite: bool = False,
+) -> StudyRun:
+    """Do what `jointwise batch` does. A trial that fails is reported in the result, and stops no other.
+
+    Args:
+        study: The TOML file.
+        scheduler: The address of a Dask scheduler whose workers see the same files. By default the local cores work.
+        progress: Called with the number of trials that have ended, and the number of all.
+        overwrite: Also replace files that jointwise did not write, or that were edited since.
+    """
+    plan = read_study(as_path(study))
+    folder = ResultsFolder(plan.out, _FILES, [plan.path], overwrite)
+    total = sum(len(subject.trials) for subject in plan.subjects)
+    if not total:
+        raise InputError("every trial is excluded, or is a static one", "Widen `trials`.", path=plan.path)
+    progress = progress or (lambda done, total: None)
+    progress(0, total)
+    trials: list[TrialOutcome] = []
+    models: list[TrialOutcome] = []
+    folder.withdraw(["summary.json", "report.html"])  # Their verdict is about trials that are about to be replaced.
+    with closing(_outcomes(plan, scheduler, overwrite)) as outcomes:
+        for outcome in outcomes:
+            (trials if outcome.trial else models).append(outcome)
+            progress(len(trials), total)
+    sweep(plan.out)
+    trials.sort(key=lambda own: (own.subject, own.trial))
+    models.sort(key=lambda own: own.subject)
+    summary = study_summary(plan.path, plan.content | {"out": str(plan.out)}, trials, models)
+    with folder.writing() as draft:
+        write_rows(draft / "study.csv", COLUMNS, _rows(trials, {own.subject: own for own in models}))
+        write_study_report(draft / "report.html", plan.out, summary, trials, models)
+        write_summary(draft / "summary.json", summary, plan.out)
+    return StudyRun(plan.out, tuple(ranked(trials)), tuple(models), summary)
+
+
+def _outcomes(plan: Study, scheduler: str | None, overwrite: bool) -> Generator[TrialOutcome, None, None]:
+    subjects, queue = {subject.name: subject for subject in plan.subjects if subject.trials}, deque[Job]()
+
+    started: dict[tuple[str, str], Job] = {}
+
+    def start(job: Job) -> Iterator[TrialOutcome]:
+        started[job.subject, job.trial] = job
+        if fault := job.sources[0].fault:
+            yield from end(job.failed("file_not_found", fault))
+        else:
+            queue.append(job)
+
+    def end(outcome: TrialOutcome) -> Iterator[TrialOutcome]:
+        job = started.pop((outcome.subject, outcome.trial))
+        if outcome.folder is None:
+            job.withdraw()
+        yield outcome
+        if not outcome.trial:
+            yield from start_trials(subjects[outcome.subject], outcome)
+
+    def start_trials(subject: Subject, scaling: TrialOutcome | None) -> Iterator[TrialOutcome]:
+        for trial in subject.trials:
+            job = Job(subject.name, trial.name, [trial], plan.out, overwrite)
+            if scaling is None:
+                yield from start(job)
+            elif scaling.folder:
+                own = {key: value for key, value in trial.settings.items() if key not in _IN_THE_SCALED_MODEL}
+                own["model"] = str(scaling.folder / "model.osim")
+                yield from start(replace(job, sources=[replace(trial, settings=own)]))
+            else:
+                job.withdraw()
+                yield job.failed("not_scaled", f"The subject could not be scaled: {scaling.findings[0].message}")
+
+    for subject in subjects.values():
+        yield from (
+            start(Job(subject.name, "", subject.scale_on, plan.out, overwrite))
+            if subject.scale_on
+            else start_trials(subject, None)
+        )
+    with closing(run_here(queue) if scheduler is None else run_on_cluster(queue, scheduler)) as outcomes:
+        for outcome in outcomes:
+            yield from end(outcome)
+
+
+def _rows(trials: list[TrialOutcome], models: dict[str, TrialOutcome]) -> Iterator[list[Any]]:
+    """Each trial's are read from its record in turn, so that memory does not grow with the study."""
+    for own in trials:
+        head = {
+            "subject": own.subject,
+            "trial": own.trial,
+            "verdict": own.verdict,
+            "findings": own.codes,
+            **own.figures,
+        }
+        head["scaling_findings"] = models[own.subject].codes if own.subject in models else ""
+        try:
+            rows = read_record(own.folder)["rows"] if own.folder else [{}]
+        except OSError:
+            remedy = "Give all workers the same folders as this machine, at the same paths."
+            raise InputError("results that a worker wrote are not here", remedy, path=own.folder) from None
+        for row in rows:
+            yield [(head | row).get(column, "") for column in COLUMNS]

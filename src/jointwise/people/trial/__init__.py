@@ -1,0 +1,1 @@
+"""A fitted trial, and all that is found from it."""

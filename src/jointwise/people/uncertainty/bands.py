@@ -1,0 +1,197 @@
+"""95% bands of angles and moments, and each source's share in them."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Integral
+
+import numpy as np
+
+from ...base.arrays import Floats, Indices, any_along, freeze, read_only
+from ...base.errors import InputError
+from ...base.findings import Finding, info
+from ...base.trial import ExternalForce, ExternalLoads, MarkerData
+from ...ik.markers.gain import LinearFit
+from ...ik.markers.noise import noise_covariance
+from ...ik.markers.result import MarkerFit, unsolved
+from ...ik.markers.uncertainty import FRAMES_AT_ONCE, judge_observability, noise_by_marker
+from ...model.model import Model
+from ..moments.net import JointMoments, forces_behind, frames_of, with_margin
+from .error_sources import ErrorSources
+from .monte_carlo import Sampler
+
+MOST_DRAWS, FEWEST_DRAWS, BUDGET = 100, 25, 250_000
+ANGLE_SOURCES = ("marker_noise", "marker_placement", "priors")
+MOMENT_SOURCES = ("marker_noise", "marker_placement", "segment_inertia", "plates", "smoothing")
+LEFT_OUT = "They leave out skin motion, errors in the model's form and scaling, and faults of the data."
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorBands:
+    """The truth lies within `angle` of the fit's q, and within `moment` of tau, 95% of the time. NaN is unknown."""
+
+    time: Floats  # (n_frames,), s
+    names: tuple[str, ...]  # Of the coordinates.
+    noise: dict[str, float]  # m, by marker: as given or estimated
+    weak_names: tuple[str, ...]  # These three as in `AngleUncertainty`.
+    prior_names: tuple[str, ...]
+    limit_names: tuple[str, ...]
+    draws: int  # Of each source.
+    findings: tuple[Finding, ...]
+    # Few frames of a long trial have bands, so only those are kept.
+    _rows: Indices = field(repr=False)
+    _angles: "_Spread" = field(repr=False)
+    _moments: "_Spread" = field(repr=False)
+
+    def __post_init__(self) -> None:
+        freeze(self)
+
+    @cached_property
+    def angle(self) -> Floats:
+        """(n_frames, nq), rad or m: half the band's width, from all sources."""
+        return self._in_all_frames(self._angles.width)
+
+    @cached_property
+    def moment(self) -> Floats:
+        """(n_frames, nv), N m or N."""
+        return self._in_all_frames(self._moments.width)
+
+    @cached_property
+    def angle_sigmas(self) -> dict[str, Floats]:
+        """By source: (n_frames, nq)."""
+        return {source: self._in_all_frames(sigma) for source, sigma in self._angles.sigmas.items()}
+
+    @cached_property
+    def moment_sigmas(self) -> dict[str, Floats]:
+        """By source: (n_frames, nv)."""
+        return {source: self._in_all_frames(sigma) for source, sigma in self._moments.sigmas.items()}
+
+    def _in_all_frames(self, values: Floats) -> Floats:
+        table = np.full((len(self.time), values.shape[1]), np.nan)
+        table[self._rows] = values
+        read_only(table)
+        return table
+
+    @property
+    def angle_shares(self) -> dict[str, Floats]:
+        """By source: (nq,), its share of each coordinate's variance over the trial."""
+        return self._angles.shares()
+
+    @property
+    def moment_shares(self) -> dict[str, Floats]:
+        """By source: (nv,)."""
+        return self._moments.shares()
+
+
+@dataclass(frozen=True, eq=False)
+class _Spread:
+    sigmas: dict[str, Floats]
+    factor: float  # From the standard deviation to half the band's width.
+
+    @property
+    def width(self) -> Floats:
+        return self.factor * np.sqrt(sum(sigma**2 for sigma in self.sigmas.values()))
+
+    def shares(self) -> dict[str, Floats]:
+        variances = {source: np.nansum(sigma**2, axis=0) for source, sigma in self.sigmas.items()}
+        with np.errstate(invalid="ignore"):
+            return {source: variance / sum(variances.values()) for source, variance in variances.items()}
+
+
+def error_bands(
+    model: Model,
+    markers: MarkerData,
+    fit: MarkerFit,
+    moments: JointMoments,
+    forces: ExternalLoads | Iterable[ExternalForce] = (),
+    sources: ErrorSources | None = None,
+    *,
+    draws: int | None = None,
+    seed: int = 0,
+    budget: int = BUDGET,
+    rows: slice = slice(None),
+) -> ErrorBands:
+    """95% bands for the angles of a fit and for the moments found from it, with each source's share.
+
+    They leave out skin motion, errors in the model's form and scaling, and faults of the data.
+
+    Args:
+        model: As given to `fit_markers`.
+        markers: Likewise.
+        fit: Its result.
+        moments: From `joint_moments`, on the same frames.
+        forces: As given to `joint_moments`.
+        sources: The sizes of the errors.
+        draws: Of each source; by default 100, or as few as 25 where the budget asks for it.
+        seed: The same seed gives the same bands.
+        budget: The most frames times draws. Beyond it only stretches spread over the trial get bands.
+        rows: The frames to return.
+    """
+    from scipy.special import stdtrit
+
+    linear, sources = LinearFit(model, markers, fit), sources or ErrorSources()
+    if not isinstance(moments, JointMoments) or moments.tau.shape != fit.q.shape:
+        raise InputError("the moments do not belong to the fit", "Pass what `joint_moments` gave for its time and q.")
+    if not isinstance(sources, ErrorSources):
+        raise InputError(f"sources is a {type(sources).__name__}", "Pass a jointwise.ErrorSources.")
+    for name, value, lowest in (("draws", 2 if draws is None else draws, 2), ("seed", seed, 0), ("budget", budget, 1)):
+        if isinstance(value, bool) or not isinstance(value, Integral) or value < lowest:
+            raise InputError(f"{name} is {value!r}", f"Give a whole number from {lowest}.")
+    wanted, forces = frames_of(fit.time, rows), forces_behind(model, moments, forces)
+    draws = draws or min(max(budget // len(wanted), FEWEST_DRAWS), MOST_DRAWS)
+    errors = noise_covariance(linear, markers, sources.marker_noise)
+    sampler = Sampler(linear, moments, forces, sources, errors, draws, seed)
+
+    pieces = math.ceil(len(wanted) / FRAMES_AT_ONCE)
+    affordable = pieces if len(wanted) * draws <= budget else max(budget // (draws * FRAMES_AT_ONCE), 1)
+    chosen = ((np.arange(affordable) + 0.5) * pieces / affordable).astype(int).tolist()
+    stretches = [wanted[piece * FRAMES_AT_ONCE : (piece + 1) * FRAMES_AT_ONCE] for piece in chosen]
+    done = np.concatenate([np.arange(stretch.start, stretch.stop) for stretch in stretches])
+    shape = (len(done), model.nv)
+    angles, torques = ({source: np.full(shape, np.nan) for source in own} for own in (ANGLE_SOURCES, MOMENT_SOURCES))
+    for n, stretch in enumerate(stretches):
+        span, inside = with_margin(fit.time, stretch, 1.5 / moments.cutoff)
+        for whole, variances in zip((angles, torques), sampler.variances(span), strict=True):
+            for source, variance in variances.items():
+                whole[source][n * FRAMES_AT_ONCE : (n + 1) * FRAMES_AT_ONCE] = np.sqrt(variance[inside].clip(0))
+    is_open = ~fit.determined[done] | unsolved(fit)[done, None]
+    bridged = any_along(~fit.determined[done] & ~linear.problem.undetermined & np.isfinite(fit.q[done]), 1)
+    for sigmas, unknown in ((angles, is_open), (torques, np.isnan(moments.tau[done]) | bridged[:, None])):
+        for sigma in sigmas.values():
+            sigma[unknown] = np.nan
+
+    noise, seen = noise_by_marker(fit, errors), judge_observability(linear, np.array(wanted))
+    findings = [*seen.findings, _describe(sources, noise, draws)]
+    if len(done) < len(wanted):
+        message = (
+            f"The trial is long, so only {len(done)} of its {len(wanted)} frames get bands, in stretches spread over "
+            "it. For more, analyse a part of it, or raise the budget."
+        )
+        findings.append(info("bands_partial", message, len(done), "frames"))
+    return ErrorBands(
+        fit.time[rows],
+        fit.coordinate_names,
+        noise,
+        seen.weak_names,
+        seen.prior_names,
+        seen.limit_names,
+        draws,
+        tuple(findings),
+        done - wanted.start,
+        _Spread(angles, stdtrit(1e9, 0.975)),
+        _Spread(torques, stdtrit(draws, 0.975)),  # Student's factor allows for a variance that comes from few draws.
+    )
+
+
+def _describe(sources: ErrorSources, noise: dict[str, float], draws: int) -> Finding:
+    typical = float(np.median([*noise.values()] or [0.0]))
+    message = (
+        f"The 95% bands allow for {typical * 1000:.2f} mm of marker noise"
+        f"{' (estimated)' * (sources.marker_noise is None)}, {sources.marker_placement * 1000:g} mm of marker "
+        f"placement, {sources.segment_inertia * 100:g}% of segment inertia, and {sources.plate_gain * 100:g}% and "
+        f"{sources.plate_position * 1000:g} mm at the plates, and for what smoothing takes from the forces. {LEFT_OUT}"
+    )
+    if sources.marker_noise is None and typical < 1e-4:
+        message += " The markers seem to be filtered already, which hides their noise: state it as marker_noise."
+    return info("bands", message, draws, "draws")

@@ -1,0 +1,70 @@
+"""The errors that the bands allow for, and random draws of those that last a whole trial."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...base.arrays import Floats
+from ...dynamics.loads import Load
+from ...ik.markers.noise import Noise, as_sigma
+from ...model.model import Model
+from ..lab.feet import up_direction
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorSources:
+    """Standard deviations of what is not known exactly. All but the noise are assumptions; 0 leaves one out.
+
+    Attributes:
+        marker_noise: m, on each axis, new in each frame; as `noise` in `angle_uncertainty`.
+        marker_placement: m, on each axis of its segment: how far a marker is from where the model has it.
+        segment_inertia: A share: of each segment's mass, of its radius of gyration, and, on each axis, the shift of
+            its mass centre over that radius. The total mass is kept.
+        plate_gain: A share: of each measured load.
+        plate_position: m, on each horizontal axis: of each measured load's centre of pressure.
+    """
+
+    marker_noise: Noise = None
+    marker_placement: float = 0.005
+    segment_inertia: float = 0.1
+    plate_gain: float = 0.01
+    plate_position: float = 0.003
+
+    def __post_init__(self) -> None:
+        for name in ("marker_placement", "plate_position"):
+            as_sigma(getattr(self, name), name, 0.1)
+        for name in ("segment_inertia", "plate_gain"):
+            as_sigma(getattr(self, name), name, 0.5, "as a fraction: 0.1 is 10%")
+
+
+def draw_inertias(model: Model, share: float, draws: int, rng: np.random.Generator) -> Floats:
+    """Changes of `model.inertial_parameters`, (10 bodies, draws). Each draw is a body that could exist."""
+    bodies = model._description.bodies
+    mass, center = np.array([body.mass for body in bodies]), np.array([body.center for body in bodies])
+    spread = np.array([body.inertia / body.mass if body.mass else 0 * body.inertia for body in bodies])
+    radius = np.sqrt(np.abs(np.trace(spread, axis1=1, axis2=2)) / 3)
+    numbers = share * rng.standard_normal((draws, len(bodies), 5))
+    masses = mass * np.exp(numbers[..., 0])
+    masses *= model.total_mass / np.maximum(masses.sum(axis=1, keepdims=True), 1e-300)
+    centers = center + radius[:, None] * numbers[..., 2:]
+    arms = np.sum(centers**2, axis=-1)[..., None, None] * np.eye(3) - centers[..., None] * centers[..., None, :]
+    inertia = spread * np.exp(2 * numbers[..., 1, None, None]) + arms
+    per_mass = np.concatenate([np.ones((draws, len(bodies), 1)), centers, inertia[..., *np.tril_indices(3)]], axis=-1)
+    return (masses[..., None] * per_mass - model.inertial_parameters).reshape(draws, -1).T
+
+
+def draw_plates(
+    model: Model, sources: ErrorSources, loads: int, draws: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """For each load: its gains, (draws, 1), and its shifts, (draws, 3)."""
+    up, numbers = up_direction(model), rng.standard_normal((loads, draws, 4))
+    level = np.eye(3) - np.outer(up, up)
+    return 1 + sources.plate_gain * numbers[..., :1], sources.plate_position * numbers[..., 1:] @ level
+
+
+def load_at(
+    load: Load, rows: slice | tuple[slice, None], gain: Floats | float = 1.0, shift: Floats | float = 0.0
+) -> Load:
+    """Some frames of one of `JointMoments.loads`, scaled and moved."""
+    force, torque = (gain * np.asarray(part)[rows] for part in (load.force, load.torque))
+    return Load(load.frame, force, torque, np.asarray(load.point) + shift)

@@ -1,1 +1,0 @@
-"""Robots' tasks: drives, paths, timing, checks and identification."""

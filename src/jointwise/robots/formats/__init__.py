@@ -1,0 +1,1 @@
+"""Targets, logs, joint limits and robot files."""

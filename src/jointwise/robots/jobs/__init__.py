@@ -1,0 +1,1 @@
+"""`jointwise plan`, `compare`, `fk` and `ik`, from files to files."""

@@ -1,0 +1,308 @@
+"""From a robot and tool poses to a checked trajectory with its torques."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...base.arrays import Floats
+from ...base.context import blaming
+from ...base.errors import InputError, ModelError, UnsupportedError, listing, suggestion
+from ...base.findings import Finding, Severity, info, warn
+from ...base.limits import limit_file
+from ...collision.scene import CollisionScene
+from ...io.text.files import PathLike, as_path
+from ...io.text.results_folder import ResultsFolder
+from ...kinematics.chains import Chain, chain_of
+from ...kinematics.poses import forward_kinematics
+from ...report.summary import summarize, with_findings, write_summary
+from ..formats.tables import Targets, read_targets
+from ..planning.detours import require_plain
+from ..planning.planner import TOLERANCE, plan_path
+from ..planning.result import PathFailure, PathPlan
+from ..planning.targets import MAX_TARGETS
+from ..planning.task import NEAR_ENOUGH, RADIANS_A_METRE
+from ..report.plan_page import write_plan_report
+from ..results.plan import Plan, overview, plan_metrics, write_trajectory
+from ..setup.robot import Robot
+from ..timing.checks import CheckStatus, check_trajectory
+from ..timing.demands import PARTS, slow_down
+from ..timing.feedback import check_feedback
+from ..timing.limits import Bounds, MotionLimits
+from ..timing.pacing import AIM
+from ..timing.paths import JointPath
+from ..timing.timing import Timing, fastest_trajectory, timed_trajectory
+from .plan_limits import settle_limits
+from .plan_refusals import require_checks
+from .plan_scene import build_plan_scene
+from .plan_settings import gather_plan_settings
+from .poses import refuse_millimetres
+from .robot_setup import set_up_robot
+
+OUTPUTS = ("report.html", "summary.json", "trajectory.csv")
+MAX_ROWS = 20_000_000  # Of trajectory.csv.
+_NEAR_SINGULAR = 1000.0  # A condition number.
+_MANY_STOPS = 20
+_LITTLE_ROOM = 0.001  # m
+_SLIGHTLY_SLOWER = 1.002
+_OUT_OF_REACH = ("target_unreachable", "path_unreachable", "path_joint_limit")
+
+
+def plan(
+    robot: PathLike,
+    targets: PathLike,
+    *,
+    out: PathLike | None = None,
+    config: PathLike | Mapping[str, Any] | None = None,
+    progress: Callable[[str], None] | None = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> Plan:
+    """Do what `jointwise plan` does. Check `success`.
+
+    Args:
+        robot: A URDF, xacro or MJCF file, or a robot file (.toml) such as `compare` writes.
+        targets: A CSV file with the columns x y z qx qy qz qw, and perhaps time.
+        out: The folder for the results. None writes nothing.
+        config: A TOML file, an earlier summary.json, or a mapping of settings. docs/plan.md lists them.
+        progress: Called with a few words as each step begins.
+        overwrite: Also replace files in `out` that jointwise did not write, or that were edited since.
+        settings: Single settings, such as `frame`, `linear`, `max_acceleration` and `payload`, over the config.
+    """
+    progress = progress or (lambda step: None)
+    progress("Reading the files")
+    given, own, file = gather_plan_settings(config, settings)
+    setup, read = set_up_robot(robot, given, file, own["max_acceleration"], arm_alone=True), read_targets(targets)
+    limit_file(read.table.path, "targets", len(read.poses), MAX_TARGETS, "Split the task.")
+    findings = [*setup.robot.findings, *read.table.findings, *_settle_match(own, read)]
+    chain = chain_of(require_plain(setup.robot.model), setup.robot.frame, own["match"], own["axis"])
+    refuse_millimetres(chain, read.poses, read.table)
+    with blaming(file):
+        arm, limits, assumptions = settle_limits(setup.robot, setup.description, chain.moving, own)
+    findings += require_checks(replace(setup, robot=arm), chain.moving, read, own)
+    with blaming(file):
+        scene, notes = build_plan_scene(arm, setup.description, chain.moving, own)
+        start = _start(chain, own["start"])
+    others = [file, own["srdf"], own["joint_limits"], *(entry.get("mesh") for entry in own["obstacles"])]
+    inputs = [*setup.inputs, read.table.path, *map(Path, filter(None, others))]
+    folder = None if out is None else ResultsFolder(as_path(out), OUTPUTS, inputs, overwrite)
+
+    progress("Choosing the path")
+    times = None if own["times"] == "ignore" else read.time
+    path, remarks = _path(arm, read, start, times, scene, own)
+    summary = summarize(inputs, setup.settings | own, {}, [*findings, *assumptions, *notes, *remarks])
+    result = Plan(summary, arm, scene, read.poses, path, path.failure)
+    if path.success:
+        progress("Timing it")
+        result = _timed(_with(result, *_path_findings(result, own, times)), limits, own)
+    if result.trajectory:
+        if folder and result.trajectory.duration * own["rate"] > MAX_ROWS:
+            raise InputError(
+                f"the motion takes {result.trajectory.duration:.4g} s, which is over {MAX_ROWS:,} rows at "
+                f"{own['rate']:g} Hz",
+                "Lower the setting rate, or check the units of the times and limits.",
+            )
+        progress("Checking it")
+        result = _checked(result, limits, own)
+    if result.success and own["feedback"]:
+        progress("Simulating it")
+        with blaming(file):
+            result = _simulated(result, own["feedback"])
+    if failure := result.failure:
+        row = math.ceil(failure.target - 1e-6)
+        place = f" ({read.table.path.name}, line {read.table.lines[row]}.)" if row >= 0 else ""
+        result = _with(
+            result, Finding(failure.code, Severity.FAIL, failure.message + place, failure.target + 1, "target")
+        )
+    result = replace(result, summary=replace(result.summary, metrics=plan_metrics(result)))
+    if folder:
+        progress("Writing the results")
+        _write(folder, result, read.table.path.name)
+    return result
+
+
+def _with(result: Plan, *findings: Finding, **changes: Any) -> Plan:
+    return replace(result, summary=with_findings(result.summary, findings), **changes)
+
+
+def _settle_match(own: dict[str, Any], read: Targets) -> list[Finding]:
+    if not read.has_rotations and own["match"] not in (None, "position"):
+        raise read.table.error(f"matching the {own['match']} needs rotations", "Add the columns qx qy qz qw.")
+    is_guess = not (read.has_rotations or own["match"])
+    own["match"] = own["match"] or ("pose" if read.has_rotations else "position")
+    message = "The targets have no rotations, so the tool's orientation is left free."
+    return [warn("position_only", message)] * is_guess
+
+
+def _start(chain: Chain, given: list[float] | dict[str, float] | None) -> Floats | None:
+    """From values by name, or in order: one for each coordinate, or for each of those that move the tool."""
+    if given is None:
+        return None
+    model = require_plain(chain.model)
+    q, names = np.clip(model.default_q, model.lower, model.upper), model.coordinate_names
+    arm = [names[at] for at in sorted(chain.moving)]
+    if isinstance(given, list):
+        if len(given) not in (len(arm), model.nq):
+            raise InputError(f"the start has {len(given)} numbers", f"Give one for each of {listing(arm, 50)}.")
+        given = dict(zip(names if len(given) == model.nq else arm, given, strict=True))
+    for name, value in given.items():
+        if name not in names:
+            raise InputError(f"the start names {name!r}, which is no coordinate", suggestion(name, names))
+        q[names.index(name)] = value
+    if missing := [name for name in arm if name not in given]:
+        raise InputError(f"the start has no value for {listing(missing)}", "Give each joint that moves the tool.")
+    return q
+
+
+def _path(
+    robot: Robot,
+    read: Targets,
+    start: Floats | None,
+    times: Floats | None,
+    scene: CollisionScene | None,
+    own: dict[str, Any],
+) -> tuple[PathPlan, list[Finding]]:
+    """Targets that only their rounding takes out of reach widen the default tolerance, which is entered in `own`."""
+    options = {key: own[key] for key in ("linear", "blend", "stop", "clearance", "match", "axis", "seed")}
+    attempt = partial(plan_path, robot, read.poses, start=start, times=times, scene=scene, **options)
+    findings, wider = [], 0.0 if own["tolerance"] else read.rounding / NEAR_ENOUGH
+    own["tolerance"] = own["tolerance"] or TOLERANCE
+    path = attempt(tolerance=own["tolerance"])
+    is_missed = path.failure and path.failure.code in _OUT_OF_REACH and wider > TOLERANCE
+    if is_missed and (again := attempt(tolerance=wider)).success:
+        path, own["tolerance"] = again, wider
+        message = f"The targets can be met only to within {wider:.2g} m, as they are rounded. That is the tolerance."
+        findings.append(info("targets_rounded", message, wider, "m"))
+    if start is not None and (moved := np.abs(start - np.clip(start, robot.model.lower, robot.model.upper)).max()):
+        message = f"The start is {moved:.2g} beyond a joint limit, which is rounding or noise. It is put on the limit."
+        findings.append(info("start_at_limit", message, float(moved)))
+    return path, findings
+
+
+def _path_findings(result: Plan, own: dict[str, Any], times: Floats | None) -> list[Finding]:
+    findings, path = [], result.path
+    assert path.path
+    if not np.ptp(path.path.waypoints, axis=0).any():
+        message = "All the targets are one pose, so the arm only holds it. For a motion, give more, or another --start."
+        findings.append(warn("no_motion", message))
+    elif own["start"] is None:
+        message = (
+            "No start is given, so the motion begins at the first target, on the branch that suits the whole path."
+        )
+        findings.append(info("start_chosen", message))
+    if len(path.detours):
+        reached = listing(map(str, path.detours + 1))
+        message = f"The straight move would collide, or nearly, so the arm goes round, on its way to target {reached}."
+        findings.append(info("detours", message, len(path.detours)))
+    stops = len(path.path.stops) - 2
+    if own["linear"] and stops > (_MANY_STOPS if times is None else 0) and not (own["blend"] or own["stop"]):
+        message = (
+            f"The tool stops at {stops} corners. With a blend, or a wider tolerance, it would pass them in motion."
+        )
+        findings.append(info("many_stops", message, stops))
+    if times is not None and times[0] and (own["start"] is None or path.s[0] == 0):
+        findings.append(info("time_shifted", f"The first target's time, {times[0]:g} s, is time 0 of the trajectory."))
+    return findings
+
+
+def _fastest(robot: Robot, path: JointPath, limits: MotionLimits, has_jerk_limit: bool) -> Timing:
+    """A jerk limit makes timing several times slower, and one that is only assumed is often kept anyway."""
+    if not has_jerk_limit:
+        timing = fastest_trajectory(robot, path, replace(limits, jerk=None))
+        if not timing.trajectory:
+            return timing
+        bounds = Bounds(robot, limits)
+        bounds.active = {"jerk": bounds.stated["jerk"]}
+        if (factor := slow_down(bounds, path._curve, timing.trajectory._law, PARTS, AIM)) < _SLIGHTLY_SLOWER:
+            return replace(timing, trajectory=timing.trajectory.slowed(factor))
+    return fastest_trajectory(robot, path, limits)
+
+
+def _timed(result: Plan, limits: MotionLimits, own: dict[str, Any]) -> Plan:
+    robot, path = result.robot, result.path
+    assert path.path
+    if path.times is None:
+        timing = _fastest(robot, path.path, limits, own["max_jerk"] is not None)
+    else:
+        timing = timed_trajectory(robot, path.path, path.times, limits)
+    if overload := timing.overload:
+        carried = f" with the payload of {robot.payload.mass:g} kg" if robot.payload else ""
+        cause = (
+            f"The load is too heavy: to hold the arm still{carried}, "
+            f"{repr(overload.joint) if overload.joint else 'the bus'} "
+            f"needs a {overload.limit.replace('_', ' ')} of {overload.needed:.4g}, and its limit is "
+            f"{overload.available:.4g}."
+        )
+        position = forward_kinematics(robot.model, overload.q, robot.frame)[:3, 3]
+        return replace(result, failure=PathFailure("cannot_hold", path.place(overload.s), cause, position, overload.q))
+    trajectory, findings = timing.trajectory, timing.findings
+    if trajectory and not timing.success and own["times"] == "stretch":
+        message = f"The given times are too short for the limits, and are stretched by {timing.slow_down:.4g}."
+        trajectory, findings = (
+            trajectory.slowed(timing.slow_down),
+            (warn("times_stretched", message, timing.slow_down),),
+        )
+    return _with(result, *findings, trajectory=trajectory, slow_down=timing.slow_down)
+
+
+def _checked(result: Plan, limits: MotionLimits, own: dict[str, Any]) -> Plan:
+    assert result.trajectory
+    box = {"lower": [-math.inf] * 3, "upper": [math.inf] * 3} | (own["workspace"] or {})
+    checks = check_trajectory(
+        result.trajectory,
+        limits,
+        scene=result.scene,
+        workspace=[box["lower"], box["upper"]],
+        reference=result.path.tool_poses if own["linear"] else None,
+        position_tolerance=own["tolerance"],
+        orientation_tolerance=RADIANS_A_METRE * own["tolerance"],
+        **{key: own[key] for key in ("clearance", "max_condition", "match", "axis")},
+    )
+    result, findings = replace(result, checks=checks), []
+    for check in checks.values():
+        message = check.message + ("" if math.isnan(check.time) else f" That is {result._place_at(check.time)}.")
+        if check.status is CheckStatus.FAILED:
+            findings.append(Finding(f"{check.name}_limit", Severity.FAIL, message, check.value, check.unit or None))
+        elif check.status is CheckStatus.NOT_CHECKED and check.name == "torque":
+            findings.append(warn("torque_not_checked", check.message))
+        elif check.name == "clearance" and not own["clearance"] and check.value < _LITTLE_ROOM:
+            message = (
+                f"There is only {1000 * check.value:.2g} mm between {check.joint} at {check.time:.3f} s, "
+                f"{result._place_at(check.time)}. The setting clearance asks for more."
+            )
+            findings.append(warn("little_room", message, check.value, "m"))
+        elif check.name == "singularity" and own["max_condition"] is None and check.value > _NEAR_SINGULAR:
+            message = (
+                f"The arm is at or near a singularity at {check.time:.3f} s, {result._place_at(check.time)}: the "
+                f"Jacobian's condition number reaches {check.value:.3g}. "
+            )
+            if own["linear"]:
+                findings.append(
+                    warn("near_singularity", message + "A controller that follows lines by itself may stop there.")
+                )
+            else:
+                findings.append(info("near_singularity", message + "That does no harm to a move in joint space."))
+    return _with(result, *findings)
+
+
+def _simulated(result: Plan, options: Mapping[str, Any]) -> Plan:
+    assert result.trajectory
+    motion = overview(result.trajectory)
+    try:
+        feedback = check_feedback(result.robot, motion.time, motion.q, motion.v, motion.a, **options)
+    except (ModelError, UnsupportedError) as error:
+        return _with(result, info("feedback_not_checked", f"Tracking is not simulated: {error.cause}."))
+    return _with(result, *feedback.findings, feedback=feedback)
+
+
+def _write(folder: ResultsFolder, result: Plan, title: str) -> None:
+    """A trajectory that fails a check is not written, so that nobody runs it."""
+    with folder.writing() as draft:
+        if result.trajectory and result.success:
+            write_trajectory(draft / "trajectory.csv", result.trajectory, result.summary.settings["rate"])
+        write_plan_report(draft / "report.html", title, result)
+        write_summary(draft / "summary.json", result.summary, folder.path)

@@ -1,0 +1,1 @@
+"""Comparison, calibration and identification from what a robot recorded."""

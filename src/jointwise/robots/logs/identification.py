@@ -1,0 +1,151 @@
+"""From a log to a robot that predicts it, scored on data that the fit has not seen."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...base.errors import listing, require_choice
+from ...base.findings import Finding, info, warn
+from ...model.model import Model
+from ...numerics.averages import rms
+from ..setup.robot import Robot, as_robot
+from .comparison import TorqueComparison, compare_rows
+from .estimation import Estimation, Parameter, can_carry
+from .log import RobotLog, require_log
+from .samples import Samples, is_by_current, predicted, take_samples
+
+CHOICES = ("drives", "payload", "all")
+_POOR = 0.2  # A relative error above this is not that of a model to plan with.
+_NARROW = 0.25  # rad or m: within so small a range, torque offsets can stand in for any wrong mass.
+_PAYLOAD_GAIN = 0.8  # A payload that was not asked for must cut the error to this share.
+
+
+@dataclass(frozen=True, eq=False)
+class Identification:
+    """A model fitted to a log, its parameters, and its score on data left out of the fit."""
+
+    robot: Robot  # Fitted to the whole log.
+    what: str  # "drives", "payload" or "all"
+    parameters: tuple[Parameter, ...]
+    before: TorqueComparison  # The given robot, on the data that was left out.
+    after: TorqueComparison  # A robot that was fitted without that data, on it.
+    findings: tuple[Finding, ...]
+
+    @property
+    def undetermined(self) -> tuple[Parameter, ...]:
+        """What the log cannot identify."""
+        return tuple(parameter for parameter in self.parameters if not parameter.determined)
+
+
+def identify(
+    robot: Robot | Model,
+    log: RobotLog,
+    what: str | None = None,
+    *,
+    validate: RobotLog | None = None,
+    cutoff: float | None = None,
+    delay: float = 0.0,
+) -> Identification:
+    """Fit a robot to a log's torques. No friction or rotor inertia comes out negative, and no inertia impossible.
+
+    Args:
+        what: "drives" fits friction by direction, rotor inertia and torque offsets; "payload" those and the payload;
+            "all" the drives and every link. None is "all" if links have no mass, "payload" if that clearly helps,
+            and else "drives".
+        validate: The log to score on. Without one, a fit to the first two thirds is scored on the last third.
+        cutoff: Hz, as for `compare_torques`.
+        delay: s, likewise.
+    """
+    robot = as_robot(robot)
+    for own in filter(None, (log, validate)):
+        require_log(robot.model, own)
+    if what is not None:
+        require_choice(what, CHOICES, "choice of what to identify")
+    elif robot.model._massless:
+        what = "all"
+    cutoff = common_cutoff(log, validate) if cutoff is None else cutoff
+    samples, by_current = take_samples(robot, log, log._motion(cutoff), delay), is_by_current(log)
+
+    def fit(what: str, samples: Samples) -> tuple[Robot, list[Parameter]]:
+        # Unless it changes, a payload is one body with the link that holds it.
+        has_payload = what == "payload" or (what == "all" and np.ptp(np.nan_to_num(samples.carried)) > 0)
+        parts = {"drives", *["payload"] * bool(has_payload), *["links"] * (what == "all")}
+        return Estimation(robot, samples, by_current, parts).solve()
+
+    def error(fitted: Robot) -> float:
+        difference = samples.measured - predicted(fitted, samples, by_current)
+        return float(rms(log._motion(cutoff).filtered(samples.time, difference), None))
+
+    fitted, parameters = fit(what or "drives", samples)
+    if what is None:
+        what = "drives"
+        if can_carry(robot):
+            loaded, more = fit("payload", samples)
+            if error(loaded) < _PAYLOAD_GAIN * error(fitted) and _entry(more, "payload", "mass").determined:
+                what, fitted, parameters = "payload", loaded, more
+
+    if validate:
+        motion = validate._motion(cutoff)
+        left_out, blind = (validate, motion, take_samples(robot, validate, motion, delay), slice(None)), fitted
+    else:
+        usable = np.flatnonzero(~np.isnan(samples.measured).all(axis=1))
+        split = int(usable[2 * len(usable) // 3])
+        left_out = (log, log._motion(cutoff), samples, slice(split, None))
+        blind = fit(what, samples.rows(slice(split)))[0]
+    before, after = compare_rows(robot, *left_out), compare_rows(blind, *left_out)
+    findings = tuple(_findings(robot.drives.names, what, parameters, before, after))
+    ranges = np.nanmax(samples.q, axis=0) - np.nanmin(samples.q, axis=0)
+    if (ranges <= np.minimum(_NARROW, 0.1 * (robot.model.upper - robot.model.lower))).all():
+        message = "The arm hardly moves, so the fit holds near this pose alone. Record a wide motion of every joint."
+        findings += (warn("poor_fit", message),)
+    return Identification(fitted, what, tuple(parameters), before, after, findings)
+
+
+def common_cutoff(log: RobotLog, other: RobotLog | None) -> float:
+    """High enough for the motion of both logs, as far as their rates allow."""
+    motions = [own._motion(None) for own in filter(None, (log, other))]
+    return min(max(own.cutoff for own in motions), *(float(f"{0.4 / own.step:.2g}") for own in motions))
+
+
+def _entry(parameters: list[Parameter], owner: str, name: str) -> Parameter:
+    return next(own for own in parameters if (own.owner, own.name) == (owner, name))
+
+
+def _findings(
+    names: tuple[str, ...], what: str, parameters: list[Parameter], before: TorqueComparison, after: TorqueComparison
+) -> Iterator[Finding]:
+    if unknown := [own for own in parameters if not own.determined]:
+        message = (
+            f"The log cannot identify {len(unknown)} of {len(parameters)} parameters, or only in combination: "
+            f"{listing((f'{own.name} of {own.owner}' for own in unknown), 6)}. Their values lean on the description."
+        )
+        yield info("not_identifiable", message, len(unknown))
+    if what == "payload":
+        mass = _entry(parameters, "payload", "mass")
+        message = f"The payload is {mass.value:.4g} kg, with a standard error of {mass.standard_error:.2g} kg."
+        doubt = " The log does not determine it: move the arm through more poses." * (not mass.determined)
+        yield (warn if doubt else info)("payload_identified", message + doubt, mass.value, "kg")
+    old, new = before.relative_error, after.relative_error
+    if new < 0.8 * old and old > 0.03:
+        message = f"The given model errs by {old:.1%} and the fitted one by {new:.1%}. Use the fitted one."
+        yield info("model_improved", message, old)
+    if new > 1.1 * old + 0.01:
+        message = (
+            f"On data left out of the fit, the fitted model errs by {new:.1%} and the given one by only {old:.1%}. "
+            "Record a motion that covers more poses and speeds, or identify less."
+        )
+        yield warn("fit_is_worse", message, new)
+    advice = " Or identify all, in case the links are at fault." * (what != "all")
+    if new > _POOR:
+        message = (
+            f"The fitted model still errs by {new:.0%} on data left out of the fit, so do not plan with it. Check "
+            "the log."
+        )
+        yield warn("poor_fit", message + advice, new)
+    elif (poor := (after.rms_error > 0.7 * (size := rms(after.measured))) & (size > 0.02 * np.nanmax(size))).any():
+        message = (
+            f"The fitted model explains little of the torque at {listing(np.array(names)[poor])}. Check its sign, and "
+            "whether its motor is coupled to another joint."
+        )
+        yield warn("poor_fit", message + advice, float((after.rms_error / size)[poor].max()))

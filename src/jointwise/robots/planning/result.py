@@ -1,0 +1,78 @@
+"""What `plan_path` returns."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...base.arrays import Floats, Indices, as_floats
+from ..timing.paths import JointPath
+from .lines import ToolLines
+
+
+@dataclass(frozen=True, eq=False)
+class PathFailure:
+    """Where and why a path breaks. docs/plan.md lists the codes."""
+
+    code: str
+    target: float  # An index into the targets: 2.4 is 40% of the way from 2 to 3, and -1 is the start.
+    cause: str  # Whole sentences.
+    position: Floats  # (3,), m: the tool's place there
+    q: Floats  # (nq,): the configuration that came nearest
+
+    @property
+    def message(self) -> str:
+        """The place and the cause. It counts targets from 1."""
+        x, y, z = np.round(self.position, 3) + 0.0
+        return (
+            f"{describe_place(self.target).capitalize()}, with the tool at ({x:g}, {y:g}, {z:g}) m: "
+            f"{self.cause[0].lower()}{self.cause[1:]}"
+        )
+
+
+def describe_place(target: float) -> str:
+    first, share = int(target // 1), target % 1
+    if (off := abs(target - round(target))) < 0.005:
+        return ("at " if off < 1e-6 else "next to ") + (
+            "the start" if round(target) < 0 else f"target {round(target) + 1}"
+        )
+    return f"at {share:.0%} of the way from {'the start' if first < 0 else f'target {first + 1}'} to target {first + 2}"
+
+
+@dataclass(frozen=True, eq=False)
+class BranchChoice:
+    """The candidates at a target where the branch could be chosen."""
+
+    target: int
+    q: Floats  # (k, nq): the chosen one, and then the others from good to bad
+    extra_cost: Floats  # (k,), s: what the best whole path through each costs beyond the chosen; infinite if none
+    reasons: tuple[str, ...]  # Why there is none; otherwise "".
+
+
+@dataclass(frozen=True, eq=False)
+class PathPlan:
+    """With a failure, the path is None and the arrays are empty."""
+
+    path: JointPath | None
+    failure: PathFailure | None
+    s: Floats  # (targets,): the path's parameter at each. At a blended corner it is that of the blend's middle.
+    times: Floats | None  # For `timed_trajectory`, if times were given: one a waypoint, and NaN where there is none.
+    choices: tuple[BranchChoice, ...]
+    detours: Indices  # The targets that are reached by a way round an obstacle.
+    _lines: tuple[ToolLines, Floats] | None = field(default=None, repr=False)  # With each waypoint's u on them.
+
+    @property
+    def success(self) -> bool:
+        return self.failure is None
+
+    def place(self, s: float) -> float:
+        """A value of the path's parameter as a fractional index into the targets, where the start is -1."""
+        return float(np.interp(s, np.append(0, self.s), np.arange(-1, len(self.s))))
+
+    def tool_poses(self, s: ArrayLike) -> Floats:
+        """The poses on the lines, (..., 4, 4), as `check_trajectory` takes for its reference. NaN for joint moves."""
+        s = as_floats(s, "s")
+        if self._lines is None or self.path is None:
+            return np.full((*s.shape, 4, 4), np.nan)
+        lines, u = self._lines
+        return lines(np.interp(s.ravel(), self.path.s, u)).reshape(*s.shape, 4, 4)

@@ -1,0 +1,1 @@
+"""What `plan` and `compare` return."""

@@ -1,0 +1,1 @@
+"""Paths in joint space, their timing, and the checks of a trajectory."""

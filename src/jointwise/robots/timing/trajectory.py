@@ -1,0 +1,86 @@
+"""A path with its timing."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...base.arrays import Floats, as_floats, freeze, read_only, require_finite
+from ...base.engine import core
+from ...base.errors import InputError
+from ..setup.robot import Robot
+from ..setup.torques import joint_torques
+from .laws import Law
+from .paths import Curve, JointPath
+
+MOST_SAMPLES = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """Samples of a trajectory."""
+
+    time: Floats  # (...), s
+    s: Floats  # (...): the path's parameter
+    q: Floats  # (..., nq), as are the next three
+    v: Floats
+    a: Floats
+    jerk: Floats
+    _robot: Robot = field(repr=False)
+
+    def __post_init__(self) -> None:
+        freeze(self)
+
+    @cached_property
+    def tau(self) -> Floats:
+        """(..., nv): `joint_torques`, with friction, rotors, payload and loads."""
+        return joint_torques(self._robot, self.q, self.v, self.a)
+
+
+def follow(curve: Curve, law: Law, time: Floats) -> tuple[Floats, Floats]:
+    """s, (n,), and q with its first three time derivatives, (4, n, nq)."""
+    return core.follow(curve.breaks, curve.pieces, law.knots, law.pieces, time)
+
+
+class Trajectory:
+    """A motion from time 0, with continuous acceleration. Get one from `fastest_trajectory` or `timed_trajectory`.
+
+    Attributes:
+        robot, path: What moves, and along what.
+        duration: s.
+        waypoint_times: (n,), s: when each of the path's waypoints is passed.
+    """
+
+    def __init__(self, robot: Robot, path: JointPath, law: Law, waypoint_times: Floats) -> None:
+        self.robot, self.path, self._law, self.waypoint_times = robot, path, law, waypoint_times
+        self.duration = law.duration
+        read_only(waypoint_times)
+
+    def at(self, time: ArrayLike) -> Motion:
+        """The motion at times of any shape. Before its start and after its end the robot holds still."""
+        time = require_finite(as_floats(time, "time"), "time").copy()
+        flat = time.ravel()
+        s, rates = follow(self.path._curve, self._law, np.clip(flat, 0.0, self.duration))
+        rates[1:, (flat < 0) | (flat >= self.duration)] = 0.0
+        q, v, a, jerk = rates.reshape(4, *time.shape, rates.shape[-1])
+        return Motion(time, s.reshape(time.shape), q, v, a, jerk, self.robot)
+
+    def sample(self, rate: float = 1000.0) -> Motion:
+        """The motion at `rate` samples a second, up to the first sample at or after its end."""
+        if not 0 < rate * self.duration <= MOST_SAMPLES:
+            raise InputError(
+                f"{self.duration:g} s cannot be sampled at {rate:g} Hz",
+                f"Give a rate above 0 that makes at most {MOST_SAMPLES:,} samples, or use `at` part by part.",
+            )
+        return self.at(np.arange(math.ceil(rate * self.duration - 1e-9) + 1) / rate)
+
+    def slowed(self, factor: float) -> "Trajectory":
+        """The same motion, taking `factor` times as long."""
+        if not 0 < factor < math.inf:
+            raise InputError(f"the factor is {factor:g}", "Give a finite number above 0.")
+        return Trajectory(self.robot, self.path, self._law.slowed(factor), self.waypoint_times * factor)
+
+    def __repr__(self) -> str:
+        return f"<Trajectory of {self.duration:.4g} s through {len(self.path.s)} waypoints>"
