@@ -6,7 +6,8 @@
 namespace jw {
 namespace {
 
-using TaskRow = std::tuple<int, std::array<double, 6>, bool>;       // frame or -1, weights, in the target's axes
+using Kind = ServoProblem::Kind;
+using TaskRow = std::tuple<Kind, int, Numbers, bool>;               // kind, frame, weights, in the target's axes
 using LimitRow = std::tuple<double, double, double, double, bool>;  // lower, upper, velocity, acceleration, locked
 
 // A step holds the GIL throughout. That lets threads share this, and spares a control loop the wait to get it back.
@@ -19,10 +20,9 @@ void build_servo(BoundSolver* self, const Tree& tree, const std::vector<TaskRow>
                  const std::vector<LimitRow>& limit_rows, double dt, double mass, const Triple& fixed_moment,
                  bool keeps_direction, const CollisionScene* scene, const Numbers& clearances) {
   std::vector<ServoProblem::Task> tasks;
-  for (const auto& [frame, weights, in_target_axes] : task_rows) {
-    require(frame >= 0 || tasks.size() + 1 == task_rows.size(), "the mass centre must be the last task");
-    tasks.push_back(
-        {frame < 0 ? Frame{0, Pose<double>::identity()} : frame_at(tree, frame), weights, in_target_axes, frame < 0});
+  for (const auto& [kind, frame, weights, in_target_axes] : task_rows) {
+    const Frame placed = kind == Kind::kFrame ? frame_at(tree, frame) : Frame{0, Pose<double>::identity()};
+    tasks.push_back({kind, placed, weights, in_target_axes});
   }
   std::vector<JointLimits> limits;
   for (const auto& [lower, upper, speed, acceleration, is_locked] : limit_rows) {
@@ -67,22 +67,22 @@ nb::object copied(const std::vector<T>& values, int type) {
 
 // An argument that is not given is None.
 nb::object step(BoundSolver& self, nb::handle q_in, nb::handle v_in, nb::handle targets_in, nb::handle twists_in,
-                nb::handle centre_in, nb::handle posture_in, nb::handle constraints_in) {
+                nb::handle centre_in, nb::handle posture_in, nb::handle constraints_in, nb::handle given_in) {
   DifferentialSolver& servo = self.servo;
   const Tree& tree = servo.problem.tree;
-  const int tasks = count_of(servo.problem.tasks), frames = tasks - servo.problem.tasks.back().is_mass_centre;
+  const int tasks = count_of(servo.problem.tasks), frames = servo.problem.frames;
   const Array q = checked(q_in, "q", tree.nq), v = checked(v_in, "v", tree.nv);
   check_quaternions(tree, q.data());
-  ServoRequest request{q.data(), v.data(), self.targets.data(), !targets_in.is_none(), {}, {}, 0, {}, {}, {}};
-  Array targets, twists, centre, posture, matrix, lower, upper;
+  ServoRequest request{q.data(), v.data(), self.targets.data(), !targets_in.is_none(), {}, {}, 0, {}, {}, {}, {}};
+  Array targets, twists, centre, posture, matrix, lower, upper, given_error, given_jacobian;
   require(request.has_poses || !twists_in.is_none() || frames == 0,
           "the step has no targets and no twists. Give either, or both");
-  require(centre_in.is_none() == (frames == tasks),
+  require(centre_in.is_none() != servo.problem.has_mass_centre,
           "center_of_mass and center_of_mass_weight go together. Give the first to each step and the second to "
           "DifferentialIK, or neither");
   if (request.has_poses && frames > 0) targets = for_each_frame(targets_in, "targets", frames, 4, 4);
   if (!twists_in.is_none()) twists = for_each_frame(twists_in, "twists", frames, 6), request.twists = twists.data();
-  if (frames < tasks) centre = checked(centre_in, "center_of_mass", 3);
+  if (servo.problem.has_mass_centre) centre = checked(centre_in, "center_of_mass", 3);
   if (!posture_in.is_none()) {
     posture = checked(posture_in, "posture", tree.nq), request.posture = posture.data();
     check_quaternions(tree, request.posture);
@@ -98,6 +98,12 @@ nb::object step(BoundSolver& self, nb::handle q_in, nb::handle v_in, nb::handle 
     request.matrix = matrix.data(), request.lower = lower.data(), request.upper = upper.data();
     servo.reserve(rows);
   }
+  if (const int rows = servo.problem.given_rows) {
+    given_error = checked(given_in[0], "a task's error", rows), given_jacobian = Array(given_in[1], "jacobian");
+    given_jacobian.require_shape({rows, tree.nv}, "jacobian");
+    require_moderate(given_jacobian, rows * tree.nv, "a task's Jacobian");
+    request.given = {q.data(), given_error.data(), given_jacobian.data()};
+  }
   const Array next_q({}, {tree.nq}), errors({}, {2, tasks});
 
   // No Python runs from here until the results are copied, so no other thread can get in.
@@ -105,7 +111,7 @@ nb::object step(BoundSolver& self, nb::handle q_in, nb::handle v_in, nb::handle 
     const char* const fault = read_pose(targets.data() + 16 * t, self.targets[t]);
     if (fault) throw InputError("targets[" + std::to_string(t) + "] " + fault);
   }
-  if (frames < tasks) self.targets.back().p = Vec3<double>::load(centre.data());
+  if (servo.problem.has_mass_centre) self.targets[frames].p = Vec3<double>::load(centre.data());
   const StepStatus status = servo.step(request, next_q.data());
   for (int t = 0; t < tasks; ++t) {
     const Six<double>& gap = servo.gaps()[t];
@@ -144,10 +150,14 @@ nb::object solve_quadratic_program(nb::handle H_in, nb::handle b_in, nb::handle 
 }  // namespace
 
 void bind_differential(nb::module_& module) {
+  nb::enum_<Kind>(module, "TaskKind")
+      .value("FRAME", Kind::kFrame)
+      .value("MASS_CENTRE", Kind::kMassCentre)
+      .value("GIVEN", Kind::kGiven);
   nb::class_<BoundSolver>(module, "DifferentialSolver")
       .def("__init__", build_servo, kOther, kOther, kOther, kOther, kOther, kOther, kOther, nb::arg().none(), kOther,
            nb::keep_alive<1, 2>(), nb::keep_alive<1, 9>())
-      .def("step", step, kArray, kArray, kArray, kArray, kArray, kArray, kArray)
+      .def("step", step, kArray, kArray, kArray, kArray, kArray, kArray, kArray, kArray)
       .def("jacobian", jacobian, kArray);
   module.def("solve_quadratic_program", solve_quadratic_program);
 }

@@ -40,6 +40,7 @@ from .ik.pose.preference import Preference
 from .ik.pose.selection import RejectedBranches
 from .ik.pose.solve import solve_ik
 from .ik.pose.solver import IKHistory, IKResult, IKSolver, IKStatus
+from .ik.task import Task
 from .io.models.collision_scenes import load_collision_scene
 from .io.models.loading import load_model
 from .kinematics.configuration import all_coordinates, difference, integrate
@@ -60,7 +61,7 @@ from .numerics.quaternions import make_pose, split_pose
 from .numerics.signals.filters import lowpass
 from .numerics.signals.smoothing import choose_cutoff, derivative_noise, smoothing_spline
 from .numerics.signals.splines import differentiate
-from .people.analyze.job import Analysis, analyze
+from .people.analyze.job import analyze
 from .people.clinic.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .people.control.objective import ControlObjective
 from .people.control.optimal import optimal_control
@@ -89,6 +90,7 @@ from .people.reduction.solve import reduce_residuals
 from .people.scaling.model import ScaledModel, scale_model
 from .people.study.report import TrialOutcome
 from .people.study.run import StudyRun, run_study
+from .people.trial.results import Analysis
 from .people.uncertainty.bands import ErrorBands, error_bands
 from .people.uncertainty.error_sources import ErrorSources
 from .report.summary import Summary, Verdict
@@ -219,6 +221,7 @@ __all__ = [
     "StudyRun",
     "Summary",
     "Table",
+    "Task",
     "Timing",
     "TorqueComparison",
     "TorqueTerms",

@@ -13,7 +13,8 @@ from scipy.spatial.transform import Rotation
 from synthetic_models import load
 
 import jointwise as jw
-from jointwise.model.description import Closure, Frame
+from jointwise.model.description import Closure
+from jointwise.model.frames import Frame
 from jointwise.numerics.transforms import translation
 
 G, MASS, HEIGHT, LENGTH, WIDTH = 9.81, 7.3, 0.11, 0.3, 0.17  # The last three are from the block's centre.
@@ -159,7 +160,7 @@ def four_bar(tmp_path_factory):
     )
     tree = load(tmp_path_factory.mktemp("four_bar"), f'<robot name="four_bar">{"".join(parts)}</robot>')
     ends = Frame("a", "coupler", translation((0, 0, 0.8))), Frame("b", "rocker", translation((0.5, 0, 0)))
-    return jw.Model(replace(tree._description, closures=(Closure("pin", *ends, False),)))
+    return jw.Model(replace(tree.structure.description, closures=(Closure("pin", *ends, False),)))
 
 
 def test_r20_a_four_bar_with_passive_joints_follows_lagrange(four_bar):

@@ -146,6 +146,6 @@ def test_forward_dynamics_centre_of_mass_and_regressor(pin, example_robots, name
     assert_allclose(jw.forward_dynamics(model, *pair.ours), expected, rtol=0, atol=1e-10 * np.abs(expected).max())
     ours = jw.inertial_regressor(model, *pair.ours).reshape(model.nv, -1, 10)
     theirs = pin.computeJointTorqueRegressor(*engine, *pair.theirs)[pair.order].reshape(model.nv, -1, 10)
-    for joint in model._description.joints:
+    for joint in model.structure.description.joints:
         if joint.axes:
             agree(ours[:, model.body_names.index(joint.child)], theirs[:, pair.peer.getJointId(joint.name) - 1])

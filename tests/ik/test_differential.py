@@ -16,7 +16,8 @@ from synthetic_models import ROBOT, load, random_state
 
 import jointwise as jw
 from jointwise.base.engine import core
-from jointwise.model.description import Closure, Frame
+from jointwise.model.description import Closure
+from jointwise.model.frames import Frame
 
 DT = 0.01
 REST = np.zeros(7)
@@ -203,7 +204,7 @@ def test_a_person_with_coupled_knees_shifts_the_mass_centre_over_planted_feet(ga
 
 def test_a_loop_that_a_task_would_open_is_refused(arm):
     ends = Frame("a", "elbow", np.eye(4)), Frame("b", "hand", np.eye(4))
-    looped = jw.Model(replace(arm._description, closures=(Closure("strut", *ends, False),)))
+    looped = jw.Model(replace(arm.structure.description, closures=(Closure("strut", *ends, False),)))
     with pytest.raises(jw.UnsupportedError, match=r"closed loop.*wrist_joint"):
         jw.DifferentialIK(looped, "tool", DT)
     step = jw.DifferentialIK(looped, "elbow", DT).step(BENT, REST, twists=TWIST, posture=REST)

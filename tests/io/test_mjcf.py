@@ -168,7 +168,7 @@ def test_joint_equalities_leave_mujoco_no_residual(mujoco, tmp_path, equalities,
 def test_closures_have_the_gap_that_mujoco_sees(mujoco, tmp_path, equality, rows):
     text, q = arm(f"<equality>{equality}</equality>"), np.array([0.4, -0.7, 1.1])
     model, (data, _) = load(tmp_path, text), to_mujoco(mujoco, mujoco.MjModel.from_xml_string(text), q)
-    (closure,) = model._description.closures
+    (closure,) = model.structure.description.closures
     a, b = (jw.forward_kinematics(model, q, end.body or "world") @ end.pose for end in (closure.a, closure.b))
     assert closure_jacobian(model, q).shape == (rows, 3)
     assert_allclose(a[:3, 3] - b[:3, 3], data.efc_pos[:3], atol=1e-12)
@@ -210,7 +210,7 @@ def test_r6_a_missing_mesh_stops_only_the_dynamics_that_needs_it(tmp_path):
     for job in (jw.mass_matrix, lambda model, q: jw.inverse_dynamics(model, q, q, q)):
         with pytest.raises(jw.ModelError, match=r"inertia of A.*part\.obj"):
             job(model, [0.0])
-    assert [file.name for file in model._description.paths] == ["scene.mjcf", "robot.xml"]
+    assert [file.name for file in model.structure.description.paths] == ["scene.mjcf", "robot.xml"]
     assert read_model(write_meshed(tmp_path, compiler='settotalmass="3"')).total_mass == 0
     stated = read_model(write_meshed(tmp_path, '<inertial mass="2" pos="0 0 0" diaginertia="1 1 1"/>'))
     assert (stated.total_mass, stated.findings) == (pytest.approx(2 + 48), ())

@@ -73,7 +73,7 @@ class Peer:
     def check(self, count=3):
         states = random_state(self.ours, count)
         kinds = [(None, "rotational", "translational", "coupled")[c.getMotionType()] for c in self.coordinates]
-        assert [coordinate.kind for coordinate in self.ours._layout.positions] == kinds
+        assert [coordinate.kind for coordinate in self.ours.structure.layout.positions] == kinds
         assert list(self.ours.coordinate_names) == [c.getName() for c in self.model.getCoordinateSet()]
         for q in states[0]:
             self.check_poses(q)
@@ -277,7 +277,7 @@ def test_m16_prescribed_coordinate(peer, old):
     both = peer(osim(*chain(2, q1={"prescribed": True, "prescribed_function": SPLINE}), old=old))
     both.state.setTime(0.2)
     both.model.assemble(both.state)
-    law = both.reduced._layout.positions[1].prescribed
+    law = both.reduced.structure.layout.positions[1].prescribed
     assert_allclose(evaluate(law, 0.2), both.coordinates[1].getValue(both.state), atol=1e-10)
     with pytest.raises(jw.ModelError, match="q1 is prescribed"):
         jw.forward_dynamics(both.reduced, [0, 0], [0, 0], [0, 0])
@@ -337,7 +337,7 @@ def test_m16_coordinate_forces(peer, force, kind, unit, old):
         "spring": tag("SpringGeneralizedForce", "f", coordinate="p", stiffness=3, rest_length=0.2, viscosity=0.7),
     }[force]
     both = peer(osim(Link("a", "ground", kind, "p"), forces=[text], old=old))
-    law, v = both.ours._description.forces[0].law, np.array([1.3])
+    law, v = both.ours.structure.description.forces[0].law, np.array([1.3])
     for q in np.array([[-0.9], [-0.35], [-0.21], [0.0], [0.33], [0.45], [0.8]]):
         ours = jw.inverse_dynamics(both.ours, q, v, v) - evaluate(law.elastic, q) - evaluate(law.viscous, q) * v
         assert_allclose(ours, both.inverse_dynamics(q, v, v), rtol=1e-7)

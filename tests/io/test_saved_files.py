@@ -252,5 +252,5 @@ def test_a_curve_in_the_defaults_is_the_muscles_own(tmp_path):
     laws = []
     for inner, extra in (curve, ""), ("", tag("defaults", None, muscle("", curve))), ("", ""):
         (tmp_path / "m.osim").write_text(osim(HIP, forces=[muscle(LINE, inner)], extra=extra))
-        laws.append(jw.load_model(tmp_path / "m.osim")._description.forces[0].law().curves.tendon.breaks[-1])
+        laws.append(jw.load_model(tmp_path / "m.osim").structure.description.forces[0].law().curves.tendon.breaks[-1])
     assert laws[0] == laws[1] != laws[2]

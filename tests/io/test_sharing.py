@@ -114,7 +114,9 @@ def contents(value):
     if isinstance(value, str) or not type(value).__module__.startswith("jointwise"):
         return value
     names = (
-        name for name in dir(value) if not name.startswith("_") and name not in ("unreduced", "alternatives")
+        name
+        for name in dir(value)
+        if not name.startswith(("_", "structure")) and name not in ("unreduced", "alternatives")
     )  # No end.
     return {name: contents(item) for name in names if not callable(item := getattr(value, name))}
 
@@ -141,7 +143,7 @@ def test_used_models_pickle_and_give_the_same_results(lab):
 def test_threads_that_share_fresh_models_get_what_one_thread_gets(lab, monkeypatch, remembered):
     twin, interval = copied(lab), sys.getswitchinterval()
     expected = {name: contents(job(twin)) for name, job in QUICK.items()}
-    monkeypatch.setattr("jointwise.model.model._MOST_REMEMBERED", remembered)
+    monkeypatch.setattr("jointwise.model.structure._MOST_REMEMBERED", remembered)
     names = [name for name in QUICK for _ in range(3)] + [*QUICK]  # First each races itself, and then the others.
     sys.setswitchinterval(1e-5)
     try:

@@ -44,7 +44,7 @@ def test_ur5e_agrees_with_its_published_dh_table(shared):
     X_BT = np.linalg.inv(jw.forward_kinematics(model, q, "base")) @ jw.forward_kinematics(model, q, "tool0")
     assert_allclose(X_BT, jw.forward_kinematics(table, q, "tool"), atol=1e-8)  # The file rounds its angles.
     assert_allclose(model.velocity_limit, np.pi)
-    assert len(model._description.paths) == 7
+    assert len(model.structure.description.paths) == 7
     with pytest.raises(jw.InputError, match=r"ur_type='ur5x' \(the default\)"):
         jw.load_model(shared / UR)
     with pytest.raises(jw.InputError, match="ur_type='ur99'"):

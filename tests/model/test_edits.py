@@ -53,7 +53,7 @@ def test_what_is_fixed_to_the_ground_moves_with_the_base(tmp_path):
     model, q = load(tmp_path, text), np.array([0.1, 0.2, 0.3])
     mounted = model.with_base(POSE)
     assert_allclose(jw.marker_positions(mounted, q), jw.marker_positions(model, q) @ POSE[:3, :3].T + POSE[:3, 3])
-    assert_allclose(mounted._description.closures[0].a.pose, POSE)
+    assert_allclose(mounted.structure.description.closures[0].a.pose, POSE)
     assert_allclose(*(np.linalg.norm(closure_jacobian(m, q), axis=0) for m in (mounted, model)))
 
 
@@ -61,7 +61,7 @@ def test_a_payload_is_a_link_welded_on(tmp_path, robot):
     origin = 'xyz="0.1 0.2 0.3" rpy="0.4 0.5 0.6"'
     weld = urdf_joint("weld", "fixed", "d", "g", origin=origin)
     welded, bare = (load(tmp_path, ROBOT.replace("\n", urdf_link("g", light) + weld, 1)) for light in (False, True))
-    box, (q, v, a) = next(body for body in welded._description.bodies if body.name == "g"), random_state(robot)
+    box, (q, v, a) = next(body for body in welded.structure.description.bodies if body.name == "g"), random_state(robot)
     X_DG = np.linalg.inv(jw.forward_kinematics(bare, q, "d")) @ jw.forward_kinematics(bare, q, "g")
     loaded = robot.with_frame("grip", "d", X_DG).with_payload("grip", box.mass, box.center, box.inertia)
     assert loaded.total_mass == pytest.approx(welded.total_mass)

@@ -108,7 +108,7 @@ def test_variants_are_the_moments_that_those_choices_give(gait, forces):
 
 def test_residual_figures_of_a_known_push(gait, forces):
     """An extra 100 N along x at the pelvis's mass centre, which the motion does not have."""
-    model, truth, pelvis = gait.model, gait.walk.at(TIME), gait.model._description.bodies[0]
+    model, truth, pelvis = gait.model, gait.walk.at(TIME), gait.model.structure.description.bodies[0]
     push = np.outer(np.ones(len(TIME)), (100.0, 0, 0))
     extra = jw.ExternalForce("push", "pelvis", TIME, push, 0 * push, 0 * push + pelvis.center, point_frame="pelvis")
     clean, pushed = (

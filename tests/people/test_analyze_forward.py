@@ -17,7 +17,7 @@ BRIEF = {"bands": False, "start": 0.5, "end": 0.8}
 @pytest.fixture(scope="module")
 def files(gait, tmp_path_factory):
     walker = load(tmp_path_factory.mktemp("walker"), with_leg_muscles(gait.files.model.read_text(encoding="utf-8")))
-    return walker._path, gait.files.markers, gait.files.forces
+    return walker.structure.path, gait.files.markers, gait.files.forces
 
 
 def run(files, **settings):

@@ -41,7 +41,7 @@ def cut(trial, rows):
 
 
 def trunk_moved(trial, offset):
-    bodies = trial.model._description.bodies
+    bodies = trial.model.structure.description.bodies
     moved = (replace(b, center=tuple(np.add(b.center, offset))) if b.name == "torso" else b for b in bodies)
     return trial.with_model(bodies=tuple(moved))
 
@@ -153,7 +153,7 @@ def test_a_marker_that_falls_off_early_is_wrong_for_the_rest_of_the_trial(clean)
 
 @pytest.mark.parametrize("estimator", [None, jw.Estimator.robust()])
 def test_a_robust_loss_does_not_hide_a_bias(clean, estimator):
-    markers = clean.model._description.markers
+    markers = clean.model.structure.description.markers
     moved = (replace(m, location=tuple(np.add(m.location, (0.04, 0, 0)))) if m.name == "RTHI" else m for m in markers)
     faulty = replace(clean.with_model(markers=tuple(moved)), estimator=estimator)
     found = faulty.diagnose()
@@ -167,7 +167,7 @@ def test_a_robust_loss_does_not_hide_a_bias(clean, estimator):
 def test_a_locked_joint_is_suspected(clean, name):
     joints = (
         replace(j, coordinates=tuple(replace(c, locked=True) for c in j.coordinates)) if j.name == name else j
-        for j in clean.model._description.joints
+        for j in clean.model.structure.description.joints
     )
     found = clean.with_model(joints=tuple(joints)).diagnose()
     assert f"suspicion: the joint {name!r}" in message(found, "missing_degree_of_freedom")
@@ -259,7 +259,7 @@ def test_what_cannot_be_computed_is_said(clean, change, cause):
 
 
 def test_a_fixed_base_still_has_its_markers_checked(clean):
-    root, *joints = clean.model._description.joints
+    root, *joints = clean.model.structure.description.joints
     fixed = clean.with_model(joints=(replace(root, axes=(), coordinates=()), *joints))
     positions = jw.marker_positions(fixed.model, clean.fit().q[:, 6:])
     fixed = replace(fixed, markers=jw.MarkerData(clean.markers.time, fixed.model.marker_names, positions))

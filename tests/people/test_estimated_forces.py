@@ -109,7 +109,7 @@ def test_short_gaps_are_bridged_long_ones_are_not_and_an_unseen_joint_is_held(ga
 
 
 def test_a_model_without_markers_gets_the_usual_soles(gait):
-    bare, truth = jw.Model(replace(gait.model._description, markers=())), gait.walk.at(TIME)
+    bare, truth = jw.Model(replace(gait.model.structure.description, markers=())), gait.walk.at(TIME)
     found = jw.estimate_ground_forces(bare, TIME, truth.q)
     assert "foot_r, foot_l" in message(found, "sole_assumed")
     assert_near_the_truth(bare, found, truth)

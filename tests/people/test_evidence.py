@@ -158,7 +158,7 @@ def test_m17_opensim_finds_the_adjusted_files_consistent(walk, opensim, tmp_path
     errors = np.sum((placed - trial.positions[:, [trial.names.index(name) for name in names]]) ** 2, axis=2)
     assert np.sqrt(np.nanmean(errors, axis=1)).mean() < walk.summary["metrics"]["marker_rms"] + 0.002
     assert np.sqrt(np.mean((reduced - plain) ** 2, axis=0)).max() < np.radians(5)
-    for old, new in zip(before._description.bodies, after._description.bodies, strict=True):
+    for old, new in zip(before.structure.description.bodies, after.structure.description.bodies, strict=True):
         assert abs(new.mass - old.mass) <= 0.1 * old.mass
         assert np.linalg.norm(np.subtract(new.center, old.center)) < 0.05
     assert "are not measurements" in (walk.out / "report.html").read_text(encoding="utf-8")

@@ -1,6 +1,7 @@
 """Residual reduction, against the known truth of the synthetic walk, and against OpenSim's inverse dynamics."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ import jointwise as jw
 from jointwise import reduce_residuals
 from jointwise.model.model import Model
 from jointwise.numerics import chain
-from jointwise.people.analyze.reduction import ADJUSTED, reduce_trial, write_adjusted
+from jointwise.people.analyze.steps.reduction import ResidualReduction, write_adjusted
 from jointwise.people.opensim.setups import read_setup
 from jointwise.people.reduction.mass_changes import MassChanges
 
@@ -38,16 +39,17 @@ def reduced(gait, model=None, markers=None, forces=None):
 
 
 def with_bodies(model, change):
-    return Model(replace(model._description, bodies=tuple(map(change, model._description.bodies))))
+    return Model(replace(model.structure.description, bodies=tuple(map(change, model.structure.description.bodies))))
 
 
 def as_analyze_does(model, markers, forces, rows=slice(None), weights=None):
     fit = jw.fit_markers(model, markers, weights)
     moments = jw.joint_moments(model, fit.time, fit.q, forces or ())
-    settings = {"cutoff": 6.0, "threshold": 20.0, "weights": weights, "tasks": (), "free_heading": True}
-    return fit, *reduce_trial(
-        model, markers, fit, moments, forces, rows=rows, orientations=None, tracking=None, **settings
+    trial = SimpleNamespace(
+        model=model, markers=markers, fit=fit, forces=forces, rows=rows, cutoff=6, force_threshold=20
     )
+    outcome = ResidualReduction(None, None).run(trial, moments, SimpleNamespace(estimated_forces=None))
+    return fit, outcome.result, outcome.findings
 
 
 @given(st.integers(1, 9), st.integers(1, 3), st.integers(2, 4), st.integers(0, 3), st.sampled_from([1, 150, 10**6]))
@@ -101,7 +103,7 @@ def test_a_wrong_mass_and_trunk_centre_are_put_right(gait):
     assert result.model.total_mass == pytest.approx(gait.model.total_mass, rel=0.002)
     assert sum(result.mass_changes.values()) == pytest.approx(result.model.total_mass - model.total_mass)
     assert -0.03 < result.center_shifts["torso"][0] < -0.015  # The prior, and the other bodies, take the rest.
-    assert all(0.9 < 1 + result.mass_changes[body.name] / body.mass < 1 for body in model._description.bodies)
+    assert all(0.9 < 1 + result.mass_changes[body.name] / body.mass < 1 for body in model.structure.description.bodies)
     assert rms((result.tau - truth.tau)[:, 6:]) < 1.5
     assert not codes(result) & WARNINGS
 
@@ -191,7 +193,10 @@ def test_limits_locks_couplings_and_prescriptions_hold(gait, tmp_path):
     assert result.converged
     assert result.meets_marks
     write_adjusted(tmp_path, result, path)
-    motion, written = jw.read_table(tmp_path / ADJUSTED[1]), jw.load_model(tmp_path / ADJUSTED[0])
+    motion, written = (
+        jw.read_table(tmp_path / ResidualReduction.outputs[1]),
+        jw.load_model(tmp_path / ResidualReduction.outputs[0]),
+    )
     assert_allclose(motion["lumbar_bending"], -1.2 * motion["pelvis_list"], atol=1e-9)
     assert_allclose(written.inertial_parameters, result.model.inertial_parameters, atol=1e-12)
 
@@ -233,9 +238,13 @@ def test_a_scaled_document_keeps_all_but_its_masses(gait, tmp_path):
     scaled = jw.scale_model(gait.files.model, mass=1.05 * gait.model.total_mass)
     scaled.write(tmp_path / "model.osim")
     write_adjusted(tmp_path, reduced(gait, scaled.model), tmp_path / "model.osim")
-    pairs = zip(scaled.text.splitlines(), (tmp_path / ADJUSTED[0]).read_text("utf-8").splitlines(), strict=True)
+    pairs = zip(
+        scaled.text.splitlines(), (tmp_path / ResidualReduction.outputs[0]).read_text("utf-8").splitlines(), strict=True
+    )
     assert {old.split(">")[0].strip() for old, new in pairs if old != new} == {"<mass", "<mass_center", "<inertia"}
-    assert jw.load_model(tmp_path / ADJUSTED[0]).total_mass == pytest.approx(gait.model.total_mass, abs=0.05)
+    assert jw.load_model(tmp_path / ResidualReduction.outputs[0]).total_mass == pytest.approx(
+        gait.model.total_mass, abs=0.05
+    )
 
 
 @pytest.mark.parametrize("whole", [True, False])
@@ -254,7 +263,7 @@ def test_opensim_finds_the_written_files_consistent(shared, opensim, tmp_path, c
     assert (result.before.marker_rms, result.after.marker_rms) == pytest.approx((fit.rms[rows].mean(), marker_rms))
     assert marker_rms < fit.rms[rows].mean() + 0.002
     assert np.sqrt(np.mean((q - fit.q[rows]) ** 2, axis=0)).max() < np.radians(5)
-    for old, new in zip(model._description.bodies, adjusted._description.bodies, strict=True):
+    for old, new in zip(model.structure.description.bodies, adjusted.structure.description.bodies, strict=True):
         assert abs(new.mass - old.mass) <= 0.1 * old.mass
         assert np.linalg.norm(np.subtract(new.center, old.center)) < 0.05
     assert not codes(result) & WARNINGS

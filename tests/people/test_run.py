@@ -46,7 +46,7 @@ def test_inverse_kinematics_matches_opensim(shared, tmp_path, case):
     assert_allclose(ours.time, theirs.time, rtol=0, atol=1e-8)
     setup = read_setup(folder / "setup_ik.xml")
     model = jw.load_model(setup.model).unreduced
-    in_metres = [coordinate.kind == "translational" for coordinate in model._layout.positions]
+    in_metres = [coordinate.kind == "translational" for coordinate in model.structure.layout.positions]
     difference = np.abs(jw.coordinates_from_table(model, ours) - jw.coordinates_from_table(model, theirs))
     close = (difference < np.where(in_metres, 0.02e-3, np.radians(0.02))).all(axis=1)
     assert (close | (opensim_cost(setup, ours) < opensim_cost(setup, theirs))).all()
@@ -250,7 +250,7 @@ def test_an_rra_setup_does_better_than_opensim_and_says_whose_solver_it_is(share
     assert (np.std((slopes - speeds.values)[1:-1], axis=0) < 0.15 * np.std(slopes, axis=0) + 1e-3).all()
 
     stored = json.loads((folder / "expected/rra_summary.json").read_text("utf-8"))
-    bodies = {body.name: body for body in jw.load_model(result.outputs[-1])._description.bodies}
+    bodies = {body.name: body for body in jw.load_model(result.outputs[-1]).structure.description.bodies}
     change = sum(bodies[name].mass - mass["before"] for name, mass in stored["recommended_masses"].items())
     assert change == pytest.approx(stored["recommended_total_mass_change"], abs=0.2)
     assert_allclose(bodies["torso"].center, stored["mass_center_after"], atol=0.02)

@@ -298,7 +298,7 @@ def test_no_results_lie_among_those_of_another_trial(parse, tmp_path):
         ('trials = "raw/*.trc"', "no file matches"),
         ('trails = "raw/**/*"', "Did you mean 'trials'"),
         ('trials = "raw/**/*"\ncutof = 6', "Did you mean 'cutoff'"),
-        ("trials = 3", "square brackets"),
+        ("trials = 3", "a file's path"),
         ('trials = "raw/{subjet}/*/*"', "{subjet}"),
         ('trials = "raw/{subject}/*/*"\n[subjects.a1]\nmass = 60', "Did you mean 'A'"),
         ('trials = "raw/{subject}/*/*"\n[subjects.A]\nmass = "60"', "unquoted number"),

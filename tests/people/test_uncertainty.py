@@ -118,8 +118,8 @@ def test_a_prior_is_kept_apart_from_the_data(gait):
 def test_weak_open_and_limited_coordinates_are_named(gait, tmp_path):
     model = jw.load_model(edited_model(tmp_path / "m.osim", {"knee_flexion_l": {"range": "0 0.5"}}))
     near_axis = {"RMT1": (0.1, 0.0, 0.004), "RMT5": (0.12, 0.004, 0.0), "RHEE": (-0.06, 0.0, 0.0)}
-    markers = tuple(replace(m, location=near_axis.get(m.name, m.location)) for m in model._description.markers)
-    model = jw.Model(replace(model._description, markers=markers))
+    markers = tuple(replace(m, location=near_axis.get(m.name, m.location)) for m in model.structure.description.markers)
+    model = jw.Model(replace(model.structure.description, markers=markers))
     trial = as_trial(model, jw.marker_positions(model, gait.walk.at(TIME).q))
     weights = {name: 1 for name in model.marker_names if name[1:] not in ("SHO", "RIB")}
     found = angle_uncertainty(model, trial, jw.fit_markers(model, trial, weights), 0.001)

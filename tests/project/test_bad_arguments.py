@@ -73,7 +73,7 @@ def test_wrong_argument_is_named(model, call, cause):
 
 @pytest.mark.parametrize("index", [-1, 1000, 2**31 - 1])
 def test_core_refuses_indices_out_of_range(model, index):
-    (q, v, _), tree, graph = random_state(model), model._tree, model._compiled.graph
+    (q, v, _), tree, graph = random_state(model), model.structure.tree, model.structure.compiled.graph
     for call in (
         lambda: tree.pose(q, index),
         lambda: tree.jacobian(q, 0, index),

@@ -14,7 +14,7 @@ from synthetic_models import mass_properties, urdf, urdf_joint
 from typer.main import get_command
 
 import jointwise as jw
-from jointwise.cli.main import app
+from jointwise.cli.main import make_app
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")))]
@@ -96,7 +96,7 @@ def test_the_library_page_lists_the_public_names_and_no_others():
 def test_the_indexes_miss_no_page_command_or_benchmark():
     pages = {path.name for path in ROOT.glob("docs/*.md")} - {"README.md"}
     assert set(re.findall(r"\]\((.+?)\)", read("docs/README.md"))) == pages
-    assert set(re.findall(r"`jointwise ([a-z]+)", read("docs/commands.md"))) == set(get_command(app).commands)
+    assert set(re.findall(r"`jointwise ([a-z]+)", read("docs/commands.md"))) == set(get_command(make_app()).commands)
     scripts = {path.name for path in ROOT.glob("benchmarks/*.py")} - {"common.py"}
     assert set(re.findall(r"[`/]([a-z_]+\.py)`", read("docs/validation.md"))) == scripts
     for name in re.findall(r"`(test_[a-z0-9_]+)`", read("docs/validation.md")):
@@ -125,9 +125,3 @@ def test_a_stored_robot_file_of_format_1_still_opens_whole(tmp_path):
         robot = jw.load_robot(stored)
     assert robot.drives.damping == [0.25]
     assert robot.loaded.total_mass == pytest.approx(mass_properties("A")[0] + 4.0 + 1.5)
-
-
-def test_an_analysis_can_be_made_from_its_first_seven_fields(gait):
-    found = jw.analyze(gait.files.model, gait.files.markers, end=0.5, bands=False)
-    made = jw.Analysis(found.model, None, found.fit, found.moments, found.contacts, found.gait, found.summary)
-    assert made.to_pandas().equals(found.to_pandas()) and made.bands is None

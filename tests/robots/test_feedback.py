@@ -155,7 +155,7 @@ def test_a_long_motion_is_checked_round_its_highest_load(lift):
 def test_default_gains_suit_real_arms(example_robots, file, controller):
     model = jw.load_model(example_robots / file)
     time, q, v, a = swing(model.nv, 2.0)
-    size = 0.3 * np.array([name in model._angles.turning for name in model.velocity_names])
+    size = 0.3 * np.array([name in model.structure.angles.turning for name in model.velocity_names])
     check = check_feedback(model, time, model.default_q + size * q, size * v, size * a, controller=controller)
     assert check.with_feedback.peak_tool_error < min(0.005, check.without_feedback.peak_tool_error / 20)
     assert np.abs(np.diff(check.with_feedback.correction, 2, axis=0)).mean() < 1e-3  # N m: no chatter

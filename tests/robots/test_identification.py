@@ -27,7 +27,7 @@ def assert_physical(robot):
     drives = robot.drives
     for name in ("armature", "damping", "damping_backward", "friction", "friction_backward", "motor_friction"):
         assert (getattr(drives, name) >= 0).all()
-    for body in robot.loaded._description.bodies:
+    for body in robot.loaded.structure.description.bodies:
         low, middle, high = np.linalg.eigvalsh(body.inertia)
         assert body.mass >= 0
         assert low >= 0

@@ -80,7 +80,7 @@ def random_arm(random, joints=6):
 
 def pinocchio_poses(pin, model, tip, path, q):
     """The tip's pose for each row of q. Only the values of mimic joints come from jointwise."""
-    text = model._description.source.text if path.suffix == ".xacro" else path.read_text(encoding="utf-8")
+    text = model.structure.description.source.text if path.suffix == ".xacro" else path.read_text(encoding="utf-8")
     peer = pin.buildModelFromXML(
         re.sub(r"<robot(?![^>]*\bname=)\s", '<robot name="unnamed" ', text.replace("<robot>", "<robot >"))
     )

@@ -49,10 +49,10 @@ class Trial:
         return replace(self, forces=(replace(first, body=second.body), replace(second, body=first.body)))
 
     def with_model(self, **changes):
-        return replace(self, model=jw.Model(replace(self.model._description, **changes)))
+        return replace(self, model=jw.Model(replace(self.model.structure.description, **changes)))
 
     def heavier(self, ratio):
-        bodies = self.model._description.bodies
+        bodies = self.model.structure.description.bodies
         return self.with_model(bodies=tuple(replace(b, mass=b.mass * ratio, inertia=b.inertia * ratio) for b in bodies))
 
     def with_positions(self, positions):

@@ -21,7 +21,7 @@ def codes(model):
 def random_state(model, *batch, seed=0):
     """q, v and a. A floating base is moved and turned."""
     step, v, a = np.random.default_rng(seed).uniform(-1, 1, (3, *batch, model.nv))
-    return model._tree.integrate(model.default_q, step), 2 * v, 5 * a
+    return model.structure.tree.integrate(model.default_q, step), 2 * v, 5 * a
 
 
 def words(value):

@@ -61,13 +61,13 @@ def corrupted(trial, seed):
 
 
 def angle_rms(model, a, b):
-    angles = [name in model._angles.turning for name in model.coordinate_names]
+    angles = [name in model.structure.angles.turning for name in model.coordinate_names]
     return np.degrees(np.sqrt(np.mean((a - b)[:, angles] ** 2)))
 
 
 def with_real_errors(gait, time, forces, seed):
     """The model, markers and forces that a laboratory would have of the walk, with errors of the default sizes."""
-    rng, description = np.random.default_rng(seed), gait.model._description
+    rng, description = np.random.default_rng(seed), gait.model.structure.description
     markers = [replace(m, location=tuple(rng.normal(m.location, 0.005))) for m in description.markers]
     masses = np.array([body.mass for body in description.bodies]) * rng.lognormal(0, 0.1, len(description.bodies))
     bodies = [

@@ -31,7 +31,7 @@ Aim::Aim(const ServoProblem& problem, const TaskRows& rows)
 }
 
 void Aim::begin(const double* q, const Pose<double>* targets) noexcept {
-  q_ = q, targets_ = targets, is_escaping = false, room.rows = 0;
+  q_ = q, targets_ = targets, is_escaping = false, room.rows = 0, probe_.given = rows_.given;
   for (int i = 0; i < n_; ++i) {
     const JointLimits& limits = problem_.limits[i];
     room.lower[i] = limits.is_locked ? 0 : min(limits.lower - problem_.position(q, i), 0.0);

@@ -32,6 +32,7 @@ void DifferentialSolver::reserve(int constraints) {
 }
 
 const Numbers& DifferentialSolver::jacobian_at(const double* q) noexcept {
+  rows_.given = {};
   rows_.place(q), rows_.compare(rows_.poses.data()), rows_.differentiate();
   return rows_.jacobian;
 }
@@ -43,7 +44,7 @@ StepStatus DifferentialSolver::step(const ServoRequest& request, double* next_q)
   if (guard_) guard_->look(rows_.state, request.q, request.v, aim_.room);
 
   double share = 1;
-  const bool has_error = request.has_poses || problem.tasks.back().is_mass_centre;
+  const bool has_error = request.has_poses || problem.frames < count_of(problem.tasks);
   if (keeps_direction_) {
     if (has_error) add_scaled(twist_.data(), error_.data(), aim_.straight_rate(error_), problem.rows);
     if (request.twists) command_ = twist_;
@@ -65,15 +66,16 @@ StepStatus DifferentialSolver::step(const ServoRequest& request, double* next_q)
 
 // Splits the command into a twist, and the error that the twist would leave after this step.
 void DifferentialSolver::read_command(const ServoRequest& request) noexcept {
+  rows_.given = request.given;
   rows_.place(request.q);
   for (int t = 0; t < count_of(targets_); ++t) {
-    targets_[t] = request.has_poses || problem.tasks[t].is_mass_centre ? request.targets[t] : rows_.poses[t];
+    targets_[t] = request.has_poses || t >= problem.frames ? request.targets[t] : rows_.poses[t];
   }
   rows_.compare(targets_.data());
   rows_.differentiate();
   std::ranges::fill(twist_, 0.0);
-  for (int t = 0; request.twists && t < count_of(targets_); ++t) {
-    if (!problem.tasks[t].is_mass_centre) rows_.weigh(t, Six<double>::load(request.twists + 6 * t), twist_.data());
+  for (int t = 0; request.twists && t < problem.frames; ++t) {
+    rows_.weigh(t, Six<double>::load(request.twists + 6 * t), twist_.data());
   }
   for (int r = 0; r < problem.rows; ++r) {
     error_[r] = rows_.error[r] - (request.has_poses ? twist_[r] * problem.dt : 0);
@@ -194,7 +196,7 @@ StepStatus DifferentialSolver::judge(const ServoRequest& request, bool is_feasib
 bool DifferentialSolver::has_arrived(const ServoRequest& request) const noexcept {
   constexpr double kArrived = 1e-3;  // m and rad, together
   for (int t = 0; t < count_of(targets_); ++t) {
-    const bool has_target = request.has_poses || problem.tasks[t].is_mass_centre;
+    const bool has_target = request.has_poses || t >= problem.frames;
     if (has_target && dot(rows_.gaps[t], rows_.gaps[t]) > kArrived * kArrived) return false;
   }
   return true;

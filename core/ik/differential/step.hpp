@@ -19,6 +19,7 @@ struct ServoRequest {
   const double* posture;        // (nq,), or null
   int constraints;              // lower <= matrix v <= upper
   const double *matrix, *lower, *upper;
+  GivenRows given;
 };
 
 // It remembers nothing from one step to the next, and is one thread's workspace.
@@ -31,7 +32,7 @@ class DifferentialSolver {
   // Allocates, if there are more constraints than ever before. step() does not.
   void reserve(int constraints);
   StepStatus step(const ServoRequest& request, double* next_q) noexcept;
-  // The weighted Jacobian, (rows, nv), with each frame as its own target.
+  // The weighted Jacobian, (rows, nv), with each frame as its own target. Given rows are 0.
   const Numbers& jacobian_at(const double* q) noexcept;
 
   const ServoProblem problem;

@@ -1,8 +1,11 @@
 #include "ik/differential/tasks.hpp"
 
+#include "kinematics/configuration.hpp"
+
 namespace jw {
 namespace {
 
+using enum ServoProblem::Kind;
 using Vector = Vec3<double>;
 
 double size_of(const Vector& v) noexcept { return sqrt(dot(v, v)); }
@@ -37,6 +40,7 @@ ServoProblem::ServoProblem(const Tree& tree_, std::vector<Task> tasks_, std::vec
       mass(mass_),
       fixed_moment(fixed_moment_) {
   require(count_of(limits) == tree.nv, "each coordinate needs its limits");
+  require(std::ranges::is_sorted(tasks, {}, &Task::kind), "the tasks are out of order");
   std::vector<int> served(tree.nv);
   for (Task& task : tasks) {
     task.first_row = rows;
@@ -44,10 +48,17 @@ ServoProblem::ServoProblem(const Tree& tree_, std::vector<Task> tasks_, std::vec
       if (weight > 0) ++rows, least_weight = min(least_weight, weight);
     }
     task.end_row = rows;
-    const auto turns = std::span(task.weights).last(3);
-    if (std::ranges::count(turns, 0.0) == 1)
-      task.free_turn = static_cast<int>(std::ranges::find(turns, 0.0) - turns.begin());
-    std::vector<char> moves(tree.nv, task.is_mass_centre);
+    frames += task.kind == kFrame, has_mass_centre |= task.kind == kMassCentre;
+    if (task.kind == kGiven) {
+      require(rows - task.first_row == count_of(task.weights), "a given row needs a weight above 0");
+      given_rows += count_of(task.weights);
+    } else {
+      require(task.weights.size() == 6, "a frame needs six weights");
+      const auto turns = std::span(task.weights).last(3);
+      if (std::ranges::count(turns, 0.0) == 1)
+        task.free_turn = static_cast<int>(std::ranges::find(turns, 0.0) - turns.begin());
+    }
+    std::vector<char> moves(tree.nv, task.kind != kFrame);
     for_terms_above(tree, task.frame.axis, [&](int t) { moves[tree.terms[t].coordinate] = 1; });
     for (int i = 0; i < tree.nv; ++i) {
       if (moves[i] && !limits[i].is_locked) task.columns.push_back(i), ++served[i];
@@ -67,7 +78,8 @@ TaskRows::TaskRows(const ServoProblem& problem)
       axes_(problem.tasks.size()),
       mass_(problem.tree.axes.size()),
       moment_(problem.tree.axes.size()),
-      columns_(problem.tree.nv) {
+      columns_(problem.tree.nv),
+      moved_(problem.tree.nv) {
   const Tree& tree = problem.tree;
   state.resize(tree);
   for (int k = count_of(tree.axes) - 1; k > 0; --k) mass_[tree.axes[k].parent] += mass_[k] += tree.axes[k].inertia.mass;
@@ -76,9 +88,10 @@ TaskRows::TaskRows(const ServoProblem& problem)
 void TaskRows::place(const double* q) noexcept {
   const Tree& tree = problem_.tree;
   place_all(tree, state, q);
+  if (given.q) difference(tree, given.q, q, moved_.data());
   for (int t = 0; t < count_of(poses); ++t) {
     const ServoProblem::Task& task = problem_.tasks[t];
-    if (!task.is_mass_centre) {
+    if (task.kind != kMassCentre) {
       poses[t] = state.pose[task.frame.axis] * task.frame.placement;
       continue;
     }
@@ -109,6 +122,10 @@ void TaskRows::weigh(int task, Six<double> twist, double* rows, int stride) cons
 void TaskRows::compare(const Pose<double>* targets) noexcept {
   for (int t = 0; t < count_of(poses); ++t) {
     const ServoProblem::Task& task = problem_.tasks[t];
+    if (task.kind == kGiven) {
+      compare_given(t);
+      continue;
+    }
     const Six<double> gap{targets[t].p - poses[t].p, turn_to(task, poses[t].R, targets[t].R)};
     axes_[t] = targets[t].R;
     weigh(t, gap, error.data());
@@ -119,12 +136,41 @@ void TaskRows::compare(const Pose<double>* targets) noexcept {
   }
 }
 
+// Its gap is the length of its error.
+void TaskRows::compare_given(int t) noexcept {
+  const ServoProblem::Task& task = problem_.tasks[t];
+  const int n = problem_.tree.nv, first = problem_.rows - problem_.given_rows;
+  double size2 = 0;
+  for (int r = task.first_row; r < task.end_row; ++r) {
+    const int row = r - first;
+    const double left = given.q ? given.error[row] + inner(given.jacobian + row * n, moved_.data(), n) : 0;
+    error[r] = -task.weights[r - task.first_row] * left, size2 += left * left;
+  }
+  gaps[t] = {{sqrt(size2), 0, 0}, Vector::zero()};
+}
+
+// As for a frame on turning joints, the second derivative is taken to be no larger than the first.
+void TaskRows::differentiate_given(int t) noexcept {
+  const ServoProblem::Task& task = problem_.tasks[t];
+  const int n = problem_.tree.nv, first = problem_.rows - problem_.given_rows;
+  const int count = task.end_row - task.first_row;
+  const double error2 = inner(error.data() + task.first_row, error.data() + task.first_row, count);
+  for (const int i : task.columns) {
+    double column2 = 0;
+    for (int r = task.first_row; r < task.end_row; ++r) {
+      jacobian[r * n + i] = given.q ? task.weights[r - task.first_row] * given.jacobian[(r - first) * n + i] : 0;
+      column2 += jacobian[r * n + i] * jacobian[r * n + i];
+    }
+    curvature[i] += sqrt(error2 * column2);
+  }
+}
+
 // The task's world-aligned twist for each coordinate that moves it.
 void TaskRows::find_columns(int t) noexcept {
   const Tree& tree = problem_.tree;
   const ServoProblem::Task& task = problem_.tasks[t];
   std::ranges::fill(columns_, Six<double>::zero());
-  if (task.is_mass_centre) {
+  if (task.kind == kMassCentre) {
     for (int index = 0; index < count_of(tree.terms); ++index) {
       const Tree::Term& term = tree.terms[index];
       const Six<double>& S = state.term_twist[index];
@@ -144,6 +190,10 @@ void TaskRows::differentiate() noexcept {
   std::ranges::fill(curvature, 0.0);
   for (int t = 0; t < count_of(poses); ++t) {
     const ServoProblem::Task& task = problem_.tasks[t];
+    if (task.kind == kGiven) {
+      differentiate_given(t);
+      continue;
+    }
     const double* const w = task.weights.data();
     const double force = size_of(times(times(gaps[t].linear, w), w));
     const double torque = size_of(times(times(gaps[t].angular, w + 3), w + 3));

@@ -1,20 +1,24 @@
 // The tasks of differential IK, as weighted rows: their errors, and their Jacobian.
 #pragma once
 
-#include <array>
-
 #include "ik/differential/limits.hpp"
 #include "kinematics/poses.hpp"
 
 namespace jw {
 
+// The rows of tasks that the caller evaluates, in their order: near q their error is error + jacobian (q' - q).
+struct GivenRows {
+  const double *q = nullptr, *error = nullptr, *jacobian = nullptr;  // (nq,), (rows,) and (rows, nv)
+};
+
 // Constant once built. The tree must outlive it.
 struct ServoProblem {
+  enum class Kind { kFrame, kMassCentre, kGiven };  // Tasks come in this order.
   struct Task {
+    Kind kind;
     Frame frame;
-    std::array<double, 6> weights;  // An axis of weight 0 has no row.
+    Numbers weights;  // One for each given row; else six, of which an axis of weight 0 has no row.
     bool in_target_axes;
-    bool is_mass_centre;
     // Filled in by ServoProblem:
     int first_row = 0, end_row = 0;
     int free_turn = -1;             // The axis to turn about freely, if there is just one.
@@ -32,7 +36,8 @@ struct ServoProblem {
   std::vector<JointLimits> limits;  // (nv,)
   double dt, mass;
   Vec3<double> fixed_moment;
-  int rows = 0;
+  int rows = 0, given_rows = 0, frames = 0;
+  bool has_mass_centre = false;
   double least_weight = kInfinity;
   bool has_limbs = false;  // There are several tasks, and no coordinate moves two of them.
 };
@@ -57,6 +62,7 @@ class TaskRows {
   // result = rows - J x. Returns its length.
   double miss(const Numbers& rows, const Numbers& x, Numbers& result) const noexcept;
 
+  GivenRows given;  // While it is unset, its rows are 0.
   State<double> state;
   std::vector<Pose<double>> poses;  // By task.
   std::vector<Six<double>> gaps;    // By task, in its axes: to the target, without weights, and 0 along free axes.
@@ -67,12 +73,15 @@ class TaskRows {
  private:
   Six<double> in_axes(int task, const Six<double>& twist) const noexcept;
   void find_columns(int task) noexcept;
+  void compare_given(int task) noexcept;
+  void differentiate_given(int task) noexcept;
 
   const ServoProblem& problem_;
   std::vector<Mat3<double>> axes_;    // By task: those of its target.
   std::vector<double> mass_;          // By axis, of all that it carries; and
   std::vector<Vec3<double>> moment_;  // that mass times its centre.
   std::vector<Six<double>> columns_;
+  Numbers moved_;  // (nv,), from the given rows' q.
 };
 
 }  // namespace jw

@@ -1,6 +1,7 @@
 """The core's differential IK."""
 
 from collections.abc import Sequence
+from enum import Enum
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,13 +10,18 @@ from ._core_collision import CollisionScene
 from ._core_portable import Tree
 from .arrays import Floats
 
-__all__ = ["DifferentialSolver", "solve_quadratic_program"]
+__all__ = ["DifferentialSolver", "TaskKind", "solve_quadratic_program"]
+
+class TaskKind(Enum):
+    FRAME = 0
+    MASS_CENTRE = 1
+    GIVEN = 2
 
 class DifferentialSolver:
     def __init__(
         self,
         tree: Tree,
-        tasks: Sequence[tuple[int, Sequence[float], bool]],  # frame or -1 for the mass centre, weights, in target axes
+        tasks: Sequence[tuple[TaskKind, int, Sequence[float], bool]],  # kind, frame, weights, in the target's axes
         limits: Sequence[tuple[float, float, float, float, bool]],  # lower, upper, velocity, acceleration, locked
         dt: float,
         mass: float,
@@ -34,6 +40,7 @@ class DifferentialSolver:
         center_of_mass: ArrayLike | None,
         posture: ArrayLike | None,
         constraints: tuple[Floats, Floats, Floats] | None,
+        given: tuple[Floats, Floats] | None,  # The error and the Jacobian of the given rows
         /,
     ) -> tuple[Floats, Floats, int, float, Floats, NDArray[np.intc]]: ...  # q, v, status, scale, errors, limits met
     def jacobian(self, q: ArrayLike, /) -> Floats: ...  # Weighted and flat.

@@ -2,55 +2,35 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from ..robots.jobs.compare import compare
+from ..robots.jobs.compare_settings import CompareSettings
+from .flags import with_flags
 from .options import Arguments, Config, Folder, Overwrite, Packages, named_arguments
 from .printing import console, print_verdict, steps
 
 app = typer.Typer()
 
 
-@app.command()
-def compare(
+@app.command("compare")
+@with_flags(CompareSettings)
+def _compare(
     robot: Annotated[Path, typer.Argument(help="A URDF, xacro or MJCF file, or an identified.toml.")],
     log: Annotated[Path, typer.Argument(help="A CSV with time, q_NAME and tau_NAME (or q1, tau1, ...).")],
     out: Folder,
-    validate: Annotated[
-        Path | None, typer.Option(metavar="LOG.csv", help="A log to score on; by default the last third.")
-    ] = None,
-    identify: Annotated[
-        str | None,
-        typer.Option(metavar="WHAT", help="drives, payload, all or none; by default the drives and any clear payload."),
-    ] = None,
-    frame: Annotated[str | None, typer.Option(metavar="NAME", help="The tool's link or site.")] = None,
-    cutoff: Annotated[float | None, typer.Option(metavar="HZ", help="Of the filter; by default from the data.")] = None,
-    degrees: Annotated[bool | None, typer.Option("--degrees", help="Joint angles are in degrees.")] = None,
     arguments: Arguments = None,
     packages: Packages = None,
     config: Config = None,
     overwrite: Overwrite = False,
+    **settings: Any,
 ) -> None:
     """Compare a robot's log with its model, find the layer at fault, and identify a better model."""
-    from ..robots.jobs.compare import compare as run
-
+    settings |= {"arguments": named_arguments(arguments), "packages": packages}
     with steps() as progress:
-        results = run(
-            robot,
-            log,
-            out=out,
-            validate=validate,
-            identify=identify,
-            config=config,
-            progress=progress,
-            overwrite=overwrite,
-            frame=frame,
-            cutoff=cutoff,
-            degrees=degrees,
-            arguments=named_arguments(arguments),
-            packages=packages or None,
-        )
+        results = compare(robot, log, out=out, config=config, progress=progress, overwrite=overwrite, **settings)
     summary, lines = results.summary, []
     if found := results.identification:
         where = Path(summary.settings["validate"] or "the last third").name

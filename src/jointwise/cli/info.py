@@ -27,7 +27,7 @@ def info(
 
 
 def _print_model(model: Model) -> None:
-    screen, description = console(), model._description
+    screen, description = console(), model.structure.description
     screen.print(Text(model.name, "bold"))
     counts = {"bodies": model.body_names, "markers": model.marker_names, "muscles": model.muscle_names}
     screen.print(
@@ -38,7 +38,7 @@ def _print_model(model: Model) -> None:
     table = Table("coordinate", "joint", "lower", "upper", "default", "unit", "", box=None, pad_edge=False)
     for column in table.columns:
         column.overflow = "fold"
-    independent = {coordinate.name: coordinate for coordinate in model._layout.positions}
+    independent = {coordinate.name: coordinate for coordinate in model.structure.layout.positions}
     for joint in description.joints:
         for stated in joint.positions:
             c = independent.get(stated.name, stated)

@@ -6,6 +6,7 @@ Exit status: 0, the job was done; 1, it cannot be done; 2, bad input; 3, a fault
 import sys
 import traceback
 import warnings
+from importlib import import_module
 from typing import Annotated
 
 import typer
@@ -14,17 +15,25 @@ from ..base.engine import instruction_set
 from ..base.errors import JointwiseError
 from ..base.findings import JointwiseWarning
 from ..base.version import __version__
-from . import analyze, batch, compare, demo, info, plan, robots
 from .printing import console, print_error
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for _commands in demo, info, analyze, batch, plan, compare, robots:  # Each imports its workflow only when it is run.
-    app.add_typer(_commands.app)
+_MODULES = {name: name for name in ("demo", "info", "analyze", "run", "batch", "plan", "compare")}
+_MODULES |= {"fk": "robots", "ik": "robots"}
+
+
+def make_app(command: str = "") -> typer.Typer:
+    """With one command, if that is known, so that the others need not be imported; else with all."""
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_options)
+    if command != "--version":
+        for module in [_MODULES[command]] if command in _MODULES else dict.fromkeys(_MODULES.values()):
+            app.add_typer(import_module(f".{module}", __package__).app)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -33,7 +42,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
@@ -48,7 +56,7 @@ def main() -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="jointwise")
+        make_app(*sys.argv[1:2])(prog_name="jointwise")
     except JointwiseError as error:
         print_error(str(error))
         sys.exit(2)

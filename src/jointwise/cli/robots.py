@@ -109,7 +109,7 @@ def _one_source(file: Path | None, typed: str | None, option: str) -> Path | lis
 
 def _show(table: "PoseTable", model: Model, source: Path | None, out: Path | None, overwrite: bool) -> None:
     if out:
-        inputs = [*model._description.paths, *filter(None, [source])]
+        inputs = [*model.structure.description.paths, *filter(None, [source])]
         write_files({out: lambda path: write_csv(path, table.columns)}, inputs, overwrite)
         console().print(f"Wrote {out}")
     else:

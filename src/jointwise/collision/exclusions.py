@@ -90,7 +90,7 @@ def guess_exclusions(model: Model, parts: Sequence[Part], pairs: Indices, skip_a
     if (doubtful := ~ignored & (at_rest | (share > _OFTEN))).any():
         message = (
             "These shapes touch at the default pose or in a large share of random ones, and are still checked: "
-            f"{named(doubtful, shares=True)}. If that contact is harmless, use `with_ignored`."
+            f"{named(doubtful, shares=True)}. If that is harmless, use `with_ignored`, or the setting may_touch."
         )
         findings.append(info("frequent_contact", message))
     return Guesses(frozenset(names[i] for i in np.flatnonzero(ignored)), tuple(findings))
@@ -115,7 +115,7 @@ def sample_poses(model: Model) -> Floats:
     """The default pose, the two ends of the ranges, then random poses. Free joints are not moved."""
     lower, upper = model.default_q.copy(), model.default_q.copy()
     column = {name: index for index, name in enumerate(model.coordinate_names)}
-    for joint in model._joints:
+    for joint in model.structure.joints:
         for coordinate in joint.positions:
             if joint.quaternion_speeds != 6 and (i := column.get(coordinate.name)) is not None:
                 # Half a turn, as many metres, or for a ball joint any quaternion.
@@ -131,10 +131,10 @@ class _Chains:
 
     def __init__(self, model: Model, shaped: set[str]) -> None:
         self.shaped = shaped
-        self._couplings = model._description.couplings
-        self._closed = {frozenset((c.a.body, c.b.body)) for c in model._description.closures}
+        self._couplings = model.structure.description.couplings
+        self._closed = {frozenset((c.a.body, c.b.body)) for c in model.structure.description.closures}
         self._above: dict[str, tuple[Joint, ...]] = {WORLD: ()}
-        for joint in model._joints:
+        for joint in model.structure.joints:
             self._above[joint.child] = (*self._above[joint.parent], joint)
 
     def relate(self, first: str, second: str) -> _Relation:

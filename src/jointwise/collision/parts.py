@@ -60,7 +60,7 @@ def apply_rules(parts: Sequence[Part], rules: Iterable[Rule]) -> NDArray[np.int8
 
 def axis_of(model: Model, body: str) -> int:
     """Links with the same axis are one rigid body."""
-    return model._compiled.places[body][0]
+    return model.structure.compiled.places[body][0]
 
 
 def moving_pairs(model: Model, parts: Sequence[Part], wanted: NDArray[np.bool_]) -> Indices:
@@ -72,9 +72,9 @@ def moving_pairs(model: Model, parts: Sequence[Part], wanted: NDArray[np.bool_])
 def compile_scene(model: Model, parts: Sequence[Part], pairs: Indices) -> core.CollisionScene:
     solids = []
     for part in parts:
-        axis, pose = model._compiled.places[part.body]
+        axis, pose = model.structure.compiled.places[part.body]
         solids.append((part.shape._convex, axis, (pose @ part.pose).ravel().tolist()))
-    return core.CollisionScene(model._tree, solids, pairs.tolist())
+    return core.CollisionScene(model.structure.tree, solids, pairs.tolist())
 
 
 def name_parts(bodies: Sequence[str]) -> list[str]:

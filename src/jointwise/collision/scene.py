@@ -85,7 +85,7 @@ class CollisionScene:
         The way is `integrate(model, q0, t * difference(model, q0, q1))` for t from 0 to 1. It is not sampled, so no
         obstacle is too thin. Coming within 1e-5 m of the margin may count as reaching it.
         """
-        rows = self._core.sweep(q0, self.model._tree.difference(q0, q1), _as_length(margin, "margin"))
+        rows = self._core.sweep(q0, self.model.structure.tree.difference(q0, q1), _as_length(margin, "margin"))
         return SegmentCheck((rows[..., 0] < 0)[()], rows[..., 1][()], self._names_of(rows[..., 0]))
 
     def with_obstacle(self, name: str, shape: Shape, pose: ArrayLike | None = None) -> "CollisionScene":
@@ -234,7 +234,7 @@ class CollisionScene:
         return (*self._contents.parts, *added)
 
     def _locate(self, frame: str) -> tuple[str, Floats]:
-        found = self.model._compiled.frames[self.model._frame(frame)]
+        found = self.model.structure.compiled.frames[self.model.structure.frame(frame)]
         return found.body, found.pose
 
     def _part(self, name: str) -> Part:
@@ -252,7 +252,7 @@ class CollisionScene:
         """The links that move against `body` and hang on its rigid body. The world holds nothing in this way."""
         axis = axis_of(self.model, body)
         beyond: list[str] = []
-        for joint in self.model._joints if axis else ():
+        for joint in self.model.structure.joints if axis else ():
             starts = axis_of(self.model, joint.parent) == axis and joint.velocity_names
             if starts or joint.parent in beyond:
                 beyond.append(joint.child)
@@ -288,8 +288,8 @@ def _check_parts(model: Model, parts: Sequence[Part]) -> None:
     if len(parts) > MAX_SHAPES:
         raise InputError(f"the scene has {len(parts)} shapes, and the limit is {MAX_SHAPES}", "Merge some into hulls.")
     for part in parts:
-        if element := model._blocked.get(part.body):
-            raise model._refusal(f"placing the shape {part.name!r}", element)
+        if element := model.structure.blocked.get(part.body):
+            raise model.structure.refusal(f"placing the shape {part.name!r}", element)
         if isinstance(part.shape, HalfSpace) and axis_of(model, part.body):
             raise InputError(f"the half-space {part.name!r} is on the moving link {part.body!r}", "Use a large box.")
         if np.abs(part.pose).max() > MAX_SIZE:

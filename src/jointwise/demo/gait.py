@@ -9,12 +9,14 @@ from ..base.trial import Table
 from ..io.models.loading import read_model
 from ..io.text.files import atomic_writer
 from ..io.text.results_folder import ResultsFolder
-from ..people.analyze.job import Analysis, analyze
-from ..people.analyze.solution import Progress
+from ..people.analyze.examination import Progress
+from ..people.analyze.job import analyze
+from ..people.analyze.steps.bands import Bands
 from ..people.formats.motion import coordinates_table, moments_table
 from ..people.formats.storage import write_table
 from ..people.formats.trc import write_trc
-from ..people.report.tables import BAND_TABLES, TABLES
+from ..people.report.tables import TABLES
+from ..people.trial.results import Analysis
 from .lower_body import lower_body_osim
 from .walk import PERIOD, Truth, Walk
 
@@ -87,7 +89,7 @@ def _force_table(time: np.ndarray, truth: Truth) -> Table:
 
 
 def run_gait_demo(out: Path, progress: Progress | None = None, overwrite: bool = False) -> GaitDemo:
-    ResultsFolder(out, ("report.html", "summary.json", *TABLES, *BAND_TABLES), overwrite=overwrite)
+    ResultsFolder(out, ("report.html", "summary.json", *TABLES, *Bands.outputs), overwrite=overwrite)
     with ResultsFolder(out / "inputs", (), overwrite=overwrite, is_run=False).writing() as draft:
         drafted, walk = write_gait_trial(draft)
     files = DemoFiles(*(out / "inputs" / path.name for path in vars(drafted).values()))
@@ -102,7 +104,7 @@ def run_gait_demo(out: Path, progress: Progress | None = None, overwrite: bool =
         overwrite=overwrite,
     )
     truth, model = walk.at(analysis.fit.time), analysis.model
-    joints = [name not in model._angles.root for name in model.coordinate_names]
+    joints = [name not in model.structure.angles.root for name in model.coordinate_names]
     errors = (analysis.fit.q - truth.q, analysis.moments.tau - truth.tau)
     angle_error, moment_error = (float(np.sqrt(np.mean(error[:, joints] ** 2))) for error in errors)
     return GaitDemo(files, analysis, angle_error, moment_error)

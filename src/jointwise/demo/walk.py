@@ -142,7 +142,7 @@ def _foot_markers(model: Model, phase: Floats) -> MarkerData:
     for side, strike, z in _SIDES:
         x, y, pitch = path(phase - strike).T
         ankle, axes = np.column_stack([x + STRIDE * phase, y, 0 * x + z]), so3_exp(np.outer(pitch, (0, 0, 1)))
-        for marker in model._description.markers:
+        for marker in model.structure.description.markers:
             if marker.body == f"foot_{side}":
                 names.append(marker.name)
                 positions.append(ankle + axes @ marker.location)

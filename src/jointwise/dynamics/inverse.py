@@ -43,11 +43,11 @@ class DynamicsDerivatives:
 def inverse_dynamics(model: Model, q: ArrayLike, v: ArrayLike, a: ArrayLike, loads: Iterable[Load] = ()) -> Floats:
     """The generalised forces, (..., nv), N or N m, from rigid bodies, gravity and the given loads only."""
     require_model(model)
-    if not model._dynamics_is_plain:
-        model._check_dynamics()
+    if not model.structure.dynamics_is_plain:
+        model.structure.check_dynamics()
     if loads is _NO_LOADS:
-        return model._tree.inverse_dynamics(q, v, a)
-    return model._tree.inverse_dynamics_loaded(q, v, a, *pack_loads(model, loads), True)
+        return model.structure.tree.inverse_dynamics(q, v, a)
+    return model.structure.tree.inverse_dynamics_loaded(q, v, a, *pack_loads(model, loads), True)
 
 
 def inverse_dynamics_terms(
@@ -55,9 +55,9 @@ def inverse_dynamics_terms(
 ) -> DynamicsTerms:
     """`inverse_dynamics`, split by cause."""
     require_model(model)
-    if not model._dynamics_is_plain:
-        model._check_dynamics()
-    solve, unloaded, still = model._tree.inverse_dynamics_loaded, pack_loads(model, ()), np.zeros(model.nv)
+    if not model.structure.dynamics_is_plain:
+        model.structure.check_dynamics()
+    solve, unloaded, still = model.structure.tree.inverse_dynamics_loaded, pack_loads(model, ()), np.zeros(model.nv)
     loaded = pack_loads(model, loads)
     shape = solve(q, v, a, *loaded, True).shape  # Also refuses batch axes that do not match.
     parts = (
@@ -74,11 +74,11 @@ def inverse_dynamics_derivatives(
 ) -> DynamicsDerivatives:
     """How `inverse_dynamics` changes with q, v and a. Each load stays constant in the axes that it is given in."""
     require_model(model)
-    if not model._dynamics_is_plain:
-        model._check_dynamics()
-    both = model._tree.inverse_dynamics_derivatives(q, v, a, *pack_loads(model, loads))
+    if not model.structure.dynamics_is_plain:
+        model.structure.check_dynamics()
+    both = model.structure.tree.inverse_dynamics_derivatives(q, v, a, *pack_loads(model, loads))
     dq, dv = both[..., 0, :, :], both[..., 1, :, :]
-    result = DynamicsDerivatives(dq, dv, np.broadcast_to(model._tree.mass_matrix(q), dq.shape))
+    result = DynamicsDerivatives(dq, dv, np.broadcast_to(model.structure.tree.mass_matrix(q), dq.shape))
     freeze(result)
     return result
 
@@ -86,13 +86,13 @@ def inverse_dynamics_derivatives(
 def inertial_regressor(model: Model, q: ArrayLike, v: ArrayLike, a: ArrayLike) -> Floats:
     """Y, (..., nv, 10 * bodies), such that unloaded inverse dynamics is Y @ model.inertial_parameters.ravel()."""
     require_model(model)
-    model._require_bodies("dynamics")
-    return model._tree.inertial_regressor(q, v, a, len(model.body_names))
+    model.structure.require_bodies("dynamics")
+    return model.structure.tree.inertial_regressor(q, v, a, len(model.body_names))
 
 
 def mass_matrix(model: Model, q: ArrayLike) -> Floats:
     """M(q), (..., nv, nv), symmetric."""
     require_model(model)
-    if not model._dynamics_is_plain:
-        model._check_dynamics()
-    return model._tree.mass_matrix(q)
+    if not model.structure.dynamics_is_plain:
+        model.structure.check_dynamics()
+    return model.structure.tree.mass_matrix(q)

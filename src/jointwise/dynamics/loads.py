@@ -44,7 +44,9 @@ def pack_loads(model: Model, loads: Iterable[Load] | Load) -> tuple[Sites, Float
     for load in loads if isinstance(loads, Iterable) else (loads,):
         if not isinstance(load, Load):
             raise InputError(f"loads holds a {type(load).__name__}", "Pass a list of jointwise.Load.")
-        sites.append((model._frame(load.frame), load.axes == "body", load.axes == "body" or load.point is None))
+        sites.append(
+            (model.structure.frame(load.frame), load.axes == "body", load.axes == "body" or load.point is None)
+        )
         for part, value in (("force", load.force), ("torque", load.torque), ("point", load.point)):
             absent = value is None and part != "force"
             vectors.append(np.zeros(3) if absent else as_floats(value, f"the {part} on {load.frame!r}", (3,)))  # type: ignore[arg-type]

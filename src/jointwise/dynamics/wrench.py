@@ -51,9 +51,9 @@ def estimate_wrench(
         force_only: Take the torque to be zero, as at a fingertip. Three joints can then tell the force.
     """
     require_model(model)
-    model._require_constraints("estimating a wrench")
-    if model._description.closures:
-        raise UnsupportedError("a wrench cannot be estimated for a model with closed loops", path=model._path)
+    model.structure.require_constraints("estimating a wrench")
+    if model.structure.description.closures:
+        raise UnsupportedError("a wrench cannot be estimated for a model with closed loops", path=model.structure.path)
     q, _, _, need = finite_dynamics(model, q, v, a, loads)
     tau = require_finite(as_floats(tau, "tau", (model.nv,)), "tau")
     shape = (*broadcast_batches(motion=need.shape[:-1], tau=tau.shape[:-1]), 6)

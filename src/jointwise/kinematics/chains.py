@@ -38,9 +38,9 @@ class FrameTask:
 
     def rows(self, model: Model, q: ArrayLike) -> Floats:
         """The part of the world-aligned Jacobian that it sets. Turning about a free axis is projected out."""
-        jacobian = model._tree.jacobian(q, self.frame, 0)
+        jacobian = model.structure.tree.jacobian(q, self.frame, 0)
         if self.match.endswith("axis"):
-            axis = model._tree.pose(q, self.frame)[..., :3, :3] @ np.array(self.axis)[:, None]
+            axis = model.structure.tree.pose(q, self.frame)[..., :3, :3] @ np.array(self.axis)[:, None]
             jacobian[..., 3:, :] -= axis @ (axis.swapaxes(-1, -2) @ jacobian[..., 3:, :])
         return jacobian[..., 0 if self.has_position else 3 : 3 if self.match == "position" else 6, :]
 
@@ -61,12 +61,12 @@ class Chain:
         """Configurations in general position, within the limits, from which the chain's structure is read."""
         model, random = self.model, np.random.default_rng(0)
         low, high = np.maximum(model.lower, model.default_q - np.pi), np.minimum(model.upper, model.default_q + np.pi)
-        return model._tree.integrate(random.uniform(low, high, (_PROBES, model.nq)), np.zeros(model.nv))
+        return model.structure.tree.integrate(random.uniform(low, high, (_PROBES, model.nq)), np.zeros(model.nv))
 
     @cached_property
     def closures(self) -> list[int]:
         """The loops that share a coordinate with the frames, directly or through other loops."""
-        loops = [self._loop(n) for n in range(len(self.model._description.closures))]
+        loops = [self._loop(n) for n in range(len(self.model.structure.description.closures))]
         reached, joined = set().union(*(self._movers(task.frame) for task in self.tasks)), set[int]()
         while news := [n for n, loop in enumerate(loops) if n not in joined and loop & reached]:
             joined.update(news)
@@ -79,7 +79,7 @@ class Chain:
         names = self.model.velocity_names
         found = set().union(*(self._movers(task.frame) for task in self.tasks))
         found.update(*map(self._loop, self.closures))
-        return sorted(found, key=lambda index: (self.model._compiled.owners[names[index]], index))
+        return sorted(found, key=lambda index: (self.model.structure.compiled.owners[names[index]], index))
 
     @cached_property
     def positions(self) -> list[int | None]:
@@ -103,7 +103,7 @@ class Chain:
     @cached_property
     def length(self) -> float:
         """About the longest lever that a turning joint has on a frame, m; 1 if there is none."""
-        jacobians = np.stack([self.model._tree.jacobian(self.probes, task.frame, 0) for task in self.tasks])
+        jacobians = np.stack([self.model.structure.tree.jacobian(self.probes, task.frame, 0) for task in self.tasks])
         columns = jacobians[..., self.moving]
         levers = np.linalg.norm(columns[..., :3, :], axis=-2)[np.linalg.norm(columns[..., 3:, :], axis=-2) > 0.5]
         return float(levers.max()) if levers.max(initial=0) > 1e-6 else 1.0
@@ -111,7 +111,7 @@ class Chain:
     @cached_property
     def turning(self) -> list[int]:
         """The indices in q of those among `moving` that a whole turn leaves as they were."""
-        periodic, names = self.model._angles.periodic, self.model.coordinate_names
+        periodic, names = self.model.structure.angles.periodic, self.model.coordinate_names
         return [at for at in self.positions if at is not None and names[at] in periodic]
 
     def turn_range(self, q: Floats) -> tuple[Floats, Floats]:
@@ -132,10 +132,12 @@ class Chain:
         model, spreads = self.model, []
         for v, at in zip(self.moving, self.positions, strict=True):
             name, span = model.velocity_names[v], math.inf if at is None else float(model.upper[at] - model.lower[at])
-            if name in model._angles.turning:
+            if name in model.structure.angles.turning:
                 spreads.append(span if span < math.tau else math.pi)
             else:  # A free base finds its place from any start.
-                spreads.append(span if span < _WIDEST_SLIDE else 0.0 if name in model._angles.root else self.length)
+                spreads.append(
+                    span if span < _WIDEST_SLIDE else 0.0 if name in model.structure.angles.root else self.length
+                )
         return spreads
 
     def scatter(self, starts: Floats, random: np.random.Generator, count: int) -> Floats:
@@ -145,7 +147,7 @@ class Chain:
         for v, at, spread in zip(self.moving, self.positions, self.spreads, strict=True):
             low[..., v] = -spread if at is None else np.maximum(model.lower[at] - starts[:, at, None], -spread)
             high[..., v] = spread if at is None else np.minimum(model.upper[at] - starts[:, at, None], spread)
-        return model._tree.integrate(starts[:, None], low + (high - low) * random.random((count, model.nv)))
+        return model.structure.tree.integrate(starts[:, None], low + (high - low) * random.random((count, model.nv)))
 
     def _loop(self, closure: int) -> set[int]:
         """What moves one end of a closure and not the other. The ends follow the named frames, in pairs."""
@@ -153,7 +155,7 @@ class Chain:
         return self._movers(end) ^ self._movers(end + 1)
 
     def _movers(self, frame: int) -> set[int]:
-        moves = self.model._tree.jacobian(self.probes, frame, 1).any(axis=(0, 1))
+        moves = self.model.structure.tree.jacobian(self.probes, frame, 1).any(axis=(0, 1))
         return {int(v) for v in np.flatnonzero(moves) if self.model.velocity_names[v] not in self.held}
 
 
@@ -166,22 +168,22 @@ def chain_of(model: Model, frames: str | Sequence[str], match: str | Sequence[st
         raise InputError(cause, "Give one match, or one for each frame.")
     kinds, direction = get_args(Match), _direction(axis)
     tasks = tuple(
-        FrameTask(model._frame(name), kinds[require_choice(kind, kinds, "match")], direction)
+        FrameTask(model.structure.frame(name), kinds[require_choice(kind, kinds, "match")], direction)
         for name, kind in zip(names, matches, strict=True)
     )
-    fixed = frozenset(c.name for c in model._layout.positions if c.locked or c.prescribed)
-    return model._remember(tasks, lambda: Chain(model, tasks, fixed))
+    fixed = frozenset(c.name for c in model.structure.layout.positions if c.locked or c.prescribed)
+    return model.structure.remember(tasks, lambda: Chain(model, tasks, fixed))
 
 
 def recall(model: Model, build: Callable[..., _Job], frames: Any, match: Any, axis: Any) -> _Job:
     """build(model, frames, match, axis), kept with the model. It is quickest where all three are plain names."""
     try:
-        return model._remembered[build, frames, match, axis]
+        return model.structure.remembered[build, frames, match, axis]
     except (KeyError, TypeError, AttributeError):
         tasks = chain_of(model, frames, match, axis).tasks
     are_names = all(isinstance(name, str) for name in (frames, match, axis))
     key = (frames, match, axis) if are_names else (tasks, isinstance(frames, str))
-    return model._remember((build, *key), lambda: build(model, frames, match, axis))
+    return model.structure.remember((build, *key), lambda: build(model, frames, match, axis))
 
 
 def _direction(axis: str | ArrayLike) -> tuple[float, ...]:

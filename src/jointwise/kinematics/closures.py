@@ -14,10 +14,14 @@ def closure_jacobian(model: Model, q: ArrayLike, v: ArrayLike | None = None) -> 
     """
 
     def of_frame(index: int) -> Floats:
-        return model._tree.jacobian(q, index, 0) if v is None else model._tree.jacobian_derivative(q, v, index, 0)
+        return (
+            model.structure.tree.jacobian(q, index, 0)
+            if v is None
+            else model.structure.tree.jacobian_derivative(q, v, index, 0)
+        )
 
     blocks = []
-    for n, closure in enumerate(model._description.closures):
+    for n, closure in enumerate(model.structure.description.closures):
         first = len(model.frame_names) + 2 * n
         blocks.append((of_frame(first) - of_frame(first + 1))[..., : 6 if closure.is_weld else 3, :])
     return np.concatenate(blocks, axis=-2)

@@ -13,7 +13,7 @@ def integrate(model: Model, q: ArrayLike, step: ArrayLike) -> Floats:
     A free joint follows the screw motion of its twist. Limits and locks are not applied.
     """
     require_model(model)
-    return model._tree.integrate(q, step)
+    return model.structure.tree.integrate(q, step)
 
 
 def difference(model: Model, q0: ArrayLike, q1: ArrayLike) -> Floats:
@@ -22,7 +22,7 @@ def difference(model: Model, q0: ArrayLike, q1: ArrayLike) -> Floats:
     A quaternion and its negative are the same. Single angles are subtracted, not wrapped.
     """
     require_model(model)
-    return model._tree.difference(q0, q1)
+    return model.structure.tree.difference(q0, q1)
 
 
 def all_coordinates(model: Model, q: ArrayLike) -> Floats:
@@ -32,9 +32,9 @@ def all_coordinates(model: Model, q: ArrayLike) -> Floats:
     column = {name: index for index, name in enumerate(model.all_coordinate_names)}
     full = np.zeros((*q.shape[:-1], len(column)))
     full[..., [column[name] for name in model.coordinate_names]] = q
-    if followers := model._layout.followers:
+    if followers := model.structure.layout.followers:
         # Nothing follows a quaternion joint, so any column will do for its speeds.
         inputs = full[..., [column.get(name, 0) for name in model.velocity_names]]
-        nodes = [model._compiled.nodes[name] for name in followers]
-        full[..., [column[name] for name in followers]] = model._compiled.graph.evaluate(inputs, nodes)
+        nodes = [model.structure.compiled.nodes[name] for name in followers]
+        full[..., [column[name] for name in followers]] = model.structure.compiled.graph.evaluate(inputs, nodes)
     return full

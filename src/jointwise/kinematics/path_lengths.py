@@ -53,17 +53,19 @@ def muscle_paths(model: Model) -> tuple[core.PathSet, list[Finding]]:
     """The muscles' paths for the core, and their `approximations`."""
 
     def build() -> tuple[core.PathSet, list[Finding]]:
-        return complete_paths(model, model.muscle_names, model._muscle_paths), approximations(model._muscle_paths)
+        return complete_paths(model, model.muscle_names, model.structure.muscle_paths), approximations(
+            model.structure.muscle_paths
+        )
 
     require_model(model)
-    return model._remember("muscle paths", build)
+    return model.structure.remember("muscle paths", build)
 
 
 def complete_paths(model: Model, names: Sequence[str], paths: Sequence[ForcePath]) -> core.PathSet:
     """Refuses a path that lacks anything."""
     for name, path in zip(names, paths, strict=True):
         for element in path.lacking:
-            raise model._refusal(f"the length of {name!r}", element)
+            raise model.structure.refusal(f"the length of {name!r}", element)
     return compile_paths(model, paths)
 
 

@@ -18,7 +18,7 @@ _REFERENCES = ("world_aligned", "spatial", "body")  # In the core's order.
 def forward_kinematics(model: Model, q: ArrayLike, frame: str) -> Floats:
     """The pose of one of `model.frame_names` in the world, (..., 4, 4)."""
     require_model(model)
-    return model._tree.pose(q, model._frame(frame))
+    return model.structure.tree.pose(q, model.structure.frame(frame))
 
 
 def jacobian(model: Model, q: ArrayLike, frame: str, reference: Reference = "world_aligned") -> Floats:
@@ -29,7 +29,7 @@ def jacobian(model: Model, q: ArrayLike, frame: str, reference: Reference = "wor
             the frame's own axes; "spatial" gives that of the body point at the world's origin, in world axes.
     """
     require_model(model)
-    return model._tree.jacobian(q, model._frame(frame), _reference_index(reference))
+    return model.structure.tree.jacobian(q, model.structure.frame(frame), _reference_index(reference))
 
 
 def jacobian_derivative(
@@ -37,24 +37,26 @@ def jacobian_derivative(
 ) -> Floats:
     """The time derivative of `jacobian` while the model moves at v, (..., 6, nv)."""
     require_model(model)
-    return model._tree.jacobian_derivative(q, v, model._frame(frame), _reference_index(reference))
+    return model.structure.tree.jacobian_derivative(q, v, model.structure.frame(frame), _reference_index(reference))
 
 
 def marker_positions(model: Model, q: ArrayLike) -> Floats:
     """The markers in the world, (..., markers, 3), m, in the order of `model.marker_names`."""
     require_model(model)
-    if model._blocked or model._description.unsupported.markers:
-        model._require_markers(range(len(model.marker_names)))
-    return model._tree.marker_positions(q)
+    if model.structure.blocked or model.structure.description.unsupported.markers:
+        model.structure.require_markers(range(len(model.marker_names)))
+    return model.structure.tree.marker_positions(q)
 
 
 def center_of_mass(model: Model, q: ArrayLike) -> Floats:
     """The mass centre of all bodies, also those fixed to the world, (..., 3), m, in the world."""
     require_model(model)
-    model._require_bodies("the centre of mass")
+    model.structure.require_bodies("the centre of mass")
     if not model.total_mass:
-        raise ModelError("the model has no mass, and so no centre of mass", "Give its bodies masses.", path=model._path)
-    return (model._tree.mass_moment(q) + model._compiled.fixed_moment) / model.total_mass
+        raise ModelError(
+            "the model has no mass, and so no centre of mass", "Give its bodies masses.", path=model.structure.path
+        )
+    return (model.structure.tree.mass_moment(q) + model.structure.compiled.fixed_moment) / model.total_mass
 
 
 def _reference_index(reference: str) -> int:

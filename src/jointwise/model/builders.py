@@ -14,8 +14,9 @@ from ..base.errors import InputError, require_choice
 from ..numerics.lie import se3_adjoint
 from ..numerics.transforms import Vector, X, Z, invert, rotation, translation
 from .arguments import as_each, as_finite, as_fixed_pose
-from .description import GRAVITY, WORLD, Axis, Body, Coordinate, Description, Frame, Joint, Kind
+from .description import GRAVITY, WORLD, Axis, Body, Coordinate, Description, Joint, Kind
 from .expressions import Variable, scaled
+from .frames import Frame
 from .model import Model
 
 _TYPED = 1e-3  # How far from 1 the length of a unit vector may be, when it is typed to a few digits.

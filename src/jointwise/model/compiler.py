@@ -13,8 +13,9 @@ from ..base.arrays import Floats
 from ..base.engine import core
 from ..numerics.transforms import Z, apply, invert, rotation, translation, z_along
 from .coordinates import Layout
-from .description import WORLD, Axis, Body, Description, Frame, Joint
+from .description import WORLD, Axis, Body, Description, Joint
 from .expressions import GraphBuilder, Variable, scaled, variables
+from .frames import Frame
 
 Place = tuple[int, Floats]  # An axis, and a pose in its frame.
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,10 +12,9 @@ from ..base.arrays import Floats
 from ..base.findings import Finding
 from ..numerics.transforms import ORIGIN, Vector, translation
 from .expressions import Expression, scaled
-
-if TYPE_CHECKING:
-    from .forces.laws import Law
-    from .forces.paths import ForcePath
+from .forces.laws import Law
+from .forces.paths import ForcePath
+from .frames import Frame
 
 WORLD = ""  # As the name of a parent or a frame's body.
 GRAVITY = (0.0, 0.0, -9.81)  # m/s^2, for a robot whose description states none.
@@ -116,13 +114,6 @@ class Joint:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class Frame:
-    name: str
-    body: str
-    pose: Floats = field(default_factory=translation)
-
-
 @dataclass(frozen=True)
 class Marker:
     name: str
@@ -163,7 +154,7 @@ class Force:
     enabled: bool
     groups: frozenset[str] = frozenset()
     # None where jointwise cannot compute it. Most jobs never need the longer laws, so a function reads those.
-    law: "CoordinateLaw | Callable[[], Law] | None" = None
+    law: CoordinateLaw | Callable[[], Law] | None = None
 
 
 @dataclass(frozen=True)
@@ -217,7 +208,7 @@ class Description:
     couplings: Mapping[str, Expression] = field(default_factory=dict)  # By dependent coordinate.
     closures: tuple[Closure, ...] = ()
     forces: tuple[Force, ...] = ()
-    read_muscle_paths: Callable[[], "tuple[ForcePath, ...]"] = tuple  # Most jobs never need them. It must pickle.
+    read_muscle_paths: Callable[[], tuple[ForcePath, ...]] = tuple  # Most jobs never need them. It must pickle.
     unsupported: Unsupported = Unsupported()
     findings: tuple[Finding, ...] = ()
     paths: tuple[Path, ...] = ()  # The files that it was read from.

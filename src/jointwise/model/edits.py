@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,27 +13,26 @@ from ..numerics.rounding import limit_slack
 from ..numerics.transforms import apply, translation
 from .arguments import as_each, as_finite, as_fixed_pose
 from .compiler import lump
-from .description import WORLD, Body, Coordinate, Description, Drive, Frame, Joint
+from .description import WORLD, Body, Coordinate, Description, Drive, Joint
 from .expressions import variables
-
-if TYPE_CHECKING:
-    from .model import Model
+from .frames import Frame
+from .structure import Structure
 
 Limits = Mapping[str, float] | ArrayLike | None
 
 
-def add_frame(model: "Model", name: str, parent: str, pose: ArrayLike | None) -> Description:
-    if not isinstance(name, str) or not name or name in model.frame_names:
+def add_frame(structure: Structure, name: str, parent: str, pose: ArrayLike | None) -> Description:
+    if not isinstance(name, str) or not name or name in structure.frame_names:
         raise InputError(f"{name!r} cannot name a new frame", "Give a name that the model's frames do not have.")
-    description, carrier = model._description, model._compiled.frames[model._frame(parent)]
+    description, carrier = structure.description, structure.compiled.frames[structure.frame(parent)]
     frame = Frame(name, carrier.body, carrier.pose @ as_fixed_pose(pose, "the pose"))
     return replace(description, frames=(*description.frames, frame))
 
 
-def move_base(model: "Model", pose: ArrayLike) -> Description:
-    description, X_WB = model._description, as_fixed_pose(pose, "the pose")
-    if any(WORLD in path.bodies for path in model._muscle_paths):
-        raise UnsupportedError("a model with muscles attached to the ground cannot be moved", path=model._path)
+def move_base(structure: Structure, pose: ArrayLike) -> Description:
+    description, X_WB = structure.description, as_fixed_pose(pose, "the pose")
+    if any(WORLD in path.bodies for path in structure.muscle_paths):
+        raise UnsupportedError("a model with muscles attached to the ground cannot be moved", path=structure.path)
 
     def mounted(joint: Joint) -> Joint:
         if joint.child == WORLD:
@@ -56,12 +54,12 @@ def move_base(model: "Model", pose: ArrayLike) -> Description:
     )
 
 
-def lock(model: "Model", coordinates: Mapping[str, float] | Iterable[str]) -> Description:
+def lock(structure: Structure, coordinates: Mapping[str, float] | Iterable[str]) -> Description:
     if not isinstance(coordinates, Iterable):
         raise InputError(f"cannot lock {coordinates!r}", "Pass a list of names, or {name: value}.")
     changed = {}
     for name in [coordinates] if isinstance(coordinates, str) else coordinates:
-        own = _coordinate(model, name, "locked")
+        own = _coordinate(structure, name, "locked")
         value = coordinates[name] if isinstance(coordinates, Mapping) else own.default
         value = float(as_finite(value, f"the value of {name!r}"))
         inside = min(max(value, own.lower), own.upper)
@@ -69,39 +67,39 @@ def lock(model: "Model", coordinates: Mapping[str, float] | Iterable[str]) -> De
             own, locked=True, default=inside if abs(inside - value) <= limit_slack(value) else value
         )
         _require_within(changed[name])
-    stated = (c for c in model._layout.everything if c.name in changed)
-    return _with_coordinates(model, [replace(c, locked=True, default=changed[c.name].default) for c in stated])
+    stated = (c for c in structure.layout.everything if c.name in changed)
+    return _with_coordinates(structure, [replace(c, locked=True, default=changed[c.name].default) for c in stated])
 
 
-def set_limits(model: "Model", lower: Limits, upper: Limits, rates: Mapping[str, Limits]) -> Description:
+def set_limits(structure: Structure, lower: Limits, upper: Limits, rates: Mapping[str, Limits]) -> Description:
     """`rates` has the keys velocity, acceleration and effort."""
-    leaders = {name: line.name for name, line in model._layout.followers.items() if line}
+    leaders = {name: line.name for name, line in structure.layout.followers.items() if line}
     changed: dict[str, Coordinate] = {}
     for side, limits, none in (("lower", lower, -math.inf), ("upper", upper, math.inf)):
-        for name, value in values_by_name(model, limits, side, model.coordinate_names).items():
-            if name not in model.velocity_names and (value == none or np.isscalar(limits)):
+        for name, value in values_by_name(structure, limits, side, structure.coordinate_names).items():
+            if name not in structure.layout.velocities and (value == none or np.isscalar(limits)):
                 continue  # An entry of a ball or free joint, which was not singled out.
-            own = changed.get(name) or _coordinate(model, name, "limited")
+            own = changed.get(name) or _coordinate(structure, name, "limited")
             changed[name] = replace(own, lower=value) if side == "lower" else replace(own, upper=value)
     for coordinate in changed.values():
         if coordinate.locked:
             _require_within(coordinate)
-    followers = (c for c in model._layout.everything if leaders.get(c.name) in changed)
+    followers = (c for c in structure.layout.everything if leaders.get(c.name) in changed)
     freed = [replace(c, lower=-math.inf, upper=math.inf) for c in followers]
 
-    drives = dict(model._description.drives)
+    drives = dict(structure.description.drives)
     for kind, limits in rates.items():
-        values = values_by_name(model, limits, kind, model.velocity_names)
+        values = values_by_name(structure, limits, kind, structure.layout.velocities)
         if stopped := [name for name, value in values.items() if value <= 0]:
             raise InputError(f"the {kind} limit of {listing(stopped)} is not positive", "Use infinity for no limit.")
         values |= {follower: math.inf for follower, leader in leaders.items() if leader in values}
         for name, value in values.items():
             drives[name] = replace(drives.get(name, Drive()), **{f"{kind}_limit": value})
-    return replace(_with_coordinates(model, [*changed.values(), *freed]), drives=drives)
+    return replace(_with_coordinates(structure, [*changed.values(), *freed]), drives=drives)
 
 
-def add_payload(model: "Model", frame: str, mass: float, center: ArrayLike, inertia: ArrayLike) -> Description:
-    description, carrier = model._description, model._compiled.frames[model._frame(frame)]
+def add_payload(structure: Structure, frame: str, mass: float, center: ArrayLike, inertia: ArrayLike) -> Description:
+    description, carrier = structure.description, structure.compiled.frames[structure.frame(frame)]
     if carrier.body == WORLD:
         raise InputError(f"{frame!r} is a frame of the world", "Put the payload on a body.")
     kilograms, moments = float(as_finite(mass, "the mass")), as_floats(inertia, "the inertia")
@@ -120,22 +118,22 @@ def add_payload(model: "Model", frame: str, mass: float, center: ArrayLike, iner
     return replace(description, bodies=tuple(loaded(b) if b.name == carrier.body else b for b in description.bodies))
 
 
-def _require_known(model: "Model", name: str, known: Sequence[str]) -> None:
+def _require_known(structure: Structure, name: str, known: Sequence[str]) -> None:
     if name in known:
         return
-    if isinstance(name, str) and name in model._layout.followers:
-        leaders = listing(sorted(variables(model._description.couplings[name])))
+    if isinstance(name, str) and name in structure.layout.followers:
+        leaders = listing(sorted(variables(structure.description.couplings[name])))
         raise InputError(f"{name!r} follows {leaders}", "Name the leader instead.")
     raise InputError(f"the model has no coordinate {name!r}", suggestion(name, known))
 
 
-def _coordinate(model: "Model", name: str, verb: str) -> Coordinate:
+def _coordinate(structure: Structure, name: str, verb: str) -> Coordinate:
     """An independent coordinate, within the limits that its followers leave it."""
-    for joint in model._description.joints:
+    for joint in structure.description.joints:
         if joint.quaternion_speeds and name in (joint.name, *(c.name for c in joint.positions)):
             raise UnsupportedError(f"{name!r} cannot be {verb}, since {joint.name!r} is a ball or free joint")
-    _require_known(model, name, model.coordinate_names)
-    return model._layout.positions[model.coordinate_names.index(name)]
+    _require_known(structure, name, structure.coordinate_names)
+    return structure.layout.positions[structure.coordinate_names.index(name)]
 
 
 def _require_within(c: Coordinate) -> None:
@@ -146,17 +144,17 @@ def _require_within(c: Coordinate) -> None:
         )
 
 
-def values_by_name(model: "Model", limits: Limits, kind: str, names: Sequence[str]) -> dict[str, float]:
+def values_by_name(structure: Structure, limits: Limits, kind: str, names: Sequence[str]) -> dict[str, float]:
     if limits is None:
         return {}
     if not isinstance(limits, Mapping):
         return dict(zip(names, as_each(limits, kind, len(names)), strict=True))
     for name in limits:
-        _require_known(model, name, names)
+        _require_known(structure, name, names)
     return {name: as_each(value, f"{kind}[{name!r}]", 1)[0] for name, value in limits.items()}
 
 
-def _with_coordinates(model: "Model", changed: list[Coordinate]) -> Description:
-    description, by_name = model._description, {coordinate.name: coordinate for coordinate in changed}
+def _with_coordinates(structure: Structure, changed: list[Coordinate]) -> Description:
+    description, by_name = structure.description, {coordinate.name: coordinate for coordinate in changed}
     joints = (replace(j, coordinates=tuple(by_name.get(c.name, c) for c in j.coordinates)) for j in description.joints)
     return replace(description, joints=tuple(joints))

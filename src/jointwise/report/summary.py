@@ -13,13 +13,8 @@ from typing import Any
 
 from ..base.findings import Finding, Severity
 from ..base.version import __version__
-from ..io.text.config import SUMMARY_FORMAT
+from ..io.text.config import SUMMARY_FORMAT, PathText
 from ..io.text.files import atomic_writer, sha256
-
-# The settings that name files or folders, of any command; and the tables whose keys are the user's.
-_PATHS = {"forces", "static", "markers", "orientations", "tracking", "emg_file", "srdf", "joint_limits", "mesh"}
-_PATHS |= {"packages", "validate", "model", "trials", "exclude", "scale_on", "out"}
-_FREE_TEXT = ("arguments", "plates", "covariance")
 
 
 class Verdict(StrEnum):
@@ -75,15 +70,13 @@ def write_summary(path: Path, summary: Summary, folder: Path) -> None:
         stream.write("\n")
 
 
-def with_paths(value: Any, change: Callable[[str], str], is_path: bool = False) -> Any:
+def with_paths(value: Any, change: Callable[[str], str]) -> Any:
     """Settings, with each path among them changed."""
     if isinstance(value, dict):
-        return {
-            key: item if key in _FREE_TEXT else with_paths(item, change, key in _PATHS) for key, item in value.items()
-        }
+        return {key: with_paths(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [with_paths(item, change, is_path) for item in value]
-    return change(value) if is_path and isinstance(value, str) and value else value
+        return [with_paths(item, change) for item in value]
+    return change(value) if isinstance(value, PathText) and value else value
 
 
 def without_folders(summary: Summary) -> Summary:

@@ -7,7 +7,7 @@ from typing import Any
 from ..io.text.files import atomic_writer
 
 
-def read_asset(name: str, package: str | None = __package__) -> str:
+def read_asset(name: str, package: str = "jointwise.report") -> str:
     return (files(package) / name).read_text(encoding="utf-8")
 
 

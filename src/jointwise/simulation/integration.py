@@ -49,7 +49,7 @@ class Integrator:
 
     def motions(self, q: Floats) -> Floats:
         """(nv, k): an orthonormal basis of the motions that forces can cause."""
-        if not self.model._description.closures:
+        if not self.model.structure.description.closures:
             return self._free
         return self._loops(q)[2]
 
@@ -57,7 +57,7 @@ class Integrator:
         self, q: Floats, v: Floats, h: float, first: Applied, last: Callable[[Floats, Floats], Applied]
     ) -> tuple[Floats, Floats]:
         """q and v after h seconds. `first` acts now, and `last(q, v)` at the end."""
-        tree, g = self.model._tree, _GAMMA * h
+        tree, g = self.model.structure.tree, _GAMMA * h
         mass, free, a = self._accelerate(q, v, h, first)
         if first.stiffness is None or first.damping is None:
 
@@ -80,12 +80,12 @@ class Integrator:
         """The mass matrix, the free motions and the acceleration."""
         model, free, a = self.model, self._free, self._still.copy()
         a[self.guided] = applied.guidance
-        if model._description.closures:
+        if model.structure.description.closures:
             rows, inverse, free = self._loops(q)
             rate = _CLOSING / h
             a -= inverse @ (rows @ (a + 2 * rate * v) + closure_jacobian(model, q, v) @ v + rate**2 * _gaps(model, q))
-        force = applied.tau - model._tree.inverse_dynamics_loaded(q, v, a, self.sites, applied.loads, True)
-        mass = model._tree.mass_matrix(q)
+        force = applied.tau - model.structure.tree.inverse_dynamics_loaded(q, v, a, self.sites, applied.loads, True)
+        mass = model.structure.tree.mass_matrix(q)
         return mass, free, a + free @ np.linalg.solve(free.T @ mass @ free, force @ free)
 
     def _loops(self, q: Floats) -> tuple[Floats, Floats, Floats]:
@@ -99,8 +99,8 @@ class Integrator:
 def _gaps(model: Model, q: Floats) -> Floats:
     """How far each loop is open, in the rows of `closure_jacobian`."""
     gaps = []
-    for n, closure in enumerate(model._description.closures):
-        a, b = (model._tree.pose(q, len(model.frame_names) + 2 * n + side) for side in (0, 1))
+    for n, closure in enumerate(model.structure.description.closures):
+        a, b = (model.structure.tree.pose(q, len(model.frame_names) + 2 * n + side) for side in (0, 1))
         gaps += [a[:3, 3] - b[:3, 3], *([so3_log(a[:3, :3] @ b[:3, :3].T)] if closure.is_weld else [])]
     return np.concatenate(gaps)
 

@@ -55,9 +55,9 @@ def follow(plant: Plant, servo: Servo, plan: Plan, step: float) -> tuple[Floats,
     sites, loads = pack_loads(model, plant.loads)
     locked = [model.velocity_names.index(name) for name in model.locked_names]
     row = (plant.rotors.ravel().tolist(), plant.offset.tolist(), plant.drags, sites, loads.ravel().tolist(), locked)
-    believed = servo.model._tree if servo.model else None
+    believed = servo.model.structure.tree if servo.model else None
     gains = (servo.stiffness.tolist(), servo.damping.tolist())
-    q, asked = core.follow_plan(model._tree, row, believed, *gains, step, LOST, np.array(plan))
+    q, asked = core.follow_plan(model.structure.tree, row, believed, *gains, step, LOST, np.array(plan))
     return q, asked
 
 

@@ -81,14 +81,14 @@ def track(course: Course, drive: Drive | None, limits: Floats, *, feedback: bool
     run = Run(np.full(course.q.shape, np.nan), *np.full((2, *demands.shape), np.nan))
     motors, guidance = course.tau * course.driven, course.a[:, course.guided]
     at = slice(None, None, hold)
-    planned = model._tree.inverse_dynamics_loaded(
+    planned = model.structure.tree.inverse_dynamics_loaded(
         course.q[at], course.v[at], course.a[at], course.sites, course.loads[at], True
     )
 
     def decide(knot: int, error: Floats, rate: Floats) -> None:
         n = knot * hold
         q, v, a = course.q[n] + error, course.v[n] + rate, course.a[n] - FREQUENCY**2 * error - 2 * FREQUENCY * rate
-        needed = model._tree.inverse_dynamics_loaded(q, v, a, course.sites, course.loads[n], True)
+        needed = model.structure.tree.inverse_dynamics_loaded(q, v, a, course.sites, course.loads[n], True)
         run.feedback[knot] = change = needed - planned[knot]
         lacking = _aim(course, integrator, drive, knot, error, change, demands[knot])
         run.assistance[knot] = np.clip(lacking, -limits, limits)

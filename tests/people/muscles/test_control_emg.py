@@ -1,15 +1,16 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from control_cases import PULLS, cart, cart_markers, cart_moments, codes
 from numpy.testing import assert_allclose
 
 import jointwise as jw
-from jointwise.people.analyze.muscle_control import CONTROL_SETTING, CONTROL_TABLES, control_tables, control_trial
+from jointwise.people.analyze.steps.control import ControlSettings, OptimalControl
 from jointwise.people.control.emg import muscle_envelopes
 from jointwise.people.control.objective import ControlObjective
 from jointwise.people.control.optimal import optimal_control
 from jointwise.people.formats.emg import read_emg
-from jointwise.people.reduction.guides import marker_guide
 from jointwise.people.report.control_section import control_section
 
 TIME = np.arange(101) / 100
@@ -141,30 +142,28 @@ def test_a_c3d_file_gives_the_channels_that_no_plate_uses(shared):
     assert_allclose(emg.values, analog.values[:, 12:])
 
 
-def run(model, folder, options, moments=None):
+def run(model, folder, options, moments=None, emg_file=None):
     markers = cart_markers(np.arange(-10, 111) / 100, np.arange(-10, 111) / 1e4)
-    return control_trial(
-        model,
-        moments or cart_moments(TIME, 100.0),
-        options and CONTROL_SETTING("control", options),
-        trial=folder / "walk.trc",
-        subject=None,
-        guide=lambda: marker_guide(model, markers, jw.fit_markers(model, markers), None),
-        rows=slice(10, 111),
-    )
+    trial = SimpleNamespace(markers=markers, fit=jw.fit_markers(model, markers), rows=slice(10, 111))
+    found = SimpleNamespace(model=model, moments=moments or cart_moments(TIME, 100.0), reduction=None)
+    settings = ControlSettings.checked({"control": options, "emg_file": emg_file})
+    step = OptimalControl(settings, SimpleNamespace(trial=folder / "walk.trc"))
+    outcome = step.run(trial, None, found)
+    if outcome.result:
+        step.write(folder, SimpleNamespace(results={"control": outcome.result}, estimated_forces=None))
+    return outcome.result, outcome.findings
 
 
 def test_the_step_of_analyze_follows_its_settings(model, tmp_path):
     (tmp_path / "emg.csv").write_text(CSV)
     control, _ = run(
-        model, tmp_path, {"motion": "Free", "emg": 2, "tracking": 100, "emg_file": tmp_path / "emg.csv", "longest": 0.5}
+        model, tmp_path, {"motion": "Free", "emg": 2, "tracking": 100, "longest": 0.5}, emg_file=tmp_path / "emg.csv"
     )
     assert "Biceps" in codes(control)["emg_unmatched"]
     assert "0 to 0.5" in codes(control)["control_window"]
     assert_allclose(control.q[control.solved, 0], TIME[control.solved] / 100, atol=3e-4)
-    tables = control_tables(control)
-    assert tuple(tables) == CONTROL_TABLES
-    assert_allclose(tables["control/reserves.sto"][1]["x_reserve"], control.reserves[:, 0])
+    assert all((tmp_path / name).exists() for name in OptimalControl.outputs)
+    assert_allclose(jw.read_table(tmp_path / "control/reserves.sto")["x_reserve"], control.reserves[:, 0], atol=1e-8)
     section = control_section(control)
     assert control.objective in section.text
     assert [chart.title for chart in section.parts[0].charts] == ["back"]

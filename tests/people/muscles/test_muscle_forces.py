@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from test_muscle_mechanics import POINTS, peer_at
 
 import jointwise as jw
 from jointwise.kinematics.closures import closure_jacobian
-from jointwise.people.analyze.muscles import motion_to_explain
+from jointwise.people.analyze.steps.reduction import motion_to_explain
 from jointwise.people.muscles.hill import Muscles, muscles_of
 from jointwise.people.muscles.passive import PassiveForces
 
@@ -185,7 +186,7 @@ def walker(gait, tmp_path_factory):
 
 
 def test_a_limb_without_moments_spoils_no_other(gait, walker):
-    whole = jw.analyze(walker._path, gait.files.markers, forces=gait.files.forces, bands=False).moments
+    whole = jw.analyze(walker.structure.path, gait.files.markers, forces=gait.files.forces, bands=False).moments
     tau, q = whole.tau.copy(), whole.q.copy()
     tau[10:20, [name.endswith("_l") for name in whole.names]] = tau[30] = q[30] = np.nan
     full, found = (jw.muscle_forces(walker, own) for own in (whole, replace(whole, tau=tau, q=q)))
@@ -194,13 +195,13 @@ def test_a_limb_without_moments_spoils_no_other(gait, walker):
     assert_allclose(found.forces[10:20, :2], full.forces[10:20, :2])
     assert_allclose(full.residuals, whole.tau[:, :6])
     reactions = full.joint_reactions()
-    root, (pose,) = reactions[walker._joints[0].name], [jw.forward_kinematics(walker, whole.q, "pelvis")]
+    root, (pose,) = reactions[walker.structure.joints[0].name], [jw.forward_kinematics(walker, whole.q, "pelvis")]
     slides = [whole.names.index(f"pelvis_t{axis}") for axis in "xyz"]
     assert_allclose((pose[:, :3, :3] @ root[:, :3, None])[..., 0], whole.tau[:, slides], rtol=0, atol=1e-7)
 
 
 def test_analyze_writes_muscles_apart_from_reserves(gait, walker, tmp_path):
-    files = walker._path, gait.files.markers, gait.files.forces, tmp_path
+    files = walker.structure.path, gait.files.markers, gait.files.forces, tmp_path
     summary = analyzed(*files, "--muscles", "--no-bands", "--end", 1)
     names = ("activations", "muscle_forces", "muscle_ranges", "reserves", "moments")
     activations, forces, ranges, reserves, moments = (jw.read_table(tmp_path / f"{name}.sto") for name in names)
@@ -220,13 +221,18 @@ def test_analyze_writes_muscles_apart_from_reserves(gait, walker, tmp_path):
 def test_after_reduction_the_muscles_explain_the_adjusted_motion(gait, walker):
     options = {"muscles": True, "reduce_residuals": True, "bands": False, "start": 0.3, "end": 1.0}
     done = jw.analyze(
-        walker._path, gait.files.markers, forces=gait.files.forces, config=options | {"muscle_strength": 0.02}
+        walker.structure.path, gait.files.markers, forces=gait.files.forces, config=options | {"muscle_strength": 0.02}
     )
     reduction, found = done.reduction, done.muscles
     given = by_muscles(reduction.model, reduction, found.forces)[:, 6:] + found.reserves
     assert_allclose(given, reduction.tau[:, 6:], rtol=0, atol=1e-7)
     assert done.summary.verdict == "warn" and "knee_flexion_r" in messages(done.summary, "large_reserve")
-    model, moments = motion_to_explain(done, jw.read_external_loads(gait.files.forces).forces)
+    model, moments = motion_to_explain(
+        SimpleNamespace(
+            forces=jw.read_external_loads(gait.files.forces).forces, force_threshold=20, cutoff=done.moments.cutoff
+        ),
+        done,
+    )
     assert_allclose(jw.inverse_dynamics(model, moments.q, moments.v, moments.a, moments.loads), moments.tau, atol=1e-7)
 
 
@@ -257,7 +263,7 @@ def test_the_gap_for_rajagopal_comes_from_opensims_lengths(shared, opensim, tmp_
     geometry = Muscles.geometry
 
     def with_their_lengths(self, q, v):
-        return geometry(self, q, v)._replace(lengths=opensim_lengths(opensim, self.model._path, self.model, q))
+        return geometry(self, q, v)._replace(lengths=opensim_lengths(opensim, self.model.structure.path, self.model, q))
 
     monkeypatch.setattr(Muscles, "geometry", with_their_lengths)
     assert activation_gap(folder) < 0.02

@@ -46,7 +46,7 @@ def load(tmp_path, text):
 def test_lengths_match_opensim(shared, name):
     model, q, samples = stored(shared, name)
     errors = np.abs(jw.muscle_lengths(model, q) - [[s[m]["length"] for m in model.muscle_names] for s in samples])
-    for muscle, path, error in zip(model.muscle_names, model._muscle_paths, errors.max(axis=0), strict=True):
+    for muscle, path, error in zip(model.muscle_names, model.structure.muscle_paths, errors.max(axis=0), strict=True):
         if not muscle.startswith("gaslat"):  # It touches two surfaces at once: see the next test.
             assert error < (5e-4 if path.wraps else 1e-8), muscle
 
@@ -54,7 +54,7 @@ def test_lengths_match_opensim(shared, name):
 def test_on_two_surfaces_the_length_is_that_of_opensims_path_and_moment_arm(shared, opensim):
     """There OpenSim's own length is shorter than the straight lines through its own points, which no path can be."""
     model, poses, samples = stored(shared, STATES[-1])
-    peer = opensim.Model(str(model._path))
+    peer = opensim.Model(str(model.structure.path))
     state, column = peer.initSystem(), model.muscle_names.index("gaslat_l")
     step = 1e-5 * np.eye(model.nq)[model.coordinate_names.index("knee_angle_l")]
     shortfalls = []
@@ -67,7 +67,7 @@ def test_on_two_surfaces_the_length_is_that_of_opensims_path_and_moment_arm(shar
         chords = np.linalg.norm(np.diff(points, axis=0), axis=1)
         if len(points) == 6:
             shortfalls.append(chords.sum() - sample["gaslat_l"]["length"])
-            radii = np.array([wrap.surface.size[0] for wrap in model._muscle_paths[column].wraps])[::-1]
+            radii = np.array([wrap.surface.size[0] for wrap in model.structure.muscle_paths[column].wraps])[::-1]
             arcs = 2 * radii * np.arcsin(chords[1::2] / (2 * radii))
             assert length == pytest.approx(chords[::2].sum() + arcs.sum(), abs=5e-4)
         else:
@@ -83,7 +83,7 @@ def test_each_surface_beside_opensim(tmp_path, opensim, kind, quadrant):
     turn = "1.4 0.1 0" if kind == "WrapTorus" else "0.2 -0.3 0.1"
     model = load(tmp_path, wrapped_arm(kind, SIZES[kind], quadrant, method, turn))
     q = np.random.default_rng(1).uniform(-1.3, 1.3, (25, 3))
-    ours, theirs = jw.muscle_lengths(model, q), opensim_lengths(opensim, model._path, model, q)
+    ours, theirs = jw.muscle_lengths(model, q), opensim_lengths(opensim, model.structure.path, model, q)
     known = ~np.isnan(theirs)  # OpenSim fails on a few ellipsoids.
     assert np.isfinite(ours).all() and known.sum() > 22
     assert_allclose(ours[known], theirs[known], rtol=0, atol=5e-4)

@@ -29,9 +29,9 @@ def test_arms_match_opensim_and_the_derivative_of_the_lengths(shared, name):
     model, q, samples = stored(shared, name)
     arms = jw.moment_arms(model, q)
     assert_allclose(arms, slopes(lambda q: jw.muscle_lengths(model, q), q), rtol=0, atol=1e-8)
-    assert not arms[..., [name in model._angles.root for name in model.velocity_names]].any()
+    assert not arms[..., [name in model.structure.angles.root for name in model.velocity_names]].any()
     free = [name for name in model.coordinate_names if name not in model.locked_names]
-    for n, (muscle, path) in enumerate(zip(model.muscle_names, model._muscle_paths, strict=True)):
+    for n, (muscle, path) in enumerate(zip(model.muscle_names, model.structure.muscle_paths, strict=True)):
         theirs = [[sample[muscle]["moment_arms"].get(name, 0) for name in free] for sample in samples]
         ours = arms[:, n, [model.coordinate_names.index(name) for name in free]]
         if not muscle.startswith("glmax1"):  # See the next test.
@@ -45,7 +45,9 @@ def test_where_opensims_arm_is_not_the_derivative_of_its_length_ours_is(shared, 
     muscles = [model.muscle_names.index(f"glmax1_{side}") for side in "rl"]
 
     def lengths(poses):
-        return opensim_lengths(opensim, model._path, model, poses.reshape(-1, model.nq)).reshape(*poses.shape[:2], -1)
+        return opensim_lengths(opensim, model.structure.path, model, poses.reshape(-1, model.nq)).reshape(
+            *poses.shape[:2], -1
+        )
 
     free = [name not in model.locked_names for name in model.coordinate_names]
     ours, derivative = jw.moment_arms(model, q)[:, muscles], slopes(lengths, q, 1e-5)[:, muscles]
@@ -67,7 +69,7 @@ def test_arms_and_speeds_over_each_surface_are_derivatives(tmp_path, kind, quadr
 
 
 def peer_at(opensim, model, q, v):
-    peer = opensim.Model(str(model._path))
+    peer = opensim.Model(str(model.structure.path))
     state = peer.initSystem()
     set_pose(peer, state, model, q)
     for name, speed in zip(model.coordinate_names, v, strict=True):

@@ -61,7 +61,7 @@ def test_m15_mass_is_met_and_errors_are_given_by_marker(case, opensim, tmp_path)
     peer = opensim.Model(str(tmp_path / "subject.osim"))
     assert peer.getTotalMass(peer.initSystem()) == pytest.approx(case.mass, rel=1e-13)
     generic = case.draft.model()
-    before, (_, y, z) = generic._description.bodies[0], result.factors["pelvis"]
+    before, (_, y, z) = generic.structure.description.bodies[0], result.factors["pelvis"]
     xx, yy, zz = np.diag(before.inertia) * case.mass / generic.total_mass
     expected = ((xx + zz - yy) * y**2 + (xx + yy - zz) * z**2) / 2
     assert peer.getBodySet().get("pelvis").get_inertia().get(0) == pytest.approx(expected, rel=1e-5)
@@ -162,9 +162,11 @@ def test_sides_are_found_without_their_names(cases):
     assert set(mirror_pairs(model)) == expected
     blind = {"": ""} | {name: name.replace("_l", "1").replace("_r", "2") for name in model.body_names}
     description = replace(
-        model._description,
-        bodies=tuple(replace(body, name=blind[body.name]) for body in model._description.bodies),
-        joints=tuple(replace(j, parent=blind[j.parent], child=blind[j.child]) for j in model._description.joints),
+        model.structure.description,
+        bodies=tuple(replace(body, name=blind[body.name]) for body in model.structure.description.bodies),
+        joints=tuple(
+            replace(j, parent=blind[j.parent], child=blind[j.child]) for j in model.structure.description.joints
+        ),
         markers=(),
         frames=(),
     )
@@ -179,7 +181,7 @@ def test_jacobian_against_finite_differences_of_the_scaled_file(shared):
         scale_lengths(draft, dict(zip(generic.body_names, f, strict=True))).model()
         for f in (factors, factors + 0.01 * direction)
     ]
-    q, markers = rng.uniform(0, 1, (2, generic.nq)), list(models[0]._description.markers)
+    q, markers = rng.uniform(0, 1, (2, generic.nq)), list(models[0].structure.description.markers)
     _, by_shape = marker_jacobians(models[0], q, markers, factors, np.zeros((len(markers), 3)))
     change = (jw.marker_positions(models[1], q) - jw.marker_positions(models[0], q)) / 0.01
     assert_allclose(by_shape[..., : factors.size] @ direction.ravel(), change, rtol=0, atol=1e-9)

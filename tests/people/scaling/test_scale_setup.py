@@ -108,7 +108,7 @@ def test_order_volume_masses_and_the_marker_file(shared, tmp_path, opensim):
     outputs = jw.run_setup(setup).outputs
     ours = jw.load_model(outputs[0])
     again = jw.scale_model(tmp_path / "results/model_scaled_only.osim", marker_set=tmp_path / "results/markers.xml")
-    assert again.model._description.markers == ours._description.markers
+    assert again.model.structure.description.markers == ours.structure.description.markers
     assert opensim.MarkerSet(str(tmp_path / "results/markers.xml")).getSize() == len(ours.marker_names)
     assert opensim.ScaleSet(str(tmp_path / "results/scale_factors.xml")).getSize() == len(ours.body_names) + 1
     assert opensim.ScaleTool(str(setup)).run()

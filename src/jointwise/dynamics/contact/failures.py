@@ -45,7 +45,7 @@ def explain(model: Model, problem: Distribution, couples: Floats, frames: list[s
         return _overload(model, plain)
 
     braced = strong.with_free(couples)  # This cannot tip.
-    root = replace(strong, limit=np.where(np.isin(names, list(model._angles.root)), strong.limit, np.inf))
+    root = replace(strong, limit=np.where(np.isin(names, list(model.structure.angles.root)), strong.limit, np.inf))
     rest = (braced if root.balance()[2].any() else strong).balance()[2]
     if rest.any():
         cause = f"nothing drives {listing(names[rest != 0])}, and no contact or loop can supply the force needed there"

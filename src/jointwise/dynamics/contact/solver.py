@@ -87,7 +87,7 @@ def contact_dynamics(
         InputError: A number is not finite, a shape or a name does not match the model, or a contact is degenerate.
     """
     require_model(model)
-    model._require_constraints("resolving contact forces")
+    model.structure.require_constraints("resolving contact forces")
     require_choice(minimize, tuple(_WEIGHTS), "quantity to minimize")
     q, v, a, need = finite_dynamics(model, q, v, a, loads)
     patches = [place(model, q, contact) for contact in (contacts if isinstance(contacts, Iterable) else [contacts])]
@@ -133,7 +133,7 @@ def contact_dynamics(
     for k, (patch, own) in enumerate(zip(patches, forces, strict=True)):
         vectors[..., k, :] = patch.resultant(own)
         margins[..., k] = _margins(patch, own.sum(axis=-2), vectors[1, ..., k, :], ROUNDING * scale)
-    if len(patches) > 1 and not model._angles.root and _hangs_by_its_base(patches, margins[0], scale):
+    if len(patches) > 1 and not model.structure.angles.root and _hangs_by_its_base(patches, margins[0], scale):
         message = (
             "The model's base is fixed to the world and bears all of its weight, so the contacts bear none. "
             "For a robot that stands free, use load_model(path, floating=True)."
@@ -163,7 +163,7 @@ def _solve(model: Model, problem: Distribution, touching: list[Patch], n: tuple[
     with suppress(NotConvergedError):  # Without its weights, the problem may still be shown to have no solution.
         if (x := problem.solve()) is not None:
             return x
-    tippable = [patch for patch in touching if model._angles.root or len(patch.points[n]) > 1]
+    tippable = [patch for patch in touching if model.structure.angles.root or len(patch.points[n]) > 1]
     couples = np.vstack([np.empty((0, model.nv)), *(patch.jacobian[n][3:] for patch in tippable)]).T
     try:
         return explain(model, problem, couples, [patch.frame for patch in touching])
@@ -193,7 +193,7 @@ def _limits(model: Model, passive: Iterable[str]) -> tuple[Floats, Flags]:
     for name in passive:
         if name not in model.velocity_names:
             raise InputError(f"passive names {name!r}, which the model lacks", suggestion(name, model.velocity_names))
-    base = np.isin(model.velocity_names, list(model._angles.root)) & np.isinf(model.effort_limit)
+    base = np.isin(model.velocity_names, list(model.structure.angles.root)) & np.isinf(model.effort_limit)
     limit = np.where(base | np.isin(model.velocity_names, passive), 0.0, model.effort_limit)
     locked = np.isin(model.velocity_names, model.locked_names)
     return np.where(locked, np.inf, limit), ~locked & (limit > 0)
@@ -201,16 +201,16 @@ def _limits(model: Model, passive: Iterable[str]) -> tuple[Floats, Flags]:
 
 def _loop_directions(model: Model, q: Floats, v: Floats, a: Floats) -> Floats:
     """(..., nv, k): orthonormal generalised forces that the closed loops can supply; the spare columns are zero."""
-    if not model._description.closures:
+    if not model.structure.description.closures:
         return np.empty((model.nv, 0))
     rows, rates = closure_jacobian(model, q), closure_jacobian(model, q, v)
     opens = False
     for terms in ([rows * v[..., None, :]], [rows * a[..., None, :], rates * v[..., None, :]]):
         size = np.asarray(sum(np.abs(term).sum(axis=-1) for term in terms)).max(axis=-1, keepdims=True)
         opens |= bool((np.abs(sum(term.sum(axis=-1) for term in terms)) > _OPEN * size + 1e-9).any())
-    for n, closure in enumerate(model._description.closures):
+    for n, closure in enumerate(model.structure.description.closures):
         first = len(model.frame_names) + 2 * n
-        gap = model._tree.pose(q, first) - model._tree.pose(q, first + 1)
+        gap = model.structure.tree.pose(q, first) - model.structure.tree.pose(q, first + 1)
         opens |= bool((np.abs(gap if closure.is_weld else gap[..., 3]) > _OPEN).any())
     if opens:
         message = "q, v or a does not keep the model's loops closed, so the torques are for a motion it cannot make."

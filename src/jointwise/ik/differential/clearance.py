@@ -42,7 +42,7 @@ def _always_within(scene: CollisionScene, cutoff: float) -> dict[int, float]:
     model, parts = scene.model, scene._contents.parts
     widest = _within(scene, model.default_q, cutoff)
     loose = {WORLD: WORLD}  # Each link's last free joint. The samples do not move those.
-    for joint in model._joints if widest else ():
+    for joint in model.structure.joints if widest else ():
         loose[joint.child] = joint.child if joint.quaternion_speeds == 6 else loose[joint.parent]
     widest = {pair: gap for pair, gap in widest.items() if len({loose[parts[n].body] for n in scene._pairs[pair]}) == 1}
     for q in sample_poses(model) if widest else ():

@@ -18,12 +18,14 @@ from ...kinematics.poses import center_of_mass as find_center_of_mass
 from ...model.arguments import as_each, as_finite
 from ...model.edits import Limits
 from ...model.model import Model, require_model
+from ..task import Task, TaskRows
 from .clearance import pair_clearances
-from .step import DifferentialStep
+from .step import DifferentialStatus, DifferentialStep
 
 MIN_DT, MAX_DT = 1e-6, 10.0  # s
 MAX_WEIGHT_RATIO = 1e4  # Its square enters the normal equations.
 MAX_CONSTRAINTS = 10_000
+_ARRIVED = 1e-3  # As the core has it for frames, in the unit of a task's error.
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class DifferentialIK:
         mode: "least_squares" comes as near the command as the limits allow. "direction" keeps the twist parallel to
             it, and makes it as large as they allow.
         center_of_mass_weight: 1/m, one number or three for the world's axes. Adds a task on the mass centre.
+        tasks: Goals of your own, weighed against the frames. With these, `frames` may be empty.
         scene: Shapes to keep apart; it must have been made for this model.
         clearance: How far apart, m. A pair that the joints cannot part so far keeps less, with a warning.
 
@@ -65,6 +68,7 @@ class DifferentialIK:
 
     model: Model
     frames: tuple[TrackedFrame, ...]
+    tasks: tuple[Task, ...]
     dt: float
     scene: CollisionScene | None
 
@@ -77,6 +81,7 @@ class DifferentialIK:
         *,
         mode: Literal["least_squares", "direction"] = "least_squares",
         center_of_mass_weight: ArrayLike | None = None,
+        tasks: Task | Iterable[Task] = (),
         scene: CollisionScene | None = None,
         clearance: float = 0.0,
     ) -> None:
@@ -86,12 +91,13 @@ class DifferentialIK:
             raise InputError(f"the step dt is {dt:g}", f"Give a positive time, from {MIN_DT:g} to {MAX_DT:g} s.")
         _check_scene(model, scene, clearance)
         keeps_direction = require_choice(mode, ("least_squares", "direction"), "mode") == 1
-        vars(self).update(model=model, frames=_as_tracked(frames), dt=dt, scene=scene)
+        self._given = TaskRows(model, tasks)
+        vars(self).update(model=model, frames=_as_tracked(frames), tasks=self._given.tasks, dt=dt, scene=scene)
 
-        tasks = _task_rows(model, self.frames, center_of_mass_weight)
-        self._weights = np.array([weight for _, weights, _ in tasks for weight in weights if weight])
+        rows = _task_rows(model, self.frames, center_of_mass_weight, self._given)
+        self._weights = np.array([weight for _, _, weights, _ in rows for weight in weights if weight])
         limited = model if max_acceleration is None else model.with_limits(acceleration=max_acceleration)
-        names = [frame.name for frame in self.frames] if center_of_mass_weight is None else model.frame_names
+        names = [frame.name for frame in self.frames] if len(rows) == len(self.frames) else model.frame_names
         self._chain = chain_of(model, names, "pose", "z")
         in_loops = _loop_coordinates(model, self._chain.probes)
         if in_loops and (tangled := in_loops & {model.velocity_names[v] for v in self._chain.moving}):
@@ -99,15 +105,15 @@ class DifferentialIK:
                 f"differential IK would move the closed loop of {listing(sorted(tangled))}, which it cannot keep "
                 "closed",
                 "Lock these coordinates, or use solve_ik.",
-                path=model._path,
+                path=model.structure.path,
             )
         self._core = core.DifferentialSolver(
-            model._tree,
-            tasks,
+            model.structure.tree,
+            rows,
             _limit_rows(limited, in_loops),
             dt,
             model.total_mass,
-            model._compiled.fixed_moment.tolist(),
+            model.structure.compiled.fixed_moment.tolist(),
             keeps_direction,
             scene._core if scene else None,
             pair_clearances(scene, clearance) if scene else [],
@@ -115,7 +121,8 @@ class DifferentialIK:
         self._settings = {
             "max_acceleration": limited.acceleration_limit,
             "mode": mode,
-            "center_of_mass_weight": None if center_of_mass_weight is None else tasks[-1][1][:3],
+            "center_of_mass_weight": None if center_of_mass_weight is None else np.array(center_of_mass_weight, float),
+            "tasks": self.tasks,
             "scene": scene,
             "clearance": clearance,
         }
@@ -148,7 +155,14 @@ class DifferentialIK:
             InputError: A shape is wrong, a number is NaN or infinite, or a target is no pose.
         """
         rows = None if constraints is None else _as_constraints(constraints, self.model.nv)
-        return DifferentialStep(self, self._core.step(q, v, targets, twists, center_of_mass, posture, rows))
+        if not self.tasks:
+            return DifferentialStep(self, self._core.step(q, v, targets, twists, center_of_mass, posture, rows, None))
+        q = as_finite(q, "q", self.model.nq)
+        given = np.concatenate(self._given.errors(q)), self._given.jacobian(q)
+        step = DifferentialStep(self, self._core.step(q, v, targets, twists, center_of_mass, posture, rows, given))
+        if step.status is DifferentialStatus.SOLVED and step.task_error.max() > _ARRIVED:  # The core's model is linear.
+            step.status = DifferentialStatus.SCALED
+        return step
 
     def __setattr__(self, name: str, value: object) -> None:
         if not name.startswith("_"):
@@ -168,13 +182,19 @@ class DifferentialIK:
 
     def _singular_values(self, q: Floats) -> Floats:
         jacobian = self._core.jacobian(q).reshape(len(self._weights), -1) / self._weights[:, None]
+        if self.tasks:
+            given = self._given.jacobian(q)
+            jacobian[len(jacobian) - len(given) :] = given
         return np.linalg.svd(jacobian, compute_uv=False)
 
     def _least_singular_value(self, q: Floats) -> float:
         return float(self._singular_values(q)[self._rank - 1]) if self._rank else 0.0
 
+    def _task_errors(self, q: Floats) -> Floats:
+        return np.array([np.linalg.norm(error) for error in self._given.errors(q)])
 
-_Task = tuple[int, list[float], bool]  # As the core takes it.
+
+_Task = tuple[core.TaskKind, int, list[float], bool]  # As the core takes it.
 
 
 def _as_tracked(frames: str | TrackedFrame | Iterable[str | TrackedFrame]) -> tuple[TrackedFrame, ...]:
@@ -189,10 +209,13 @@ def _as_weights(value: ArrayLike, name: str) -> list[float]:
     return weights
 
 
-def _task_rows(model: Model, frames: tuple[TrackedFrame, ...], center_weight: ArrayLike | None) -> list[_Task]:
+def _task_rows(
+    model: Model, frames: tuple[TrackedFrame, ...], center_weight: ArrayLike | None, given: TaskRows
+) -> list[_Task]:
     tasks = [
         (
-            model._frame(frame.name),
+            core.TaskKind.FRAME,
+            model.structure.frame(frame.name),
             _as_weights(frame.position, f"the position weight of {frame.name!r}")
             + _as_weights(frame.orientation, f"the orientation weight of {frame.name!r}"),
             require_choice(frame.axes, ("world", "target"), "choice of axes") == 1,
@@ -201,8 +224,11 @@ def _task_rows(model: Model, frames: tuple[TrackedFrame, ...], center_weight: Ar
     ]
     if center_weight is not None:
         find_center_of_mass(model, model.default_q)  # Refuses a model that has none.
-        tasks.append((-1, [*_as_weights(center_weight, "center_of_mass_weight"), 0.0, 0.0, 0.0], False))
-    counted = [weight for _, weights, _ in tasks for weight in weights if weight]
+        tasks.append(
+            (core.TaskKind.MASS_CENTRE, 0, [*_as_weights(center_weight, "center_of_mass_weight"), 0.0, 0.0, 0.0], False)
+        )
+    tasks += [(core.TaskKind.GIVEN, 0, weights, False) for weights in given.weights]
+    counted = [weight for _, _, weights, _ in tasks for weight in weights if weight]
     if not counted:
         raise InputError("there is nothing to track", "Name a frame, and give it a weight above 0.")
     if max(counted) > MAX_WEIGHT_RATIO * min(counted):
@@ -210,7 +236,7 @@ def _task_rows(model: Model, frames: tuple[TrackedFrame, ...], center_weight: Ar
             f"the weights range from {min(counted):g} to {max(counted):g}, so the least would be lost in rounding",
             f"Keep them within a factor of {MAX_WEIGHT_RATIO:g}.",
         )
-    return [(frame, [weight / min(counted) for weight in weights], axes) for frame, weights, axes in tasks]
+    return [(kind, frame, [weight / min(counted) for weight in weights], axes) for kind, frame, weights, axes in tasks]
 
 
 def _limit_rows(model: Model, held: set[str]) -> list[tuple[float, float, float, float, bool]]:
@@ -225,16 +251,16 @@ def _limit_rows(model: Model, held: set[str]) -> list[tuple[float, float, float,
 
 def _loop_coordinates(model: Model, probes: Floats) -> set[str]:
     """Those that could open a loop: they move one of its ends against the other."""
-    model._require_constraints("differential IK")
-    if prescribed := [c.name for c in model._layout.positions if c.prescribed and not c.locked]:
+    model.structure.require_constraints("differential IK")
+    if prescribed := [c.name for c in model.structure.layout.positions if c.prescribed and not c.locked]:
         raise UnsupportedError(
             f"{listing(prescribed)} is prescribed as a function of time, which differential IK does not have",
             "Lock it.",
-            path=model._path,
+            path=model.structure.path,
         )
     first, opens = len(model.frame_names), np.zeros(model.nv, dtype=bool)
-    for n in range(len(model._description.closures)):
-        a, b = (model._tree.jacobian(probes, first + 2 * n + end, 1) for end in (0, 1))
+    for n in range(len(model.structure.description.closures)):
+        a, b = (model.structure.tree.jacobian(probes, first + 2 * n + end, 1) for end in (0, 1))
         opens |= (np.abs(a - b) > 1e-12).any(axis=(0, 1))
     return {name for name, flag in zip(model.velocity_names, opens, strict=True) if flag} - set(model.locked_names)
 

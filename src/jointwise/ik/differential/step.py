@@ -1,15 +1,29 @@
 """What a step of differential IK returns."""
 
+from collections.abc import Sized
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...base.arrays import Floats
+from ...collision.scene import CollisionScene
+from ...model.model import Model
 
-if TYPE_CHECKING:
-    from .solver import DifferentialIK
+
+class Servo(Protocol):
+    """What a step asks of the `DifferentialIK` that took it."""
+
+    model: Model
+    scene: CollisionScene | None
+
+    @property
+    def frames(self) -> Sized: ...
+    @property
+    def tasks(self) -> Sized: ...
+    def _least_singular_value(self, q: Floats) -> float: ...
+    def _task_errors(self, q: Floats) -> Floats: ...
 
 
 class DifferentialStatus(StrEnum):
@@ -40,12 +54,15 @@ class DifferentialStep:
 
     __slots__ = ("_errors", "_met", "_servo", "q", "scale", "status", "v")
 
-    def __init__(
-        self, servo: "DifferentialIK", row: tuple[Floats, Floats, int, float, Floats, NDArray[np.intc]]
-    ) -> None:
+    def __init__(self, servo: Servo, row: tuple[Floats, Floats, int, float, Floats, NDArray[np.intc]]) -> None:
         self.q, self.v, status, self.scale, self._errors, self._met = row
         self.status = _STATUSES[status]
         self._servo = servo
+
+    @property
+    def success(self) -> bool:
+        """The command is met, in full or in part, and no limit is broken: "solved", "scaled" or "deflected"."""
+        return self.status in _STATUSES[:3]
 
     @property
     def position_error(self) -> Floats:
@@ -60,7 +77,12 @@ class DifferentialStep:
     @property
     def center_of_mass_error(self) -> float:
         """In m, likewise; 0 where there is no such task."""
-        return float(self._errors[0, len(self._servo.frames) :].sum())
+        return float(self._errors[0, len(self._servo.frames) : self._errors.shape[1] - len(self._servo.tasks)].sum())
+
+    @property
+    def task_error(self) -> Floats:
+        """(tasks,): the length of each `Task`'s error at `q`, in its own unit."""
+        return self._servo._task_errors(self.q)
 
     @property
     def active_limits(self) -> tuple[tuple[str, str | int | tuple[str, str]], ...]:

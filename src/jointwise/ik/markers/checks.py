@@ -20,7 +20,7 @@ LARGE_RMS = 0.04  # m; twice what is usual for a well-scaled model.
 
 def gimbal_locks(model: Model, q: Floats) -> dict[tuple[str, str, str], Flags]:
     """For each triple of angles that ever comes near gimbal lock, the frames in which it does."""
-    gimbals = [g for g in model._angles.gimbals if not set(g.names) & set(model.locked_names)]
+    gimbals = [g for g in model.structure.angles.gimbals if not set(g.names) & set(model.locked_names)]
     middles = q[:, [model.coordinate_names.index(g.names[1]) for g in gimbals]]
     near = np.abs(np.sin(middles - [g.lock for g in gimbals])) < math.sin(NEAR_LOCK)
     return {gimbals[n].names: near[:, n] for n in np.flatnonzero(near.any(axis=0))}
@@ -48,7 +48,7 @@ def review_fit(
     for (first, middle, last), flags in locks.items():
         message = f"{middle!r} is near gimbal lock in {describe_frames(fit.time, flags)}"
         yield warn("gimbal_lock", f"{message}; there {first!r} and {last!r} are only known together.")
-    angles = [n for n, name in enumerate(fit.coordinate_names) if name in model._angles.turning]
+    angles = [n for n, name in enumerate(fit.coordinate_names) if name in model.structure.angles.turning]
     jumps = (np.abs(np.diff(fit.q, axis=0, prepend=fit.q[:1])) > JUMP)[:, angles]
     if jumps.any():
         names = listing(fit.coordinate_names[angles[n]] for n in np.flatnonzero(jumps.any(axis=0)))
@@ -143,8 +143,8 @@ def _down_weighted(fit: MarkerFit) -> Iterator[Finding]:
 
 def _followers_out_of_range(model: Model, fit: MarkerFit) -> Iterator[Finding]:
     """Only a straight-line coupling can pass a follower's limits on to its leader."""
-    for index, c in enumerate(model._layout.everything):
-        if model._layout.followers.get(c.name, True) is None and c.upper - c.lower < math.inf:
+    for index, c in enumerate(model.structure.layout.everything):
+        if model.structure.layout.followers.get(c.name, True) is None and c.upper - c.lower < math.inf:
             values = all_coordinates(model, fit.q)[:, index]
             if (outside := (values < c.lower - 1e-6) | (values > c.upper + 1e-6)).any():
                 yield warn(

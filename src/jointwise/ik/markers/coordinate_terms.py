@@ -60,7 +60,7 @@ class CoordinateTerms:
             for name, column in zip(table.names, table.values.T, strict=True):
                 self._add_task(CoordinateTask(name, column[before] + share * (column[after] - column[before]), weight))
         self.tracked = slice(before_tracking, len(self.rows))
-        for coordinate in model._layout.positions:
+        for coordinate in model.structure.layout.positions:
             if coordinate.name in self.bounds:
                 self._add_own(coordinate, time, free_heading, estimator.limit_sigma and unit / estimator.limit_sigma**2)
         # (1, rows), or (frames, rows) if any target moves.
@@ -80,7 +80,7 @@ class CoordinateTerms:
         elif c.prescribed:
             self.prescribed[len(self.rows)] = c.prescribed
             self._add(c.name, math.inf, evaluate(c.prescribed, time))
-        elif free_heading and c.name in self._model._angles.headings and c.upper - c.lower < math.inf:
+        elif free_heading and c.name in self._model.structure.angles.headings and c.upper - c.lower < math.inf:
             limits = f"{math.degrees(c.lower):.4g} to {math.degrees(c.upper):.4g} degrees"
             message = f"The heading {c.name!r} is freed from its range of {limits}, so the subject may turn round."
             self.findings.append(info("heading_freed", message))
@@ -88,7 +88,7 @@ class CoordinateTerms:
             self.soft[c.name] = (c.lower, c.upper)
             lower, upper = max(c.lower, c.default - _FAR), min(c.upper, c.default + _FAR)
             self._add(c.name, limit_weight, np.array((lower + upper) / 2), (upper - lower) / 2)
-            if c.name in self._model._angles.turning and upper - lower < 2 * math.pi:
+            if c.name in self._model.structure.angles.turning and upper - lower < 2 * math.pi:
                 # Restarts need a range. This one still holds every pose.
                 self.bounds[c.name] = ((lower + upper) / 2 - math.pi, (lower + upper) / 2 + math.pi)
         else:
@@ -99,14 +99,14 @@ class CoordinateTerms:
         if not isinstance(task, CoordinateTask):
             raise InputError(f"tasks holds a {type(task).__name__}", "Pass a list of jointwise.CoordinateTask.")
         name, weight = task.coordinate, task.weight
-        if name not in model.all_coordinate_names or name not in model._compiled.nodes:
-            scalars = [n for n in model.all_coordinate_names if n in model._compiled.nodes]
+        if name not in model.all_coordinate_names or name not in model.structure.compiled.nodes:
+            scalars = [n for n in model.all_coordinate_names if n in model.structure.compiled.nodes]
             raise InputError(
                 f"a task or prior names {name!r}, which is no single coordinate of the model", suggestion(name, scalars)
             )
         if not isinstance(weight, numbers.Real) or not float(weight) >= 0:
             raise InputError(f"the weight of the task on {name!r} is {weight!r}", "Give a number from 0.")
-        if weight == math.inf and name in model._layout.followers:
+        if weight == math.inf and name in model.structure.layout.followers:
             raise InputError(
                 f"{name!r} follows other coordinates, and cannot be held", "Give its task a finite weight."
             )
@@ -117,14 +117,14 @@ class CoordinateTerms:
                 f"the target of {name!r} is infinite or has shape {target.shape}",
                 f"Give one number, or {self._frames}.",
             )
-        if name in model._angles.turning and not target.ndim and abs(target - default) > 2 * math.pi:
+        if name in model.structure.angles.turning and not target.ndim and abs(target - default) > 2 * math.pi:
             message = f"A task or prior pulls {name!r} to {target:g} rad. If that is meant as degrees, give radians."
             self.findings.append(warn("doubtful_unit", message, float(target), "rad"))
         if weight > 0 and name not in model.locked_names and not np.isnan(target).all():
             self._add(name, float(weight), target)
 
     def _add(self, name: str, weight: float, target: Floats, slack: float = 0.0) -> None:
-        self.rows.append((self._model._compiled.nodes[name], weight, slack))
+        self.rows.append((self._model.structure.compiled.nodes[name], weight, slack))
         self._targets.append(target)
         if slack < math.pi:
             self.pulled.add(name)

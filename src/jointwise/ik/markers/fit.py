@@ -62,6 +62,21 @@ def fit_markers(
     )
 
 
+def refit(model: Model, markers: MarkerData, fit: MarkerFit, estimator: Estimator | None = None) -> MarkerFit:
+    """Fit another model or other frames, with all that `fit` was told."""
+    told = fit.statement
+    return fit_markers(
+        model,
+        markers,
+        told.weights,
+        tasks=told.tasks,
+        free_heading=told.free_heading,
+        estimator=estimator or fit.estimator,
+        orientations=told.orientations,
+        tracking=told.tracking,
+    )
+
+
 def solve_markers(
     model: Model,
     markers: MarkerData | None,
@@ -137,6 +152,6 @@ def solve_markers(
         near_gimbal_lock=np.any([np.zeros(len(q), dtype=bool), *locks.values()], axis=0),
         estimator=problem.estimator,
         findings=(),
-        _statement=Statement(time, matching, tasks, free_heading, orientations, tracking),
+        statement=Statement(time, matching, tasks, free_heading, orientations, tracking),
     )
     return replace(fit, findings=(*problem.findings, *weak, *review_fit(model, fit, still_open, locks)))

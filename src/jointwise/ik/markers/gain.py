@@ -50,9 +50,9 @@ class Response:
 class LinearFit:
     def __init__(self, model: Model, markers: MarkerData, fit: MarkerFit) -> None:
         require_model(model)
-        if not isinstance(markers, MarkerData) or not isinstance(fit, MarkerFit) or fit._statement is None:
+        if not isinstance(markers, MarkerData) or not isinstance(fit, MarkerFit):
             raise InputError("the markers or their fit are of another type", "Pass what `fit_markers` took and gave.")
-        asked = self._asked = fit._statement
+        asked = self._asked = fit.statement
         self._offset = int(np.searchsorted(asked.time, fit.time[0]))
         matching = asked.matching
         in_model = [model.marker_names[n] for n in matching.indices if n < len(model.marker_names)]
@@ -75,7 +75,7 @@ class LinearFit:
             asked.orientations,
             asked.tracking,
         )
-        self.markers = [model._description.markers[n] for n in matching.indices]
+        self.markers = [model.structure.description.markers[n] for n in matching.indices]
         self.q = np.tile(model.default_q, (len(fit.q), 1))  # Without gaps: a Jacobian needs a whole pose.
         for own, column in zip(self.q.T, fit.q.T, strict=True):
             if (known := np.isfinite(column)).any():
@@ -99,7 +99,7 @@ class LinearFit:
         sensors = self._hessian(positions, np.full_like(targets, np.nan), q) * both
         priors = self._hessian(positions * np.nan, targets, q) * both * with_priors
         hessian = weighted @ slopes.reshape(len(rows), -1, model.nv) + sensors + priors
-        if model._description.closures:
+        if model.structure.description.closures:
             loops = closure_jacobian(model, q) * free[:, None]
             hessian += _LOOP_STIFFNESS * loops.swapaxes(1, 2) @ loops
         inverse = np.linalg.inv(hessian + np.eye(model.nv) * np.where(free, _NOTHING, 1.0)[:, None])

@@ -57,7 +57,7 @@ def match_markers(model: Model, markers: MarkerData, weights: Mapping[str, float
     matching = Matching(
         names, [index[n] for n in names], [columns[n] for n in names], [wanted[n] / largest for n in names], findings
     )
-    model._require_markers(matching.indices)
+    model.structure.require_markers(matching.indices)
     return matching
 
 
@@ -99,7 +99,7 @@ def check_size(model: Model, markers: MarkerData, matching: Matching) -> bool:
     frame = fullest[len(fullest) // 2]
     if counts[frame] < 2:
         return False
-    expected = _size(model._tree.marker_positions(model.default_q)[matching.indices][seen[frame]])
+    expected = _size(model.structure.tree.marker_positions(model.default_q)[matching.indices][seen[frame]])
     measured = _size(markers.positions[frame, matching.columns][seen[frame]])
     slack = 8 if counts[frame] > 2 else 30
     if not expected > 1e-3 or not measured or 1 / slack < measured / expected < slack:

@@ -51,8 +51,8 @@ def sensor_axes(model: Model, orientations: OrientationData) -> list[tuple[int, 
     """For the core: the x, y and z of each sensor in turn, each as an axis of the tree and a vector in its frame."""
     rows = []
     for name, mount in zip(orientations.frames, orientations.mounts, strict=True):
-        frame = model._compiled.frames[model._frame(name)]
-        axis, pose = model._compiled.places[frame.body]
+        frame = model.structure.compiled.frames[model.structure.frame(name)]
+        axis, pose = model.structure.compiled.places[frame.body]
         rows += [(axis, vector) for vector in ((pose @ frame.pose)[:3, :3] @ mount).T.tolist()]
     return rows
 

@@ -24,7 +24,7 @@ def weak_findings(
     stride = len(incomplete) // _MOST_FRAMES + 1
     rows = incomplete[::stride]
     seen, complete = positions[rows], positions[rows]
-    placed = model._tree.marker_positions(q[rows])[:, matching.indices]
+    placed = model.structure.tree.marker_positions(q[rows])[:, matching.indices]
     complete[:, matching.columns] = np.where(np.isnan(seen[:, matching.columns]), placed, seen[:, matching.columns])
     held = np.diag([1e6 * (lower >= upper) + 1e-10 for lower, upper in problem.terms.bounds.values()])
 

@@ -45,7 +45,7 @@ class MarkerProblem:
         orientations: OrientationData | None = None,
         tracking: Tracking | None = None,
     ) -> None:
-        model._require_constraints("fitting markers")
+        model.structure.require_constraints("fitting markers")
         if not isinstance(estimator, Estimator | None):
             raise InputError(f"the estimator is a {type(estimator).__name__}", "Pass a jointwise.Estimator.")
         self.model, self.matching, self.estimator = model, matching, estimator or Estimator()
@@ -59,7 +59,9 @@ class MarkerProblem:
                 self.findings.append(warn("doubtful_unit", message, length, "m"))
 
         rows = zip(matching.indices, matching.columns, self.weighting.weights, strict=True)
-        self._markers = [(model._compiled.markers[index], column, weight, False) for index, column, weight in rows]
+        self._markers = [
+            (model.structure.compiled.markers[index], column, weight, False) for index, column, weight in rows
+        ]
         for n, axis in enumerate(sensor_axes(model, orientations) if orientations else ()):
             # The squared chords of the three axes add up to twice the squared angle.
             self._markers.append((axis, columns + n, self.unit / (2 * self.estimator.orientation_sigma**2), True))
@@ -85,15 +87,15 @@ class MarkerProblem:
 
     def _build(self) -> core.MarkerProblem:
         model, bounds = self.model, self.terms.bounds
-        angles, compiled = model._angles, model._compiled
+        angles, compiled = model.structure.angles, model.structure.compiled
         periodic = {n for n in angles.periodic - self.terms.pulled if bounds[n][0] < bounds[n][1]}
         closures = []
-        for closure in model._description.closures:
+        for closure in model.structure.description.closures:
             points = _WELD_POINTS if closure.is_weld else np.zeros((1, 3))
             closures += [(compiled.point(closure.a, p), compiled.point(closure.b, p)) for p in points]
         self.closure_count, nodes = len(closures), compiled.nodes
         return core.MarkerProblem(
-            model._tree,
+            model.structure.tree,
             self._markers,
             self.weighting.clusters,
             self.normalizes,
@@ -118,7 +120,7 @@ class MarkerProblem:
         model, names = self.model, np.array(self.model.velocity_names, dtype=object)
         steps = 0.4 * np.sin(np.outer([1.1, 2.3, 3.7, 5.3], np.arange(1, model.nv + 1)) + 0.5)
         steps[:, [model.velocity_names.index(name) for name in model.locked_names]] = 0
-        poses, targets = model._tree.integrate(model.default_q, steps), np.zeros((1, len(self.terms.rows)))
+        poses, targets = model.structure.tree.integrate(model.default_q, steps), np.zeros((1, len(self.terms.rows)))
         at_best: NDArray[np.uint8] = self.solver.observe(np.zeros((len(poses), columns, 3)), targets, poses).min(axis=0)
         if unobserved := names[at_best == _UNOBSERVED].tolist():
             for name in unobserved:
@@ -128,7 +130,10 @@ class MarkerProblem:
                 warn("unobserved", f"Nothing in use moves with {listing(unobserved, 40)}; each stays at its default.")
             )
         # Without the root in place nothing is; but a limb that is always short of markers should not void the rest.
-        ambiguous, is_root = at_best == _AMBIGUOUS, np.array([name in model._angles.root for name in names], dtype=bool)
+        ambiguous, is_root = (
+            at_best == _AMBIGUOUS,
+            np.array([name in model.structure.angles.root for name in names], dtype=bool),
+        )
         self.never_complete, self._always_open = bool((ambiguous & is_root).any()), ambiguous & ~is_root
         self.ambiguous = self._for_positions(self._always_open)
         # A loose prior keeps a coordinate in bounds, but does not stand in for markers that drop out.
@@ -172,7 +177,7 @@ class MarkerProblem:
         result = np.zeros((*flags.shape[:-1], model.nq), dtype=bool)
         v_index = {name: n for n, name in enumerate(model.velocity_names)}
         q_index = {name: n for n, name in enumerate(model.coordinate_names)}
-        for joint in model._joints:
+        for joint in model.structure.joints:
             speeds = [v_index[name] for name in joint.velocity_names if name in v_index]
             own = flags[..., speeds].any(axis=-1, keepdims=True) if joint.quaternion_speeds else flags[..., speeds]
             result[..., [q_index[c.name] for c in joint.positions if c.name in q_index]] = own

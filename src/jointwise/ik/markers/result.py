@@ -42,6 +42,10 @@ class Statement:
     orientations: OrientationData | None
     tracking: Tracking | None
 
+    @property
+    def weights(self) -> dict[str, float]:
+        return dict(zip(self.matching.names, self.matching.weights, strict=True))
+
 
 class FitStatus(StrEnum):
     """How a frame's fit ended."""
@@ -79,7 +83,7 @@ class MarkerFit:
     near_gimbal_lock: Flags  # (n_frames,): some joint is within 5 degrees of it
     estimator: Estimator
     findings: tuple[Finding, ...]
-    _statement: Statement | None = field(default=None, repr=False)
+    statement: Statement = field(repr=False)  # What the fit was told, for the steps that fit again.
 
     def __post_init__(self) -> None:
         freeze(self)

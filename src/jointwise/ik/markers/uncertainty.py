@@ -105,7 +105,7 @@ def judge_observability(linear: LinearFit, rows: Indices) -> Observability:
     weak = {
         name: own
         for name, own in zip(names, sigma.tolist(), strict=True)
-        if own > _WEAK and name in linear.model._angles.turning
+        if own > _WEAK and name in linear.model.structure.angles.turning
     }
     findings = []
     if loose := {name: own for name, own in weak.items() if name not in held}:

@@ -74,7 +74,7 @@ class Arm:
 
 def arm_of(chain: Chain) -> Arm:
     """Chains that have a hinge to spare are NUMERICAL here; see `redundant_arms`."""
-    return chain.model._remember((Arm, chain.tasks, chain.held), lambda: _classify(chain))
+    return chain.model.structure.remember((Arm, chain.tasks, chain.held), lambda: _classify(chain))
 
 
 def _classify(chain: Chain) -> Arm:

@@ -42,7 +42,7 @@ class Axes:
 
 
 def axes_at(chain: Chain, q: Floats) -> Axes:
-    tree, frame = chain.model._tree, chain.tasks[0].frame
+    tree, frame = chain.model.structure.tree, chain.tasks[0].frame
     screws = tree.jacobian(q, frame, 1)[..., chain.moving].swapaxes(-1, -2)
     return Axes(screws[..., 3:], cross(screws[..., 3:], screws[..., :3]), tree.pose(q, frame))
 
@@ -50,7 +50,12 @@ def axes_at(chain: Chain, q: Floats) -> Axes:
 def is_hinged(chain: Chain) -> bool:
     """Whether each coordinate simply turns all that follows it about one line."""
     names = [chain.model.velocity_names[v] for v in chain.moving]
-    if chain.closures or len(chain.tasks) > 1 or not names or not chain.model._angles.periodic.issuperset(names):
+    if (
+        chain.closures
+        or len(chain.tasks) > 1
+        or not names
+        or not chain.model.structure.angles.periodic.issuperset(names)
+    ):
         return False
     start, angles = chain.probes[0], np.linspace(0.7, 1.9, len(names))
     axes, moved = axes_at(chain, start), start.copy()

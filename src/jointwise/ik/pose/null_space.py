@@ -30,7 +30,7 @@ def improve(
 
     No step ends where `forbidden` holds, and steps are taken only while `needed` does.
     """
-    q, tree = q.copy(), chain.model._tree
+    q, tree = q.copy(), chain.model.structure.tree
     if len(chain.moving) == chain.rank:
         return q
     total, length = costs.each(q, starts)["total"], np.full(len(q), _LONGEST)

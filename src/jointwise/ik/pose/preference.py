@@ -72,7 +72,7 @@ class Costs:
             raise InputError("clearance is preferred, but there is no scene", "Pass one as scene=.")
         if preference.torque_margin and not (model.total_mass and np.isfinite(model.effort_limit[chain.moving]).any()):
             remedy = "Add masses and effort limits, as with model.with_limits(effort=...), or leave torque_margin out."
-            raise ModelError("the torque margin is not known for this model", remedy, path=model._path)
+            raise ModelError("the torque margin is not known for this model", remedy, path=model.structure.path)
         self._preference, self._chain, self._scene = preference, chain, scene
         self._posture = None if preference.posture is None else as_finite(preference.posture, "posture", model.nq)
         self._weights = {name: weight for name in _CRITERIA if (weight := getattr(preference, name))}
@@ -94,7 +94,7 @@ class Costs:
         """Of the total, (n, moving)."""
         model, moving, user = self._chain.model, self._chain.moving, self._preference.gradient
         steps = np.eye(model.nv)[moving] * np.array([_STEP, -_STEP])[:, None, None]
-        around = model._tree.integrate(q[:, None, None], steps).reshape(-1, model.nq)
+        around = model.structure.tree.integrate(q[:, None, None], steps).reshape(-1, model.nq)
         totals = self.each(around, np.repeat(start, 2 * len(moving), axis=0), with_user=user is None)["total"]
         with np.errstate(invalid="ignore"):
             slopes = -np.diff(totals.reshape(len(q), 2, -1), axis=1)[:, 0] / (2 * _STEP)
@@ -108,11 +108,11 @@ class Costs:
         if not user or self._preference.cost:
             return 0.0
         slopes = sum(_call(user, q, "gradient", (model.nv,)) for q in (before, after)) / 2
-        return np.sum(slopes * model._tree.difference(before, after), axis=-1)
+        return np.sum(slopes * model.structure.tree.difference(before, after), axis=-1)
 
     def _distance(self, q: Floats, start: Floats) -> Floats:
         model = self._chain.model
-        step = model._tree.difference(start if self._posture is None else self._posture, q)
+        step = model.structure.tree.difference(start if self._posture is None else self._posture, q)
         return np.linalg.norm(step[:, self._chain.moving], axis=-1)
 
     def _limit_margin(self, q: Floats, _: Floats) -> Floats:

@@ -18,13 +18,13 @@ _ORIENTATIONS = {
 
 def pose_problem(chain: Chain, *, loops_only: bool = False) -> core.PoseProblem:
     model, upright = chain.model, np.eye(3).ravel().tolist()
-    model._require_constraints("pose IK")
+    model.structure.require_constraints("pose IK")
     tasks = []
     for task in () if loops_only else chain.tasks:
         orientation = _ORIENTATIONS.get(task.match, core.Orientation.AXIS)
         tasks.append((task.frame, task.has_position, orientation, task.basis.ravel().tolist(), -1))
     for n in chain.closures:
-        first, is_weld = len(model.frame_names) + 2 * n, model._description.closures[n].is_weld
+        first, is_weld = len(model.frame_names) + 2 * n, model.structure.description.closures[n].is_weld
         tasks.append((first, True, core.Orientation.WHOLE if is_weld else core.Orientation.FREE, upright, first + 1))
 
     unknowns = []
@@ -33,7 +33,9 @@ def pose_problem(chain: Chain, *, loops_only: bool = False) -> core.PoseProblem:
         unknowns.append((v, lower, upper, at in chain.turning, spread))
     held = [name in chain.held for name in model.coordinate_names]
     lower_limits, upper_limits = np.where(held, -np.inf, model.lower), np.where(held, np.inf, model.upper)
-    return core.PoseProblem(model._tree, tasks, unknowns, lower_limits.tolist(), upper_limits.tolist(), chain.length)
+    return core.PoseProblem(
+        model.structure.tree, tasks, unknowns, lower_limits.tolist(), upper_limits.tolist(), chain.length
+    )
 
 
 def as_poses(chain: Chain, target: ArrayLike) -> Floats:

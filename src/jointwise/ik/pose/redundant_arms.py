@@ -77,7 +77,7 @@ def redundant_arm(arm: Arm, parameter: str | None) -> RedundantArm | None:
     chain = arm.chain
     if len(chain.moving) != chain.rank + 1:
         return None
-    choices = chain.model._remember((RedundantArm, chain.tasks, chain.held), lambda: _parameters(arm))
+    choices = chain.model.structure.remember((RedundantArm, chain.tasks, chain.held), lambda: _parameters(arm))
     if parameter is None or not choices:
         return next(iter(choices.values()), None)
     if not isinstance(parameter, str) or parameter not in choices:

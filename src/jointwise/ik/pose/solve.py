@@ -13,7 +13,9 @@ from ...base.errors import InputError
 from ...kinematics.chains import Chain, Match, chain_of, recall
 from ...model.model import Model
 from ..obstacles import Obstacles, obstacles_of
+from ..task import Task, TaskRows
 from .arm_families import arm_of
+from .extra_tasks import TaskDescent
 from .null_space import improve
 from .preference import Costs, Preference
 from .problem import as_poses, flatten, pose_problem
@@ -38,6 +40,7 @@ def solve_ik(
     match: Match | Sequence[Match] = "pose",
     axis: str | ArrayLike = "z",
     solver: IKSolver = _DEFAULT,
+    tasks: Task | Sequence[Task] = (),
     prefer: Preference | None = None,
     scene: "CollisionScene | None" = None,
     margin: float = 0.0,
@@ -55,6 +58,7 @@ def solve_ik(
         match: What must agree: "pose", "position", "orientation", "position_axis" or "axis"; or a list of these.
         axis: The direction in the frame that the last two align with the target's: "x", "y", "z" or a vector.
         solver: The kind of step, the restarts and the tolerances.
+        tasks: Further goals, met with the joints that the target leaves free. Any joint may move for them.
         prefer: What to use spare joints for, once the target is met. What its `cost` rules out is no solution.
         scene: Accept only solutions in which its shapes are more than `margin`, m, apart.
         history: Keep each iteration; for one target only.
@@ -72,16 +76,22 @@ def solve_ik(
         target, start, job.stacked, bool(history)
     )
     result = IKResult(q, stop == 0, _STOPS[stop], position, orientation, iterations, restarts, used, moved)
-    if result.success is True and prefer is None and scene is None and not margin and not history:
+    if result.success is True and prefer is None and not tasks and scene is None and not margin and not history:
         return result
     if trace:
         rows = np.reshape(trace, (-1, 3 + model.nq))
         result = replace(result, history=IKHistory(rows[:, 0].astype(int), rows[:, 1], rows[:, 2], rows[:, 3:]))
     obstacles = obstacles_of(model, scene, margin)
-    if np.all(result.success) and prefer is None and obstacles is None:
+    if np.all(result.success) and prefer is None and not tasks and obstacles is None:
         return result
+    if tasks and prefer is not None:
+        raise InputError(
+            "both tasks and prefer would use the spare joints",
+            "State the preference as a Task with an infinite tolerance.",
+        )
+    descent = TaskDescent(job.chain, TaskRows(model, tasks), solver.limits) if tasks else None
     costs = None if prefer is None else Costs(prefer, job.chain, scene)
-    return _Sequel(job, solver, target, start, result).run(costs, obstacles)
+    return _Sequel(job, solver, target, start, result).run(costs, obstacles, descent)
 
 
 class _Job:
@@ -115,7 +125,7 @@ class _Sequel:
         self.restarts = np.array(result.restarts).reshape(-1)
         self.remarks = np.full(len(starts), "", object)
 
-    def run(self, costs: Costs | None, obstacles: Obstacles | None) -> IKResult:
+    def run(self, costs: Costs | None, obstacles: Obstacles | None, descent: TaskDescent | None) -> IKResult:
         if self.chain.closures:
             self._close_loops()
         if self.solver.restarts:
@@ -124,6 +134,9 @@ class _Sequel:
             self._avoid(obstacles, costs)
         if costs:
             self._improve(self._rows(IKStatus.SOLVED), costs, forbidden=obstacles and obstacles.hit)
+        if descent:
+            for row in self._rows(IKStatus.SOLVED):
+                self._serve_tasks(row, descent, obstacles)
         _, _, position, orientation, *_ = self.measure.solve(self.targets, self.q, True, False)
         return replace(
             self.result,
@@ -195,6 +208,25 @@ class _Sequel:
             self.chain, self.local, costs, targets, starts, self.q[rows], limits=limits, **conditions
         )
 
+    def _serve_tasks(self, row: int, descent: TaskDescent, obstacles: Obstacles | None) -> None:
+        """From the solution at hand; and from other starts, until the tasks are within their tolerances."""
+
+        def restore(seed: Floats) -> Floats | None:
+            q, stop = self.local.solve(self.targets[row], seed, True, False)[:2]
+            return None if stop or (obstacles and obstacles.hit(q[None])[0]) else q
+
+        self.q[row], least, is_met = descent.descend(self.q[row], restore)
+        random, count = np.random.default_rng(self.solver.seed), min(self.solver.restarts, _STARTS_TO_EXPLAIN)
+        for seed in () if is_met else self.chain.scatter(self.starts[row, None], random, count)[0]:
+            self.restarts[row] += 1
+            if (start := restore(seed)) is not None:
+                q, cost, is_met = descent.descend(start, restore)
+                if is_met or cost < 0.99 * least:
+                    self.q[row], self.used[row], least = q, seed, cost
+            if is_met:
+                break
+        self.status[row] = IKStatus.SOLVED if is_met else IKStatus.TASK_UNMET
+
     def _avoid(self, obstacles: Obstacles | None, costs: Costs | None) -> None:
         """Leave what collides or is ruled out: along the null space, for other branches, and then from other starts."""
 
@@ -235,7 +267,7 @@ class _Sequel:
         q, usable = self.chain.nearest_turns(q, self.starts[rows, None]), stop == 0
         if forbidden:
             usable[stop == 0] = ~forbidden(q[usable])
-        distance = np.linalg.norm(self.chain.model._tree.difference(self.starts[rows, None], q), axis=-1)
+        distance = np.linalg.norm(self.chain.model.structure.tree.difference(self.starts[rows, None], q), axis=-1)
         best, found = np.where(usable, distance, np.inf).argmin(axis=1), usable.any(axis=1)
         self.q[rows[found]], self.used[rows[found]] = q[found, best[found]], seeds[found, best[found]]
         self.restarts[rows] += seeds.shape[1]

@@ -80,6 +80,7 @@ class IKStatus(StrEnum):
     JOINT_LIMITS = "joint_limits"  # It is reached, but only outside them.
     COLLISION = "collision"  # It is reached, but every solution found collides.
     REJECTED = "rejected"  # It is reached, but the user's cost rules out every solution found.
+    TASK_UNMET = "task_unmet"  # It is reached, but no solution found has the user's tasks within their tolerances.
     STALLED = "stalled"  # The descent ended short of it, for want of restarts or by the solver's other settings.
     ITERATION_LIMIT = "iteration_limit"
 
@@ -124,6 +125,7 @@ _REASONS = {
     IKStatus.JOINT_LIMITS: "The target can be reached only outside the joint limits.",
     IKStatus.COLLISION: "Every solution that was found collides.",
     IKStatus.REJECTED: "The user's cost rules out every solution that was found.",
+    IKStatus.TASK_UNMET: "The target is reached, but the tasks could not be met as well.",
     IKStatus.STALLED: "The descent stalled.",
     IKStatus.ITERATION_LIMIT: "The iterations ran out.",
 }
@@ -132,7 +134,7 @@ _REASONS = {
 def _explain(status: IKStatus, position: float, orientation: float, start_moved: bool, remark: str) -> str:
     sentences = [_REASONS[status]]
     gap = " and ".join(f"{error:.3g} {unit}" for error, unit in ((position, "m"), (orientation, "rad")) if error)
-    if gap and status not in (IKStatus.SOLVED, IKStatus.COLLISION, IKStatus.REJECTED):
+    if gap and status not in (IKStatus.SOLVED, IKStatus.COLLISION, IKStatus.REJECTED, IKStatus.TASK_UNMET):
         sentences.append(f"The nearest pose found is {gap} from the target.")
     if remark:
         sentences.append(remark)

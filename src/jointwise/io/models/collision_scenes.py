@@ -47,9 +47,11 @@ def load_collision_scene(
         ModelError: The model has no collision shapes.
     """
     require_model(model)
-    source = model._description.source
+    source = model.structure.description.source
     if source is None:
-        raise NoShapesError("only URDF, xacro and MJCF models bring collision shapes", _BY_HAND, path=model._path)
+        raise NoShapesError(
+            "only URDF, xacro and MJCF models bring collision shapes", _BY_HAND, path=model.structure.path
+        )
     skipped, known = as_names(skip_links, "skip_links"), (*model.body_names, "world")
     for link in skipped:
         if link not in known:

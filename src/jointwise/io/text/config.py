@@ -13,6 +13,10 @@ MAX_TOML_BYTES = 8 * 2**20
 BACKSLASHES = r"Write a Windows path in single quotes, as 'C:\data\walk.trc', or with forward slashes."
 
 
+class PathText(str):
+    """A setting that names a file or a folder. A results folder keeps it relative, and a page shows no folder."""
+
+
 def read_config(path: Path) -> dict[str, Any]:
     is_summary = path.suffix.lower() == ".json"
     with open_bytes(path, MAX_DOCUMENT_BYTES if is_summary else MAX_TOML_BYTES) as stream:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ...base.arrays import Floats
 from ...numerics.transforms import Vector
-from ..description import Frame
 from ..expressions import Expression, Variable
+from ..frames import Frame
 from .paths import ForcePath
 
 LENGTH = Variable("length")

@@ -16,8 +16,8 @@ _RANGE_SLACK = 1e-5  # Of a conditional point.
 def coupled_builder(model: Model) -> GraphBuilder:
     """For functions of any of the model's coordinates, coupled ones too."""
     builder = GraphBuilder(model.velocity_names)
-    for name in model._layout.followers:
-        builder.named[name] = builder.node(model._description.couplings[name])
+    for name in model.structure.layout.followers:
+        builder.named[name] = builder.node(model.structure.description.couplings[name])
     return builder
 
 
@@ -26,9 +26,9 @@ def compile_paths(model: Model, paths: Sequence[ForcePath]) -> core.PathSet:
     bodies = {name: index for index, name in enumerate(model.body_names)}
 
     def place(body: str, pose: Floats) -> tuple[int, int, list[float]]:
-        if body in model._blocked:
-            raise model._refusal(f"a path over {body!r}", model._blocked[body])
-        axis, placement = model._compiled.places[body]
+        if body in model.structure.blocked:
+            raise model.structure.refusal(f"a path over {body!r}", model.structure.blocked[body])
+        axis, placement = model.structure.compiled.places[body]
         return bodies.get(body, -1), axis, (placement @ pose).ravel().tolist()
 
     def glide_node(glide: Glide) -> int:
@@ -54,7 +54,7 @@ def compile_paths(model: Model, paths: Sequence[ForcePath]) -> core.PathSet:
         return builder.node(formula.length), [(builder.named[name], builder.node(arm)) for name, arm in formula.arms]
 
     rows = [(list(map(point_row, p.points)), list(map(wrap_row, p.wraps)), *formula_row(p.formula)) for p in paths]
-    return core.PathSet(model._tree, builder.build(), rows)
+    return core.PathSet(model.structure.tree, builder.build(), rows)
 
 
 def _clamped(glide: Glide) -> Expression:

@@ -33,6 +33,7 @@ _CHOICE_MARGIN = 1.0  # s on each side of the frames asked for; a short stretch 
 
 @dataclass(eq=False)
 class TrialInputs:
+    model_path: Path
     model: Model  # Not yet scaled, but with its markers.
     changed: ScaledModel | None  # That model, if it is given markers or a mass, and is not to be scaled.
     markers: MarkerData
@@ -96,6 +97,7 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         paths.append(Path(settings.tracking))
         tracking = _read_tracking(model, paths[-1], settings.tracking_sigma, findings)
     return TrialInputs(
+        model_path=model_path,
         model=model,
         changed=changed,
         markers=turn_markers(markers, turn),
@@ -128,7 +130,11 @@ def _model_with_markers(path: Path, settings: Settings) -> tuple[Model, ScaledMo
             "Give its marker set with --markers.",
             path=path,
         )
-    return model, None if settings.scale else changed, list(changed.paths if changed else model._description.paths)
+    return (
+        model,
+        None if settings.scale else changed,
+        list(changed.paths if changed else model.structure.description.paths),
+    )
 
 
 def _asked_rows(time: Floats, settings: Settings) -> slice:

@@ -88,7 +88,9 @@ def describe_gait(
         (kind, name): cycle_curves(time, values[:, n], spans[foot_of[name]])
         for kind, values in quantities.items()
         for n, name in enumerate(moments.names)
-        if name in foot_of and len(spans[foot_of[name]]) and (kind == "angle" or name not in model._angles.root)
+        if name in foot_of
+        and len(spans[foot_of[name]])
+        and (kind == "angle" or name not in model.structure.angles.root)
     }
     return Gait(
         tuple(sorted(events, key=lambda event: event.time)),

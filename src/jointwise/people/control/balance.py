@@ -47,12 +47,14 @@ class Balance:
 
         some = frames[:: len(frames) // 200 + 1]
         arms = self.muscles.geometry(moments.q[some], moments.v[some]).arms
-        self.root = np.array([name in model._angles.root for name in model.velocity_names])
+        self.root = np.array([name in model.structure.angles.root for name in model.velocity_names])
         self.unlocked = np.array([name not in model.locked_names for name in model.velocity_names])
         self.known = np.isfinite(moments.tau[frames]).all(axis=0)  # Not so at a root that is taken to be held.
         self.crossed = (np.abs(arms) > _NO_ARM).any(axis=(0, 1)) & self.unlocked & ~self.root
         crossed_names = {name for name, flag in zip(model.velocity_names, self.crossed, strict=True) if flag}
-        joints = tuple(joint.name for joint in model._joints if crossed_names.intersection(joint.velocity_names))
+        joints = tuple(
+            joint.name for joint in model.structure.joints if crossed_names.intersection(joint.velocity_names)
+        )
         self.objective = replace(objective, joints=objective.joints or joints)
         self._beyond = bodies_beyond(model, self.objective.joints)
         self.weight = 9.80665 * model.total_mass

@@ -15,7 +15,7 @@ from ..muscles.reactions import undetermined_by
 
 def bodies_beyond(model: Model, joints: Sequence[str]) -> Floats:
     """(joints, bodies): 1 for each body that hangs on the joint."""
-    known = [joint.name for joint in model._joints]
+    known = [joint.name for joint in model.structure.joints]
     for name in joints:
         if name not in known:
             raise InputError(f"the model has no joint {name!r}", suggestion(name, known))
@@ -23,7 +23,7 @@ def bodies_beyond(model: Model, joints: Sequence[str]) -> Floats:
         raise InputError(
             f"the joint loads of a model with {obstacle} are not determined", "Leave them out of the cost."
         )
-    carrier = {joint.child: joint for joint in model._joints}
+    carrier = {joint.child: joint for joint in model.structure.joints}
     beyond = np.zeros((len(joints), len(model.body_names)))
     for column, body in enumerate(model.body_names):
         while joint := carrier.get(body):
@@ -37,14 +37,14 @@ def needed_forces(model: Model, state: Floats, loads: Sequence[Load], which: Fla
     q, v, a = state
     forces = np.zeros((len(q), len(model.body_names), 3))
     for n in np.flatnonzero(which):
-        body = model._description.bodies[n]
+        body = model.structure.description.bodies[n]
         slopes = jacobian(model, q, body.name)
         spin = _times(slopes[:, 3:], v)
         change = _times(slopes, a) + _times(jacobian_derivative(model, q, v, body.name), v)
         arm = rotate(forward_kinematics(model, q, body.name), np.array(body.center))
         centre = change[:, :3] + np.cross(change[:, 3:], arm) + np.cross(spin, np.cross(spin, arm))
         forces[:, n] = body.mass * (centre - model.gravity)
-    carriers = {frame.name: frame.body for frame in model._description.frames}
+    carriers = {frame.name: frame.body for frame in model.structure.description.frames}
     for load in loads:
         if (name := carriers.get(load.frame, load.frame)) in model.body_names:
             forces[:, model.body_names.index(name)] -= np.asarray(load.force)

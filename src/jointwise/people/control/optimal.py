@@ -78,7 +78,7 @@ def optimal_control(
     guide = None
     if markers is not None:
         markers = _at_frames(markers, moments.time)
-        guide = marker_guide(model, markers, fit_markers(model, markers, weights, estimator=estimator), weights)
+        guide = marker_guide(model, markers, fit_markers(model, markers, weights, estimator=estimator))
     result = solve_control(model, moments, usable, objective, envelopes, guide, 0, bool(passive), float(strength))
     return replace(result, findings=(*result.findings, *skipped))
 
@@ -88,10 +88,10 @@ def usable_frames(model: Model, moments: JointMoments, longest: float = np.inf) 
     require_model(model)
     muscles = muscles_of(model)
     require_moments(model, moments)
-    if closures := model._description.closures:
+    if closures := model.structure.description.closures:
         names = listing(closure.name for closure in closures)
-        raise UnsupportedError(f"optimal control does not take closed loops ({names})", path=model._path)
-    inner = [name not in model._angles.root for name in model.velocity_names]
+        raise UnsupportedError(f"optimal control does not take closed loops ({names})", path=model.structure.path)
+    inner = [name not in model.structure.angles.root for name in model.velocity_names]
     known = moments.valid & np.isfinite(np.hstack([moments.q, moments.v, moments.a, moments.tau[:, inner]])).all(axis=1)
     time, findings = moments.time, []
     usable = _in_long_runs(time, known)
@@ -115,7 +115,7 @@ def usable_frames(model: Model, moments: JointMoments, longest: float = np.inf) 
         is_inner and name not in model.locked_names for is_inner, name in zip(inner, model.velocity_names, strict=True)
     ]
     if not (np.abs(muscles.geometry(moments.q[some], moments.v[some]).arms[..., moving]) > 1e-9).any():
-        raise ModelError("no muscle crosses a joint that can move", "Unlock the joints.", path=model._path)
+        raise ModelError("no muscle crosses a joint that can move", "Unlock the joints.", path=model.structure.path)
     return usable, findings
 
 

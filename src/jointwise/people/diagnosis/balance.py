@@ -52,7 +52,7 @@ class Balance:
 
 
 def trunk_of(model: Model) -> Body:
-    return max(model._description.bodies, key=lambda body: body.mass)
+    return max(model.structure.description.bodies, key=lambda body: body.mass)
 
 
 def plate_shares(force: ExternalForce, time: Floats, contacts: Iterable[Contact]) -> dict[str, Floats]:
@@ -93,8 +93,10 @@ def weigh_up(
     breaks = np.isnan(a).any(axis=1) | (np.diff(time, prepend=time[0]) > LONGEST_BRIDGE + step)
     a[np.convolve(np.pad(breaks, reach, constant_values=True), np.ones(2 * reach + 1), "valid") > 0] = np.nan
 
-    root = [name in model._angles.root for name in model.velocity_names]
-    base = next(joint.child for joint in model._joints if model._angles.root & set(joint.velocity_names))
+    root = [name in model.structure.angles.root for name in model.velocity_names]
+    base = next(
+        joint.child for joint in model.structure.joints if model.structure.angles.root & set(joint.velocity_names)
+    )
     centre, twist = center_of_mass(model, smooth), jacobian(model, smooth, base, "spatial")[..., root]
     twist[:, :3] += np.cross(twist[:, 3:], centre[..., None], axis=1)
     transposed = np.nan_to_num(twist).swapaxes(1, 2)

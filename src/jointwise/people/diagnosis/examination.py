@@ -10,7 +10,7 @@ from ...base.arrays import Floats, Indices
 from ...base.errors import InputError
 from ...base.findings import Finding, info, runs
 from ...base.trial import ExternalForce, ExternalLoads, MarkerData
-from ...ik.markers.fit import fit_markers
+from ...ik.markers.fit import refit
 from ...ik.markers.matching import match_markers
 from ...ik.markers.result import MarkerFit
 from ...model.description import WORLD, Kind
@@ -58,7 +58,7 @@ def diagnose(
         markers: As they were fitted.
         fit: From `fit_markers`, with any estimator.
         forces: As from `read_external_loads`.
-        weights: Those of the fit, for fitting again where markers are at fault.
+        weights: The markers to examine, if not the fit's.
         contacts: If the forces were gathered from plates: then offsets are by plate, and not by force.
         force_threshold: N. Below it, a force counts as unloaded.
         assume_no_contact: Nothing but `forces` touches the subject, whatever the feet seem to do.
@@ -82,9 +82,9 @@ def diagnose(
     for force in forces:
         start = float(force.time[0]) if isinstance(force, ExternalForce) else 0.0
         check_load(model, force, start, start)  # Frames that a force does not cover are only left out.
-    weights = weights or dict.fromkeys(fit.marker_names, 1.0)
+    weights = weights or fit.statement.weights
     survey = survey_markers(model, markers, match_markers(model, markers, weights), fit, int(first_frame))
-    motion = _Motion(model, markers, fit, weights, survey)
+    motion = _Motion(model, markers, fit, survey)
     findings, limits = list(survey.findings), []
     if skipped := int(survey.skipped.sum()):
         limits.append(
@@ -158,10 +158,8 @@ def _spoilt_by_plates(
 class _Motion:
     """The poses of the given fit; or of a new one, if faulty markers have misled it."""
 
-    def __init__(
-        self, model: Model, markers: MarkerData, fit: MarkerFit, weights: Mapping[str, float], survey: MarkerSurvey
-    ) -> None:
-        self._model, self._markers, self._fit, self._weights = model, markers, fit, weights
+    def __init__(self, model: Model, markers: MarkerData, fit: MarkerFit, survey: MarkerSurvey) -> None:
+        self._model, self._markers, self._fit = model, markers, fit
         self._faults, self._unknown = survey.faults, np.zeros(len(fit.time), dtype=bool)
         for start, stop in runs(survey.skipped):  # Widened, so that the filter does not bridge a jump.
             self._unknown[widened(fit.time, start, stop, LONGEST_BRIDGE)] = True
@@ -181,7 +179,7 @@ class _Motion:
         positions = self._markers.positions[rows]
         mend(positions, self._faults, rows, fill=True)
         mended = MarkerData(self._fit.time[rows], self._markers.names, positions)
-        again = fit_markers(self._model, mended, self._weights, estimator=estimator)
+        again = refit(self._model, mended, self._fit, estimator)
         q[faulty] = np.where(self._unknown[rows, None], np.nan, self._usable(again, np.arange(len(rows))))
         return q
 
@@ -192,7 +190,7 @@ class _Motion:
             faulty[fault.start : fault.stop] = True
         if not faulty.any():
             return []
-        slides = [c.kind is Kind.TRANSLATIONAL for c in self._model._layout.positions]
+        slides = [c.kind is Kind.TRANSLATIONAL for c in self._model.structure.layout.positions]
         change = self._fit.q[faulty] - self.at(np.flatnonzero(faulty))
         change = np.where(slides, change, (change + np.pi) % (2 * np.pi) - np.pi)
         is_off = np.abs(change) > np.where(slides, _MISLED_SLIDE, _MISLED_TURN)
@@ -215,11 +213,11 @@ def _obstacle(model: Model, fit: MarkerFit, forces: list[ExternalForce]) -> str 
     """Why the whole body's balance says nothing."""
     causes = {
         "the trial has no forces": not forces,
-        "the model's base is fixed, and takes up any force": not model._angles.root,
+        "the model's base is fixed, and takes up any force": not model.structure.angles.root,
         "the model has a quaternion joint": model.nq != model.nv,
         "the model has no weight": not (model.total_mass and model.gravity.any()),
         "the model is tied to the ground": any(
-            WORLD in (closure.a.body, closure.b.body) for closure in model._description.closures
+            WORLD in (closure.a.body, closure.b.body) for closure in model.structure.description.closures
         ),
         "the trial is too short": len(fit.time) < FEWEST_FRAMES or np.ptp(fit.time) < SHORTEST,
     }

@@ -35,8 +35,8 @@ def stiff_joints(model: Model, matching: Matching, q: Floats, error: Floats) -> 
     """
     rows = slice(None, None, len(q) // _FRAMES + 1)
     q, seen, error = q[rows], ~np.isnan(error[rows]), np.nan_to_num(error[rows])
-    points = model._tree.marker_positions(q)[:, matching.indices]
-    bodies = [model._description.markers[index].body for index in matching.indices]
+    points = model.structure.tree.marker_positions(q)[:, matching.indices]
+    bodies = [model.structure.description.markers[index].body for index in matching.indices]
     free = [name not in model.locked_names for name in model.velocity_names]
     twists = {body: jacobian(model, q, body, "spatial")[..., free] for body in set(bodies) if body}
     twist = np.stack([twists.get(body, np.zeros((len(q), 6, sum(free)))) for body in bodies], axis=1)
@@ -46,11 +46,11 @@ def stiff_joints(model: Model, matching: Matching, q: Floats, error: Floats) -> 
     error = error.reshape(len(q), -1, 1)
     total = np.sum((error - basis @ (basis.swapaxes(1, 2) @ error)) ** 2, axis=(1, 2))
 
-    beyond = {joint.child: {joint.child} for joint in model._joints}
-    for joint in reversed(model._joints):
+    beyond = {joint.child: {joint.child} for joint in model.structure.joints}
+    for joint in reversed(model.structure.joints):
         beyond.get(joint.parent, set()).update(beyond[joint.child])
     suspects = []
-    for joint in model._joints:
+    for joint in model.structure.joints:
         if not (moved := np.array([body in beyond[joint.child] for body in bodies])).any():
             continue
         arms = points - apply(forward_kinematics(model, q, joint.child), joint.in_child[:3, 3])[:, None]

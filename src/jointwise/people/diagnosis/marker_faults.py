@@ -52,7 +52,7 @@ def examine_stretch(model: Model, matching: Matching, time: Floats, positions: F
     strays, bends = _strays_by_model(time, probe.from_usual, unseen, scatter, shaky)
     probe.mend(strays)
 
-    expected = probe.centred._tree.marker_positions(probe.q)[:, matching.indices]
+    expected = probe.centred.structure.tree.marker_positions(probe.q)[:, matching.indices]
     faults = [
         replace(f, expected=expected[f.start : f.stop, used.index(f.columns[0])].copy()) if len(f.columns) == 1 else f
         for f in probe.faults

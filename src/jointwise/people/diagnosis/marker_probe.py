@@ -42,9 +42,9 @@ def moved_markers(model: Model, moves: dict[str, Floats]) -> Model:
         replace(marker, location=tuple((marker.location + moves[marker.name]).tolist()))
         if marker.name in moves
         else marker
-        for marker in model._description.markers
+        for marker in model.structure.description.markers
     )
-    return Model(replace(model._description, markers=markers))
+    return Model(replace(model.structure.description, markers=markers))
 
 
 def median_seen(values: Floats) -> Floats:
@@ -67,7 +67,7 @@ class Probe:
     def __init__(self, model: Model, matching: Matching, time: Floats, positions: Floats) -> None:
         self.model, self.matching, self.time = model, replace(matching, weights=[1.0] * len(matching.names)), time
         self.used, self.positions, self.faults = matching.columns, positions.copy(), []
-        markers = model._description.markers
+        markers = model.structure.description.markers
         self.bodies = {column: markers[index].body for column, index in zip(self.used, matching.indices, strict=True)}
         self._settle()
 
@@ -79,7 +79,9 @@ class Probe:
         estimator = Estimator("cauchy") if robust else None
         problem = MarkerProblem(model, time, positions.shape[1], self.matching, (), True, estimator)
         q, error = problem.solver.fit(positions, problem.terms.targets)[0], np.zeros(positions.shape)
-        error[:, self.used] = positions[:, self.used] - model._tree.marker_positions(q)[:, self.matching.indices]
+        error[:, self.used] = (
+            positions[:, self.used] - model.structure.tree.marker_positions(q)[:, self.matching.indices]
+        )
         return q, error
 
     def mend(self, faults: list[MarkerFault]) -> None:

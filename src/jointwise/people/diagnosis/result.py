@@ -91,8 +91,8 @@ class Diagnosis:
     findings: tuple[Finding, ...]
     metrics: dict[str, Any]  # The estimates, whether large or not; NaN where the trial cannot tell.
     unsettled: dict[str, str]  # By code, the faults that are never corrected, each with what else would explain it.
-    _spoilt: list[Spoilt] = field(repr=False)
-    _misled: list[Misled] = field(repr=False)
+    spoilt: list[Spoilt] = field(repr=False)
+    misled: list[Misled] = field(repr=False)
     _survey: MarkerSurvey = field(repr=False)
     _fit: JointFit | None = field(repr=False)
     _misplaced: list[Misplaced] = field(repr=False)
@@ -144,7 +144,7 @@ class Diagnosis:
     def correct_model(self, model: Model, only: Collection[str] = CORRECTABLE) -> Model:
         """Scale all masses and inertias alike, move the trunk's mass centre, and move the biased markers."""
         require_model(model)
-        codes, bodies, trunk = self._warned(only), model._description.bodies, trunk_of(model).name
+        codes, bodies, trunk = self._warned(only), model.structure.description.bodies, trunk_of(model).name
         if self._fit and "mass_mismatch" in codes:
             ratio = 1 - self._fit.excess.value.item() / model.total_mass
             bodies = tuple(replace(body, mass=body.mass * ratio, inertia=body.inertia * ratio) for body in bodies)
@@ -154,7 +154,7 @@ class Diagnosis:
                 replace(body, center=tuple((body.center - move).tolist())) if body.name == trunk else body
                 for body in bodies
             )
-        model = Model(replace(model._description, bodies=bodies))
+        model = Model(replace(model.structure.description, bodies=bodies))
         return moved_markers(model, self._survey.biases) if "marker_bias" in codes else model
 
     def _warned(self, only: Collection[str]) -> set[str]:

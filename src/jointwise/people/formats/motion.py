@@ -14,7 +14,7 @@ from ...model.model import Model, require_model
 
 def degrees_factors(model: Model) -> Floats:
     """What each of `all_coordinate_names` is multiplied by in a file of degrees."""
-    return np.array([180 / np.pi if c.kind is Kind.ROTATIONAL else 1.0 for c in model._layout.everything])
+    return np.array([180 / np.pi if c.kind is Kind.ROTATIONAL else 1.0 for c in model.structure.layout.everything])
 
 
 def coordinates_table(model: Model, time: Floats, q: Floats) -> Table:
@@ -26,13 +26,15 @@ def coordinates_table(model: Model, time: Floats, q: Floats) -> Table:
 def moments_table(model: Model, time: Floats, tau: Floats) -> Table:
     """tau, (n_frames, nv), under OpenSim's labels. A coupled coordinate gets 0: its leaders bear its load."""
     require_model(model)
-    kinds = {c.name: c.kind for c in model._layout.everything}
-    names = [name for joint in model._description.joints for name in joint.velocity_names]
+    kinds = {c.name: c.kind for c in model.structure.layout.everything}
+    names = [name for joint in model.structure.description.joints for name in joint.velocity_names]
     values = np.zeros((len(time), len(names)))
     values[:, [names.index(name) for name in model.velocity_names]] = tau
     values[np.isnan(tau).all(axis=1)] = np.nan
     turning = {
-        name for name in names if (kinds[name] is Kind.ROTATIONAL if name in kinds else name in model._angles.turning)
+        name
+        for name in names
+        if (kinds[name] is Kind.ROTATIONAL if name in kinds else name in model.structure.angles.turning)
     }
     return Table(time, [f"{name}_{'moment' if name in turning else 'force'}" for name in names], values, False)
 
@@ -43,7 +45,7 @@ def coordinate_columns(model: Model, table: Table) -> tuple[dict[str, Floats], l
     labels |= {label: label for label in table.names}
     present = [
         (c, factor)
-        for c, factor in zip(model._layout.everything, degrees_factors(model), strict=True)
+        for c, factor in zip(model.structure.layout.everything, degrees_factors(model), strict=True)
         if c.name in labels
     ]
     if not present:

@@ -140,7 +140,7 @@ def _estimate(model: Model, moments: JointMoments, muscles: MuscleForces | Muscl
 
 def _known(model: Model, moments: JointMoments, estimate: Estimate | None) -> Flags:
     if not (columns := moving_columns(model, moments)):
-        raise ModelError("the model has no coordinate that forces can move", path=model._path)
+        raise ModelError("the model has no coordinate that forces can move", path=model.structure.path)
     parts = [moments.q, moments.v, moments.a, moments.tau[:, columns], *([estimate.activations] if estimate else [])]
     return np.isfinite(np.hstack(parts)).all(axis=1)
 

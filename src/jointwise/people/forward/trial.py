@@ -60,7 +60,7 @@ class Outcome(NamedTuple):
 
 def moving_columns(model: Model, moments: JointMoments) -> list[int]:
     """The coordinates that forces move. A root whose residuals are never known is taken to be held."""
-    root = [name in model._angles.root for name in model.velocity_names]
+    root = [name in model.structure.angles.root for name in model.velocity_names]
     is_held = not moments.loads and np.isnan(moments.tau[:, root]).all()
     return [n for n in free_columns(model) if not (is_held and root[n])]
 
@@ -108,7 +108,7 @@ class Trial:
     @cached_property
     def root(self) -> Flags:
         """(nv,), as are the next five."""
-        return self._moving & np.isin(self.model.velocity_names, list(self.model._angles.root))
+        return self._moving & np.isin(self.model.velocity_names, list(self.model.structure.angles.root))
 
     @cached_property
     def muscled(self) -> Flags:
@@ -121,7 +121,7 @@ class Trial:
 
     @cached_property
     def turning(self) -> Flags:
-        return np.isin(self.model.velocity_names, list(self.model._angles.turning))
+        return np.isin(self.model.velocity_names, list(self.model.structure.angles.turning))
 
     @cached_property
     def scales(self) -> Floats:
@@ -165,7 +165,7 @@ class Trial:
         if self.forces:
             raw = pack_loads(model, loads_again(model, self.forces, time, q, np.inf, moments.force_threshold))[1]
             loads = np.where(np.isnan(raw).any(axis=1, keepdims=True), loads, raw)
-        tau = relieve_by_loops(model, q, model._tree.inverse_dynamics_loaded(q, v, a, sites, loads, True))
+        tau = relieve_by_loops(model, q, model.structure.tree.inverse_dynamics_loaded(q, v, a, sites, loads, True))
         guided = np.flatnonzero(~self._moving).tolist()
         return Course(model, time, q, v, a, tau, sites, loads, hold, guided, self.driven)
 

@@ -28,7 +28,7 @@ def choose_up(
     """The laboratory's up axis: the given one, or else the one that the data shows. `forces` are (n, 3), in N."""
     own = _nearest_axis(-model.gravity) or "y"
     found, evidence, findings = own, "the model's own is assumed", []
-    if model._angles.root and model.gravity.any():
+    if model.structure.angles.root and model.gravity.any():
         by_forces, by_markers = _from_forces(forces), _from_markers(model, markers, own)
         on_floor = by_markers is not None and _rests_on_floor(markers, by_markers)
         if by_markers and (on_floor or by_markers == own or not (by_forces or _rests_on_floor(markers, own))):
@@ -78,7 +78,7 @@ def _sampled(markers: MarkerData) -> Floats:
 def _from_markers(model: Model, markers: MarkerData, own: str) -> str | None:
     """The direction in which the measured markers lie as the model's do by height."""
     matching = match_markers(model, markers, None)
-    heights = model._tree.marker_positions(model.default_q)[matching.indices] @ AXES[own]
+    heights = model.structure.tree.marker_positions(model.default_q)[matching.indices] @ AXES[own]
     direction = np.zeros(3)
     for frame in _sampled(markers)[:, matching.columns]:
         seen = (np.abs(frame) < 1e6).all(axis=1)

@@ -42,10 +42,10 @@ def up_direction(model: Model) -> Floats:
 
 def find_feet(model: Model, time: Floats, q: Floats) -> list[Foot]:
     """The limbs of a free body that end lowest in its default pose. q may hold NaN."""
-    moving = [joint for joint in model._joints if model._compiled.places[joint.child][0]]
-    if not model._angles.root or not model.gravity.any():
+    moving = [joint for joint in model.structure.joints if model.structure.compiled.places[joint.child][0]]
+    if not model.structure.angles.root or not model.gravity.any():
         return []
-    up, masses = up_direction(model), {body.name: body.mass for body in model._description.bodies}
+    up, masses = up_direction(model), {body.name: body.mass for body in model.structure.description.bodies}
     poses = {joint.child: forward_kinematics(model, model.default_q, joint.child) for joint in moving}
     lowest = min(pose[:3, 3] @ up for pose in poses.values())
     groups: dict[str, list[str]] = {}
@@ -60,10 +60,10 @@ def find_feet(model: Model, time: Floats, q: Floats) -> list[Foot]:
     bridged, found = bridge_gaps(time, q), []
     for bodies in groups.values():
         body = max(bodies, key=masses.__getitem__)
-        markers = [apply(poses[m.body], m.location) for m in model._description.markers if m.body in bodies]
+        markers = [apply(poses[m.body], m.location) for m in model.structure.description.markers if m.body in bodies]
         sole = apply(invert(poses[body]), _sole(np.array([*(poses[name][:3, 3] for name in bodies), *markers]), up))
         ends = apply(forward_kinematics(model, bridged, body)[:, None], sole)
-        leg = frozenset().union(*(above[name] for name in bodies)) - model._angles.root
+        leg = frozenset().union(*(above[name] for name in bodies)) - model.structure.angles.root
         found.append((body, frozenset(bodies), leg, ends))
     down, still = _ground_contact(time, np.array([ends for *_, ends in found]), up)
     feet = [Foot(*parts, down[n], still[n]) for n, parts in enumerate(found)]

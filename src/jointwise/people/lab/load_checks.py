@@ -72,8 +72,8 @@ def check_units(load: ExternalForce, in_world: Load, origin: Floats, threshold: 
 
 def review_body(model: Model, load: ExternalForce, q: Floats, point: Floats) -> Iterator[Finding]:
     """Exchanged feet leave the residuals as they are, but not the distances. q and point are of loaded samples."""
-    own = model._compiled.frames[model._frame(load.body)].body
-    parents = {joint.child: joint.parent for joint in model._joints}
+    own = model.structure.compiled.frames[model.structure.frame(load.body)].body
+    parents = {joint.child: joint.parent for joint in model.structure.joints}
 
     def chain(body: str) -> list[str]:
         bodies = [body]

@@ -14,6 +14,6 @@ def body_poses(model: Model, q: Floats, body: str) -> Floats:
 
 def misplacement(model: Model, q: Floats, name: str, measured: Floats) -> Floats:
     """From a model's marker to its measured positions, (frames, 3), in the axes of its body. q is (frames, nq)."""
-    marker = model._description.markers[model.marker_names.index(name)]
+    marker = model.structure.description.markers[model.marker_names.index(name)]
     poses = body_poses(model, q, marker.body)
     return np.einsum("fij,fi->fj", poses[:, :3, :3], measured - poses[:, :3, 3]) - marker.location

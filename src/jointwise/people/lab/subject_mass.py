@@ -22,7 +22,9 @@ def body_weight(model: Model) -> float:
 
 
 def mass_at_same_density(model: Model, factors: Mapping[str, Floats]) -> float:
-    return sum(b.mass * (float(factors[b.name].prod()) if b.name in factors else 1) for b in model._description.bodies)
+    return sum(
+        b.mass * (float(factors[b.name].prod()) if b.name in factors else 1) for b in model.structure.description.bodies
+    )
 
 
 def check_mass(mass: float, expected: float) -> list[Finding]:

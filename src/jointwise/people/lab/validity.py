@@ -72,7 +72,9 @@ def measured_contact(
     model: Model, foot: Foot, forces: list[ExternalForce], threshold: float
 ) -> list[tuple[Floats, Floats]]:
     """For each force on the foot, its times, and its size; NaN where it is unknown."""
-    own = [load for load in forces if model._compiled.frames[model._frame(load.body)].body in foot.bodies]
+    own = [
+        load for load in forces if model.structure.compiled.frames[model.structure.frame(load.body)].body in foot.bodies
+    ]
     return [(load.time, np.linalg.norm(without_swing_gaps(load, threshold)[0].force, axis=1)) for load in own]
 
 

@@ -32,7 +32,7 @@ class Misplaced:
 
 
 def body_of(model: Model, force: ExternalForce) -> str:
-    return model._compiled.frames[model._frame(force.body)].body
+    return model.structure.compiled.frames[model.structure.frame(force.body)].body
 
 
 def is_checked(model: Model, force: ExternalForce, feet: list[Foot]) -> bool:

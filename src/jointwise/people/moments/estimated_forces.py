@@ -105,19 +105,21 @@ def _feet_with_soles(model: Model, time: Floats, q: Floats) -> tuple[list[Foot],
         raise ModelError(
             "ground forces cannot be estimated, since the model has no feet",
             "It needs mass, gravity, a free root, and legs that reach the ground in its default pose.",
-            path=model._path,
+            path=model.structure.path,
         )
-    up, markers, short = up_direction(model), list(model._description.markers), []
+    up, markers, short = up_direction(model), list(model.structure.description.markers), []
     for foot in feet:
         pose = forward_kinematics(model, model.default_q, foot.body)
-        center = apply(pose, model._description.bodies[model.body_names.index(foot.body)].center)
+        center = apply(pose, model.structure.description.bodies[model.body_names.index(foot.body)].center)
         length = 0.27 * (center_of_mass(model, model.default_q) - center) @ up
         if not np.fmax.reduce(np.linalg.norm(foot.ends[:, 1] - foot.ends[:, 0], axis=1)) < 0.6 * length:
             continue
         forward = np.cross(up, np.cross(center - pose[:3, 3], up))
         if np.linalg.norm(forward) < 0.005:
             raise ModelError(
-                f"nothing shows which way {foot.body!r} points", "Give it a heel and a toe marker.", path=model._path
+                f"nothing shows which way {foot.body!r} points",
+                "Give it a heel and a toe marker.",
+                path=model.structure.path,
             )
         ends = center + length * (np.outer([-0.5, 0.5], forward / np.linalg.norm(forward)) - 0.12 * up)
         markers += [Marker(f"{foot.body} sole {n}", foot.body, tuple(apply(invert(pose), ends[n]))) for n in (0, 1)]
@@ -125,7 +127,7 @@ def _feet_with_soles(model: Model, time: Floats, q: Floats) -> tuple[list[Foot],
     if not short:
         return feet, []
     message = f"No markers show the heel and toe of {listing(short)}; a sole of the usual length is assumed."
-    return find_feet(Model(replace(model._description, markers=tuple(markers))), time, q), [
+    return find_feet(Model(replace(model.structure.description, markers=tuple(markers))), time, q), [
         warn("sole_assumed", message)
     ]
 
@@ -155,7 +157,7 @@ def _sole(model: Model, foot: Foot, time: Floats, q: Floats, friction: float, sp
 
 def _share(model: Model, soles: list[tuple[Patch, Floats]], need: Floats, known: Flags) -> tuple[Floats, Floats]:
     """The forces, (feet, n_frames, 4, 3), and the generalised forces that they leave, (n_frames, nv)."""
-    costs = np.where(np.isin(model.velocity_names, list(model._angles.root)), _RESIDUAL_COST, _MOMENT_COST)
+    costs = np.where(np.isin(model.velocity_names, list(model.structure.angles.root)), _RESIDUAL_COST, _MOMENT_COST)
     costs[np.isin(model.velocity_names, model.locked_names)] = 0
     unlimited, weight = np.full(model.nv, np.inf), body_weight(model)
     forces, rest = np.zeros((len(soles), len(need), 4, 3)), np.full(need.shape, np.nan)

@@ -194,7 +194,7 @@ def solve_moments(
             smoothing,
             threshold,
         )
-    model._require_constraints("resolving loop forces")
+    model.structure.require_constraints("resolving loop forces")
     clock, gaps = sample_times(time), np.isnan(q) if withheld is None else np.isnan(q) | withheld
     smooth, v, a = smooth_motion(time, q, cutoff, smoothing)
     findings = _edge_findings(time, gaps, np.isnan(smooth), cutoff, smoothing, rows)
@@ -215,8 +215,8 @@ def solve_moments(
     smooth[gaps] = v[gaps] = a[gaps] = np.nan  # The bridges only keep the filter's ends away from good frames.
 
     tau = net_moments(model, smooth, v, a, loads)
-    if model._description.closures:
-        names = listing(closure.name for closure in model._description.closures)
+    if model.structure.description.closures:
+        names = listing(closure.name for closure in model.structure.description.closures)
         message = f"The motion does not fix the forces in the closed loops ({names})"
         findings.append(
             info("loop_forces", f"{message}; they are chosen to make the sum of the squared joint moments least.")
@@ -224,8 +224,8 @@ def solve_moments(
 
     incomplete, unknown = any_along(np.isnan(a), 1), any_along(np.isnan(tau), 1)
     feet = [] if no_contact else find_feet(model, clock, q) if feet is None else feet
-    if model._angles.root and forces is None and not feet and not no_contact:
-        tau[:, [name in model._angles.root for name in model.velocity_names]] = np.nan
+    if model.structure.angles.root and forces is None and not feet and not no_contact:
+        tau[:, [name in model.structure.angles.root for name in model.velocity_names]] = np.nan
         findings.append(
             info("root_supported", "With no forces and no feet, the root is taken to be held, and has no residuals.")
         )
@@ -309,7 +309,7 @@ def _edge_findings(time: Floats, gaps: Flags, lost: Flags, cutoff: float, smooth
 
 def relieve_by_loops(model: Model, q: Floats, tau: Floats) -> Floats:
     """tau less A^T lambda, with the lambda that leaves the least at the coordinates that are not locked."""
-    if not model._description.closures:
+    if not model.structure.description.closures:
         return tau
     free = [index for index, name in enumerate(model.velocity_names) if name not in model.locked_names]
     relieved = tau.copy()
@@ -346,7 +346,7 @@ def _judge_frames(
         own = doubts.get(foot.body, all_valid(len(time))).copy()
         judge_foot(foot, time, own_load, unsupported, adrift & (height <= np.fmin.reduce(heights)), own)
         void = own != Validity.VALID
-        tau[np.ix_(void, [name in foot.leg | model._angles.root for name in model.velocity_names])] = np.nan
+        tau[np.ix_(void, [name in foot.leg | model.structure.angles.root for name in model.velocity_names])] = np.nan
         reasons = np.where(reasons == Validity.VALID, own, reasons)
         findings += foot_findings(foot, time[rows], own[rows])
     return reasons, findings

@@ -17,7 +17,7 @@ _STEADY = 0.04  # m times body weight; the median of sound trials is about half 
 
 
 def _sizes(model: Model, tau: Floats) -> dict[str, Floats]:
-    angles = model._angles
+    angles = model.structure.angles
     groups = {"force": angles.root - angles.turning, "moment": angles.root & angles.turning}
     sizes = {
         kind: np.linalg.norm(tau[:, [name in names for name in model.velocity_names]], axis=1)

@@ -66,7 +66,7 @@ def root_residuals(model: Model, moments: JointMoments, *, rows: slice = slice(N
     require_moments(model, moments)
     frames_of(moments.time, rows)
     time, tau, q, v = (values[rows] for values in (moments.time, moments.tau, moments.q, moments.v))
-    root = [name in model._angles.root for name in moments.names]
+    root = [name in model.structure.angles.root for name in moments.names]
     known = np.isfinite(tau[:, root]).all(axis=1) & np.isfinite(q).all(axis=1)
     judged = known & ~near_ends(moments.time, moments.cutoff)[rows]
     if not any(root) or not judged.any():

@@ -79,7 +79,7 @@ def smoothing_sensitivity(
             tau = np.where(np.isnan(chosen), np.nan, tau[inside])
             peaks = (np.fmax.reduce(np.abs(values)) for values in (tau, chosen + 0 * tau))
             variants[key] = Variant(label, tau, rms(tau - chosen), next(peaks) - next(peaks))
-    joints = [name not in model._angles.root and name not in model.locked_names for name in moments.names]
+    joints = [name not in model.structure.angles.root and name not in model.locked_names for name in moments.names]
     size = np.nan_to_num(rms(chosen)) * joints
     main = np.flatnonzero(size > max(_MINOR * size.max(initial=0), 1e-9))
     names = tuple(moments.names[n] for n in main)

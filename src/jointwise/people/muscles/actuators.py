@@ -7,9 +7,10 @@ import numpy as np
 from ...base.arrays import Floats, freeze
 from ...kinematics.path_lengths import complete_paths, lengths_and_arms
 from ...kinematics.poses import forward_kinematics, jacobian
-from ...model.description import WORLD, Force, Frame, Role
+from ...model.description import WORLD, Force, Role
 from ...model.forces.laws import ActuatorLaw, Couple, Push
 from ...model.forces.paths import ForcePath
+from ...model.frames import Frame
 from ...model.model import Model
 from ...numerics.transforms import apply, rotate
 
@@ -20,7 +21,7 @@ class Actuators:
     """The model's enabled actuators, then an unbounded one on each of `reserves`. Each array is (actuators,)."""
 
     def __init__(self, model: Model, reserves: tuple[str, ...] = (), own: bool = True) -> None:
-        forces = [f for f in model._description.forces if own and f.role is Role.ACTUATOR and f.enabled]
+        forces = [f for f in model.structure.description.forces if own and f.role is Role.ACTUATOR and f.enabled]
         self.laws = [_law(model, force) for force in forces]
         self.laws += [ActuatorLaw(name, RESERVE_STRENGTH, -math.inf, math.inf) for name in reserves]
         names = [force.name for force in forces]
@@ -66,14 +67,14 @@ def coordinate_gradient(model: Model, q: Floats, name: str) -> Floats:
     """How a coordinate, which may be a coupled one, changes with each velocity: (nv,) or (..., nv)."""
     if name in model.velocity_names:
         return np.eye(1, model.nv, model.velocity_names.index(name))[0]
-    node = model._compiled.nodes[name]
-    return model._compiled.graph.evaluate_rates(q[..., None, :], np.eye(model.nv), [node])[..., 1, 0]
+    node = model.structure.compiled.nodes[name]
+    return model.structure.compiled.graph.evaluate_rates(q[..., None, :], np.eye(model.nv), [node])[..., 1, 0]
 
 
 def _law(model: Model, force: Force) -> ActuatorLaw:
     law = force.law() if callable(force.law) else None
     if not isinstance(law, ActuatorLaw):
-        raise model._refusal(f"the force of {force.name!r}", f"the actuator type {force.type}")
+        raise model.structure.refusal(f"the force of {force.name!r}", f"the actuator type {force.type}")
     return law
 
 

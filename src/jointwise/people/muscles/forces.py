@@ -172,7 +172,7 @@ def muscle_forces(
     if (passive or elastic_tendon) and not physiology:
         raise InputError("passive forces and elastic tendons need the muscles' physiology", "Leave it switched on.")
     exponent, muscles, springs = as_exponent(exponent), muscles_of(model, float(strength)), PassiveForces(model)
-    columns = [n for n in free_columns(model) if model.velocity_names[n] not in model._angles.root]
+    columns = [n for n in free_columns(model) if model.velocity_names[n] not in model.structure.angles.root]
     actuators = Actuators(model, tuple(model.velocity_names[n] for n in columns) if reserves else ())
     demand = moments.tau - springs.generalised(moments.q, moments.v)
     options = bool(physiology), bool(passive), bool(elastic_tendon)
@@ -182,7 +182,7 @@ def muscle_forces(
 
 def _solve(problem: LoadProblem, moments: JointMoments, exponent: float, assumed: tuple[Finding, ...]) -> MuscleForces:
     solution, count = problem.solve(exponent), len(problem.muscles.names)
-    root = [n for n, name in enumerate(moments.names) if name in problem.muscles.model._angles.root]
+    root = [n for n, name in enumerate(moments.names) if name in problem.muscles.model.structure.angles.root]
     return MuscleForces(
         time=moments.time,
         names=problem.muscles.names,

@@ -51,10 +51,10 @@ class Muscles:
     rigid_tendon: Flags
 
     def __init__(self, model: Model, strength: float) -> None:
-        forces = [force for force in model._description.forces if force.role is Role.MUSCLE]
+        forces = [force for force in model.structure.description.forces if force.role is Role.MUSCLE]
         if not forces:
             raise ModelError(
-                f"the model {model.name!r} has no muscles", "Use a musculoskeletal model.", path=model._path
+                f"the model {model.name!r} has no muscles", "Use a musculoskeletal model.", path=model.structure.path
             )
         laws = [_law(model, force) for force in forces]
         self.model, self.names, self.families = model, model.muscle_names, tuple(law.family for law in laws)
@@ -95,13 +95,13 @@ class Muscles:
 def muscles_of(model: Model, strength: float = 1.0) -> Muscles:
     """`strength` multiplies every maximum isometric force."""
     require_model(model)
-    return model._remember(("muscles", strength), lambda: Muscles(model, strength))
+    return model.structure.remember(("muscles", strength), lambda: Muscles(model, strength))
 
 
 def _law(model: Model, force: Force) -> MuscleLaw:
     law = force.law() if callable(force.law) else None
     if not isinstance(law, MuscleLaw):
-        raise model._refusal(f"the force of {force.name!r}", f"the muscle type {force.type}")
+        raise model.structure.refusal(f"the force of {force.name!r}", f"the muscle type {force.type}")
     return law
 
 

@@ -19,7 +19,9 @@ class PassiveForces:
 
     def __init__(self, model: Model, forces: Sequence[Force] | None = None) -> None:
         if forces is None:
-            forces = [force for force in model._description.forces if force.role is Role.PASSIVE and force.enabled]
+            forces = [
+                force for force in model.structure.description.forces if force.role is Role.PASSIVE and force.enabled
+            ]
         laws = [(force.name, force.law() if callable(force.law) else force.law) for force in forces if force.law]
         self.model, self.names = model, tuple(name for name, _ in laws)
         self.lacking = tuple(force for force in forces if not force.law)

@@ -126,7 +126,7 @@ class LoadProblem:
         geometry = self.muscles.geometry(q, self.v[frames])
         arms = np.concatenate([geometry.arms, self.actuators.arms(q)], axis=1)
         effective, demand = arms[..., self.columns], self.demand[frames][:, self.columns]
-        if model._description.closures:
+        if model.structure.description.closures:
             effective, demand = _beyond_loops(model, q, self.columns, effective, demand)
         acts = np.asarray((np.abs(effective) > 0).any(axis=0))
         at_rest = lengths_and_arms(model, self.muscles.paths, model.default_q)[1]  # For a pose that is never known.
@@ -177,7 +177,7 @@ class LoadProblem:
 
 def free_columns(model: Model) -> list[int]:
     """The velocities that are neither locked nor prescribed."""
-    held = {c.name for c in model._layout.positions if c.locked or c.prescribed is not None}
+    held = {c.name for c in model.structure.layout.positions if c.locked or c.prescribed is not None}
     return [n for n, name in enumerate(model.velocity_names) if name not in held]
 
 

@@ -16,25 +16,29 @@ from .problem import LoadProblem
 
 def undetermined_by(model: Model) -> str | None:
     """What keeps a model's joint reactions from being known."""
-    if model._description.closures:
+    if model.structure.description.closures:
         return "closed loops"
-    return "function-based muscle paths" if any(path.formula for path in model._muscle_paths) else None
+    return "function-based muscle paths" if any(path.formula for path in model.structure.muscle_paths) else None
 
 
 def joint_reactions(problem: LoadProblem, moments: JointMoments, muscles: Floats, others: Floats) -> dict[str, Floats]:
     """Each joint gives what the bodies beyond it need, less all else that acts on them. See MuscleForces."""
     model, q = problem.muscles.model, moments.q
     if obstacle := undetermined_by(model):
-        raise UnsupportedError(f"the joint reactions of a model with {obstacle} are not determined", path=model._path)
+        raise UnsupportedError(
+            f"the joint reactions of a model with {obstacle} are not determined", path=model.structure.path
+        )
     # All wrenches are in the world's axes, about its origin.
     applied = problem.muscles.paths.wrenches(q, muscles)[:, : len(model.body_names)]
     applied = applied + problem.actuators.wrenches(q, others) + PassiveForces(model).wrenches(q, moments.v)
-    needed = {b.name: _inertial(model, moments, b) - applied[:, n] for n, b in enumerate(model._description.bodies)}
+    needed = {
+        b.name: _inertial(model, moments, b) - applied[:, n] for n, b in enumerate(model.structure.description.bodies)
+    }
     needed[WORLD] = np.zeros((len(q), 6))
     for load in moments.loads:
-        needed[model._compiled.frames[model._frame(load.frame)].body] -= _wrench(model, q, load)
+        needed[model.structure.compiled.frames[model.structure.frame(load.frame)].body] -= _wrench(model, q, load)
     reactions = {}
-    for joint in reversed(model._joints):
+    for joint in reversed(model.structure.joints):
         needed[joint.parent] += needed[joint.child]
         pose, (force, moment) = forward_kinematics(model, q, joint.child), np.hsplit(needed[joint.child], 2)
         moment = moment - np.cross(apply(pose, joint.in_child[:3, 3]), force)

@@ -97,7 +97,7 @@ def _review_muscles(muscles: Muscles, solution: Solution, time: Floats) -> Itera
 
 
 def _unit(model: Model, coordinate: str) -> str:
-    return "N m" if coordinate in model._angles.turning else "N"
+    return "N m" if coordinate in model.structure.angles.turning else "N"
 
 
 def _shortfall(problem: LoadProblem, frames: Flags) -> str:

@@ -25,7 +25,7 @@ from ...numerics.transforms import X, Y, Z, rotate
 def opensim_inverse_dynamics(model: Model, q: Floats, u: Floats, udot: Floats, loads: Iterable[Load] = ()) -> Floats:
     """The forces conjugate to OpenSim's speeds u. All arrays are (n_frames, nq) of an unreduced model."""
     v, a, bases = u.copy(), udot.copy(), []
-    for joint in model._description.joints:
+    for joint in model.structure.description.joints:
         if joint.has_angular_speeds:
             own = _columns(model, joint)[:3]
             axes = _turned_axes(np.eye(3), q[:, own])  # The angular velocity is their sum, weighted by the rates.
@@ -43,7 +43,7 @@ def with_spurious_accelerations(model: Model, q: Floats, v: Floats, a: Floats, l
     """Each enters through three extra turns at rest, placed before the joint's own."""
     joints = []
     extra: dict[str, Floats] = {}
-    for index, joint in enumerate(model._description.joints):
+    for index, joint in enumerate(model.structure.description.joints):
         error = _spurious_acceleration(model, joint, q, v) if joint.type == "CustomJoint" and joint.axes else None
         if error is not None and np.abs(error).max(initial=0) > 1e-12:
             names = [f" {index}{part}" for part in "xyz"]  # No file's name starts with a space.
@@ -55,7 +55,7 @@ def with_spurious_accelerations(model: Model, q: Floats, v: Floats, a: Floats, l
                 coordinates=(*joint.coordinates, *(Coordinate(name, Kind.ROTATIONAL) for name in names)),
             )
         joints.append(joint)
-    widened = Model(replace(model._description, joints=tuple(joints))) if extra else model
+    widened = Model(replace(model.structure.description, joints=tuple(joints))) if extra else model
     own = [widened.coordinate_names.index(name) for name in model.coordinate_names]
     state = np.zeros((3, len(q), widened.nq))
     state[..., own] = q, v, a
@@ -85,7 +85,7 @@ def _spurious_acceleration(model: Model, joint: Joint, q: Floats, v: Floats) -> 
 def unreproduced_joints(model: Model) -> list[str]:
     """Custom joints whose forces OpenSim gets wrong in ways that are not copied here; see docs/formats-models.md."""
     names = []
-    for joint in (joint for joint in model._description.joints if joint.type == "CustomJoint"):
+    for joint in (joint for joint in model.structure.description.joints if joint.type == "CustomJoint"):
         values = [axis.value for axis in joint.axes[3:]]
         moves = [not isinstance(value, float) for value in values]
         tilted = any(value and not moves[n] and any(moves[n + 1 :]) for n, value in enumerate(values))

@@ -26,7 +26,7 @@ def run_dynamics(setup: DynamicsSetup) -> tuple[dict[Path, tuple[str, Table]], l
     """The table to write, with its title; the findings; and the files that were read."""
     reduced = read_model(setup.model)
     model, findings = reduced.unreduced, list(reduced.findings)
-    inputs = [*model._description.paths, setup.coordinates]
+    inputs = [*model.structure.description.paths, setup.coordinates]
     with blaming(setup.paths[0]):
         acting, remarks = acting_forces(model, setup.excluded)
     findings += remarks
@@ -49,7 +49,7 @@ def _quirks(
     """How far each of OpenSim's conventions moves the result from the net moments of this motion."""
     model = reduced.unreduced
     true, swept = inverse_dynamics(model, *state, loads), with_spurious_accelerations(model, *state, loads)
-    followers = [name in reduced._layout.followers for name in model.coordinate_names]
+    followers = [name in reduced.structure.layout.followers for name in model.coordinate_names]
     for code, change, cause in (
         (
             "couplings_ignored",
@@ -80,8 +80,9 @@ def _quirks(
             f"as in {listing(joints)}."
         )
         yield warn("opensim_fault_not_copied", f"{message} These are right, and will differ from OpenSim's.")
-    if model._description.closures:
+    if model.structure.description.closures:
         yield info(
             "loops_ignored",
-            f"As in OpenSim, the closed loops ({listing(c.name for c in model._description.closures)}) carry no force.",
+            f"As in OpenSim, the closed loops ({listing(c.name for c in model.structure.description.closures)}) "
+            "carry no force.",
         )

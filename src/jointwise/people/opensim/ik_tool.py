@@ -28,7 +28,7 @@ def run_kinematics(setup: KinematicsSetup) -> tuple[dict[Path, tuple[str, Table]
     model, trial = read_model(setup.model), read_marker_table(setup.markers)
     findings = [*model.findings, *trial.findings]
     trial = _crop(setup, trial, findings)
-    constrained = model.locked_names or model._layout.followers or model._description.closures
+    constrained = model.locked_names or model.structure.layout.followers or model.structure.description.closures
     if setup.constraint_weight < math.inf and constrained:
         message = (
             f"The constraint weight of {setup.constraint_weight:g} has no effect: as in OpenSim 4.6, locks, "
@@ -66,7 +66,7 @@ def run_kinematics(setup: KinematicsSetup) -> tuple[dict[Path, tuple[str, Table]
                 "As in OpenSim, the frames that could not be solved are written like the others. Do not use them.",
             )
         )
-    if any(fit.at_limit[:, model.coordinate_names.index(name)].any() for name in model._angles.headings):
+    if any(fit.at_limit[:, model.coordinate_names.index(name)].any() for name in model.structure.angles.headings):
         findings.append(
             warn(
                 "heading_clamped",
@@ -77,7 +77,7 @@ def run_kinematics(setup: KinematicsSetup) -> tuple[dict[Path, tuple[str, Table]
 
     tables = {setup.output: ("Coordinates", coordinates_table(model, fit.time, fit.q))}
     tables.update(_reports(setup, model, trial, fit, list(weights or fit.marker_names)))
-    return tables, findings, [*model._description.paths, setup.markers, *filter(None, [setup.coordinates])]
+    return tables, findings, [*model.structure.description.paths, setup.markers, *filter(None, [setup.coordinates])]
 
 
 def _crop(setup: KinematicsSetup, trial: MarkerData, findings: list[Finding]) -> MarkerData:
@@ -103,7 +103,7 @@ def _crop(setup: KinematicsSetup, trial: MarkerData, findings: list[Finding]) ->
 def coordinate_tasks(
     goals: Sequence[CoordinateGoal], file: Path | None, model: Model, time: Floats, findings: list[Finding]
 ) -> list[CoordinateTask]:
-    coordinates = {c.name: c for c in model._layout.everything}
+    coordinates = {c.name: c for c in model.structure.layout.everything}
     columns: dict[str, Floats] = {}
     if file and any(goal.value_type == "from_file" for goal in goals):
         stamps, columns = read_coordinates(file, model, findings)
@@ -117,7 +117,7 @@ def coordinate_tasks(
         target: Floats | float = coordinate.default
         if goal.value_type == "manual_value":
             target = goal.value
-            if abs(target) > math.pi and goal.name in model._angles.turning:
+            if abs(target) > math.pi and goal.name in model.structure.angles.turning:
                 findings.append(
                     warn(
                         "manual_value_in_radians",
@@ -146,7 +146,7 @@ def _reports(
     """OpenSim's marker errors and marker locations, over the markers with a task, whatever its weight."""
     if not (setup.report_errors or setup.report_locations):
         return {}
-    placed = model._tree.marker_positions(fit.q)[:, [model.marker_names.index(name) for name in names]]
+    placed = model.structure.tree.marker_positions(fit.q)[:, [model.marker_names.index(name) for name in names]]
     tables = {}
     if setup.report_errors:
         columns, _ = marker_columns(model, trial)

@@ -108,7 +108,10 @@ def splined_motion(
         tags = "<initial_time> and <final_time>" if as_analysis else "<time_range>"
         raise range_missed(setup, "the motion, which runs", stamps, tags)
     values = np.column_stack(
-        [columns.get(c.name, np.full(len(stamps), 0.0 if as_analysis else c.default)) for c in model._layout.positions]
+        [
+            columns.get(c.name, np.full(len(stamps), 0.0 if as_analysis else c.default))
+            for c in model.structure.layout.positions
+        ]
     )
     time, values = opensim_lowpass(stamps, values, setup.cutoff)
     rows = opensim_rows(time, start, end)

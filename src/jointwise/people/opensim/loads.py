@@ -56,10 +56,10 @@ def splined_load(model: Model, load: ExternalForce, time: Floats, q: Floats) -> 
 
 def acting_forces(model: Model, excluded: Sequence[str]) -> tuple[list[Force], list[Finding]]:
     """The model's forces that stay on. Keywords are in any case; names of forces and groups are exact."""
-    forces, keywords = model._description.forces, {word.lower() for word in excluded}
+    forces, keywords = model.structure.description.forces, {word.lower() for word in excluded}
     off = {"all": set(Role), "actuators": {Role.MUSCLE, Role.ACTUATOR}, "muscles": {Role.MUSCLE}}
     roles = set().union(*(off[word] for word in keywords & off.keys()))
-    if not model._description.unsupported.controllers:
+    if not model.structure.description.unsupported.controllers:
         roles.add(Role.ACTUATOR)  # Without a control signal they are idle.
     acting = [f for f in forces if f.enabled and f.role not in roles and not {f.name, *f.groups} & set(excluded)]
     if lacking := [force for force in acting if not force.law or force.role is not Role.PASSIVE]:

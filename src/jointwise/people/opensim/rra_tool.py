@@ -17,13 +17,13 @@ from ...io.text.results_folder import Writers
 from ...kinematics.configuration import all_coordinates
 from ...model.model import Model
 from ...numerics.signals.splines import differentiate
-from ..analyze.reduction import write_adjusted_model
 from ..formats.external_loads import read_external_loads
 from ..formats.motion import coordinates_table, degrees_factors
 from ..formats.storage import write_table
 from ..lab.load_checks import check_load
 from ..moments.net import DEFAULT_THRESHOLD, solve_moments
 from ..moments.residual_wrench import residual_wrench
+from ..reduction.adjusted_model import write_adjusted_model
 from ..reduction.guides import coordinate_guide
 from ..reduction.mass_changes import MassChanges
 from ..reduction.result import Reduction
@@ -69,7 +69,7 @@ def run_reduction(document: Document) -> tuple[Writers, list[Finding], list[Path
         shift = ", ".join(f"{100 * part:.1f}" for part in result.center_shifts[setup.body])
         message = f"The mass centre of {setup.body!r} moves by ({shift}) cm. Unlike in OpenSim, the new masses are"
         findings.append(info("masses_applied", f"{message} in the model that is written; do not apply them again."))
-    inputs = [*setup.paths, *model._description.paths, *measured.paths, setup.coordinates]
+    inputs = [*setup.paths, *model.structure.description.paths, *measured.paths, setup.coordinates]
     return _writers(setup, model, result, plain.q[rows]), findings, inputs
 
 
@@ -87,7 +87,9 @@ def _desired_motion(setup: ReductionSetup, model: Model, findings: list[Finding]
         message = f"The time range reaches past the motion, and is cut to {time[first]:g} to {time[last]:g} s."
         findings.append(info("time_range_cut", message))
     kept = slice(*np.searchsorted(time, [time[first] - _MARGIN, time[last] + _MARGIN]).tolist())
-    q = np.column_stack([columns.get(c.name, np.full(len(time), c.default))[kept] for c in model._layout.positions])
+    q = np.column_stack(
+        [columns.get(c.name, np.full(len(time), c.default))[kept] for c in model.structure.layout.positions]
+    )
     if gappy := [name for name, own in zip(model.coordinate_names, q.T, strict=True) if not np.isfinite(own).all()]:
         raise InputError(
             f"{listing(gappy)} holds NaN within {_MARGIN:g} s of the time range", "Fill the gaps, or narrow the range."

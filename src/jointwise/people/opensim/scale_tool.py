@@ -185,7 +185,7 @@ def _place_markers(placer: Placer, draft: Draft, findings: list[Finding]) -> tup
         for name, position in zip(trial.names, mean, strict=True)
         if name in model.marker_names and name not in fixed and not np.isnan(position[0])
     }
-    joints = {c.name: joint.name for joint in model._description.joints for c in joint.coordinates}
+    joints = {c.name: joint.name for joint in model.structure.description.joints for c in joint.coordinates}
     labels = [
         f"/jointset/{joints[name]}/{name}/{part}" for name in model.all_coordinate_names for part in ("value", "speed")
     ]

@@ -12,7 +12,7 @@ from ...base.findings import Finding, info, warn
 from ...base.trial import Table
 from ...dynamics.inverse import inverse_dynamics
 from ...io.models.osim.document import Document
-from ...io.models.osim.forces import MILLARD
+from ...io.models.osim.force_types import MILLARD
 from ...io.text.results_folder import Writers
 from ..formats.storage import write_table
 from ..muscles.actuators import Actuators
@@ -46,7 +46,7 @@ def run_optimisation(document: Document) -> tuple[Writers, list[Finding], list[P
     solution = problem.solve(setup.exponent)
     findings += review_solution(problem, solution, time, setup.exponent)
     solved = [*problem.muscles.names, *problem.actuators.names]
-    names = [force.name for force in problem.muscles.model._description.forces if force.name in solved]
+    names = [force.name for force in problem.muscles.model.structure.description.forces if force.name in solved]
     order = [solved.index(name) for name in names]
     stem = f"{setup.name}_{setup.analysis}"
     tables = {
@@ -67,9 +67,9 @@ def pose_problem(setup: OptimisationSetup, findings: list[Finding], inputs: list
         cause = "the <force_set_files> replace the model's forces, and leave it no muscles"
         raise InputError(cause, "Set <replace_force_set> to false.", path=setup.paths[0])
     muscles, actuators, springs = muscles_of(model), Actuators(model), PassiveForces(model)
-    model._require_constraints("static optimisation")
+    model.structure.require_constraints("static optimisation")
     findings += [*model.findings, *muscles.findings, *passive_findings(springs)]
-    inputs += model._description.paths
+    inputs += model.structure.description.paths
     with blaming(setup.coordinates):
         time, q, v, a, span = splined_motion(setup, model, findings, as_analysis=True)
     locked = [name in model.locked_names for name in model.coordinate_names]

@@ -60,7 +60,9 @@ class Solution:
 
 def residual_columns(model: Model) -> Indices:
     """The root's coordinates, less those that a lock holds."""
-    return np.flatnonzero([n in model._angles.root and n not in model.locked_names for n in model.velocity_names])
+    return np.flatnonzero(
+        [n in model.structure.angles.root and n not in model.locked_names for n in model.velocity_names]
+    )
 
 
 def _of_links(points: Floats, links: Indices) -> Floats:
@@ -89,7 +91,7 @@ class ReductionFit:
         self._sites, wrenches = pack_loads(model, loads)
         self._wrenches = np.where(reduced[:, None], wrenches, 0.0)
         self._free, self._root = np.flatnonzero(guide.lower < guide.upper), residual_columns(model)
-        turns = np.array([model.velocity_names[n] in model._angles.turning for n in self._root])
+        turns = np.array([model.velocity_names[n] in model.structure.angles.turning for n in self._root])
         self._weights = np.where(turns, _MOMENT_WEIGHT, _FORCE_WEIGHT) / (9.81 * model.total_mass)
         self._prior = _PRIOR_WEIGHT**2 * reduced.sum() * masses.precision
 
@@ -166,7 +168,7 @@ class ReductionFit:
 
     def _residuals(self, model: Model, rows: slice, states: Floats) -> Floats:
         q, v, a = states
-        tau = model._tree.inverse_dynamics_loaded(q, v, a, self._sites, self._wrenches[rows], True)
+        tau = model.structure.tree.inverse_dynamics_loaded(q, v, a, self._sites, self._wrenches[rows], True)
         return tau[:, self._root] * self._weights * self._reduced[rows, None]
 
     def _cost(self, model: Model, points: Floats, changes: Floats) -> float:
@@ -180,7 +182,7 @@ class ReductionFit:
 
     def _linearise(self, model: Model, slopes: Floats, rows: slice, states: Floats) -> Floats:
         """For each frame and residual: its derivatives by the frame's coefficients and by the masses, and itself."""
-        tree, root = model._tree, self._root
+        tree, root = model.structure.tree, self._root
         q, v, a = states
         by_state = np.concatenate(
             [

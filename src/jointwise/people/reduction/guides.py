@@ -1,41 +1,27 @@
 """What residual reduction follows: raw markers, or the coordinates of an earlier fit."""
 
-from collections.abc import Iterable, Mapping
-
 import numpy as np
 
 from ...base.arrays import Floats
-from ...base.references import OrientationData, Tracking
 from ...base.trial import MarkerData
 from ...ik.markers.coordinate_terms import CoordinateTerms
 from ...ik.markers.estimator import Estimator
-from ...ik.markers.matching import match_markers
 from ...ik.markers.orientations import with_measured_axes
 from ...ik.markers.problem import MarkerProblem, at_rows
-from ...ik.markers.result import CoordinateTask, MarkerFit
+from ...ik.markers.result import MarkerFit
 from ...model.model import Model
 from .fit import Guide
 
 _LEVER = 0.2  # m; where coordinates are followed, an angle counts like the slide of a point this far out.
 
 
-def marker_guide(
-    model: Model,
-    markers: MarkerData,
-    fit: MarkerFit,
-    weights: Mapping[str, float] | None,
-    tasks: Iterable[CoordinateTask] = (),
-    free_heading: bool = True,
-    orientations: OrientationData | None = None,
-    tracking: Tracking | None = None,
-) -> Guide:
-    """The cost that `fit` minimised. The other arguments are those that it was made with."""
-    time, positions, matching = markers.time, markers.positions, match_markers(model, markers, weights)
-    problem = MarkerProblem(
-        model, time, len(markers.names), matching, tasks, free_heading, fit.estimator, orientations, tracking
-    )
-    if orientations:
-        positions = with_measured_axes(positions, orientations, time)
+def marker_guide(model: Model, markers: MarkerData, fit: MarkerFit) -> Guide:
+    """The cost that `fit` minimised."""
+    time, positions, told, matching = markers.time, markers.positions, fit.statement, fit.statement.matching
+    asked = told.tasks, told.free_heading, fit.estimator, told.orientations, told.tracking
+    problem = MarkerProblem(model, time, len(markers.names), matching, *asked)
+    if told.orientations:
+        positions = with_measured_axes(positions, told.orientations, time)
     solver, targets = problem.solver, problem.terms.targets
 
     def expand(rows: slice, q: Floats) -> tuple[Floats, Floats, Floats]:
@@ -62,7 +48,7 @@ def coordinate_guide(model: Model, time: Floats, q: Floats, weights: Floats) -> 
 
     Limits give way where q is beyond them. Locked and prescribed coordinates keep to q.
     """
-    levers = np.array([_LEVER if name in model._angles.turning else 1.0 for name in model.coordinate_names])
+    levers = np.array([_LEVER if name in model.structure.angles.turning else 1.0 for name in model.coordinate_names])
     stiffness = weights / np.median(weights) * levers**2
 
     def expand(rows: slice, own: Floats) -> tuple[Floats, Floats, Floats]:

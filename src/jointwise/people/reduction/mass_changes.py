@@ -22,10 +22,10 @@ class MassChanges:
 
     def __init__(self, model: Model, masses: bool = True, centres: Collection[str] | None = None) -> None:
         carried: set[str] = set()
-        for joint in model._joints:
-            if joint.parent in carried or model._angles.root.intersection(joint.velocity_names):
+        for joint in model.structure.joints:
+            if joint.parent in carried or model.structure.angles.root.intersection(joint.velocity_names):
                 carried.add(joint.child)
-        self._model, bodies = model, model._description.bodies
+        self._model, bodies = model, model.structure.description.bodies
         self._open = np.zeros((len(bodies), 4), dtype=bool)
         for flags, body in zip(self._open, bodies, strict=True):
             if body.mass and body.name in carried:
@@ -37,7 +37,7 @@ class MassChanges:
     def apply(self, changes: Floats) -> Model:
         table = np.zeros(self._open.shape)
         table[self._open] = changes
-        description = self._model._description
+        description = self._model.structure.description
         bodies = (
             replace(
                 body, mass=body.mass * ratio, center=tuple((shift + body.center).tolist()), inertia=body.inertia * ratio
@@ -50,7 +50,7 @@ class MassChanges:
         """The derivative of `changed.inertial_parameters.ravel()` by the changes."""
         count, unit = len(self._open), np.eye(3)
         slopes = np.zeros((count, 10, count, 4))
-        for n, body in enumerate(changed._description.bodies):
+        for n, body in enumerate(changed.structure.description.bodies):
             slopes[n, :, n, 0] = changed.inertial_parameters[n]
             for k in range(3):
                 across = np.outer(unit[k], body.center)

@@ -127,12 +127,12 @@ def _excesses(original: Model, result: Reduction) -> Iterator[str]:
     if (growth := result.after.marker_rms - result.before.marker_rms) > _MARKERS:
         yield f"the marker error grows by {1000 * growth:.1f} mm"
     for name, change in result.coordinate_changes.items():
-        turns = name in original._angles.turning
+        turns = name in original.structure.angles.turning
         if change > (_ANGLE if turns else _SLIDE):
             yield f"{name!r} moves by " + (f"{np.degrees(change):.1f} degrees" if turns else f"{100 * change:.1f} cm")
     for name, shift in result.center_shifts.items():
         if (distance := np.linalg.norm(shift)) > _CENTRE:
             yield f"the mass centre of {name!r} moves by {100 * distance:.1f} cm"
-    for body in sorted(original._description.bodies, key=lambda body: -body.mass):
+    for body in sorted(original.structure.description.bodies, key=lambda body: -body.mass):
         if abs(change := result.mass_changes[body.name]) > _MASS * body.mass:
             yield f"the mass of {body.name!r} changes by {change / body.mass:+.0%}"

@@ -73,7 +73,7 @@ def reduce_residuals(
     plain = joint_moments(
         model, fit.time, q, forces, cutoff=cutoff, force_threshold=force_threshold, assume_no_contact=assume_no_contact
     )
-    guide = marker_guide(model, markers, fit, weights)
+    guide = marker_guide(model, markers, fit)
     result = solve_reduction(model, guide, plain, forces, cutoff, force_threshold)
     return replace(result, findings=(*fit.findings, *lasting_findings(plain), *result.findings))
 
@@ -85,15 +85,19 @@ def lasting_findings(plain: JointMoments) -> list[Finding]:
 
 def require_reducible(model: Model) -> None:
     if model.nq != model.nv:
-        raise UnsupportedError("residual reduction does not take models with quaternion joints", path=model._path)
-    if closures := model._description.closures:
+        raise UnsupportedError(
+            "residual reduction does not take models with quaternion joints", path=model.structure.path
+        )
+    if closures := model.structure.description.closures:
         raise UnsupportedError(
             f"residual reduction does not take closed loops ({listing(closure.name for closure in closures)})",
             "Switch these constraints off, or use the plain moments.",
-            path=model._path,
+            path=model.structure.path,
         )
     if not len(residual_columns(model)) or not model.total_mass:
-        raise ModelError("the model has no free root with mass, and so no residuals to reduce", path=model._path)
+        raise ModelError(
+            "the model has no free root with mass, and so no residuals to reduce", path=model.structure.path
+        )
 
 
 def solve_reduction(
@@ -149,7 +153,7 @@ def solve_reduction(
         moves = np.sqrt(np.sum((q - guide.q)[rows] ** 2, axis=0, where=guide.seen[rows]) / guide.seen[rows].sum(axis=0))
     unknown = _long_gaps(clock, ~guide.seen)
     q[unknown] = v[unknown] = a[unknown] = np.nan
-    pairs = list(zip(model._description.bodies, adjusted._description.bodies, strict=True))
+    pairs = list(zip(model.structure.description.bodies, adjusted.structure.description.bodies, strict=True))
     result = Reduction(
         model=adjusted,
         time=clock[rows].copy(),

@@ -7,12 +7,12 @@ import numpy as np
 from ...base.arrays import Floats
 from ...report.charts import BLUE, GREY, Curve, LineChart
 from ...report.page import Section
-from ..trial.results import TrialResults
+from ..trial.results import Analysis
 from .coordinates import ANGLE, MOMENT, figure, in_words
 from .motion_sections import coordinate_groups
 
 
-def diagnosis_section(results: TrialResults) -> Section:
+def diagnosis_section(results: Analysis) -> Section:
     metrics = results.diagnosis.metrics
     if not metrics["diagnosis_duration"] > 0:
         return Section("Diagnosis")
@@ -62,7 +62,7 @@ def diagnosis_section(results: TrialResults) -> Section:
     return Section("Diagnosis", text, table=table)
 
 
-def reduction_section(results: TrialResults) -> Section:
+def reduction_section(results: Analysis) -> Section:
     done, model = results.reduction, results.model
     if done is None:
         return Section("Residual reduction")
@@ -99,7 +99,7 @@ def reduction_section(results: TrialResults) -> Section:
             figure(done.mass_changes[body.name] / body.mass, 1, 100),
             ", ".join(figure(x, 1, 1000) for x in done.center_shifts[body.name].tolist()),
         )
-        for body in model._description.bodies
+        for body in model.structure.description.bodies
         if body.mass
     ]
 

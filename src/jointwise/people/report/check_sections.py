@@ -12,7 +12,7 @@ from ...report.page import Section
 from ..lab.feet import up_direction
 from ..lab.subject_mass import body_weight
 from ..moments.root_residuals import Residual
-from ..trial.results import TrialResults
+from ..trial.results import Analysis
 from .coordinates import MOMENT, SIDE_COLOURS, figure, in_words, pairs
 from .motion_sections import doubtful_spans, estimated
 
@@ -29,7 +29,7 @@ def _by_axis(model: Model, vectors: Floats) -> list[Curve]:
     return [Curve(*parts) for parts in zip(_axis_names(model), COLOURS, vectors.T, strict=False)]
 
 
-def marker_section(results: TrialResults) -> Section:
+def marker_section(results: Analysis) -> Section:
     fit = results.fit
     by_name = results.summary.metrics["marker_rms_by_name"]
     names = sorted(by_name, key=lambda name: -np.nan_to_num(by_name[name]))
@@ -49,7 +49,7 @@ def marker_section(results: TrialResults) -> Section:
     return Section("Marker error", text, charts)
 
 
-def force_section(results: TrialResults, rows: slice, excerpt: str) -> Section:
+def force_section(results: Analysis, rows: slice, excerpt: str) -> Section:
     model, loads, time = results.model, results.moments.loads, results.fit.time[rows]
     on_body: dict[str, Floats] = {}
     for load in loads:
@@ -90,7 +90,7 @@ def force_section(results: TrialResults, rows: slice, excerpt: str) -> Section:
     return Section(f"Forces{estimated(results)}", text, [chart] * bool(loads), parts=parts)
 
 
-def residual_section(results: TrialResults) -> Section:
+def residual_section(results: Analysis) -> Section:
     found, model = results.residuals, results.model
     if found is None:
         return Section("Residuals")
@@ -133,7 +133,7 @@ def residual_section(results: TrialResults) -> Section:
     return Section("Residuals", text, charts, table)
 
 
-def sensitivity_section(results: TrialResults) -> Section:
+def sensitivity_section(results: Analysis) -> Section:
     found, model = results.sensitivity, results.model
     if not found.variants:
         return Section("Sensitivity")
@@ -170,7 +170,7 @@ def sensitivity_section(results: TrialResults) -> Section:
     return Section("Sensitivity", text, charts, table)
 
 
-def scaling_section(results: TrialResults) -> Section:
+def scaling_section(results: Analysis) -> Section:
     factors = results.summary.metrics.get("scale_factors", {})
     rows = [(body, *(f"{factor:.3f}" for factor in xyz)) for body, xyz in factors.items()]
     return Section("Scaling", "Each body's size over the generic model's.", table=[("Body", "x", "y", "z"), *rows])

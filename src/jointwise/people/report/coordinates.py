@@ -22,7 +22,11 @@ class Quantity:
     turning_factor: float = 1.0
 
     def of(self, model: Model, name: str) -> tuple[str, float]:
-        return (self.turning_unit, self.turning_factor) if name in model._angles.turning else (self.sliding_unit, 1.0)
+        return (
+            (self.turning_unit, self.turning_factor)
+            if name in model.structure.angles.turning
+            else (self.sliding_unit, 1.0)
+        )
 
 
 ANGLE, MOMENT = Quantity("degrees", "m", 180 / math.pi), Quantity("N m", "N")

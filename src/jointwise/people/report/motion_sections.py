@@ -7,18 +7,18 @@ from ...base.findings import runs
 from ...report.charts import BarChart, Curve, LineChart
 from ...report.page import MOST_ROWS, Section
 from ..clinic.gait import Gait, cycle_curves
-from ..trial.results import TrialResults
+from ..trial.results import Analysis
 from .coordinates import ANGLE, MOMENT, SIDE_COLOURS, Quantity, figure, in_words, pairs
 
 _STILL = 1e-4  # rad or m
 _MOST_CYCLES = 6  # That are drawn singly.
 
 
-def coordinate_groups(results: TrialResults) -> tuple[list[str], list[str], list[str]]:
+def coordinate_groups(results: Analysis) -> tuple[list[str], list[str], list[str]]:
     """Of the coordinates that are not locked: the main ones (a walker's moving leg joints), the others, the root's."""
     model, q = results.model, results.fit.q
     shown = [name for name in model.coordinate_names if name not in model.locked_names]
-    joints = [name for name in shown if name not in model._angles.root]
+    joints = [name for name in shown if name not in model.structure.angles.root]
     spans = dict(zip(model.coordinate_names, np.fmax.reduce(q) - np.fmin.reduce(q), strict=True))
     moving = [pair for pair in pairs(joints).values() if any(spans[name] > _STILL for name in pair.values())]
     main = [n for n in joints if any(n in pair.values() for pair in moving)] or joints
@@ -26,19 +26,19 @@ def coordinate_groups(results: TrialResults) -> tuple[list[str], list[str], list
     return main, [name for name in joints if name not in main], [name for name in shown if name not in joints]
 
 
-def estimated(results: TrialResults) -> str:
+def estimated(results: Analysis) -> str:
     """What ends the name of anything that rests on estimated forces."""
     return " (estimated)" if results.estimated_forces else ""
 
 
-def doubtful_spans(results: TrialResults, rows: slice = slice(None)) -> list[tuple[float, float]]:
+def doubtful_spans(results: Analysis, rows: slice = slice(None)) -> list[tuple[float, float]]:
     time, flags = results.fit.time[rows], (~results.moments.valid | results.near_ends)[rows]
     return [(float(time[start]), float(time[stop - 1])) for start, stop in runs(flags)][:MOST_ROWS]
 
 
-def cycle_section(results: TrialResults) -> Section:
+def cycle_section(results: Analysis) -> Section:
     model, gait, bands = results.model, results.gait, results.bands
-    names = [name for name in coordinate_groups(results)[0] if name in model._angles.turning]
+    names = [name for name in coordinate_groups(results)[0] if name in model.structure.angles.turning]
 
     def charts(kind: str, unit: str, factor: float, widths: Floats | None) -> list[LineChart]:
         result = []
@@ -87,7 +87,7 @@ def _foot_off(gait: Gait, foot: str) -> list[float]:
     return [100 * float(np.median(shares[shares < 1]))] if (shares < 1).any() else []
 
 
-def time_sections(results: TrialResults, rows: slice, excerpt: str) -> list[Section]:
+def time_sections(results: Analysis, rows: slice, excerpt: str) -> list[Section]:
     """`excerpt` says, for a long trial, which `rows` these are."""
     model, bands, moments = results.model, results.bands, results.moments
     main, others, root = coordinate_groups(results)
@@ -130,7 +130,7 @@ def time_sections(results: TrialResults, rows: slice, excerpt: str) -> list[Sect
     ]
 
 
-def uncertainty_section(results: TrialResults) -> Section:
+def uncertainty_section(results: Analysis) -> Section:
     model, bands = results.model, results.bands
     if bands is None:
         return Section("Error bands")

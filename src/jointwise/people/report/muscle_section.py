@@ -8,7 +8,7 @@ from ...report.page import MOST_ROWS, Section
 from ..lab.subject_mass import body_weight
 from ..muscles.forces import MuscleForces
 from ..muscles.review import RESERVE_RMS
-from ..trial.results import TrialResults
+from ..trial.results import Analysis
 from .coordinates import MOMENT, SIDE_COLOURS, figure, in_words, pairs
 from .motion_sections import estimated
 
@@ -16,7 +16,7 @@ _SHOWN = 12  # Muscles whose charts are not folded away.
 _RIVAL_COLOURS = (ORANGE, GREEN, PINK)
 
 
-def muscle_section(results: TrialResults, rows: slice, excerpt: str) -> Section:
+def muscle_section(results: Analysis, rows: slice, excerpt: str) -> Section:
     found, label = results.muscles, estimated(results)
     if found is None or np.isnan(found.forces).all():
         return Section("Muscles")
@@ -66,7 +66,7 @@ def _criteria(criteria: list[dict[str, float]]) -> Section:
     return Section("How the criterion changes the result", text, table=[header, *table])
 
 
-def _reserves(results: TrialResults, found: MuscleForces, rows: slice) -> Section:
+def _reserves(results: Analysis, found: MuscleForces, rows: slice) -> Section:
     table, charts = [("Coordinate", "RMS, % of the peak moment", "Peak")], []
     for name, share in sorted(found.reserve_share.items(), key=lambda item: -item[1]):
         own, unit = found.reserves[:, found.coordinate_names.index(name)], MOMENT.of(results.model, name)[0]
@@ -80,13 +80,13 @@ def _reserves(results: TrialResults, found: MuscleForces, rows: slice) -> Sectio
     return Section("Reserves", text, charts, table, folded=not charts)
 
 
-def _reactions(results: TrialResults, found: MuscleForces, rows: slice) -> Section:
+def _reactions(results: Analysis, found: MuscleForces, rows: slice) -> Section:
     model = results.model
     weight = body_weight(model)
-    if model._description.closures:
+    if model.structure.description.closures:
         return Section("Joint reactions")
-    unit, scale = ("body weights", weight) if model._angles.root and weight else ("N", 1.0)
-    crossed = [j.name for j in model._joints if not found.reserve_share.keys().isdisjoint(j.velocity_names)]
+    unit, scale = ("body weights", weight) if model.structure.angles.root and weight else ("N", 1.0)
+    crossed = [j.name for j in model.structure.joints if not found.reserve_share.keys().isdisjoint(j.velocity_names)]
     reactions = found.joint_reactions()
 
     def size(name: str) -> Floats:

@@ -2,20 +2,17 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ...base.arrays import any_along
 from ...report.page import Fact, Section, write_page
 from ..moments.sensitivity import soundest
-from ..trial.results import TrialResults
-from .adjustment_sections import diagnosis_section, reduction_section
-from .check_sections import force_section, marker_section, residual_section, scaling_section, sensitivity_section
-from .control_section import control_section
+from ..trial.results import Analysis
+from .check_sections import scaling_section
 from .coordinates import figure
-from .forward_section import forward_fact, forward_section
-from .motion_sections import cycle_section, time_sections, uncertainty_section
-from .muscle_section import muscle_section
+from .motion_sections import cycle_section, time_sections
 from .skeleton import ARROW_LENGTH, walking_scene
 
 _MOST_FRAMES = 2000  # Of the curves in time, which more strides would only blur.
@@ -66,32 +63,36 @@ _HEADINGS = {
 }
 
 
-def write_analysis_report(path: Path, title: str, results: TrialResults, subjects: Collection[str] = ()) -> None:
-    model, time = results.model, results.fit.time
+class Excerpt(NamedTuple):
+    """The frames that the curves in time show; and, if those are not all, a sentence that says so."""
+
+    rows: slice
+    remark: str
+
+
+def excerpt_of(results: Analysis) -> Excerpt:
+    time = results.fit.time
     worth = results.moments.valid * 1 + (any_along(np.isfinite(results.bands.angle), 1) if results.bands else 0)
     frames = soundest(worth, range(len(time)), _MOST_FRAMES)
     rows, excerpt = slice(frames.start, frames.stop), ""
     if len(frames) < len(time):
         excerpt = f" Of this long trial, {time[frames[0]]:g} to {time[frames[-1]]:g} s is shown; the tables hold all."
+    return Excerpt(rows, excerpt)
+
+
+def write_analysis_report(
+    path: Path, title: str, results: Analysis, sections: list[Section], facts: list[Fact], subjects: Collection[str]
+) -> None:
+    """`sections` and `facts` are those of the steps."""
+    model, time, (rows, excerpt) = results.model, results.fit.time, excerpt_of(results)
     viewer = (
         f"The fitted skeleton, the measured markers and the forces. An arrow of {ARROW_LENGTH:g} m is the body's "
-        "weight. Drag to "
-        "turn, "
-        f"hold Ctrl and scroll to zoom, and point at a marker for its name.{excerpt}"
+        f"weight. Drag to turn, hold Ctrl and scroll to zoom, and point at a marker for its name.{excerpt}"
     )
     sections = [
         cycle_section(results),
         *time_sections(results, rows, excerpt),
-        uncertainty_section(results),
-        marker_section(results),
-        force_section(results, rows, excerpt),
-        residual_section(results),
-        diagnosis_section(results),
-        reduction_section(results),
-        muscle_section(results, rows, excerpt),
-        control_section(results.control),
-        forward_section(model, results.forward, "optimal control" if results.control else "static optimisation"),
-        sensitivity_section(results),
+        *sections,
         Section("Motion in 3-D", viewer, scene=walking_scene(results, rows)),
         scaling_section(results),
     ]
@@ -101,14 +102,14 @@ def write_analysis_report(path: Path, title: str, results: TrialResults, subject
         results.summary,
         title=title,
         subtitle=subtitle,
-        facts=_facts(results),
+        facts=_facts(results, facts),
         sections=sections,
         headings=_HEADINGS,
         subjects=subjects,
     )
 
 
-def _facts(results: TrialResults) -> list[Fact]:
+def _facts(results: Analysis, of_steps: list[Fact]) -> list[Fact]:
     metrics, moments = results.summary.metrics, results.moments
     facts = [
         Fact(
@@ -124,11 +125,10 @@ def _facts(results: TrialResults) -> list[Fact]:
     ]
     if results.estimated_forces:
         facts.append(Fact("Ground forces", "Estimated", "and so are moments and powers"))
-    if found := results.residuals:
-        for name, unit, own in (("Residual force", "N", found.force), ("Residual moment", "N m", found.moment)):
-            facts.append(Fact(name, f"{own.rms:.1f} {unit}", f"RMS; usual mark {figure(own.mark)}"))
-    if results.forward:
-        facts.append(forward_fact(results.forward))
     chosen = "by default" if results.estimated_forces else "from the data"
     origin = chosen if metrics["cutoff_from_data"] else "as set"
-    return [*facts, Fact("Smoothing", f"{moments.cutoff:g} Hz", f"{moments.smoothing.capitalize()}, {origin}")]
+    return [
+        *facts,
+        *of_steps,
+        Fact("Smoothing", f"{moments.cutoff:g} Hz", f"{moments.smoothing.capitalize()}, {origin}"),
+    ]

@@ -13,7 +13,7 @@ from ...report.viewer import Layer, Scene
 from ..lab.feet import Foot, find_feet, up_direction
 from ..lab.marker_placement import body_poses
 from ..lab.subject_mass import body_weight
-from ..trial.results import TrialResults
+from ..trial.results import Analysis
 from .coordinates import SIDE_COLOURS, pairs
 from .motion_sections import estimated
 
@@ -24,20 +24,31 @@ _SMALLEST_ARROW = 0.04  # Of the weight; below it a line of action means little.
 
 def bones(model: Model, q: Floats) -> dict[str, list[Floats]]:
     """By body: lines, (n_frames, 2, 3), between its joints; through the mass centre of the trunk or a limb's end."""
-    heaviest = max(model._description.bodies, key=lambda body: body.mass)
+    heaviest = max(model.structure.description.bodies, key=lambda body: body.mass)
     poses = {body: body_poses(model, q, body) for body in model.body_names}
     # On the child's side, since a joint such as a spline knee slides by the whole length of the thigh.
-    pivots = {joint.child: apply(poses[joint.child], joint.in_child[:3, 3]) for joint in model._joints}
-    roots = {joint.child for joint in model._joints if model._angles.root.intersection(joint.velocity_names)}
-    masses, parents = {b.name: b.mass for b in model._description.bodies}, {joint.parent for joint in model._joints}
+    pivots = {joint.child: apply(poses[joint.child], joint.in_child[:3, 3]) for joint in model.structure.joints}
+    roots = {
+        joint.child
+        for joint in model.structure.joints
+        if model.structure.angles.root.intersection(joint.velocity_names)
+    }
+    masses, parents = (
+        {b.name: b.mass for b in model.structure.description.bodies},
+        {joint.parent for joint in model.structure.joints},
+    )
     slight = {
-        j.child for j in model._joints if j.child not in parents and masses[j.child] < _SLIGHT * masses.get(j.parent, 0)
+        j.child
+        for j in model.structure.joints
+        if j.child not in parents and masses[j.child] < _SLIGHT * masses.get(j.parent, 0)
     }
     lines = {}
-    for body in (body for body in model._description.bodies if body.name not in slight):
+    for body in (body for body in model.structure.description.bodies if body.name not in slight):
         start = pivots.get(body.name, poses[body.name][:, :3, 3])
         ends = [
-            pivots[joint.child] for joint in model._joints if joint.parent == body.name and joint.child not in slight
+            pivots[joint.child]
+            for joint in model.structure.joints
+            if joint.parent == body.name and joint.child not in slight
         ]
         spans = list(combinations(ends, 2)) if body.name in roots and len(ends) > 1 else [(start, end) for end in ends]
         if not ends or body is heaviest:
@@ -46,7 +57,7 @@ def bones(model: Model, q: Floats) -> dict[str, list[Floats]]:
     return lines
 
 
-def walking_scene(results: TrialResults, rows: slice) -> Scene | None:
+def walking_scene(results: Analysis, rows: slice) -> Scene | None:
     model, time, q = results.model, results.fit.time[rows], results.fit.q[rows]
     up = up_direction(model) if model.gravity.any() else np.array([0.0, 1.0, 0.0])
     first = int(np.searchsorted(results.markers.time, time[0]))

@@ -10,8 +10,7 @@ from ...base.trial import ExternalLoads, Table
 from ...io.text.spreadsheets import write_csv
 from ..formats.motion import coordinates_table, degrees_factors, moments_table
 from ..formats.storage import write_table
-from ..trial.results import TrialResults
-from ..uncertainty.bands import ErrorBands
+from ..trial.results import Analysis
 
 TABLES = (
     "coordinates.mot",
@@ -24,12 +23,11 @@ TABLES = (
     "events.csv",
     "cycles.csv",
 )
-BAND_TABLES = ("coordinates_bands.csv", "moments_bands.csv")
 ESTIMATE_TABLE = "estimated_forces.mot"
 ESTIMATED = " (from ESTIMATED ground forces)"  # Ends the title of a table that rests on them.
 
 
-def write_tables(folder: Path, results: TrialResults) -> None:
+def write_tables(folder: Path, results: Analysis) -> None:
     model, fit, moments, gait, time = results.model, results.fit, results.moments, results.gait, results.fit.time
     estimate = results.estimated_forces
 
@@ -76,8 +74,6 @@ def write_tables(folder: Path, results: TrialResults) -> None:
     write_csv(folder / "cycles.csv", [*columns, *label(len(rows))])
     if estimate:
         write_table(folder / ESTIMATE_TABLE, _force_table(estimate), "Ground forces ESTIMATED from the motion")
-    if results.bands:
-        _write_bands(folder, results, results.bands)
 
 
 def _force_table(loads: ExternalLoads) -> Table:
@@ -85,23 +81,3 @@ def _force_table(loads: ExternalLoads) -> Table:
     names = [f"{own.name}_{part}{axis}" for own in loads.forces for part in parts for axis in "xyz"]
     values = [part for own in loads.forces for part in (own.force, own.point, own.torque)]
     return Table(loads.forces[0].time, names, np.hstack(values))
-
-
-def _write_bands(folder: Path, results: TrialResults, bands: ErrorBands) -> None:
-    """The edges of the bands, for the independent coordinates, in the frames that have any."""
-    model, time, tau = results.model, results.fit.time, results.moments.tau
-    factors = dict(zip(model.all_coordinate_names, degrees_factors(model), strict=True))
-    scale = np.array([factors[name] for name in model.coordinate_names])
-    labels = {label.rpartition("_")[0]: label for label in moments_table(model, time[:1], tau[:1]).names}
-    rows = np.isfinite(bands.angle).any(axis=1)
-    contents = (
-        (model.coordinate_names, results.fit.q[rows] * scale, bands.angle[rows] * scale),
-        ([labels[name] for name in model.velocity_names], tau[rows], bands.moment[rows]),
-    )
-    for file, (names, values, widths) in zip(BAND_TABLES, contents, strict=True):
-        edges = [
-            (f"{name}_{edge}", values[:, n] + sign * widths[:, n])
-            for n, name in enumerate(names)
-            for edge, sign in (("low", -1), ("high", 1))
-        ]
-        write_csv(folder / file, [("time", time[rows]), *edges])

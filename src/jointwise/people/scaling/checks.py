@@ -27,7 +27,7 @@ def check_static(model: Model, sample: Sample) -> None:
     if is_enough:
         pose = MarkerData([0.0], sample.names, sample.positions[:1])
         fit = solve_markers(model, pose, dict.fromkeys(shown, 1.0), (), free_heading=True)
-        root = model._angles.root - set(model.locked_names)
+        root = model.structure.angles.root - set(model.locked_names)
         is_enough = all(fit.determined[0, model.coordinate_names.index(name)] for name in root)
     if not is_enough:
         present = {name for name, flag in zip(sample.names, seen, strict=True) if flag}
@@ -40,7 +40,7 @@ def check_static(model: Model, sample: Sample) -> None:
 
 def compare_trials(model: Model, sample: Sample) -> Iterator[Finding]:
     """Markers on one body keep their distances, whether the subject stands or moves."""
-    bodies = {marker.name: marker.body for marker in model._description.markers}
+    bodies = {marker.name: marker.body for marker in model.structure.description.markers}
     ratios = []
     for a, b in combinations(range(len(sample.names)), 2):
         if bodies[sample.names[a]] == bodies[sample.names[b]]:
@@ -86,7 +86,7 @@ def review_shape(model: Model, sample: Sample, fit: ShapeFit) -> Iterator[Findin
     if odd := [n for n, f in fit.factors.items() if np.abs(np.log(f / size)).max() > np.log(UNUSUAL_PROPORTION)]:
         message = f"The factors of {listing(odd)} differ by over a third from the others. Check their markers."
         yield warn("unusual_proportions", message)
-    marked = {marker.body for marker in model._description.markers if marker.name in names[used]}
+    marked = {marker.body for marker in model.structure.description.markers if marker.name in names[used]}
     if bare := [name for name in model.body_names if name not in marked]:
         message = f"No marker in use is on {listing(bare, 40)}; the size of each comes from its neighbours."
         yield info("bodies_without_markers", message)

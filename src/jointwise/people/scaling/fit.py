@@ -101,9 +101,9 @@ class _Problem:
         self._counts = np.full(frames, MOTION_COUNT / max(frames - sample.has_static, 1))
         self._counts[: int(sample.has_static)] = STATIC_COUNT
         self._spreads = np.array([FIXED_OFFSET if name in fixed else OFFSET for name in self._names])
-        self._proportions = prior_rows(model, {model._description.markers[n].body for n in self._indices})
+        self._proportions = prior_rows(model, {model.structure.description.markers[n].body for n in self._indices})
         self._factor_count = 3 * len(model.body_names)
-        free = model._angles.turning - model._angles.root - set(model.locked_names)
+        free = model.structure.angles.turning - model.structure.angles.root - set(model.locked_names)
         self._posed = [n for n, name in enumerate(model.coordinate_names) if name in free and sample.has_static]
         self._noise = _STILL_NOISE
         self.dropped = np.zeros(self._measured.shape[:2], dtype=bool)
@@ -114,7 +114,7 @@ class _Problem:
 
     def start(self) -> Floats:
         """One factor for all: the median ratio of the distances between markers."""
-        modelled = self._generic._tree.marker_positions(self._generic.default_q)[self._indices]
+        modelled = self._generic.structure.tree.marker_positions(self._generic.default_q)[self._indices]
         a, b = np.triu_indices(len(modelled), 1)
         lengths = np.linalg.norm(modelled[a] - modelled[b], axis=1)
         ratios = np.linalg.norm(self._measured[:, a] - self._measured[:, b], axis=2) / np.where(
@@ -134,8 +134,8 @@ class _Problem:
         weights = dict(zip(self._names, self._weights.tolist(), strict=True))
         trial = MarkerData(np.arange(len(positions)), self._names, positions)
         fit = solve_markers(model, trial, weights, tasks, free_heading=True, blank_gaps=False)
-        errors = model._tree.marker_positions(fit.q)[:, self._indices] - self._measured
-        root = [n for n, name in enumerate(model.coordinate_names) if name in model._angles.root]
+        errors = model.structure.tree.marker_positions(fit.q)[:, self._indices] - self._measured
+        root = [n for n, name in enumerate(model.coordinate_names) if name in model.structure.angles.root]
         held = [model.coordinate_names[n] in model.locked_names for n in root]
         usable = (fit.determined[:, root] | held).all(axis=1) & (fit.status != FitStatus.LOOP_OPEN)
         if not usable.any():
@@ -171,7 +171,7 @@ class _Problem:
         """The Gauss-Newton step in the shape, and the most that it changes a marker's error."""
         model, q, count = state.model, state.fit.q, self._factor_count
         factors, offsets = (part.reshape(-1, 3) for part in np.split(state.shape, [count]))
-        markers = [model._description.markers[n] for n in self._indices]
+        markers = [model.structure.description.markers[n] for n in self._indices]
         by_pose, by_shape = marker_jacobians(model, q, markers, factors, offsets)
         kept = ~np.isnan(state.errors[..., 0]) & ~self.dropped & state.usable[:, None]
         roots = np.repeat(np.sqrt(self._counts[:, None] * self._weights * kept), 3, axis=1)[..., None] / self._noise
@@ -182,10 +182,10 @@ class _Problem:
         pose_matrix, coupling = a.swapaxes(1, 2) @ a, a.swapaxes(1, 2) @ b
         pose_matrix[0, self._posed, self._posed] += STATIC_ANGLE**-2
         coupling[0, self._posed, -1] += (q[0] - model.default_q)[self._posed] / STATIC_ANGLE**2
-        if model._description.closures:
+        if model.structure.description.closures:
             loops = closure_jacobian(model, q) / (0.01 * self._noise)
             pose_matrix += loops.swapaxes(1, 2) @ loops
-        held = state.fit.at_limit | [c.locked or c.prescribed is not None for c in model._layout.positions]
+        held = state.fit.at_limit | [c.locked or c.prescribed is not None for c in model.structure.layout.positions]
         pose_matrix += np.eye(model.nv) * np.where(held, 1e18, 1e-3)[:, None]
         flat = b.reshape(-1, b.shape[2])
         pose_steps = np.linalg.solve(pose_matrix, coupling)

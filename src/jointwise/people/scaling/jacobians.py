@@ -30,7 +30,7 @@ def marker_jacobians(
         return block
 
     origins = {WORLD: np.zeros((len(q), 3, count))}
-    for joint in model._joints:
+    for joint in model.structure.joints:
         near, far = poses[joint.parent] @ joint.in_parent, poses[joint.child] @ joint.in_child
         slide = np.einsum("fij,fi->fj", near[:, :3, :3], (far - near)[:, :3, 3])
         origins[joint.child] = (

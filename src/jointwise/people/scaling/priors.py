@@ -30,12 +30,12 @@ def mirror_pairs(model: Model) -> list[tuple[str, str]]:
         for match in _RIGHT.finditer(name):
             if (other := name[: match.start()] + _LEFT[match[0]] + name[match.end() :]) in model.body_names:
                 twin.update({name: other, other: name})
-    masses = {body.name: body.mass for body in model._description.bodies}
-    for joint in model._joints:
+    masses = {body.name: body.mass for body in model.structure.description.bodies}
+    for joint in model.structure.joints:
         parent = twin.get(joint.parent, joint.parent)
         alike = [
             other.child
-            for other in model._joints
+            for other in model.structure.joints
             if other is not joint and other.parent == parent and masses[other.child] == masses[joint.child] > 0
         ]
         if len(alike) == 1 and not twin.keys() & {joint.child, alike[0]}:
@@ -53,14 +53,14 @@ def _rows(model: Model, marked: set[str]) -> Iterator[Floats]:
     axes = dict(zip(model.body_names, np.eye(3 * count).reshape(count, 3, -1), strict=True))
     size = {name: rows.mean(axis=0) for name, rows in axes.items()}
     neighbours, centres = defaultdict(list), defaultdict(list)
-    for joint in model._joints:
+    for joint in model.structure.joints:
         if joint.parent != WORLD:
             neighbours[joint.parent].append(joint.child)
             neighbours[joint.child].append(joint.parent)
         centres[joint.child].append(joint.in_child[:3, 3])
-        slides = model._tree.pose(model.default_q, model._frame(joint.child)) @ joint.in_child
+        slides = model.structure.tree.pose(model.default_q, model.structure.frame(joint.child)) @ joint.in_child
         if joint.parent != WORLD:  # Where the joint is in the default pose: a knee may hold the thigh's length.
-            parent = model._tree.pose(model.default_q, model._frame(joint.parent))
+            parent = model.structure.tree.pose(model.default_q, model.structure.frame(joint.parent))
             centres[joint.parent].append((slides[:3, 3] - parent[:3, 3]) @ parent[:3, :3])
     spans = {n: max((np.linalg.norm(a - b) for a, b in combinations(centres[n], 2)), default=0) for n in size}
     followers = {n for n in size if n not in marked and neighbours[n] and spans[n] <= _SMALL * max(spans.values())}
@@ -73,7 +73,7 @@ def _rows(model: Model, marked: set[str]) -> Iterator[Floats]:
             yield (size[name] - np.mean([size[other] for other in neighbours[name]], axis=0)) / FOLLOWER
         else:
             yield (size[name] - overall) / OVERALL
-    for joint in model._joints:
+    for joint in model.structure.joints:
         if joint.parent != WORLD:
             yield (size[joint.child] - size[joint.parent]) / NEIGHBOUR
     for right, left in mirror_pairs(model):

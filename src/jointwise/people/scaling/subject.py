@@ -27,7 +27,7 @@ def fit_subject(
     """The fit, and each marker's RMS error in it."""
     if not generic.marker_names:
         raise ModelError("the model has no markers to scale it by", "Give a marker set.", path=draft.paths[0])
-    generic._require_bodies("scaling")
+    generic.structure.require_bodies("scaling")
     sample, skeleton = sample_frames(generic, static, motions, weights), draft.skeleton()
     if sample.has_static:
         check_static(generic, sample)

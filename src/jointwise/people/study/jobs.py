@@ -106,17 +106,17 @@ def _analyze(sources: list[Trial], draft: Draft) -> dict[str, Any]:
 def _scale(sources: list[Trial], draft: Draft) -> dict[str, Any]:
     from ..analyze.inputs import read_inputs
     from ..analyze.job import scale_for_trial
-    from ..analyze.settings import gather_settings
+    from ..analyze.steps import AnalysisSettings
     from ..lab.subject_mass import check_weighed_mass
 
     refusals: list[JointwiseError] = []
     draft.claim(["model.osim"], [path for trial in sources for path in (trial.path, _split(trial)[0])])
     for trial in sources:
         model, given = _split(trial)
-        settings, _ = gather_settings(given, {"scale": True})
+        settings = AnalysisSettings.checked(given | {"scale": True})
         try:
             inputs = read_inputs(model, trial.path, settings)
-            scaled, _ = scale_for_trial(model, inputs, settings)
+            scaled, _ = scale_for_trial(inputs, settings)
         except JointwiseError as error:
             refusals.append(error)
             continue

@@ -93,7 +93,7 @@ def write_study_report(
 
     render(
         path,
-        read_asset("study.html", __package__),
+        read_asset("study.html", "jointwise.people.study"),
         title=study.name,
         text=lambda finding: cut_folders(finding.message, [study, out]),
         summary=summary,

@@ -7,10 +7,10 @@ import numpy as np
 from ...base.arrays import Floats
 from ...numerics.averages import rms
 from ..formats.motion import degrees_factors
-from ..trial.results import TrialResults
+from ..trial.results import Analysis
 
 
-def trial_statistics(results: TrialResults) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+def trial_statistics(results: Analysis) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The figures of the whole trial, and a row for each coordinate. Each is over the frames in which it is known."""
     model, moments, metrics = results.model, results.moments, results.summary.metrics
     figures = {key: metrics[key] for key in ("frames", "frames_valid", "marker_rms", "forces_estimated")}
@@ -20,7 +20,7 @@ def trial_statistics(results: TrialResults) -> tuple[dict[str, Any], list[dict[s
     columns: dict[str, Any] = {
         "coordinate": np.array(moments.names),
         "unit": np.where(scale == 1, "m", "deg"),
-        "is_root": np.isin(moments.names, list(model._angles.root)),
+        "is_root": np.isin(moments.names, list(model.structure.angles.root)),
         **_extremes("angle", moments.q * scale),
         **_extremes("moment", moments.tau),
         **_extremes("moment_per_kg", moments.tau_per_mass),

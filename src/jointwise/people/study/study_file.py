@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, get_args
 
 from ...base.context import blaming
 from ...base.errors import InputError, JointwiseError, suggestion
-from ...io.text.config import read_config
-from ...io.text.setting_checks import array, path, refuse, table, text
-from ..analyze.settings import PATHS, gather_settings
+from ...io.text.config import PathText, read_config
+from ...io.text.settings import File, OneOrMore, checked_value
+from ..analyze.steps import AnalysisSettings
 from .patterns import SUBJECT, Match, check_fields, fill, find, find_one
 
+PATHS = [key for key, field in AnalysisSettings.fields().items() if File in get_args(field.annotation)]
 MAX_TRIALS = 100_000
 _ONLY_SUBJECT = "subject"  # The name, where no pattern gives one.
 _OWN_KEYS = ("model", "trials", "exclude", "scale_on")
@@ -46,53 +47,57 @@ def read_study(file: Path) -> Study:
     with blaming(file):
         content = read_config(file)
         shared = {key: value for key, value in content.items() if key not in ("out", "subjects")}
-        sections = table(_section)("subjects", content.get("subjects", {}))
+        sections = _sections("subjects", content.get("subjects", {}))
         _check(shared, ("out", "subjects"))
-        out = (file.parent / path("out", content.get("out", "results"))).resolve()
+        out = (file.parent / checked_value("out", content.get("out", "results"), File)).resolve()
         finder = _Finder(file.parent.resolve(), out)
         matches = finder.by_subject(shared, sections)
         subjects = [finder.subject(name, shared, sections.get(name, {}), own) for name, own in sorted(matches.items())]
         _require_distinct("subjects", [(subject.name, subject.name) for subject in subjects])
-    return Study(file, content, out, subjects)
+    return Study(file, _with_paths_marked(content), out, subjects)
+
+
+def _with_paths_marked(value: Any, key: str = "") -> Any:
+    if isinstance(value, dict) and key not in ("plates", "weights"):
+        return {name: _with_paths_marked(item, name) for name, item in value.items()}
+    if isinstance(value, list) and key in (*_OWN_KEYS, *PATHS):
+        return [*map(PathText, value)]
+    return PathText(value) if isinstance(value, str) and key in (*_OWN_KEYS, *PATHS, "out") else value
+
+
+def _sections(name: str, value: Any) -> dict[str, Any]:
+    return {key: _section(f"{name}.{key}", item) for key, item in checked_value(name, value, dict[str, Any]).items()}
 
 
 def _section(name: str, value: Any) -> dict[str, Any]:
     if not isinstance(value, Mapping):
-        raise refuse(name, value, f"a section, as [{name}]")
+        raise InputError(f"the setting {name} is {str(value)[:60]!r}", f"Give a section, as [{name}].")
     if isinstance(value.get("trials"), Mapping):
         raise InputError(f"there is no section [{name}.trials]", f"Write [{name}.trial.NAME] for one trial.")
     if "out" in value:
         raise InputError(f"out is set in [{name}]", "Set it for the whole study, above the first section.")
     _check({key: item for key, item in value.items() if key != "trial"}, ("trial",))
-    for trial, own in table(_section)(f"{name}.trial", value.get("trial", {})).items():
+    for trial, own in _sections(f"{name}.trial", value.get("trial", {})).items():
         if taken := [key for key in own if key in (*_OWN_KEYS, *_OF_THE_SUBJECT, "trial")]:
             raise InputError(f"{taken[0]} is set for the one trial {trial!r}", f"Set it for the subject, in [{name}].")
     return dict(value)
 
 
 def _check(values: Mapping[str, Any], other_keys: tuple[str, ...]) -> None:
-    """Here, so that a slip stops the study before any work is done."""
+    """Here, so that a mistake stops the study before any work is done."""
     if isinstance(values.get("subject"), Mapping):
         raise InputError("there is no section [subject]", "Write [subjects.NAME] for one subject.")
-    try:
-        gather_settings({key: value for key, value in values.items() if key not in _OWN_KEYS}, {})
-    except InputError as error:
-        meant = [
-            remedy
-            for key in values
-            if f"no setting {key!r}" in error.cause
-            and (remedy := suggestion(key, [*_OWN_KEYS, *other_keys])).startswith("Did")
-        ]
-        raise InputError(error.cause, meant[0] if meant else error.remedy) from None
+    of_analyze = {key: value for key, value in values.items() if key not in _OWN_KEYS}
+    AnalysisSettings.checked(of_analyze, other_keys=[*_OWN_KEYS, *other_keys])
     for key, value in values.items():
         if key in (*_OWN_KEYS, *PATHS, "subject"):
             is_shared = key in (*_OWN_KEYS, *_OF_THE_SUBJECT)
-            for pattern in [path(key, value)] if key == "model" else _patterns(key, value):
+            for pattern in [checked_value(key, value, File)] if key == "model" else _patterns(key, value):
                 check_fields(key, pattern, ("subject",) if is_shared else ("subject", "trial", "folder"))
 
 
 def _patterns(name: str, value: Any) -> list[str]:
-    return [path(name, own) for own in ([value] if isinstance(value, str) else array(text)(name, value))]
+    return checked_value(name, value, OneOrMore[File])
 
 
 def _require_distinct(kind: str, named: list[tuple[str, object]]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from ...ik.markers.noise import noise_covariance
 from ...ik.markers.result import MarkerFit, unsolved
 from ...ik.markers.uncertainty import FRAMES_AT_ONCE, judge_observability, noise_by_marker
 from ...model.model import Model
+from ...numerics.averages import rms
 from ..moments.net import JointMoments, forces_behind, frames_of, with_margin
 from .error_sources import ErrorSources
 from .monte_carlo import Sampler
@@ -82,6 +84,24 @@ class ErrorBands:
     def moment_shares(self) -> dict[str, Floats]:
         """By source: (nv,)."""
         return self._moments.shares()
+
+    def metrics(self) -> dict[str, Any]:
+        """As summary.json has them."""
+
+        def named(values: Floats) -> dict[str, float]:
+            return dict(zip(self.names, values.tolist(), strict=True))
+
+        return {
+            "frames": int(np.isfinite(self._angles.width).any(axis=1).sum()),
+            "marker_noise": self.noise,
+            "angle": named(rms(self._angles.width)),
+            "moment": named(rms(self._moments.width)),
+            "angle_shares": {source: named(share) for source, share in self.angle_shares.items()},
+            "moment_shares": {source: named(share) for source, share in self.moment_shares.items()},
+            "weakly_observed": list(self.weak_names),
+            "held_by_prior": list(self.prior_names),
+            "at_limit": list(self.limit_names),
+        }
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,7 +39,7 @@ class ErrorSources:
 
 def draw_inertias(model: Model, share: float, draws: int, rng: np.random.Generator) -> Floats:
     """Changes of `model.inertial_parameters`, (10 bodies, draws). Each draw is a body that could exist."""
-    bodies = model._description.bodies
+    bodies = model.structure.description.bodies
     mass, center = np.array([body.mass for body in bodies]), np.array([body.center for body in bodies])
     spread = np.array([body.inertia / body.mass if body.mass else 0 * body.inertia for body in bodies])
     radius = np.sqrt(np.abs(np.trace(spread, axis1=1, axis2=2)) / 3)

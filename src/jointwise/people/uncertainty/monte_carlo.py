@@ -97,7 +97,7 @@ class Sampler:
         raw = loads_again(model, self._forces, sample_times(moments.time[span]), q, np.inf, moments.force_threshold)
         smooth, still = [load_at(load, span) for load in moments.loads], np.zeros(model.nv)
         loss = inverse_dynamics(model, q, still, still, raw) - inverse_dynamics(model, q, still, still, smooth)
-        root = [n for n, name in enumerate(model.velocity_names) if name in model._angles.root]
+        root = [n for n, name in enumerate(model.velocity_names) if name in model.structure.angles.root]
         if root:
             inertia = mass_matrix(model, q)[..., root]
             loss -= (inertia @ np.linalg.pinv(inertia[:, root]) @ np.nan_to_num(loss[:, root, None]))[..., 0]

@@ -91,11 +91,11 @@ class _Reader:
     def __init__(self, table: Columns, robot: Robot, degrees: bool) -> None:
         self.table, self.robot, self.degrees, self.used = table, robot, degrees, set[int]()
         model = robot.model
-        self.turns = np.array([own.kind is Kind.ROTATIONAL for own in model._layout.positions])
+        self.turns = np.array([own.kind is Kind.ROTATIONAL for own in model.structure.layout.positions])
         moves_tool = any_along(jacobian(model, model.default_q, robot.frame) != 0, 0)
         self.needed = [
             own.name
-            for own, moves in zip(model._layout.positions, moves_tool, strict=True)
+            for own, moves in zip(model.structure.layout.positions, moves_tool, strict=True)
             if not own.locked and (moves or not moves_tool.any())
         ]
 
@@ -147,7 +147,7 @@ class _Reader:
                 if name in self.needed and kind in ("q", "tau") and np.isnan(values[:, joint]).all():
                     raise table.error(f"the column {table.labels[columns[name]]!r} is empty", "Fill it in.")
         if kind == "q" and (
-            absent := [c.name for c in model._layout.positions if c.name not in columns and not c.locked]
+            absent := [c.name for c in model.structure.layout.positions if c.name not in columns and not c.locked]
         ):
             message = f"{table.path.name} has no positions of {listing(absent)}, which are held at their defaults."
             table.findings.append(info("joints_not_logged", message))

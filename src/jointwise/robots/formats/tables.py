@@ -103,7 +103,7 @@ def read_configurations(path: PathLike, model: Model, needed: Sequence[str], deg
             f"there is no column for {listing(missing)}", "Label each q_NAME, or q1, q2 and so on in the model's order."
         )
     q = np.tile(model.default_q, (len(table.lines), 1))
-    for at, coordinate in enumerate(model._layout.positions):
+    for at, coordinate in enumerate(model.structure.layout.positions):
         if coordinate.name in columns:
             turns = coordinate.kind is Kind.ROTATIONAL
             q[:, at] = table.numbers(

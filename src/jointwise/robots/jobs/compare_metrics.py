@@ -82,8 +82,8 @@ def log_findings(robot: Robot, log: RobotLog, file: str, cutoff: float | None, d
         return
     if torques is log.tau_command:
         yield info("commands_as_torques", f"{file} has no measured torques, so the commanded ones stand in for them.")
-    if robot.model._massless:
-        message = f"These links have no mass: {listing(robot.model._massless)}. Identify all to estimate it."
+    if robot.model.structure.massless:
+        message = f"These links have no mass: {listing(robot.model.structure.massless)}. Identify all to estimate it."
         yield warn("no_inertias", message)
     result, names = compare_torques(robot, log, cutoff=cutoff, delay=delay), np.array(robot.drives.names)
     if (rows := any_along(result.saturated, 1)).any():

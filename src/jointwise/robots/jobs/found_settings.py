@@ -29,7 +29,7 @@ def with_calibration(
             info("calibration_not_used", "The calibration does not explain the poses clearly better, and is not used.")
         ]
     model, settings, findings = robot.model, dict(settings), []
-    old = values_by_name(model, settings.get("joint_offsets"), "joint_offsets", model.velocity_names)
+    old = values_by_name(model.structure, settings.get("joint_offsets"), "joint_offsets", model.velocity_names)
     offsets = {
         n: old.get(n, 0.0) + by for n, by in zip(model.velocity_names, found.joint_offsets.tolist(), strict=True)
     }
@@ -67,7 +67,7 @@ def with_identification(settings: dict[str, Any], found: Identification) -> dict
         held = robot.payload
         settings["payload"] = _mass_parts(held.mass, held.center, held.inertia) | {"frame": held.frame}
     if found.what == "all":
-        bodies = (body for body in robot.model._description.bodies if body.name in fitted)
+        bodies = (body for body in robot.model.structure.description.bodies if body.name in fitted)
         settings["bodies"] = settings.get("bodies", {}) | {
             b.name: _mass_parts(b.mass, b.center, b.inertia) for b in bodies
         }

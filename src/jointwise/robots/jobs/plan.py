@@ -39,7 +39,7 @@ from ..timing.timing import Timing, fastest_trajectory, timed_trajectory
 from .plan_limits import settle_limits
 from .plan_refusals import require_checks
 from .plan_scene import build_plan_scene
-from .plan_settings import gather_plan_settings
+from .plan_settings import Feedback, PlanSettings, Workspace, gather_plan_settings
 from .poses import refuse_millimetres
 from .robot_setup import set_up_robot
 
@@ -68,50 +68,53 @@ def plan(
         robot: A URDF, xacro or MJCF file, or a robot file (.toml) such as `compare` writes.
         targets: A CSV file with the columns x y z qx qy qz qw, and perhaps time.
         out: The folder for the results. None writes nothing.
-        config: A TOML file, an earlier summary.json, or a mapping of settings. docs/plan.md lists them.
+        config: A TOML file, an earlier summary.json, or a mapping of settings.
         progress: Called with a few words as each step begins.
         overwrite: Also replace files in `out` that jointwise did not write, or that were edited since.
         settings: Single settings, such as `frame`, `linear`, `max_acceleration` and `payload`, over the config.
     """
     progress = progress or (lambda step: None)
     progress("Reading the files")
-    given, own, file = gather_plan_settings(config, settings)
-    setup, read = set_up_robot(robot, given, file, own["max_acceleration"], arm_alone=True), read_targets(targets)
+    options, file = gather_plan_settings(config, settings)
+    setup = set_up_robot(robot, options.of_robot(), file, options.max_acceleration, arm_alone=True)
+    read = read_targets(targets)
     limit_file(read.table.path, "targets", len(read.poses), MAX_TARGETS, "Split the task.")
-    findings = [*setup.robot.findings, *read.table.findings, *_settle_match(own, read)]
-    chain = chain_of(require_plain(setup.robot.model), setup.robot.frame, own["match"], own["axis"])
+    findings = [*setup.robot.findings, *read.table.findings, *_match_findings(options, read)]
+    options = options.changed(match=(match := options.match or ("pose" if read.has_rotations else "position")))
+    chain = chain_of(require_plain(setup.robot.model), setup.robot.frame, match, options.axis)
     refuse_millimetres(chain, read.poses, read.table)
     with blaming(file):
-        arm, limits, assumptions = settle_limits(setup.robot, setup.description, chain.moving, own)
-    findings += require_checks(replace(setup, robot=arm), chain.moving, read, own)
+        arm, limits, options, assumptions = settle_limits(setup.robot, setup.description, chain.moving, options)
+    findings += require_checks(replace(setup, robot=arm), chain.moving, read, options)
     with blaming(file):
-        scene, notes = build_plan_scene(arm, setup.description, chain.moving, own)
-        start = _start(chain, own["start"])
-    others = [file, own["srdf"], own["joint_limits"], *(entry.get("mesh") for entry in own["obstacles"])]
-    inputs = [*setup.inputs, read.table.path, *map(Path, filter(None, others))]
+        scene, options, notes = build_plan_scene(arm, setup.description, chain.moving, options)
+        start = _start(chain, options.start)
+    others = [file, options.srdf, options.joint_limits, *(entry.mesh for entry in options.obstacles)]
+    inputs = [*setup.inputs, read.table.path, *(Path(str(other)) for other in others if other)]
     folder = None if out is None else ResultsFolder(as_path(out), OUTPUTS, inputs, overwrite)
 
     progress("Choosing the path")
-    times = None if own["times"] == "ignore" else read.time
-    path, remarks = _path(arm, read, start, times, scene, own)
-    summary = summarize(inputs, setup.settings | own, {}, [*findings, *assumptions, *notes, *remarks])
+    times = None if options.times == "ignore" else read.time
+    path, tolerance, remarks = _path(arm, read, start, times, scene, options)
+    options = options.changed(tolerance=tolerance)
+    summary = summarize(inputs, setup.settings | options.of_job(), {}, [*findings, *assumptions, *notes, *remarks])
     result = Plan(summary, arm, scene, read.poses, path, path.failure)
     if path.success:
         progress("Timing it")
-        result = _timed(_with(result, *_path_findings(result, own, times)), limits, own)
+        result = _timed(_with(result, *_path_findings(result, options, times)), limits, options)
     if result.trajectory:
-        if folder and result.trajectory.duration * own["rate"] > MAX_ROWS:
+        if folder and result.trajectory.duration * options.rate > MAX_ROWS:
             raise InputError(
                 f"the motion takes {result.trajectory.duration:.4g} s, which is over {MAX_ROWS:,} rows at "
-                f"{own['rate']:g} Hz",
+                f"{options.rate:g} Hz",
                 "Lower the setting rate, or check the units of the times and limits.",
             )
         progress("Checking it")
-        result = _checked(result, limits, own)
-    if result.success and own["feedback"]:
+        result = _checked(result, limits, options)
+    if result.success and isinstance(options.feedback, Feedback):
         progress("Simulating it")
         with blaming(file):
-            result = _simulated(result, own["feedback"])
+            result = _simulated(result, options.feedback.recorded())
     if failure := result.failure:
         row = math.ceil(failure.target - 1e-6)
         place = f" ({read.table.path.name}, line {read.table.lines[row]}.)" if row >= 0 else ""
@@ -129,11 +132,10 @@ def _with(result: Plan, *findings: Finding, **changes: Any) -> Plan:
     return replace(result, summary=with_findings(result.summary, findings), **changes)
 
 
-def _settle_match(own: dict[str, Any], read: Targets) -> list[Finding]:
-    if not read.has_rotations and own["match"] not in (None, "position"):
-        raise read.table.error(f"matching the {own['match']} needs rotations", "Add the columns qx qy qz qw.")
-    is_guess = not (read.has_rotations or own["match"])
-    own["match"] = own["match"] or ("pose" if read.has_rotations else "position")
+def _match_findings(options: PlanSettings, read: Targets) -> list[Finding]:
+    if not read.has_rotations and options.match not in (None, "position"):
+        raise read.table.error(f"matching the {options.match} needs rotations", "Add the columns qx qy qz qw.")
+    is_guess = not (read.has_rotations or options.match)
     message = "The targets have no rotations, so the tool's orientation is left free."
     return [warn("position_only", message)] * is_guess
 
@@ -164,32 +166,31 @@ def _path(
     start: Floats | None,
     times: Floats | None,
     scene: CollisionScene | None,
-    own: dict[str, Any],
-) -> tuple[PathPlan, list[Finding]]:
-    """Targets that only their rounding takes out of reach widen the default tolerance, which is entered in `own`."""
-    options = {key: own[key] for key in ("linear", "blend", "stop", "clearance", "match", "axis", "seed")}
-    attempt = partial(plan_path, robot, read.poses, start=start, times=times, scene=scene, **options)
-    findings, wider = [], 0.0 if own["tolerance"] else read.rounding / NEAR_ENOUGH
-    own["tolerance"] = own["tolerance"] or TOLERANCE
-    path = attempt(tolerance=own["tolerance"])
+    options: PlanSettings,
+) -> tuple[PathPlan, float, list[Finding]]:
+    """Targets that only their rounding takes out of reach widen the default tolerance. Also gives the one used."""
+    shared = {key: getattr(options, key) for key in ("linear", "blend", "stop", "clearance", "match", "axis", "seed")}
+    attempt = partial(plan_path, robot, read.poses, start=start, times=times, scene=scene, **shared)
+    findings, wider = [], 0.0 if options.tolerance else read.rounding / NEAR_ENOUGH
+    path = attempt(tolerance=(tolerance := options.tolerance or TOLERANCE))
     is_missed = path.failure and path.failure.code in _OUT_OF_REACH and wider > TOLERANCE
     if is_missed and (again := attempt(tolerance=wider)).success:
-        path, own["tolerance"] = again, wider
+        path, tolerance = again, wider
         message = f"The targets can be met only to within {wider:.2g} m, as they are rounded. That is the tolerance."
         findings.append(info("targets_rounded", message, wider, "m"))
     if start is not None and (moved := np.abs(start - np.clip(start, robot.model.lower, robot.model.upper)).max()):
         message = f"The start is {moved:.2g} beyond a joint limit, which is rounding or noise. It is put on the limit."
         findings.append(info("start_at_limit", message, float(moved)))
-    return path, findings
+    return path, tolerance, findings
 
 
-def _path_findings(result: Plan, own: dict[str, Any], times: Floats | None) -> list[Finding]:
+def _path_findings(result: Plan, options: PlanSettings, times: Floats | None) -> list[Finding]:
     findings, path = [], result.path
     assert path.path
     if not np.ptp(path.path.waypoints, axis=0).any():
         message = "All the targets are one pose, so the arm only holds it. For a motion, give more, or another --start."
         findings.append(warn("no_motion", message))
-    elif own["start"] is None:
+    elif options.start is None:
         message = (
             "No start is given, so the motion begins at the first target, on the branch that suits the whole path."
         )
@@ -199,12 +200,12 @@ def _path_findings(result: Plan, own: dict[str, Any], times: Floats | None) -> l
         message = f"The straight move would collide, or nearly, so the arm goes round, on its way to target {reached}."
         findings.append(info("detours", message, len(path.detours)))
     stops = len(path.path.stops) - 2
-    if own["linear"] and stops > (_MANY_STOPS if times is None else 0) and not (own["blend"] or own["stop"]):
+    if options.linear and stops > (_MANY_STOPS if times is None else 0) and not (options.blend or options.stop):
         message = (
             f"The tool stops at {stops} corners. With a blend, or a wider tolerance, it would pass them in motion."
         )
         findings.append(info("many_stops", message, stops))
-    if times is not None and times[0] and (own["start"] is None or path.s[0] == 0):
+    if times is not None and times[0] and (options.start is None or path.s[0] == 0):
         findings.append(info("time_shifted", f"The first target's time, {times[0]:g} s, is time 0 of the trajectory."))
     return findings
 
@@ -222,11 +223,11 @@ def _fastest(robot: Robot, path: JointPath, limits: MotionLimits, has_jerk_limit
     return fastest_trajectory(robot, path, limits)
 
 
-def _timed(result: Plan, limits: MotionLimits, own: dict[str, Any]) -> Plan:
+def _timed(result: Plan, limits: MotionLimits, options: PlanSettings) -> Plan:
     robot, path = result.robot, result.path
     assert path.path
     if path.times is None:
-        timing = _fastest(robot, path.path, limits, own["max_jerk"] is not None)
+        timing = _fastest(robot, path.path, limits, options.max_jerk is not None)
     else:
         timing = timed_trajectory(robot, path.path, path.times, limits)
     if overload := timing.overload:
@@ -240,7 +241,7 @@ def _timed(result: Plan, limits: MotionLimits, own: dict[str, Any]) -> Plan:
         position = forward_kinematics(robot.model, overload.q, robot.frame)[:3, 3]
         return replace(result, failure=PathFailure("cannot_hold", path.place(overload.s), cause, position, overload.q))
     trajectory, findings = timing.trajectory, timing.findings
-    if trajectory and not timing.success and own["times"] == "stretch":
+    if trajectory and not timing.success and options.times == "stretch":
         message = f"The given times are too short for the limits, and are stretched by {timing.slow_down:.4g}."
         trajectory, findings = (
             trajectory.slowed(timing.slow_down),
@@ -249,18 +250,18 @@ def _timed(result: Plan, limits: MotionLimits, own: dict[str, Any]) -> Plan:
     return _with(result, *findings, trajectory=trajectory, slow_down=timing.slow_down)
 
 
-def _checked(result: Plan, limits: MotionLimits, own: dict[str, Any]) -> Plan:
-    assert result.trajectory
-    box = {"lower": [-math.inf] * 3, "upper": [math.inf] * 3} | (own["workspace"] or {})
+def _checked(result: Plan, limits: MotionLimits, options: PlanSettings) -> Plan:
+    assert result.trajectory and options.tolerance
+    box = options.workspace or Workspace()
     checks = check_trajectory(
         result.trajectory,
         limits,
         scene=result.scene,
-        workspace=[box["lower"], box["upper"]],
-        reference=result.path.tool_poses if own["linear"] else None,
-        position_tolerance=own["tolerance"],
-        orientation_tolerance=RADIANS_A_METRE * own["tolerance"],
-        **{key: own[key] for key in ("clearance", "max_condition", "match", "axis")},
+        workspace=[box.lower, box.upper],
+        reference=result.path.tool_poses if options.linear else None,
+        position_tolerance=options.tolerance,
+        orientation_tolerance=RADIANS_A_METRE * options.tolerance,
+        **{key: getattr(options, key) for key in ("clearance", "max_condition", "match", "axis")},
     )
     result, findings = replace(result, checks=checks), []
     for check in checks.values():
@@ -269,18 +270,18 @@ def _checked(result: Plan, limits: MotionLimits, own: dict[str, Any]) -> Plan:
             findings.append(Finding(f"{check.name}_limit", Severity.FAIL, message, check.value, check.unit or None))
         elif check.status is CheckStatus.NOT_CHECKED and check.name == "torque":
             findings.append(warn("torque_not_checked", check.message))
-        elif check.name == "clearance" and not own["clearance"] and check.value < _LITTLE_ROOM:
+        elif check.name == "clearance" and not options.clearance and check.value < _LITTLE_ROOM:
             message = (
                 f"There is only {1000 * check.value:.2g} mm between {check.joint} at {check.time:.3f} s, "
                 f"{result._place_at(check.time)}. The setting clearance asks for more."
             )
             findings.append(warn("little_room", message, check.value, "m"))
-        elif check.name == "singularity" and own["max_condition"] is None and check.value > _NEAR_SINGULAR:
+        elif check.name == "singularity" and options.max_condition is None and check.value > _NEAR_SINGULAR:
             message = (
                 f"The arm is at or near a singularity at {check.time:.3f} s, {result._place_at(check.time)}: the "
                 f"Jacobian's condition number reaches {check.value:.3g}. "
             )
-            if own["linear"]:
+            if options.linear:
                 findings.append(
                     warn("near_singularity", message + "A controller that follows lines by itself may stop there.")
                 )

@@ -1,7 +1,6 @@
 """The limits that a plan keeps: all that are stated, and cautious ones where none is."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from ...model.model import Model
 from ..formats.joint_limits import read_joint_limits
 from ..setup.robot import Robot
 from ..timing.limits import MotionLimits
+from .plan_settings import PlanSettings
 
 # Each for a joint that turns, and for one that slides.
 _SLOW = 1.0, 0.25  # rad/s, m/s: the speed of teaching by hand
@@ -26,20 +26,20 @@ _HOW = "State the real ones in MoveIt's joint_limits.yaml (--joint-limits)"
 
 
 def settle_limits(
-    robot: Robot, description: Path, moving: list[int], settings: dict[str, Any]
-) -> tuple[Robot, MotionLimits, list[Finding]]:
+    robot: Robot, description: Path, moving: list[int], settings: PlanSettings
+) -> tuple[Robot, MotionLimits, PlanSettings, list[Finding]]:
     """`moving` are the joints that move the tool. A file of limits that is found is entered in the settings."""
     model, names, findings = robot.model, robot.model.velocity_names, []
-    stated = values_by_name(model, settings["max_jerk"], "jerk", names)
+    stated = values_by_name(model.structure, settings.max_jerk, "jerk", names)
     jerk = np.array([stated.get(name, np.inf) for name in names])
-    if settings["joint_limits"] is None and (found := _find(description, settings["srdf"], model)):
-        settings["joint_limits"] = str(found.absolute())
+    if settings.joint_limits is None and (found := _find(description, settings.srdf, model)):
+        settings = settings.changed(joint_limits=found)
         findings.append(info("joint_limits_found", f"Joint limits are also taken from {found}."))
-    if settings["joint_limits"]:
-        with blaming(path := Path(settings["joint_limits"])):
+    if isinstance(settings.joint_limits, str):
+        with blaming(path := Path(settings.joint_limits)):
             model, jerk = _within(model, jerk, read_joint_limits(path), findings)
 
-    slides = np.array([c.kind is Kind.TRANSLATIONAL for c in model._layout.positions], int)
+    slides = np.array([c.kind is Kind.TRANSLATIONAL for c in model.structure.layout.positions], int)
     is_used = np.isin(np.arange(model.nv), moving)
     no_velocity, no_acceleration, no_jerk = (
         np.isinf(x) & is_used for x in (model.velocity_limit, model.acceleration_limit, jerk)
@@ -69,7 +69,7 @@ def settle_limits(
         )
         findings.append(info("jerk_assumed", message))
     robot = robot._with(model=model.with_limits(velocity=velocity, acceleration=acceleration))
-    return robot, MotionLimits(jerk, settings["max_tool_speed"], settings["max_bus_power"]), findings
+    return robot, MotionLimits(jerk, settings.max_tool_speed, settings.max_bus_power), settings, findings
 
 
 def _named(model: Model, flags: np.ndarray) -> str:

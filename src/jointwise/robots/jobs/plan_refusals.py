@@ -1,19 +1,18 @@
 """What `plan` refuses because it could not vouch for the result, unless the check is waived by name."""
 
-from typing import Any
-
 import numpy as np
 
 from ...base.errors import ModelError, listing
 from ...base.findings import Finding, warn
 from ..formats.tables import Targets
 from ..setup.robot import Robot
+from .plan_settings import PlanSettings
 from .robot_setup import RobotSetup
 
 
-def require_checks(setup: RobotSetup, moving: list[int], read: Targets, settings: dict[str, Any]) -> list[Finding]:
+def require_checks(setup: RobotSetup, moving: list[int], read: Targets, settings: PlanSettings) -> list[Finding]:
     """`moving` are the joints that move the tool. Returns a warning for what is waived and has none of its own."""
-    robot, waived = setup.robot, settings["waive"]
+    robot, waived = setup.robot, settings.waive
     if setup.doubts and "model" not in waived:
         raise ModelError(
             f"compare found that this model is not to be used: {' '.join(setup.doubts).rstrip('.')}",
@@ -43,10 +42,12 @@ def _torque_lack(robot: Robot, moving: list[int]) -> str:
     """Why the torques of these joints cannot be checked; nothing if they can."""
     model, drives = robot.model, robot.drives
     names = {model.velocity_names[at] for at in moving}
-    massless = [j.child for j in model._joints if j.child in model._massless and names & set(j.velocity_names)]
-    if weightless := model._unweighed or massless:
+    massless = [
+        j.child for j in model.structure.joints if j.child in model.structure.massless and names & set(j.velocity_names)
+    ]
+    if weightless := model.structure.unweighed or massless:
         return f"the model gives no inertia for {listing(weightless)}"
-    if unknown := model._description.passive.lacking:
+    if unknown := model.structure.description.passive.lacking:
         return f"its torques leave out {listing(unknown)}"
     is_limited = np.isfinite(model.effort_limit) | np.isfinite(drives.current_limit * drives.torque_constant)
     unlimited = [model.velocity_names[at] for at in moving if not is_limited[at]]

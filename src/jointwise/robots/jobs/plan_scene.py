@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,7 @@ from ...kinematics.poses import forward_kinematics
 from ...numerics.transforms import invert, translation, z_along
 from ..planning.bystanders import drivers_by_body
 from ..setup.robot import Robot
+from .plan_settings import PlanSettings
 from .robot_setup import pose_of
 
 _WAIVE = "--waive collisions plans without this check."
@@ -37,44 +37,44 @@ def find_srdf(description: Path) -> Path | None:
 
 
 def build_plan_scene(
-    robot: Robot, description: Path, moving: list[int], settings: dict[str, Any]
-) -> tuple[CollisionScene | None, list[Finding]]:
+    robot: Robot, description: Path, moving: list[int], settings: PlanSettings
+) -> tuple[CollisionScene | None, PlanSettings, list[Finding]]:
     """Only a robot that states no shapes, and meets no obstacle, is planned for without the check.
 
     `moving` are the joints that move the tool. An SRDF that is found beside the robot is entered in the settings.
     """
-    if settings["collisions"] is False or "collisions" in settings["waive"]:
-        return None, [warn("collisions_not_checked", "Collisions are not checked, since the settings say so.")]
-    findings, srdf = [], settings["srdf"] or find_srdf(description)
+    if settings.collisions is False or "collisions" in settings.waive:
+        return (
+            None,
+            settings,
+            [warn("collisions_not_checked", "Collisions are not checked, since the settings say so.")],
+        )
+    findings, srdf = [], settings.srdf or find_srdf(description)
     try:
-        scene = load_collision_scene(robot.model, srdf, skip_links=settings["skip_links"])
+        scene = load_collision_scene(robot.model, srdf, skip_links=settings.skip_links)
     except NoShapesError as error:
-        if not any(settings[key] for key in ("collisions", "obstacles", "srdf", "clearance", "may_touch")):
-            return None, [warn("collisions_not_checked", f"Collisions are not checked: {error.cause}.")]
+        if not any(getattr(settings, key) for key in ("collisions", "obstacles", "srdf", "clearance", "may_touch")):
+            return None, settings, [warn("collisions_not_checked", f"Collisions are not checked: {error.cause}.")]
         error.remedy = f"Give the robot's links collision shapes. {_WAIVE}"
         raise
     except InputError as error:
         error.remedy = f"{error.remedy} {_WAIVE}".strip()
         raise
-    if srdf and not settings["srdf"]:
-        settings["srdf"] = str(Path(srdf).absolute())
+    if srdf and not settings.srdf:
+        settings = settings.changed(srdf=srdf)
         findings.append(info("srdf_found", f"The links that may touch are taken from {Path(srdf).name}."))
-    scene, pieces = _with_obstacles(scene, settings["obstacles"])
+    scene, pieces = _with_obstacles(scene, [entry.given() for entry in settings.obstacles])
     has_obstacles = any(not axis_of(robot.model, part.body) and not part.is_robot for part in scene._contents.parts)
     if has_obstacles:
-        _require_shapes(scene, robot, settings["skip_links"])
+        _require_shapes(scene, robot, settings.skip_links)
     scene = _with_tool_line(scene, robot, settings, has_obstacles, findings)
-    for first, second in settings["may_touch"]:
+    for first, second in settings.may_touch:
         ones, others = (frozenset(pieces.get(name) or [scene._known(name)]) for name in (first, second))
         scene = scene._with_rule(Rule(ones, others))
     scene = _without_idle_pairs(scene, moving)
     if not scene.pairs:
         findings.append(warn("collisions_not_checked", "Collisions are not checked: no two shapes could meet."))
-    in_settings = (
-        replace(own, message=own.message.replace("use `with_ignored`", "list them in the setting may_touch"))
-        for own in scene.findings
-    )
-    return scene, [*findings, *in_settings]
+    return scene, settings, [*findings, *scene.findings]
 
 
 def _with_obstacles(
@@ -119,7 +119,7 @@ def _require_shapes(scene: CollisionScene, robot: Robot, skipped: list[str]) -> 
         axis_of(model, body) for body in (*skipped, *(part.body for part in scene._contents.parts)) if body != "world"
     }
     carriers = {body for body, _ in drivers_by_body(model)[scene._locate(robot.frame)[0]]}
-    joints = [joint for joint in model._joints if joint.child in carriers]
+    joints = [joint for joint in model.structure.joints if joint.child in carriers]
     places = [(forward_kinematics(model, model.default_q, joint.child) @ joint.in_child)[:3, 3] for joint in joints]
     spans = (np.linalg.norm(b - a) for a, b in pairwise(places))
     if bare := [
@@ -130,17 +130,17 @@ def _require_shapes(scene: CollisionScene, robot: Robot, skipped: list[str]) -> 
         raise ModelError(
             f"there is no collision shape on {listing(bare)}, so the obstacles cannot be checked there",
             f"Give each a shape, or name it in the setting skip_links. {_WAIVE}",
-            path=model._path,
+            path=model.structure.path,
         )
 
 
 def _with_tool_line(
-    scene: CollisionScene, robot: Robot, settings: dict[str, Any], has_obstacles: bool, findings: list[Finding]
+    scene: CollisionScene, robot: Robot, settings: PlanSettings, has_obstacles: bool, findings: list[Finding]
 ) -> CollisionScene:
     """A tool frame that lies outside all shapes is still at the end of something: at least of a line from the arm."""
     model, (body, _) = robot.model, scene._locate(robot.frame)
     axis, fingers = axis_of(model, body), scene._links_beyond(body)
-    if not axis or any(name != "world" and axis_of(model, name) == axis for name in settings["skip_links"]):
+    if not axis or any(name != "world" and axis_of(model, name) == axis for name in settings.skip_links):
         return scene
     X_WT = forward_kinematics(model, model.default_q, robot.frame)
     near = [part for part in scene._contents.parts if axis_of(model, part.body) == axis or part.body in fingers]
@@ -152,10 +152,10 @@ def _with_tool_line(
         if nearest[1] < (_BETWEEN_FINGERS if is_gripper else _COVERED):
             return scene
     else:
-        joint = next(joint for joint in model._joints if axis_of(model, joint.child) == axis)
+        joint = next(joint for joint in model.structure.joints if axis_of(model, joint.child) == axis)
         root = (forward_kinematics(model, model.default_q, joint.child) @ joint.in_child)[:3, 3]
     back = invert(X_WT)[:3] @ [*root, 1]
-    length, spare = float(np.linalg.norm(back)), settings["clearance"] + _TIP
+    length, spare = float(np.linalg.norm(back)), settings.clearance + _TIP
     if length < spare + _COVERED:
         return scene
     pose = z_along(tuple(back / length)) @ translation([0, 0, (length + spare) / 2])

@@ -1,136 +1,168 @@
-"""The settings of `plan`, beside those of the robot. docs/plan.md describes each."""
+"""The settings of `plan`, beside those of the robot."""
 
-import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 
-from ...base.errors import InputError
-from ...io.text.files import PathLike
-from ...io.text.setting_checks import Check, array, choice, flag, number, path, refuse, table, text, whole
+from pydantic import AfterValidator, BeforeValidator, PlainValidator, model_validator
+
+from ...io.text.settings import (
+    Config,
+    Each,
+    File,
+    Name,
+    NonNegative,
+    Number,
+    OneOrMore,
+    Positive,
+    Refusal,
+    Switch,
+    Table,
+    TableOr,
+    checked_path,
+    choice,
+    number,
+    refuse,
+    setting,
+    whole,
+)
 from ..planning.planner import MATCHES
 from ..timing.feedback import CONTROLLERS, check_feedback
-from .robot_settings import each_joint, gather, numbers, placed, sparse_record
+from .robot_settings import Lower, Placement, RobotSettings, Upper, Vector, gather, numbers
 
-SHAPE_KEYS = ("box", "sphere", "cylinder", "capsule", "half_space", "mesh")
-WAIVERS = ("collisions", "torque", "model", "columns")
-_POSITIVE = number(0, above=True)
+_SHAPES = ("box", "sphere", "cylinder", "capsule", "half_space", "mesh")
 _FARTHEST = 50.0  # m: an obstacle beyond this was given in millimetres.
+_FEEDBACK = check_feedback.__kwdefaults__ or {}
 
 
-def _length(most: float, least: float = 0.0) -> Check:
-    def check(name: str, value: Any) -> float:
-        if (length := number(least)(name, value)) > most:
-            raise refuse(name, value, f"metres, up to {most:g}: this looks like millimetres")
-        return float(length)
+def _metres(most: float) -> AfterValidator:
+    def check(length: float) -> float:
+        if length > most:
+            raise refuse(f"{length:g}", f"metres, up to {most:g}: this looks like millimetres")
+        return length
 
-    return check
-
-
-def _joint_limit(name: str, value: Any) -> Any:
-    limit = each_joint(math.inf)(name, value)
-    each = limit.values() if isinstance(limit, dict) else limit if isinstance(limit, list) else [limit]
-    if any(own <= 0 for own in each):
-        raise refuse(name, value, "numbers above 0")
-    return limit
+    return AfterValidator(check)
 
 
-def _start(name: str, value: Any) -> list[float] | dict[str, float]:
-    return table(number())(name, value) if isinstance(value, Mapping) else array(number())(name, value)
+def _pair(value: Any) -> Any:
+    if not isinstance(value, list) or len(value) != 2:
+        raise refuse(value, 'two names, as in may_touch = [["gripper", "table"]]')
+    return value
 
 
-def _obstacle(name: str, value: Any) -> dict[str, Any]:
-    round_shape = sparse_record({"radius": _POSITIVE, "length": _POSITIVE}, {})
-    shapes = {"box": numbers(3), "sphere": _POSITIVE, "cylinder": round_shape, "capsule": round_shape}
-    entry: dict[str, Any] = placed(shapes | {"half_space": flag, "mesh": path, "name": text, "frame": text})(
-        name, value
+_Rate = Each[Annotated[Upper, number(0, above=True)]]
+_FileOrFalse = Annotated[
+    str | bool, PlainValidator(lambda value, info: value is not False and checked_path(value, info))
+]
+
+
+class Round(Table):
+    radius: Positive = setting(..., "In m.")
+    length: Positive = setting(..., "In m, along z.")
+
+
+class Obstacle(Placement):
+    name: Name | None = setting(None, "For findings and `may_touch`.", unset="`obstacle N`")
+    frame: Name | None = setting(None, "What holds it, as a gripper holds a part.", unset="the world")
+    box: Vector | None = setting(None, "Its edge lengths, in m.")
+    sphere: Positive | None = setting(None, "Its radius, in m.")
+    cylinder: Round | None = setting(None, "A table.")
+    capsule: Round | None = setting(None, "A table.")
+    half_space: Switch | None = setting(None, "All below z = 0.")
+    mesh: File | None = setting(None, "A mesh file, in m.")
+
+    @model_validator(mode="after")
+    def _one_shape_in_metres(self) -> Self:
+        if sum(bool(getattr(self, key)) for key in _SHAPES) != 1:
+            raise Refusal("needs exactly one shape", f"Give one of: {', '.join(_SHAPES)}.")
+        sizes = [*(self.position or ()), *(self.box or ()), self.sphere or 0]
+        sizes += [size for shape in (self.cylinder, self.capsule) if shape for size in (shape.radius, shape.length)]
+        if (largest := max(map(abs, sizes))) > _FARTHEST:
+            raise Refusal(f"has a length of {largest:g} m", "Give metres, not millimetres.")
+        return self
+
+
+class Workspace(Table):
+    lower: Annotated[list[Lower], numbers(3)] = setting([float("-inf")] * 3, "x, y and z, in m.")
+    upper: Annotated[list[Upper], numbers(3)] = setting([float("inf")] * 3, "x, y and z, in m.")
+
+
+class Feedback(Table):
+    controller: Annotated[str, choice(*CONTROLLERS)] = setting(_FEEDBACK["controller"], "`computed_torque` or `pd`.")
+    bandwidth: Positive = setting(_FEEDBACK["bandwidth"], "Of the servo loop, in Hz.")
+    rate: Positive = setting(_FEEDBACK["rate"], "Of the controller, in Hz.")
+    payload_error: Number | None = setting(
+        None, "The mass that the controller does not know of, in kg.", unset="by the payload"
     )
-    if sum(bool(entry.get(key)) for key in SHAPE_KEYS) != 1:
-        raise InputError(f"the setting {name} needs exactly one shape", f"Give one of: {', '.join(SHAPE_KEYS)}.")
-    sizes = [*entry.get("position", ()), *entry.get("box", ()), entry.get("sphere", 0)]
-    sizes += [*entry.get("cylinder", {}).values(), *entry.get("capsule", {}).values()]
-    if (largest := max(map(abs, sizes))) > _FARTHEST:
-        raise InputError(f"the setting {name} has a length of {largest:g} m", "Give metres, not millimetres.")
-    return entry
+    friction_error: Number = setting(_FEEDBACK["friction_error"], "The relative error of the controller's friction.")
+    tolerance: Positive = setting(_FEEDBACK["tolerance"], "Of the tool's tracking, in m.")
+    longest: Positive = setting(_FEEDBACK["longest"], "The most that is simulated, in s.")
 
 
-def _file_or_false(name: str, value: Any) -> Any:
-    return value if value is False else path(name, value)
+class PlanSettings(RobotSettings):
+    start: TableOr[dict[str, Number], list[Number]] | None = setting(
+        None,
+        "The present joint values, as 0 -1.2 0.5. A list, or by name. With times, it is at time 0.",
+        flag=(str, "NUMBERS"),
+    )
+    linear: Switch = setting(False, "Keep the tool on straight lines.", flag=bool)
+    blend: Annotated[NonNegative, _metres(1)] = setting(
+        0.0, "Round the lines' corners from this far away, in m.", flag=(float, "M")
+    )
+    stop: Switch = setting(False, "Come to rest at every target.")
+    match: Annotated[str, choice(*MATCHES)] | None = setting(
+        None,
+        "`position_axis` frees the turn about the tool's axis, and `position` the whole orientation.",
+        unset="`pose`",
+    )
+    axis: Annotated[str, choice("x", "y", "z")] = setting("z", "The tool's axis, for `position_axis`.")
+    tolerance: Annotated[Number, number(1e-6), _metres(0.05)] | None = setting(
+        None,
+        "Of the tool from its lines, in m. That of its orientation is ten times the number, in rad.",
+        unset="0.0001",
+    )
+    times: Annotated[str, choice("keep", "stretch", "ignore")] = setting(
+        "keep", "For a `time` column: `stretch` slows the motion if it must, and `ignore` finds the fastest."
+    )
+    max_acceleration: _Rate | None = setting(
+        None, "Of each joint, in rad/s² or m/s². Beside `limits.acceleration`, the lower holds.", flag=(float, "A")
+    )
+    max_jerk: _Rate | None = setting(None, "Each, in rad/s³ or m/s³.")
+    max_tool_speed: Positive | None = setting(None, "In m/s.")
+    max_bus_power: Positive | None = setting(None, "In W.")
+    max_condition: Annotated[Number, number(1)] | None = setting(
+        None, "Of the Jacobian. It is checked, not steered round."
+    )
+    workspace: Workspace | None = setting(None, "A box for the tool. It is checked, not steered round.")
+    joint_limits: _FileOrFalse | None = setting(
+        None, "MoveIt's joint_limits.yaml. `false` uses none.", flag=(Path, "FILE"), unset="one beside the robot"
+    )
+    waive: OneOrMore[Annotated[str, choice("collisions", "torque", "model", "columns")]] = setting(
+        [],
+        "Plan although this cannot be checked: `collisions`, `torque`, `model` or `columns`.",
+        flag=(list[str], "CHECK"),
+    )
+    collisions: Switch | None = setting(None, "`false` waives the check, and `true` refuses a robot without shapes.")
+    clearance: Annotated[NonNegative, _metres(1)] = setting(
+        0.0, "Between any two shapes, in m. Set it for a real cell."
+    )
+    srdf: File | None = setting(None, "Pairs of links that may touch.", unset="one beside the robot, or in `../srdf`")
+    may_touch: list[Annotated[list[Name], BeforeValidator(_pair)]] = setting(
+        [], "Pairs of shapes or links that are not checked."
+    )
+    skip_links: list[Name] = setting([], "Links whose shapes are left out.")
+    obstacles: list[Obstacle] = setting([], "Each has one shape, and a pose.")
+    feedback: TableOr[Feedback, Switch] = setting(True, "Simulate the tracking of the trajectory: `false`, or a table.")
+    seed: Annotated[int, whole(0, 2**32)] = setting(0, "Of the searches.")
+    rate: Positive = setting(1000.0, "Of trajectory.csv, in Hz.")
 
 
-def _waivers(name: str, value: Any) -> list[str]:
-    return array(choice(*WAIVERS))(name, [value] if isinstance(value, str) else value)
-
-
-def _pair(name: str, value: Any) -> list[str]:
-    if not isinstance(value, list | tuple) or len(value) != 2:
-        raise refuse(name, value, 'two names, as in may_touch = [["gripper", "table"]]')
-    return array(text)(name, value)
-
-
-def _corner(infinity: float) -> Check:
-    def check(name: str, value: Any) -> list[float]:
-        if not isinstance(corner := each_joint(infinity)(name, value), list) or len(corner) != 3:
-            raise refuse(name, value, "x, y and z")
-        return corner
-
-    return check
-
-
-def _feedback(name: str, value: Any) -> bool | dict[str, Any]:
-    options = dict.fromkeys(("bandwidth", "rate", "tolerance", "longest"), _POSITIVE)
-    options |= {"controller": choice(*CONTROLLERS), "payload_error": number(), "friction_error": number()}
-    return sparse_record({}, options)(name, value) if isinstance(value, Mapping) else flag(name, value)
-
-
-# Each with its default; None is not given.
-_SETTINGS: dict[str, tuple[Check, Any]] = {
-    "start": (_start, None),
-    "linear": (flag, False),
-    "blend": (_length(1.0), 0.0),
-    "stop": (flag, False),
-    "match": (choice(*MATCHES), None),
-    "axis": (choice("x", "y", "z"), "z"),
-    "tolerance": (_length(0.05, 1e-6), None),
-    "seed": (whole(0, 2**32), 0),
-    "times": (choice("keep", "stretch", "ignore"), "keep"),
-    "max_acceleration": (_joint_limit, None),
-    "max_jerk": (_joint_limit, None),
-    "max_tool_speed": (_POSITIVE, None),
-    "max_bus_power": (_POSITIVE, None),
-    "max_condition": (number(1), None),
-    "workspace": (sparse_record({}, {"lower": _corner(-math.inf), "upper": _corner(math.inf)}), None),
-    "collisions": (flag, None),
-    "clearance": (_length(1.0), 0.0),
-    "srdf": (path, None),
-    "joint_limits": (_file_or_false, None),
-    "waive": (_waivers, []),
-    "skip_links": (array(text), []),
-    "may_touch": (array(_pair), []),
-    "obstacles": (array(_obstacle), []),
-    "feedback": (_feedback, True),
-    "rate": (_POSITIVE, 1000.0),
-}
-
-
-def gather_plan_settings(
-    config: PathLike | Mapping[str, Any] | None, overrides: Mapping[str, Any]
-) -> tuple[dict[str, Any], dict[str, Any], Path | None]:
-    """The robot's settings, all of the plan's, and the file that was read. Paths are made absolute."""
+def gather_plan_settings(config: Config, overrides: Mapping[str, Any]) -> tuple[PlanSettings, Path | None]:
+    """With the obstacles' names and the feedback's defaults filled in; and the file that was read."""
     if isinstance(config, str | os.PathLike) and Path(config).suffix.lower() in (".yaml", ".yml"):
         config, overrides = None, {**overrides, "joint_limits": overrides.get("joint_limits") or config}
-    robot, given, file = gather(config, overrides, {name: check for name, (check, _) in _SETTINGS.items()})
-    own = {name: given.get(name, default) for name, (_, default) in _SETTINGS.items()}
-
-    def located(key: str, name: str) -> str:
-        return str((Path(name) if overrides.get(key) is not None or not file else file.parent / name).absolute())
-
-    own |= {key: located(key, own[key]) for key in ("srdf", "joint_limits") if own[key]}
-    own["obstacles"] = [
-        {"name": f"obstacle {n}"} | entry | {key: located("obstacles", entry[key]) for key in entry.keys() & {"mesh"}}
-        for n, entry in enumerate(own["obstacles"], 1)
-    ]
-    if own["feedback"] is not False:
-        own["feedback"] = (check_feedback.__kwdefaults__ or {}) | ({} if own["feedback"] is True else own["feedback"])
-    return robot, own, file
+    settings, file = gather(PlanSettings, config, overrides)
+    feedback = settings.feedback and (Feedback() if settings.feedback is True else settings.feedback).recorded()
+    obstacles = [{"name": f"obstacle {n}"} | entry.given() for n, entry in enumerate(settings.obstacles, 1)]
+    return settings.changed(feedback=feedback, obstacles=obstacles), file

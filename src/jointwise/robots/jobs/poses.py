@@ -119,7 +119,7 @@ def refuse_millimetres(chain: Chain, poses: Floats, table: Columns | None) -> No
     seen = forward_kinematics(chain.model, chain.probes, chain.model.frame_names[chain.tasks[0].frame])[:, :3, 3]
     reach = np.linalg.norm(seen, axis=-1).max() + chain.length
     distances = np.linalg.norm(poses[:, :3, 3], axis=-1)
-    if np.median(distances) > 30 * reach and distances.max() < 1000 * reach and not chain.model._angles.root:
+    if np.median(distances) > 30 * reach and distances.max() < 1000 * reach and not chain.model.structure.angles.root:
         raise InputError(
             f"the targets are about {np.median(distances):.0f} m away, far beyond the arm: they seem to be in "
             "millimetres",
@@ -145,7 +145,9 @@ def _targets(source: Path | Sequence[float]) -> tuple[Floats, bool, Columns | No
 
 
 def _scales(model: Model, degrees: bool) -> Floats:
-    return np.array([math.pi / 180 if degrees and c.kind is Kind.ROTATIONAL else 1.0 for c in model._layout.positions])
+    return np.array(
+        [math.pi / 180 if degrees and c.kind is Kind.ROTATIONAL else 1.0 for c in model.structure.layout.positions]
+    )
 
 
 def _typed_q(chain: Chain, values: Sequence[float], degrees: bool, option: str) -> Floats:

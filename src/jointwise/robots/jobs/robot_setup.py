@@ -25,7 +25,7 @@ from ..planning.bystanders import without_bystanders
 from ..setup.corrections import with_bodies, with_joint_offsets
 from ..setup.drives import Drives
 from ..setup.robot import Payload, Robot, tip_frame
-from .robot_settings import ROBOT_CHECKS, checked, gather
+from .robot_settings import RobotSettings, gather
 
 TOOL_NAME = "tcp"
 _FARTHEST = 5.0  # m: a tool or a mass centre farther than this from its frame was given in millimetres.
@@ -42,15 +42,15 @@ class RobotSetup:
 
 
 def load_robot(path: PathLike, config: PathLike | Mapping[str, Any] | None = None, **settings: Any) -> Robot:
-    """Read a robot with its drives, mounting, tool and payload. docs/drives.md lists the settings.
+    """Read a robot with its drives, mounting, tool and payload.
 
     Args:
         path: A URDF, xacro or MJCF file, or a robot file (.toml) such as `compare` writes.
         config: A TOML file or a mapping of settings, which go on top of a robot file's.
         settings: Single settings, which go on top of the config's.
     """
-    given, _, file = gather(config, settings, {})
-    robot = set_up_robot(path, given, file).robot
+    given, file = gather(RobotSettings, config, settings)
+    robot = set_up_robot(path, given.of_robot(), file).robot
     announce(robot.findings)
     return robot
 
@@ -62,7 +62,7 @@ def set_up_robot(
     max_acceleration: Limits = None,
     arm_alone: bool = False,
 ) -> RobotSetup:
-    """`given` are checked settings, as from `gather`; `config` is the file that errors in them name.
+    """`given` are checked settings, as from `RobotSettings.of_robot`; `config` is the file that errors in them name.
 
     `max_acceleration` holds beside the settings' own limits, and is not entered in them. With `arm_alone`, free bodies
     and loops outside the tool's chain are fixed.
@@ -70,7 +70,7 @@ def set_up_robot(
     file = as_path(path)
     with blaming(file):
         opened = read_robot_file(file) if is_robot_file(file) else RobotFile(file, None, [], {})
-        description, stored = opened.description, checked(opened.settings, ROBOT_CHECKS, file.parent)
+        description, stored = opened.description, RobotSettings.checked(opened.settings, file.parent).of_robot()
     opening = {"arguments": stored.get("arguments", {}) | given.get("arguments", {})}
     model = read_model(description, **opening, packages=given.get("packages", stored.get("packages")))
     findings = []
@@ -81,12 +81,12 @@ def set_up_robot(
         message = f"{description.name} has changed since {file.name} was written, whose values may no longer fit it."
         findings.append(warn("description_changed", message))
     with blaming(config or file):
-        if arm_alone and (model.nq != model.nv or model._description.closures):
+        if arm_alone and (model.nq != model.nv or model.structure.description.closures):
             model, remarks = without_bystanders(model, _carrier(model, stored | dict(given)))
             findings += remarks
         settings = _merged(model, stored, given)
         robot = _build(model, _capped(model, settings, max_acceleration), findings)
-    inputs = tuple(dict.fromkeys((file, *model._description.paths)))
+    inputs = tuple(dict.fromkeys((file, *model.structure.description.paths)))
     return RobotSetup(robot, description, settings | {"frame": robot.frame}, inputs, tuple(opened.doubts))
 
 
@@ -106,7 +106,7 @@ def _merged(model: Model, stored: Mapping[str, Any], given: Mapping[str, Any]) -
     for key in {"limits", "drives"} & stored.keys() & given.keys():
         old, new = (
             {
-                kind: v if kind == "coupling" else values_by_name(model, v, kind, model.velocity_names)
+                kind: v if kind == "coupling" else values_by_name(model.structure, v, kind, model.velocity_names)
                 for kind, v in s.items()
             }
             for s in (stored[key], given[key])
@@ -122,8 +122,8 @@ def _capped(model: Model, settings: Mapping[str, Any], max_acceleration: Limits)
     if max_acceleration is None:
         return settings
     limits = settings.get("limits", {})
-    stated = values_by_name(model, limits.get("acceleration"), "acceleration", model.velocity_names)
-    caps = values_by_name(model, max_acceleration, "max_acceleration", model.velocity_names)
+    stated = values_by_name(model.structure, limits.get("acceleration"), "acceleration", model.velocity_names)
+    caps = values_by_name(model.structure, max_acceleration, "max_acceleration", model.velocity_names)
     lowest = stated | {name: min(cap, stated.get(name, cap)) for name, cap in caps.items()}
     return {**settings, "limits": limits | {"acceleration": lowest}}
 
@@ -183,7 +183,7 @@ def _require_metres(point: list[float] | tuple[float, ...], name: str) -> None:
 
 
 def _require_small_offsets(model: Model, offsets: Limits) -> None:
-    given = values_by_name(model, offsets, "joint_offsets", model.velocity_names)
+    given = values_by_name(model.structure, offsets, "joint_offsets", model.velocity_names)
     if large := [name for name, value in given.items() if abs(value) > LARGEST_TURN]:
         cause = f"the setting joint_offsets is {given[large[0]]:g} for {large[0]}"
         raise InputError(cause, "Give radians and metres, not degrees or millimetres.")
@@ -191,7 +191,7 @@ def _require_small_offsets(model: Model, offsets: Limits) -> None:
 
 def _require_radians(model: Model, limits: Mapping[str, Any]) -> None:
     for side in {"lower", "upper"} & limits.keys():
-        given = values_by_name(model, limits[side], side, model.coordinate_names)
-        turning = {c.name for c in model._layout.positions if c.kind == "rotational"}
+        given = values_by_name(model.structure, limits[side], side, model.coordinate_names)
+        turning = {c.name for c in model.structure.layout.positions if c.kind == "rotational"}
         if wide := [name for name, value in given.items() if name in turning and 8 * math.pi < abs(value) <= 1080]:
             raise InputError(f"the {side} limit of {listing(wide)} is over four turns", "Give radians, not degrees.")

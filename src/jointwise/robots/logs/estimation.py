@@ -53,7 +53,7 @@ def can_carry(robot: Robot) -> bool:
 def payload_columns(robot: Robot, samples: Samples) -> Floats:
     """(n, nv, 10): the torque of each inertial parameter of a payload, about its frame and in that frame's axes."""
     model = robot.model
-    frame = model._compiled.frames[model._frame(_holder(robot))]
+    frame = model.structure.compiled.frames[model.structure.frame(_holder(robot))]
     if not can_carry(robot):
         raise InputError(f"no joint moves the frame {frame.name!r}", "Name the tool's frame in the setting frame.")
     first = 10 * model.body_names.index(frame.body)
@@ -65,7 +65,7 @@ def _payload_parameters(robot: Robot) -> Floats:
     if not robot.payload:
         return np.zeros(10)
     model = robot.model
-    frame = model._compiled.frames[model._frame(_holder(robot))]
+    frame = model.structure.compiled.frames[model.structure.frame(_holder(robot))]
     added = (robot.loaded.inertial_parameters - model.inertial_parameters)[model.body_names.index(frame.body)]
     return parameters_of(invert(frame.pose) @ pseudo_inertia(added) @ invert(frame.pose).T)
 
@@ -73,10 +73,10 @@ def _payload_parameters(robot: Robot) -> Floats:
 def _links(model: Model) -> list[int]:
     """The moving bodies that have a mass, and those that a joint moves and that carry no other with one."""
     leader: dict[str, str] = {}
-    for joint in model._joints:
+    for joint in model.structure.joints:
         if joint.velocity_names or joint.parent in leader:
             leader[joint.child] = joint.child if joint.velocity_names else leader[joint.parent]
-    heavy = {body.name for body in model._description.bodies if body.name in leader and body.mass}
+    heavy = {body.name for body in model.structure.description.bodies if body.name in leader and body.mass}
     chosen = heavy | (set(leader.values()) - {leader[name] for name in heavy})
     return [index for index, name in enumerate(model.body_names) if name in chosen]
 

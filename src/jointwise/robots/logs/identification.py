@@ -62,7 +62,7 @@ def identify(
         require_log(robot.model, own)
     if what is not None:
         require_choice(what, CHOICES, "choice of what to identify")
-    elif robot.model._massless:
+    elif robot.model.structure.massless:
         what = "all"
     cutoff = common_cutoff(log, validate) if cutoff is None else cutoff
     samples, by_current = take_samples(robot, log, log._motion(cutoff), delay), is_by_current(log)

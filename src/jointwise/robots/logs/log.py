@@ -67,10 +67,10 @@ class RobotLog:
 
 
 def require_plain_joints(model: Model) -> None:
-    if model.nq != model.nv or not model.nv or model._description.closures:
+    if model.nq != model.nv or not model.nv or model.structure.description.closures:
         raise UnsupportedError(
             "a log can be compared only with a fixed robot that has joints, and no ball joint or closed loop",
-            path=model._path,
+            path=model.structure.path,
         )
 
 

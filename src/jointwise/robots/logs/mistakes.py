@@ -73,7 +73,7 @@ class _Reading:
         return replace(self, samples=replace(own, q=factors * own.q + shifts, v=factors * own.v, a=factors * own.a))
 
     def under(self, gravity: Floats) -> "_Reading":
-        model = Model(replace(self.robot.model._description, gravity=tuple(gravity.tolist())))
+        model = Model(replace(self.robot.model.structure.description, gravity=tuple(gravity.tolist())))
         return replace(self, robot=self.robot._with(model=model))
 
 
@@ -94,7 +94,7 @@ def check_log(robot: Robot | Model, log: RobotLog, *, cutoff: float | None = Non
     if (torques := logged_torques(robot, log)) is not None:
         motion = log._motion(cutoff)
         samples = take_samples(robot, log, motion)
-        if not robot.model._dynamics_is_plain or not moves(samples):
+        if not robot.model.structure.dynamics_is_plain or not moves(samples):
             message = "Checking the torques' signs, units, order and delay takes the links' masses, and motion."
             findings.append(info("slips_not_checked", message))
         elif found := _find_mistakes(robot, samples):
@@ -172,7 +172,7 @@ def _other_columns(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
 
 def _other_angles(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
     """Units that the reader lets pass, since the motion is small; and a controller whose zeros are not the model's."""
-    turns = np.array([own.kind is Kind.ROTATIONAL for own in reading.robot.model._layout.positions])
+    turns = np.array([own.kind is Kind.ROTATIONAL for own in reading.robot.model.structure.layout.positions])
     for unit, factor, remedy in (("degrees", np.pi / 180, "Pass --degrees."), ("turns", 2 * np.pi, "Give radians.")):
         message = f"The joint angles seem to be in {unit}. {remedy}"
         yield reading.moved(np.where(turns, factor, 1)), warn("wrong_unit", message)

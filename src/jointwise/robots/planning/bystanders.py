@@ -12,13 +12,13 @@ from ...numerics.quaternions import make_pose
 
 def drivers_by_body(model: Model) -> dict[str, frozenset[tuple[str, str]]]:
     """For each body, the joints between it and the world, as pairs of a joint and an independent velocity."""
-    couplings = model._description.couplings
+    couplings = model.structure.description.couplings
 
     def leaders(name: str) -> set[str]:
         return set().union(*map(leaders, variables(couplings[name]))) if name in couplings else {name}
 
     above: dict[str, frozenset[tuple[str, str]]] = {WORLD: frozenset()}
-    for joint in model._joints:
+    for joint in model.structure.joints:
         own = {(joint.child, leader) for name in joint.velocity_names for leader in leaders(name)}
         above[joint.child] = above[joint.parent] | own
     return above
@@ -26,8 +26,8 @@ def drivers_by_body(model: Model) -> dict[str, frozenset[tuple[str, str]]]:
 
 def without_bystanders(model: Model, frame: str) -> tuple[Model, list[Finding]]:
     """Fix the free and ball joints that do not carry the frame, and drop the loops that its chain does not bend."""
-    description, above = model._description, drivers_by_body(model)
-    chain = {name for _, name in above[model._compiled.frames[model._frame(frame)].body]}
+    description, above = model.structure.description, drivers_by_body(model)
+    chain = {name for _, name in above[model.structure.compiled.frames[model.structure.frame(frame)].body]}
     loose = [
         joint for joint in description.joints if joint.quaternion_speeds and chain.isdisjoint(joint.velocity_names)
     ]

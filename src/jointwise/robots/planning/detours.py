@@ -53,11 +53,11 @@ def find_detour(
 
 
 def require_plain(model: Model) -> Model:
-    if model.nq != model.nv or model._description.closures:
+    if model.nq != model.nv or model.structure.description.closures:
         raise InputError(
             "paths are planned for robots without free joints, ball joints or closed loops",
             "Fix the base, or plan for the arm alone.",
-            path=model._path,
+            path=model.structure.path,
         )
     return model
 

@@ -61,7 +61,7 @@ class Task:
         speeds = self.model.velocity_limit
         known = np.isfinite(speeds) & (speeds > 0)
         self.slowness = 1 / np.where(known, speeds, np.median(speeds[known]) if known.any() else 1.0)
-        self._weighs = robot.loaded._dynamics_is_plain and bool(np.isfinite(self.model.effort_limit).any())
+        self._weighs = robot.loaded.structure.dynamics_is_plain and bool(np.isfinite(self.model.effort_limit).any())
         problem = pose_problem(chain)
         self._bounded = IKSolver(restarts=0, max_iterations=30)._build(problem)
         self._tight, self._loose = (
@@ -90,7 +90,7 @@ class Task:
     def misses(self, q: Floats, poses: Floats) -> Floats:
         """How far the tool is from the poses, in tolerances."""
         task = self.chain.tasks[0]
-        reached = self.model._tree.pose(q, task.frame)
+        reached = self.model.structure.tree.pose(q, task.frame)
         error = np.linalg.norm(reached[..., :3, 3] - poses[..., :3, 3], axis=-1)
         if self.match == "pose":
             turn = so3_log(reached[..., :3, :3].swapaxes(-1, -2) @ poses[..., :3, :3])
@@ -174,7 +174,7 @@ class Task:
 
     def levers_on(self, frame: str, radius: float) -> Floats:
         """The same for all points within a radius of a frame."""
-        columns = self.model._tree.jacobian(self.chain.probes, self.model._frame(frame), 0)
+        columns = self.model.structure.tree.jacobian(self.chain.probes, self.model.structure.frame(frame), 0)
         linear, angular = (np.linalg.norm(part, axis=-2).max(axis=0) for part in np.split(columns, 2, axis=-2))
         return linear + radius * angular
 

@@ -112,7 +112,7 @@ def _facts(results: Comparison, files: Sequence[str]) -> list[Fact]:
 
 
 def _units(results: Comparison) -> list[str]:
-    return ["N m" if own.kind is Kind.ROTATIONAL else "N" for own in results.robot.model._layout.positions]
+    return ["N m" if own.kind is Kind.ROTATIONAL else "N" for own in results.robot.model.structure.layout.positions]
 
 
 def _layer_section(results: Comparison) -> Section:

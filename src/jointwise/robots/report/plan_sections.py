@@ -98,7 +98,7 @@ class Plotter:
 
 
 def _unit(model: Model, at: int | np.integer, unit: str) -> str:
-    slides = model._layout.positions[at].kind is Kind.TRANSLATIONAL
+    slides = model.structure.layout.positions[at].kind is Kind.TRANSLATIONAL
     return unit.replace("rad", "m").replace("N m", "N") if slides else unit
 
 

@@ -80,13 +80,20 @@ def _placed(poses: Floats, edges: Floats) -> Floats:
 def _bones(model: Model, q: Floats, frame: str) -> Floats:
     """From each moving link's origin to that of the one before, and on to the tool; (frames, n, 2, 3)."""
     origins = {body: forward_kinematics(model, q, body)[:, :3, 3] for body in model.body_names}
-    carriers = {model._compiled.frames[model._frame(frame)].body}
-    for joint in reversed(model._joints):
+    carriers = {model.structure.compiled.frames[model.structure.frame(frame)].body}
+    for joint in reversed(model.structure.joints):
         if joint.velocity_names or joint.child in carriers:
             carriers |= {joint.parent, joint.child}
-    ends = [(origins[j.parent], origins[j.child]) for j in model._joints if j.child in carriers and j.parent in origins]
+    ends = [
+        (origins[j.parent], origins[j.child])
+        for j in model.structure.joints
+        if j.child in carriers and j.parent in origins
+    ]
     ends.append(
-        (origins[model._compiled.frames[model._frame(frame)].body], forward_kinematics(model, q, frame)[:, :3, 3])
+        (
+            origins[model.structure.compiled.frames[model.structure.frame(frame)].body],
+            forward_kinematics(model, q, frame)[:, :3, 3],
+        )
     )
     return np.transpose(ends, (2, 0, 1, 3))
 

@@ -15,7 +15,7 @@ def with_bodies(model: Model, bodies: Mapping[str, Body]) -> Model:
     for name in bodies:
         if name not in model.body_names:
             raise InputError(f"the model has no body {name!r}", suggestion(name, model.body_names))
-    old = model._description
+    old = model.structure.description
     unweighed = {name: file for name, file in old.unweighed.items() if name not in bodies}
     return Model(replace(old, bodies=tuple(bodies.get(body.name, body) for body in old.bodies), unweighed=unweighed))
 
@@ -23,7 +23,9 @@ def with_bodies(model: Model, bodies: Mapping[str, Body]) -> Model:
 def with_joint_offsets(model: Model, offsets: Limits) -> Model:
     """A model whose joints stand at q + offset when their encoders read q. Limits stay in the encoders' terms."""
     shifts = {
-        name: by for name, by in values_by_name(model, offsets, "joint_offsets", model.velocity_names).items() if by
+        name: by
+        for name, by in values_by_name(model.structure, offsets, "joint_offsets", model.velocity_names).items()
+        if by
     }
     if fixed := [name for name in shifts if name not in offsettable(model)]:
         raise UnsupportedError(f"{fixed[0]!r} cannot have an offset, since it does not drive one axis alone")
@@ -32,14 +34,14 @@ def with_joint_offsets(model: Model, offsets: Limits) -> Model:
         by = shifts.get(axis.value.name) if isinstance(axis.value, Variable) else None
         return (replace(axis, value=by), axis) if by else (axis,)
 
-    old = model._description
+    old = model.structure.description
     joints = (replace(joint, axes=tuple(a for axis in joint.axes for a in shifted(axis))) for joint in old.joints)
     return Model(replace(old, joints=tuple(joints)))
 
 
 def offsettable(model: Model) -> set[str]:
     """The coordinates that drive one axis directly, and nothing else."""
-    old = model._description
+    old = model.structure.description
     values = [axis.value for joint in old.joints for axis in joint.axes if not isinstance(axis.value, float)]
     uses = Counter(name for value in (*values, *old.couplings.values()) for name in variables(value))
     return {value.name for value in values if isinstance(value, Variable) and uses[value.name] == 1}

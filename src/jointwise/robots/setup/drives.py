@@ -75,8 +75,8 @@ class Drives:
         self.names = names = model.velocity_names
         for key in values.keys() - DEFAULTS.keys():
             raise InputError(f"a drive has no {key!r}", suggestion(key, [*DEFAULTS, "coupling", "rotor_inertia"]))
-        self._stated = {key: values_by_name(model, value, key, names) for key, value in values.items()}
-        rotors = values_by_name(model, rotor_inertia, "rotor_inertia", names)
+        self._stated = {key: values_by_name(model.structure, value, key, names) for key, value in values.items()}
+        rotors = values_by_name(model.structure, rotor_inertia, "rotor_inertia", names)
         for key, stated in (*self._stated.items(), ("rotor_inertia", rotors)):
             _check(key, stated)
         if twice := rotors.keys() & self._stated.get("armature", {}).keys():
@@ -96,7 +96,7 @@ class Drives:
         for name, others in (coupling or {}).items():
             if name not in names:
                 raise InputError(f"the model has no coordinate {name!r}", suggestion(name, names))
-            self._coupling[name] = row = values_by_name(model, others, f"coupling[{name!r}]", names)
+            self._coupling[name] = row = values_by_name(model.structure, others, f"coupling[{name!r}]", names)
             if name in row or not np.isfinite(list(row.values())).all():
                 raise InputError(f"the coupling of {name!r} must give finite ratios to other joints")
             self.transmission[names.index(name), [names.index(other) for other in row]] = list(row.values())

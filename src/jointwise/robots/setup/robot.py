@@ -55,7 +55,7 @@ class Robot:
         if not isinstance(self.drives, Drives) or self.drives.names != model.velocity_names:
             raise InputError("the drives are not those of this model", "Pass jointwise.Drives(model, ...).")
         self.frame = tip_frame(model) if frame is None else frame
-        model._frame(self.frame)
+        model.structure.frame(self.frame)
         if not isinstance(payload, Payload | None):
             raise InputError(f"the payload is a {type(payload).__name__}", "Pass a jointwise.Payload.")
         self.payload = payload and replace(payload, frame=payload.frame or self.frame)
@@ -81,7 +81,7 @@ def tip_frame(model: Model) -> str:
     """The frame at the end of the longest chain of joints. Where that forks, as into fingers, the one before."""
     chains: dict[str, tuple[str, ...]] = {WORLD: ()}
     depth = {WORLD: 0}
-    for joint in model._joints:
+    for joint in model.structure.joints:
         chains[joint.child] = chains[joint.parent] + (joint.name,) * bool(joint.velocity_names)
         depth[joint.child] = depth[joint.parent] + 1
     distinct = set(chains.values())
@@ -94,5 +94,5 @@ def tip_frame(model: Model) -> str:
         known = next((index for index, word in enumerate(_TOOL_NAMES) if word in words), len(_TOOL_NAMES))
         return known, -depth[body] - (name != body)
 
-    frames = model._compiled.frames[: len(model.frame_names)]
+    frames = model.structure.compiled.frames[: len(model.frame_names)]
     return min((f for f in frames if chains[f.body] == chain), key=lambda f: rank(f.name, f.body)).name

@@ -111,27 +111,27 @@ def check_trajectory(
 def has_torques(robot: Robot) -> bool:
     """Whether the model has the inertias for them. One that lacks only a few gives torques, which are not checked."""
     model = robot.model
-    return not model._unweighed and len(model._massless) <= model.nv / 2
+    return not model.structure.unweighed and len(model.structure.massless) <= model.nv / 2
 
 
 def rate_checks(bounds: Bounds, trajectory: Trajectory) -> list[Check]:
     """The checks that depend on how fast the trajectory is."""
     robot, curve, law = bounds.robot, trajectory.path._curve, trajectory._law
     model, drives = robot.model, robot.drives
-    weightless = model._unweighed or model._massless
-    kinds = [kind for kind in POWERS if not (kind in OF_DRIVES and model._unweighed)]
+    weightless = model.structure.unweighed or model.structure.massless
+    kinds = [kind for kind in POWERS if not (kind in OF_DRIVES and model.structure.unweighed)]
     found: dict[str, list[tuple[Floats, Floats]]] = {kind: [] for kind in kinds}
     squares = np.zeros(model.nv)
     for edges in edges_of(bounds, curve, law, PARTS):
         part = Intervals(bounds, curve, law, edges)
         for kind in kinds:
             found[kind].append(part.peaks(kind))
-        if not model._unweighed:
+        if not model.structure.unweighed:
             loads = motor_loads(robot, part.value("torque"), part.v, part.a)
             squares += (
                 np.diff(edges) @ (loads.torque[:-2:2] ** 2 + 4 * loads.torque[1::2] ** 2 + loads.torque[2::2] ** 2) / 6
             )
-    if not model._unweighed:
+    if not model.structure.unweighed:
         found["rms_torque"] = [(np.sqrt(squares / law.duration), np.full(model.nv, np.nan))]
 
     waypoints, checks = trajectory.path.waypoints, []
@@ -141,7 +141,7 @@ def rate_checks(bounds: Bounds, trajectory: Trajectory) -> list[Check]:
         limit = bounds.stated.get(kind, drives.rated_torque)
         of_drives = kind in (*OF_DRIVES, "rms_torque")
         lacks = f"the model gives no inertia for {listing(weightless)}" if of_drives and weightless else ""
-        if of_drives and (unknown := model._description.passive.lacking):
+        if of_drives and (unknown := model.structure.description.passive.lacking):
             lacks = lacks or f"it leaves out {listing(unknown)}"
         if kind not in found or (kind == "current" and np.isnan(drives.torque_constant).all()):
             checks.append(_unchecked(kind, lacks or "no drive has a torque constant"))

@@ -42,7 +42,7 @@ class Demands:
     def holding(self) -> Floats:
         """The torque that holds still."""
         model, still = self.robot.loaded, self._still
-        torque = model._tree.inverse_dynamics_loaded(self.q, still, still, *self.bounds.loads, True)
+        torque = model.structure.tree.inverse_dynamics_loaded(self.q, still, still, *self.bounds.loads, True)
         return torque + self.robot.drives.offset + passive_torque(self.robot.model, self.q)
 
     @cached_property
@@ -52,7 +52,7 @@ class Demands:
 
     def inertial(self, v: Floats, a: Floats) -> Floats:
         model, drives = self.robot.loaded, self.robot.drives
-        torque = model._tree.inverse_dynamics_loaded(self.q, v, a, (), np.empty(0), False)
+        torque = model.structure.tree.inverse_dynamics_loaded(self.q, v, a, (), np.empty(0), False)
         return torque + drives.rotor_torque(a) if drives.armature.any() else torque
 
     def value(self, kind: str, slower: float = 1.0) -> Floats:
@@ -64,7 +64,7 @@ class Demands:
             return torque if kind == "torque" else self.of_motors(kind, torque, self.v / slower, self.a / slower**2)
         if kind == "tool_speed":
             model = self.robot.model
-            linear = model._tree.jacobian(self.q, model._frame(self.robot.frame), 0)[:, :3]
+            linear = model.structure.tree.jacobian(self.q, model.structure.frame(self.robot.frame), 0)[:, :3]
             return np.linalg.norm(linear @ self.v[..., None], axis=1) / slower
         return self.rates[POWERS[kind]] / slower ** POWERS[kind]
 

@@ -121,9 +121,9 @@ def check_feedback(
     """
     robot = as_robot(robot)
     model = robot.loaded
-    model._require_bodies("the feedback check")
-    model._require_constraints("the feedback check")
-    if model._description.closures or model.nq != model.nv:
+    model.structure.require_bodies("the feedback check")
+    model.structure.require_constraints("the feedback check")
+    if model.structure.description.closures or model.nq != model.nv:
         raise UnsupportedError("the feedback check does not simulate closed loops, ball joints or a free base")
     require_choice(controller, CONTROLLERS, "controller")
     for name, value in {"bandwidth": bandwidth, "rate": rate, "tolerance": tolerance, "longest": longest}.items():
@@ -272,13 +272,15 @@ def _masses(robot: Robot, q: Floats) -> Floats:
     model, free = robot.loaded, _free(robot.model)
     rotors = robot.drives.rotor_torque(np.eye(model.nv))
     if not free.any():
-        raise ModelError("the robot has no joint that can move", path=model._path)
-    masses = (model._tree.mass_matrix(q[:: 1 + len(q) // 200]) + rotors)[:, free][:, :, free]
+        raise ModelError("the robot has no joint that can move", path=model.structure.path)
+    masses = (model.structure.tree.mass_matrix(q[:: 1 + len(q) // 200]) + rotors)[:, free][:, :, free]
     values, vectors = np.linalg.eigh(masses)
     for n in np.flatnonzero(values[:, 0] <= 1e-12 * values[:, -1]):
         names = np.array(model.velocity_names)[free][np.abs(vectors[n, :, 0]) > 0.1]
         cause = f"the feedback check needs inertias, and a motion of {listing(names.tolist())} has none"
-        raise ModelError(cause, "Give the links mass and inertia, or the drives an armature.", path=model._path)
+        raise ModelError(
+            cause, "Give the links mass and inertia, or the drives an armature.", path=model.structure.path
+        )
     return masses
 
 
@@ -311,7 +313,8 @@ def _verdict(
     worst = names[np.nanmax(np.abs(closed.error), axis=0).argmax()]
     message = (
         f"{wrong}, {outcome(closed)} under feedback; without feedback {outcome(opened)}. Under feedback the largest "
-        f"joint error is {closed.peak_error:.2g} {'rad' if worst in model._angles.turning else 'm'}, in {worst}."
+        f"joint error is {closed.peak_error:.2g} {'rad' if worst in model.structure.angles.turning else 'm'}, "
+        f"in {worst}."
     )
     shares = closed.saturated.mean(axis=0)
     spans = (f"{names[n]} ({shares[n]:.1%} of the time)" for n in np.argsort(-shares) if shares[n])

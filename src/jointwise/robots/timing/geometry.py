@@ -65,7 +65,7 @@ def extreme_positions(path: JointPath) -> tuple[Floats, Floats]:
 
 
 def tool_poses(robot: Robot, q: Floats) -> Floats:
-    return robot.model._tree.pose(q, robot.model._frame(robot.frame))
+    return robot.model.structure.tree.pose(q, robot.model.structure.frame(robot.frame))
 
 
 def condition(chain: Chain, motion: Motion) -> Floats:
@@ -78,7 +78,10 @@ def path_error(chain: Chain, reference: Callable[[Floats], ArrayLike], turning: 
     task = chain.tasks[0]
 
     def measure(motion: Motion) -> Floats:
-        wanted, actual = as_floats(reference(motion.s), "the reference"), chain.model._tree.pose(motion.q, task.frame)
+        wanted, actual = (
+            as_floats(reference(motion.s), "the reference"),
+            chain.model.structure.tree.pose(motion.q, task.frame),
+        )
         if wanted.shape != actual.shape:
             raise InputError(f"the reference has shape {wanted.shape}", "Return one 4x4 pose for each s.")
         given, error = np.isfinite(wanted).all(axis=(1, 2)), np.full(len(actual), -1.0)

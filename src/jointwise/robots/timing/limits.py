@@ -48,7 +48,7 @@ class Bounds:
         if model.nq != model.nv:
             raise UnsupportedError("a path cannot move a free or ball joint", "Load the robot with a fixed base.")
         limits = limits or MotionLimits()
-        jerks = values_by_name(model, limits.jerk, "jerk", model.velocity_names)
+        jerks = values_by_name(model.structure, limits.jerk, "jerk", model.velocity_names)
         given = {"jerk": [jerks.get(name, math.inf) for name in model.velocity_names]}
         for kind, value in (("tool_speed", limits.tool_speed), ("bus_power", limits.bus_power)):
             given[kind] = as_each(math.inf if value is None else value, kind, 1)
@@ -65,7 +65,7 @@ class Bounds:
         self.active = {
             kind: limit
             for kind, limit in self.stated.items()
-            if limit.min() < np.inf and not (model._unweighed and kind in OF_DRIVES)
+            if limit.min() < np.inf and not (model.structure.unweighed and kind in OF_DRIVES)
         }
         self.driven = any(kind in self.active for kind in OF_DRIVES)
         self.motors = "current" in self.active or "bus_power" in self.active
@@ -80,7 +80,7 @@ class Bounds:
         """Of a limit, or of a joint's "position"."""
         if fixed := {"tool_speed": "m/s", "current": "A", "bus_power": "W", "rms_torque": "N m"}.get(kind):
             return fixed
-        turns = self.robot.model._layout.positions[column].kind is not Kind.TRANSLATIONAL
+        turns = self.robot.model.structure.layout.positions[column].kind is not Kind.TRANSLATIONAL
         if kind == "torque":
             return "N m" if turns else "N"
         return ("rad" if turns else "m") + {"velocity": "/s", "acceleration": "/s^2", "jerk": "/s^3"}.get(kind, "")

@@ -134,7 +134,7 @@ def _unbounded_accelerations(bounds: Bounds, path: JointPath) -> Flags:
     """The joints that move, and whose acceleration nothing limits."""
     model = bounds.robot.model
     free = np.isinf(bounds.stated["acceleration"]) & np.isinf(bounds.stated["jerk"])
-    if not (model._massless or model._unweighed):
+    if not (model.structure.massless or model.structure.unweighed):
         is_bounded = np.isfinite(bounds.stated["torque"]) | np.isfinite(bounds.stated["current"])
         free &= ~(is_bounded & (bounds.robot.drives.armature > 0))  # A light link alone bounds nothing.
     return free & (path.waypoints != path.waypoints[0]).any(axis=0) if free.any() else free

@@ -5,8 +5,9 @@ import numpy as np
 from mujoco import mjtDisableBit, mjtEq
 
 from ....base.findings import Finding, warn
-from ....model.description import Closure, Frame
+from ....model.description import Closure
 from ....model.expressions import Expression, Polynomial, Variable, variables
+from ....model.frames import Frame
 from ....numerics.transforms import translation
 from .joints import pose_of, reference_of
 from .names import Names, label

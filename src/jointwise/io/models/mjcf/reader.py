@@ -7,7 +7,8 @@ import numpy as np
 
 from ....base.errors import InputError, listing
 from ....base.findings import Finding, info, warn
-from ....model.description import WORLD, Body, Description, Frame, Joint, Passive, Unsupported
+from ....model.description import WORLD, Body, Description, Joint, Passive, Unsupported
+from ....model.frames import Frame
 from ....numerics.transforms import ORIGIN
 from ...text.xml import MAX_MAGNITUDE, Element
 from .compiling import compile_mjcf

@@ -41,7 +41,7 @@ def read_mjcf_shapes(robot: Model, source: Source, finder: MeshFinder, skipped: 
     findings = finder.conclude()
     links = [bodies[model.geom_bodyid[n]] for n in geoms]
     names = _names(links, [model.geom(n).name for n in geoms], bodies)
-    X_WF = robot._description.frames[0].pose  # The file's world, which `with_base` moves.
+    X_WF = robot.structure.description.frames[0].pose  # The file's world, which `with_base` moves.
     hulls: dict[int, ConvexHull] = {}
     parts = []
     for n, name, link in zip(geoms, names, links, strict=True):

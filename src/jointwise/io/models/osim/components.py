@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 
 from ....base.arrays import Floats
 from ....base.errors import suggestion
-from ....model.description import WORLD, Frame
+from ....model.description import WORLD
+from ....model.frames import Frame
 from ....numerics.transforms import ORIGIN, X, Y, Z, rotation, translation
 from ...text.xml import Element
 from .document import members

@@ -6,16 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from ....base.errors import UnsupportedError
-from ....model.description import WORLD, Frame
+from ....model.description import WORLD
 from ....model.expressions import Expression, Polynomial, Product, polynomial, scaled
 from ....model.forces.laws import LENGTH, ActuatorLaw, Couple, Law, Push, SpringLaw
 from ....model.forces.paths import ForcePath
+from ....model.frames import Frame
 from ....numerics.piecewise import cubic_pieces, smooth_step
 from ....numerics.transforms import ORIGIN, Vector, X, Z, unit
 from ...text.xml import Element
 from .components import NotImplementedHere
 from .force_paths import PathReader
-from .forces import ACTUATORS, MUSCLES
+from .force_types import ACTUATORS, MUSCLES
 from .functions import find_function, read_function
 from .muscles import positive, read_muscle
 from .parts import Parts

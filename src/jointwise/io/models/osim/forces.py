@@ -14,28 +14,13 @@ from ....numerics.piecewise import smooth_step
 from ...text.xml import Element
 from .components import Components, is_muscle
 from .document import coordinate_name, is_enabled
+from .force_types import ACTUATORS, MUSCLES, SPRINGS
 
 if TYPE_CHECKING:
     from ....model.forces.laws import Law
     from .force_laws import LawReader
 
 _FORCE_TAGS = ("Actuator", "Force", "Spring", "Ligament")  # How the tags of forces end, but for muscles.
-THELEN, MILLARD, DE_GROOTE = "Thelen2003Muscle", "Millard2012EquilibriumMuscle", "DeGrooteFregly2016Muscle"
-MUSCLES = {  # Each type, and the one whose curves it is given.
-    **{f"{THELEN}{end}": THELEN for end in ("", "_Deprecated")},
-    **dict.fromkeys((MILLARD, "Millard2012AccelerationMuscle", "RigidTendonMuscle"), MILLARD),
-    **{f"{name}Muscle{end}": MILLARD for name in ("Schutte1993", "Delp1990") for end in ("", "_Deprecated")},
-    DE_GROOTE: DE_GROOTE,
-}
-ACTUATORS = (
-    "CoordinateActuator",
-    "ActivationCoordinateActuator",
-    "PointActuator",
-    "TorqueActuator",
-    "PathActuator",
-    "PointToPointActuator",
-)
-SPRINGS = ("PathSpring", "PointToPointSpring", "Ligament", "Blankevoort1991Ligament")
 
 
 class _Later:

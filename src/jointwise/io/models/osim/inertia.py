@@ -10,7 +10,8 @@ from .scaling import write_mass
 def with_masses_of(draft: Draft, adjusted: Model) -> Draft:
     """`adjusted` has the draft's bodies. Each inertia follows its mass; all else stays as the file has it."""
     old, new = (
-        {body.name: body for body in model._description.bodies} for model in (draft.skeleton().model(), adjusted)
+        {body.name: body for body in model.structure.description.bodies}
+        for model in (draft.skeleton().model(), adjusted)
     )
     draft = draft.copy()
     for element in Parts(draft.root).path:

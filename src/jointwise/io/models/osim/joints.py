@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from ....base.errors import suggestion
-from ....model.description import WORLD, Axis, Coordinate, Frame, Joint, Kind
+from ....model.description import WORLD, Axis, Coordinate, Joint, Kind
 from ....model.expressions import TIME, Expression, Polynomial, Product, Sine, Variable, as_expression, cosine, scaled
+from ....model.frames import Frame
 from ....numerics.piecewise import fitted_pieces
 from ....numerics.transforms import ORIGIN, Vector, X, Y, Z, unit
 from ...text.xml import Element

@@ -8,7 +8,7 @@ from ....base.errors import JointwiseError
 from ....model.forces import muscle_curves as shapes
 from ....model.forces.laws import Curves, MuscleLaw
 from ...text.xml import Element
-from .forces import DE_GROOTE, MILLARD, MUSCLES, THELEN
+from .force_types import DE_GROOTE, MILLARD, MUSCLES, THELEN
 
 # The time constants of activation and deactivation, the fibres' damping, and the least activation.
 _DEFAULTS = {THELEN: (0.015, 0.05, 0.0, 0.01), MILLARD: (0.01, 0.04, 0.1, 0.01), DE_GROOTE: (0.015, 0.06, 0.0, 0.0)}

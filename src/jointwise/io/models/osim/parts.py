@@ -3,7 +3,7 @@
 import posixpath
 
 from ....base.arrays import Floats
-from ....model.description import Frame
+from ....model.frames import Frame
 from ....numerics.transforms import ORIGIN
 from ...text.xml import Element
 from .components import Components, xyz_pose

@@ -10,8 +10,9 @@ import numpy as np
 from ....base.errors import listing
 from ....base.findings import Finding, info, warn
 from ....base.limits import limit_model
-from ....model.description import WORLD, Body, Closure, Description, Frame, Joint, Marker, Unsupported
+from ....model.description import WORLD, Body, Closure, Description, Joint, Marker, Unsupported
 from ....model.expressions import Expression, Variable, as_expression, scaled
+from ....model.frames import Frame
 from ....numerics.transforms import ORIGIN, apply, translation
 from ...text.xml import Element
 from .components import Components, NotImplementedHere, is_ground

@@ -65,7 +65,7 @@ def scale_draft(
             message = f"No rule scales the lengths in {listing(unscaled, 40)}. They are kept as they were; check them."
             findings.append(warn("element_not_scaled", message))
 
-    bodies = {body.name: body for body in before._description.bodies}
+    bodies = {body.name: body for body in before.structure.description.bodies}
     growth = {name: 1.0 if preserve_mass_distribution else float(by_body[name].prod()) for name in bodies}
     total = sum(body.mass * growth[name] for name, body in bodies.items())
     if mass is not None and not total:
@@ -96,7 +96,7 @@ def _scale_rest_lengths(draft: Draft, before: Model, scaled: Draft, stretch: Str
         parts = Parts(version.root)
         owners = [e for e in parts.path if (e.find(*_REST_LENGTHS) or is_muscle(e)) and _has_path(e)]
         paths = [
-            replace(path, points=(), wraps=()) if model._blocked.keys() & path.bodies else path
+            replace(path, points=(), wraps=()) if model.structure.blocked.keys() & path.bodies else path
             for path in map(PathReader(parts).read, owners)
         ]
         lengths.append(path_lengths(model, paths, model.default_q))
