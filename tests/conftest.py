@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import jointwise as jw
+from jointwise.base.findings import registry
 from jointwise.demo.gait import write_gait_trial
 
 settings.register_profile(
@@ -72,3 +73,20 @@ def gait(tmp_path_factory):
     """The demo's synthetic trial: its files, its model, and the walk that knows the truth."""
     files, walk = write_gait_trial(tmp_path_factory.mktemp("gait"))
     return SimpleNamespace(files=files, model=jw.load_model(files.model), walk=walk)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def registered_findings():
+    """Every finding that the product makes in any test has a code of the registry, and that code's unit."""
+    plain, unknown = jw.Finding.__init__, set()
+
+    def checked(self, *fields, **named):
+        plain(self, *fields, **named)
+        kind = registry().get(self.code)
+        if not kind or (self.unit and kind.unit and self.unit != kind.unit):
+            unknown.add((self.code, self.unit))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jw.Finding, "__init__", checked)
+        yield
+    assert not unknown

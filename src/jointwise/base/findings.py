@@ -1,9 +1,13 @@
 """What a result says about itself: every guess, repair and doubt."""
 
+import tomllib
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,15 +23,53 @@ class Severity(StrEnum):
     FAIL = "fail"  # The job cannot be done.
 
 
+class Kind(NamedTuple):
+    """What finding_codes.toml says of a code."""
+
+    topic: str
+    heading: str
+    unit: str | None = None
+    remedy: str = ""
+
+
+@cache
+def registry() -> dict[str, Kind]:
+    topics = tomllib.loads(Path(__file__).with_name("finding_codes.toml").read_text(encoding="utf-8"))
+    return {code: Kind(topic, **entry) for topic, codes in topics.items() for code, entry in codes.items()}
+
+
 @dataclass(frozen=True)
 class Finding:
-    """One remark on a file, a model or a result."""
+    """One remark on a file, a model or a result. `str` gives the message and the remedy.
 
-    code: str  # Stable, in snake_case: for programs.
+    Attributes:
+        code: Stable, in snake_case: for programs. The manual lists them all.
+        severity: How grave it is.
+        message: What was found, in whole sentences: for people.
+        value: The size of what was found, in `unit`.
+        unit: Such as "m" or "frames".
+        cause: The code of another finding, from which this one may merely follow.
+    """
+
+    code: str
     severity: Severity
-    message: str  # Whole sentences: for people.
-    value: float | None = None  # The size of what was found, in `unit`.
+    message: str
+    value: float | None = None
     unit: str | None = None
+    cause: str | None = None
+
+    @property
+    def heading(self) -> str:
+        """A few words, the same for all findings of the code."""
+        return kind.heading if (kind := registry().get(self.code)) else self.code
+
+    @property
+    def remedy(self) -> str:
+        """What to do. It is empty for a note, and where that depends on the case, so that the message says it."""
+        return kind.remedy if self.severity != Severity.INFO and (kind := registry().get(self.code)) else ""
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.remedy}".rstrip()
 
 
 class JointwiseWarning(UserWarning):
@@ -46,7 +88,17 @@ def announce(findings: Iterable[Finding]) -> None:
     """Issue findings graver than `info` as warnings, on behalf of the public function that calls this."""
     for finding in findings:
         if finding.severity is not Severity.INFO:
-            warnings.warn(finding.message, JointwiseWarning, stacklevel=3)
+            warnings.warn(str(finding), JointwiseWarning, stacklevel=3)
+
+
+def by_cause(findings: Iterable[Finding]) -> list[tuple[Finding, list[Finding]]]:
+    """Each finding that follows from no other, with those that follow from it."""
+    groups = [(finding, list[Finding]()) for finding in findings]
+    effects = {finding.code: following for finding, following in groups if not finding.cause}
+    for finding, _ in groups:
+        if finding.cause in effects:
+            effects[finding.cause].append(finding)
+    return [group for group in groups if group[0].cause not in effects]
 
 
 def runs(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:

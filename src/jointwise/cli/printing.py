@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.text import Text
 
-from ..base.findings import Finding, Severity
+from ..base.findings import Finding, Severity, by_cause
 
 if TYPE_CHECKING:
     from ..report.summary import Summary
@@ -30,9 +30,16 @@ def steps() -> Iterator[Callable[[str], None]]:
 
 
 def print_findings(findings: Iterable[Finding]) -> None:
-    for finding in findings:
-        label = "note" if finding.severity == "info" else finding.severity
-        console().print(Text.assemble((f"{label}: ", _STYLES[finding.severity]), finding.message))
+    for cause, effects in by_cause(findings):
+        for finding in cause, *effects:
+            label = (
+                "  and so, perhaps"
+                if finding is not cause
+                else "note"
+                if finding.severity == "info"
+                else finding.severity
+            )
+            console().print(Text.assemble((f"{label}: ", _STYLES[finding.severity]), str(finding)))
 
 
 def print_error(message: str) -> None:

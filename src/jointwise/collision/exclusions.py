@@ -84,7 +84,7 @@ def guess_exclusions(model: Model, parts: Sequence[Part], pairs: Indices, skip_a
     if mostly.any():
         message = (
             "These shapes overlap in too many poses to be true to the robot, and are not checked: "
-            f"{named(mostly, shares=True)}. If they can really collide, give them closer shapes."
+            f"{named(mostly, shares=True)}."
         )
         findings.append(warn("frequent_contact_ignored", message))
     if (doubtful := ~ignored & (at_rest | (share > _OFTEN))).any():

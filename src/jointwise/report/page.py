@@ -1,12 +1,13 @@
 """The frame of any report: one HTML file that needs no network. All text in it is escaped."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from ..base.findings import by_cause
 from .charts import Chart, LineChart
 from .summary import Summary, cut_folders, input_paths, with_paths, without_folders
 from .templates import read_asset, render
@@ -59,10 +60,9 @@ def write_page(
     subtitle: str,
     facts: Sequence[Fact],
     sections: Sequence[Section],
-    headings: Mapping[str, str],
     subjects: Collection[str] = (),
 ) -> None:
-    """The verdict and findings, then the sections, then settings and inputs. `headings` name findings, by code.
+    """The verdict and findings, then the sections, then settings and inputs.
 
     A page gets passed on, so it names no folder, and none of the labels in `subjects`.
     """
@@ -78,7 +78,7 @@ def write_page(
         subtitle=subtitle,
         facts=facts,
         sections=[*filter(None, sections)],
-        headings=headings,
+        findings=by_cause(summary.findings),
         summary=summary,
         points=min(max(_PAGE_POINTS // max(curves, 1), 20), _CURVE_POINTS),
         most_rows=MOST_ROWS,

@@ -61,6 +61,8 @@ def write_summary(path: Path, summary: Summary, folder: Path) -> None:
         return text
 
     content = asdict(without_folders(summary))
+    for entry, finding in zip(content["findings"], summary.findings, strict=True):
+        entry["remedy"] = finding.remedy
     content["inputs"] = [entry | {"path": relative(entry["path"])} for entry in summary.inputs]
     content["settings"] = with_paths(
         summary.settings, lambda text: relative(text) if Path(text).is_absolute() else text

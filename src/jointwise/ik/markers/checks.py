@@ -53,10 +53,7 @@ def review_fit(
     if jumps.any():
         names = listing(fit.coordinate_names[angles[n]] for n in np.flatnonzero(jumps.any(axis=0)))
         frames = describe_frames(fit.time, any_along(jumps, 1))
-        yield warn(
-            "angle_jump",
-            f"{names}: a jump of over {math.degrees(JUMP):.0f} degrees in {frames}. Check the markers there.",
-        )
+        yield warn("angle_jump", f"{names}: a jump of over {math.degrees(JUMP):.0f} degrees in {frames}.")
 
 
 def _failures(fit: MarkerFit, gaps: Flags) -> Iterator[Finding]:
@@ -78,12 +75,7 @@ def _marker_errors(fit: MarkerFit) -> Iterator[Finding]:
     rms = float(fit.rms[~np.isnan(fit.rms)].mean())
     if rms > LARGE_RMS:
         message = f"The markers are {rms * 1000:.0f} mm RMS from the model's."
-        yield warn(
-            "large_marker_error",
-            f"{message} Check the scaling, the labels, and that the model has the trial's up axis.",
-            rms,
-            "m",
-        )
+        yield warn("large_marker_error", message, rms, "m")
     spans = np.fmax.reduce(fit.distance) - np.fmin.reduce(fit.distance)
     suspects = np.flatnonzero(spans > OUTLIER)
     if not suspects.size:
@@ -115,12 +107,7 @@ def _orientation_errors(fit: MarkerFit) -> Iterator[Finding]:
                 f"The sensor on {name!r} is up to {math.degrees(worst):.0f} degrees from the model in "
                 f"{describe_frames(fit.time, far)}."
             )
-            yield warn(
-                "orientation_error",
-                f"{message} Check its mount, and that its world axes are the model's.",
-                worst,
-                "rad",
-            )
+            yield warn("orientation_error", message, worst, "rad")
 
 
 def _down_weighted(fit: MarkerFit) -> Iterator[Finding]:

@@ -151,7 +151,7 @@ class MarkerProblem:
                 f"The markers in use cannot tell apart the motions of {listing(names[self._always_open], 40)}, so "
                 "their values are arbitrary."
             )
-            self.findings.append(warn("ambiguous", f"{message} Add a marker, lock a coordinate, or give one a task."))
+            self.findings.append(warn("ambiguous", message))
 
     def gaps(self, positions: Floats, targets: Floats, q: Floats, distance: Floats) -> Flags:
         """(n_frames, nq): the coordinates that each frame's missing evidence leaves open."""

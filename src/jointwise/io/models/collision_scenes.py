@@ -78,7 +78,7 @@ def load_collision_scene(
     scene = build_scene(model, contents)
     axes = np.array([axis_of(model, part.body) for part in contents.parts], int)
     if len(set(axes[axes > 0])) > 2 and not axes[scene._pairs].all(axis=1).any():
-        note = warn("no_self_collision", "No two moving links are checked against each other. See `with_checked`.")
+        note = warn("no_self_collision", "No two moving links are checked against each other.")
         scene = scene._with(findings=(*contents.findings, note))
     announce(scene.findings)
     return scene

@@ -54,7 +54,7 @@ def with_offers(findings: list[Finding], diagnosis: Diagnosis, settings: Setting
     """The diagnosis merged in. Each finding that a flag would mend names that flag."""
     correctable = set(CORRECTABLE) - set(settings.correct) - _unsettled(diagnosis, settings).keys()
     offers = {
-        f: f"Or use --correct {f.code}."
+        f: f"--correct {f.code} corrects it."
         for f in diagnosis.findings
         if f.severity is Severity.WARN and f.code in correctable
     }

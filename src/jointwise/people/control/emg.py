@@ -38,7 +38,7 @@ def muscle_envelopes(
     matched, findings = _match(model.muscle_names, emg.names, channels or {}), list(emg.findings)
     if left := [name for name in emg.names if name not in matched.values()]:
         message = f"These EMG channels match no muscle, and are not used: {listing(left, _ALL)}."
-        findings.append(warn("emg_unmatched", f"{message} Give their muscles in emg_channels.", len(left)))
+        findings.append(warn("emg_unmatched", message, len(left)))
     values, raw = np.full((len(time), len(model.muscle_names)), np.nan), []
     before, after, share = neighbours(emg.time, time)
     for channel in dict.fromkeys(matched.values()):

@@ -220,7 +220,7 @@ def _review(result: MuscleControl, balance: Balance, converged: Flags) -> Iterat
             yield warn(
                 "control_leaves_markers",
                 f"The free motion is {1000 * after:.1f} mm RMS from the markers, and the inverse result "
-                f"{1000 * before:.1f} mm. Reduce the residuals first, check the muscles' strength, or raise tracking.",
+                f"{1000 * before:.1f} mm.",
                 after - before,
                 "m",
             )

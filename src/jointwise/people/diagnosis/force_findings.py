@@ -132,7 +132,7 @@ def fit_findings(model: Model, fit: JointFit) -> Iterator[Finding]:
     elif fit.separable and fit.centre.exceeds(_CENTRE):
         message = (
             f"The model's mass centre of {trunk!r} is off by {_vector(fit.centre)}, in that body's axes: this error "
-            f"turns with the subject, as a plate's would not. {moment} Check that body's markers, or move its centre."
+            f"turns with the subject, as a plate's would not. {moment}"
         )
         yield warn("mass_centre_offset", message, fit.centre.size, "m")
 
@@ -157,8 +157,7 @@ def reversed_axes(model: Model, balances: list[Balance]) -> Finding | None:
         return None
     message = (
         f"Along the model's {' and '.join(axes)}, the measured force is opposite to what the motion needs: their "
-        f"correlation is {agreement.min():.2f}. The legs' moments would be wrong, and are withheld. Check the "
-        "signs of the plates' channels, and how the plates are turned."
+        f"correlation is {agreement.min():.2f}. The legs' moments would be wrong, and are withheld."
     )
     return warn("force_reversed", message, float(agreement.min()))
 

@@ -147,7 +147,6 @@ def _bias_findings(biases: dict[str, Floats]) -> Iterator[Finding]:
         message = (
             "Throughout the trial, these markers lie to one side of their places on the model: "
             f"{listing(f'{name!r} by {size * 1000:.0f} mm' for name, size in sizes.items())}. That shifts the angles "
-            "without adding noise. Check their labels; scale the model with a static trial (--static); or lower "
-            "their weights."
+            "without adding noise."
         )
         yield warn("marker_bias", message, max(sizes.values()), "m")

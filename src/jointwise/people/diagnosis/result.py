@@ -36,11 +36,11 @@ _OF_MARKERS = ("angle_jump", "large_marker_error", "smoothing_sensitive")
 _UNMEASURED = ("off_plates", "partly_on_plate")
 _OF_FORCES = (*_UNMEASURED, "smoothing_sensitive")
 _EFFECTS = {
-    "marker_swap": ("the swapped markers", _OF_MARKERS),
-    "marker_outlier": ("the stray marker", _OF_MARKERS),
-    "force_on_wrong_body": ("the force on the wrong body", _OF_FORCES),
-    "force_off_foot": ("the force that is under no foot", _OF_FORCES),
-    "force_time_offset": ("the forces' clock", _OF_FORCES),
+    "marker_swap": _OF_MARKERS,
+    "marker_outlier": _OF_MARKERS,
+    "force_on_wrong_body": _OF_FORCES,
+    "force_off_foot": _OF_FORCES,
+    "force_time_offset": _OF_FORCES,
 }
 
 
@@ -48,10 +48,10 @@ def _as_effect(finding: Finding, causes: list[Finding]) -> Finding:
     """Smoothing is not to blame for what it makes of a fault, so that warning becomes a note."""
     if finding.code in _UNMEASURED and any(cause.code == "missing_force" for cause in causes):
         return finding
-    for words, effects in (_EFFECTS[cause.code] for cause in causes if cause.code in _EFFECTS):
-        if finding.code in effects:
+    for cause in causes:
+        if finding.code in _EFFECTS.get(cause.code, ()):
             severity = Severity.INFO if finding.code == "smoothing_sensitive" else finding.severity
-            return replace(finding, severity=severity, message=f"{finding.message} This may follow from {words}.")
+            return replace(finding, severity=severity, cause=cause.code)
     return finding
 
 

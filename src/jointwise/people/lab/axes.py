@@ -40,18 +40,9 @@ def choose_up(
             )
         if by_forces and by_forces != found:
             message = f"The subject stands along {found}, but the ground forces point along {by_forces}."
-            findings.append(
-                warn(
-                    "up_axis_conflict",
-                    f"{message} Check that the forces act on the subject, and share the markers' axes.",
-                )
-            )
+            findings.append(warn("up_axis_conflict", message))
         elif not by_forces and by_markers != found and not given:
-            findings.append(
-                warn(
-                    "up_axis_unsure", f"The data does not show which way is up, so {own} is assumed. Set it with --up."
-                )
-            )
+            findings.append(warn("up_axis_unsure", f"The data does not show which way is up, so {own} is assumed."))
         if given and given != found and (by_forces or by_markers == found):
             findings.append(
                 warn("up_axis_doubtful", f"The up axis is set to {given}, but it looks like {found}: {evidence}.")

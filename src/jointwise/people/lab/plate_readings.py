@@ -34,9 +34,7 @@ def remove_baseline(plate: ForcePlate, up: Floats, threshold: float) -> tuple[Fo
             f"Plate {plate.name} never reads under {level:.0f} N. That is too much to take for a baseline, and is "
             "left in."
         )
-        return plate, [
-            warn("plate_baseline", f"{message} Check its zero, and whether something rests on it.", level, "N")
-        ]
+        return plate, [warn("plate_baseline", message, level, "N")]
     if level < -_SAFE_BASELINE:
         message = (
             f"Plate {plate.name} pulls with {-level:.0f} N. It may have been zeroed under load, or have the wrong "

@@ -98,10 +98,7 @@ def assign_plates(
     result.contacts.sort(key=lambda contact: contact.start)
     result.findings.extend(_contact_findings(result.contacts))
     if plates and not result.contacts:
-        message = (
-            f"No plate carries {2.5 * threshold:g} N during the motion. Check the unit and sign of the forces, and "
-            "force_threshold."
-        )
+        message = f"No plate carries {2.5 * threshold:g} N during the motion."
         result.findings.append(warn("no_contact", message))
     return result
 
@@ -234,9 +231,7 @@ def _contact_findings(contacts: list[Contact]) -> list[Finding]:
     findings = [info("contacts", f"Contacts: {named(assigned)}.", len(assigned), "contacts")] if assigned else []
     if lost := [c for c in contacts if not c.body and not c.is_set]:
         message = f"No foot is near the force on {named(lost)}, so it is left out."
-        findings.append(
-            warn("contact_unassigned", f"{message} Check the clocks and axes, or assign it with the setting `plates`.")
-        )
+        findings.append(warn("contact_unassigned", message))
     if far := [c for c in contacts if c.body and c.distance > _ON_FOOT]:
         message = f"The centre of pressure is over {_ON_FOOT * 100:.0f} cm from the foot for {named(far)}."
         findings.append(warn("contact_doubtful", message, max(c.distance for c in far), "m"))

@@ -132,8 +132,7 @@ def wrong_body_findings(
         if body is None:
             message = (
                 f"The force {force.name!r} acts {far:.0f} cm from the sole of {force.body!r} in {len(own)} of its "
-                f"{counts[index]} contacts ({spans}), so that leg has no moments there. Check that forces and markers "
-                "share their origin, axes and clock, and the point that the torques are taken about."
+                f"{counts[index]} contacts ({spans}), so that leg has no moments there."
             )
             yield warn("force_off_foot", message, far / 100, "m")
             continue

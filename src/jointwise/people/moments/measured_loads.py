@@ -92,14 +92,7 @@ def smooth_load(
         findings.append(info("swing_noise_zeroed", f"{message}; it is taken as zero there."))
     if (far := during & (reach > FAR) & (size >= threshold)).any():
         message = f"The force {load.name!r} acts over {FAR:g} m from {load.body!r} in {describe_frames(time, far)}."
-        findings.append(
-            warn(
-                "force_far_from_body",
-                f"{message} Check its body, and that forces and markers share their axes.",
-                float(reach[far].max()),
-                "m",
-            )
-        )
+        findings.append(warn("force_far_from_body", message, float(reach[far].max()), "m"))
     if len(time) > 1 and (step := float(np.median(np.diff(time)))) > 0.05 and np.ptp(force, axis=0).any():
         findings.append(warn("force_rate", f"The force {load.name!r} has a sample only every {step:g} s.", step, "s"))
     time, wrench, _ = mark_holes(time, wrench)

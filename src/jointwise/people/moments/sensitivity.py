@@ -132,8 +132,5 @@ def _review(names: tuple[str, ...], relative: dict[str, Floats]) -> tuple[Findin
         return ()
     worst = np.max(list(over.values()), axis=0)
     joints = listing(names[n] for n in np.argsort(-worst) if worst[n] > _SENSITIVE)
-    message = (
-        f"The moments of {joints} change by up to {worst.max():.0%} of their RMS with {' or '.join(over)}. Report "
-        "the smoothing with them, and compare them only with results that were smoothed alike."
-    )
+    message = f"The moments of {joints} change by up to {worst.max():.0%} of their RMS with {' or '.join(over)}."
     return (warn("smoothing_sensitive", message, float(worst.max())),)

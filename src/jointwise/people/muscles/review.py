@@ -85,13 +85,13 @@ def _review_muscles(muscles: Muscles, solution: Solution, time: Floats) -> Itera
     if (is_full := is_full & (muscles.lower < muscles.upper)).any():
         message = (
             f"Muscles are fully active {where(is_full)}. Reserves come last, so even muscles with a poor arm then pull "
-            "hard, and forces and joint reactions may be far too high. Check the moments and the model's strength."
+            "hard, and forces and joint reactions may be far too high."
         )
         yield warn("muscles_saturated", message, int(any_along(is_full, 1).sum()), "frames")
     if solution.jumps.any():
         message = (
             f"Paths jump {where(solution.jumps)}. Their lengths and arms there are not to be trusted, nor is that "
-            "limb's sharing of the load. Check their wrap surfaces, quadrants and conditional points."
+            "limb's sharing of the load."
         )
         yield warn("muscle_path_jumps", message, int(any_along(solution.jumps, 1).sum()), "frames")
 

@@ -61,10 +61,7 @@ def run_kinematics(setup: KinematicsSetup) -> tuple[dict[Path, tuple[str, Table]
     findings += fit.findings
     if not fit.converged.all():
         findings.append(
-            warn(
-                "rows_kept",
-                "As in OpenSim, the frames that could not be solved are written like the others. Do not use them.",
-            )
+            warn("rows_kept", "As in OpenSim, the frames that could not be solved are written like the others.")
         )
     if any(fit.at_limit[:, model.coordinate_names.index(name)].any() for name in model.structure.angles.headings):
         findings.append(

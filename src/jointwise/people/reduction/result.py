@@ -116,10 +116,7 @@ def review_reduction(original: Model, result: Reduction, bridged: Flags) -> Iter
             )
             yield warn("residuals_remain", message, peak, unit)
     if excesses := list(_excesses(original, result)):
-        message = (
-            f"Residual reduction needed implausible changes: {listing(excesses, 6)}. Check the mass, the scaling, the "
-            "plates' position and the clocks before you use the adjusted results."
-        )
+        message = f"Residual reduction needed implausible changes: {listing(excesses, 6)}."
         yield warn("implausible_adjustment", message)
 
 

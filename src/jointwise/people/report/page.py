@@ -16,51 +16,6 @@ from .motion_sections import cycle_section, time_sections
 from .skeleton import ARROW_LENGTH, walking_scene
 
 _MOST_FRAMES = 2000  # Of the curves in time, which more strides would only blur.
-_HEADINGS = {
-    "at_limit": "A joint reaches the end of its range",
-    "bands": "What the error bands cover",
-    "control_large_reserve": "Optimal control needs large reserves",
-    "control_leaves_markers": "The free motion leaves the markers",
-    "control_not_converged": "Optimal control did not converge",
-    "control_not_solved": "There are no excitations",
-    "emg_unmatched": "Some EMG channels match no muscle",
-    "estimate_gap": "Some frames have no estimate of the forces",
-    "estimate_holds_coordinates": "The estimate assumes some angles",
-    "filter_ends": "The ends of the data",
-    "force_off_foot": "A force acts under no foot",
-    "force_on_wrong_body": "A force is on the wrong body",
-    "force_reversed": "A force points the wrong way",
-    "force_time_offset": "Forces and markers are out of step",
-    "forces_estimated": "The ground forces are estimated, not measured",
-    "forward_diverged": "The simulation does not follow the markers",
-    "forward_inconsistent_data": "The data are too inconsistent to simulate",
-    "forward_initial_state": "The simulation starts badly",
-    "forward_large_reserve": "The simulation needs large reserves",
-    "forward_model_too_weak": "The model is too weak for the motion",
-    "forward_not_checked": "There is no forward check",
-    "forward_solver": "The simulation's steps are too long",
-    "frames_skipped": "Some frames have no muscle forces",
-    "large_reserve": "The muscles of a joint are too weak",
-    "large_residual": "The forces do not fully explain the motion",
-    "marker_bias": "A marker is steadily off",
-    "marker_outlier": "A marker strays",
-    "marker_swap": "Two markers are swapped",
-    "markers_not_in_trial": "Some markers are not used",
-    "mass_centre_offset": "The trunk's mass centre seems misplaced",
-    "mass_mismatch": "The model's mass does not match the forces",
-    "missing_degree_of_freedom": "The model may lack a motion",
-    "missing_force": "A force seems to be missing",
-    "motion_unexplained": "Feet on level ground cannot produce the motion",
-    "muscles_doubtful": "Some muscle forces are doubtful",
-    "no_force_data": "There are no ground forces",
-    "off_plates": "A foot is off the force plates",
-    "plate_position_offset": "A force plate seems misplaced",
-    "plates_unused": "The force plates are not used",
-    "raised_foot": "A foot rests above the floor",
-    "smoothing_sensitive": "Some moments depend on the smoothing",
-    "too_short": "The trial is too short for moments",
-    "weakly_observed": "The markers barely show some angles",
-}
 
 
 class Excerpt(NamedTuple):
@@ -104,7 +59,6 @@ def write_analysis_report(
         subtitle=subtitle,
         facts=_facts(results, facts),
         sections=sections,
-        headings=_HEADINGS,
         subjects=subjects,
     )
 

@@ -51,9 +51,7 @@ def compare_trials(model: Model, sample: Sample) -> Iterator[Finding]:
         message = (
             f"Distances between markers on one body differ by {change:.0%} between the static trial and the motion."
         )
-        yield warn(
-            "static_mismatch", f"{message} Check that both are of one subject, with the same markers on.", change
-        )
+        yield warn("static_mismatch", message, change)
 
 
 def review_shape(model: Model, sample: Sample, fit: ShapeFit) -> Iterator[Finding]:
@@ -61,13 +59,11 @@ def review_shape(model: Model, sample: Sample, fit: ShapeFit) -> Iterator[Findin
     rms = float(np.sqrt(np.nanmean(fit.errors[:, used] ** 2)))
     message = f"The scaled model fits {used.sum()} markers in {len(fit.q)} frames to {rms * 1000:.1f} mm RMS."
     if rms > LARGE_RMS / 2:
-        yield warn(
-            "scaling_error", f"{message} Check the labels, and that the model has the trial's up axis.", rms, "m"
-        )
+        yield warn("scaling_error", message, rms, "m")
     else:
         yield info("scaling_error", message, rms, "m")
     if not fit.converged:
-        yield warn("scaling_not_converged", "The scaling did not settle. Check the markers with the largest errors.")
+        yield warn("scaling_not_converged", "The scaling did not settle.")
     if len(fit.q) == sample.has_static:
         yield info("static_only", "Without motion, joint centres rest on where the markers were put on the subject.")
     if not sample.has_static:
@@ -84,7 +80,7 @@ def review_shape(model: Model, sample: Sample, fit: ShapeFit) -> Iterator[Findin
         yield warn("large_marker_move", message, max(moves.values()), "m")
     size = np.median(list(fit.factors.values()))
     if odd := [n for n, f in fit.factors.items() if np.abs(np.log(f / size)).max() > np.log(UNUSUAL_PROPORTION)]:
-        message = f"The factors of {listing(odd)} differ by over a third from the others. Check their markers."
+        message = f"The factors of {listing(odd)} differ by over a third from the others."
         yield warn("unusual_proportions", message)
     marked = {marker.body for marker in model.structure.description.markers if marker.name in names[used]}
     if bare := [name for name in model.body_names if name not in marked]:

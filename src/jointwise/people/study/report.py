@@ -95,7 +95,7 @@ def write_study_report(
         path,
         read_asset("study.html", "jointwise.people.study"),
         title=study.name,
-        text=lambda finding: cut_folders(finding.message, [study, out]),
+        text=lambda finding: cut_folders(str(finding), [study, out]),
         summary=summary,
         trials=ranked(trials),
         models=models,

@@ -131,7 +131,7 @@ def _compare(
     doubts = list(setup.doubts)
     if found is not setup.settings:
         fits = (finding for part in (calibration, identification) if part for finding in part.findings)
-        doubts += (f.message for f in (*of_log, *fits) if f.code in (*_MISTAKES, "poor_fit", "fit_is_worse"))
+        doubts += (str(f) for f in (*of_log, *fits) if f.code in (*_MISTAKES, "poor_fit", "fit_is_worse"))
     if len(doubts) > len(setup.doubts):
         findings = [f for f in findings if f.code not in ("model_improved", "payload_identified")]
         message = "Do not use the identified model until the warnings on its log and its fit are dealt with."

@@ -83,7 +83,7 @@ def log_findings(robot: Robot, log: RobotLog, file: str, cutoff: float | None, d
     if torques is log.tau_command:
         yield info("commands_as_torques", f"{file} has no measured torques, so the commanded ones stand in for them.")
     if robot.model.structure.massless:
-        message = f"These links have no mass: {listing(robot.model.structure.massless)}. Identify all to estimate it."
+        message = f"These links have no mass: {listing(robot.model.structure.massless)}."
         yield warn("no_inertias", message)
     result, names = compare_torques(robot, log, cutoff=cutoff, delay=delay), np.array(robot.drives.names)
     if (rows := any_along(result.saturated, 1)).any():
@@ -94,4 +94,4 @@ def log_findings(robot: Robot, log: RobotLog, file: str, cutoff: float | None, d
         yield warn("saturated", message, int(rows.sum()))
     if (lost := any_along(np.isnan(result.predicted), 1)).any():
         message = f"{file} has too few positions to give the motion in {describe_frames(log.time, lost)}."
-        yield warn("no_motion", message, int(lost.sum()))
+        yield warn("too_few_positions", message, int(lost.sum()))

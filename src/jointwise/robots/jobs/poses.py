@@ -179,7 +179,7 @@ def _check_angles(model: Model, q: Floats, table: Columns | None) -> list[Findin
     ]
     findings = [warn("outside_limits", f"Joint values are outside the limits: {listing(outside)}.")] if outside else []
     if (largest := np.abs(q[:, turns]).max(initial=0)) > 2 * math.tau:
-        findings.append(warn("large_angle", f"An angle is {largest:g} rad. If it is in degrees, add --degrees."))
+        findings.append(warn("large_angle", f"An angle is {largest:g} rad."))
     return findings
 
 

@@ -132,8 +132,7 @@ def _findings(
         yield info("model_improved", message, old)
     if new > 1.1 * old + 0.01:
         message = (
-            f"On data left out of the fit, the fitted model errs by {new:.1%} and the given one by only {old:.1%}. "
-            "Record a motion that covers more poses and speeds, or identify less."
+            f"On data left out of the fit, the fitted model errs by {new:.1%} and the given one by only {old:.1%}."
         )
         yield warn("fit_is_worse", message, new)
     advice = " Or identify all, in case the links are at fault." * (what != "all")

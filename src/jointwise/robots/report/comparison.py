@@ -15,27 +15,6 @@ from ..logs.estimation import Parameter
 from ..results.comparison import Comparison
 
 _MOST_SPANS = 100
-_HEADINGS = {
-    "base_not_used": "The poses have a frame of their own",
-    "control_error": "Control is at fault",
-    "doubtful_model": "Do not use this model",
-    "fit_is_worse": "The fit does not carry over",
-    "geometry_error": "The geometry is at fault",
-    "model_error": "The dynamic model is at fault",
-    "not_identifiable": "What the log cannot identify",
-    "outside_limits": "A joint is outside its range",
-    "poor_fit": "The fitted model is poor",
-    "saturated": "A drive is saturated",
-    "solver_status": "The logged status changes",
-    "spikes": "Single samples are far off",
-    "torque_delay": "Torques and positions are out of step",
-    "trajectory_error": "The trajectory is at fault",
-    "wrong_gravity": "Gravity seems wrong",
-    "wrong_joint_order": "The joints seem out of order",
-    "wrong_sign": "A sign seems wrong",
-    "wrong_unit": "A unit seems wrong",
-    "wrong_zero": "A joint's zero seems wrong",
-}
 _GROUPINGS = {
     "direction": "Opposite signs in the two directions mean friction. A joint that stands can hold any torque within "
     "its dry friction, so no model predicts it exactly there.",
@@ -67,9 +46,7 @@ def write_comparison_report(path: Path, files: Sequence[str], results: Compariso
     ]
     subtitle = f"Robot {results.robot.model.name}; {len(log.time)} rows over {log._clock[-1]:.4g} s"
     facts = _facts(results, files)
-    write_page(
-        path, results.summary, title=files[0], subtitle=subtitle, facts=facts, sections=sections, headings=_HEADINGS
-    )
+    write_page(path, results.summary, title=files[0], subtitle=subtitle, facts=facts, sections=sections)
 
 
 def _number(value: float, factor: float = 1.0, digits: int = 3) -> str:

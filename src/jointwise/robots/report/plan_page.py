@@ -19,26 +19,6 @@ from .plan_sections import (
 )
 from .plan_view import robot_scene
 
-_HEADINGS = {
-    "acceleration_unlimited": "The acceleration limits are assumed",
-    "cannot_hold": "The load cannot be held",
-    "collisions_not_checked": "Collisions are not checked",
-    "little_room": "Two shapes nearly touch",
-    "near_singularity": "The path passes a singularity",
-    "no_motion": "The arm does not move",
-    "path_blocked": "The path is blocked",
-    "path_joint_limit": "The path runs into a joint limit",
-    "path_singularity": "A singularity cannot be followed",
-    "path_unreachable": "The path leaves the arm's reach",
-    "srdf_found": "An SRDF was found",
-    "start_chosen": "The start was chosen",
-    "target_blocked": "A target is blocked",
-    "target_unreachable": "A target cannot be reached",
-    "too_fast": "The given times are too short",
-    "tool_without_shape": "The tool has no shape",
-    "torque_not_checked": "Torques are not checked",
-    "velocity_not_checked": "The velocity limits are assumed",
-}
 _NOT_CERTIFIED = (
     "It does not cover",
     "Safety. No standard is applied, and people, stopping distances and faults are not modelled.",
@@ -69,15 +49,7 @@ def write_plan_report(path: Path, title: str, plan: Plan) -> None:
     )
     subtitle += ", along straight lines" if settings["linear"] else ", by moves in joint space"
     subtitle += f"; payload {robot.payload.mass:g} kg" if robot.payload else ""
-    write_page(
-        path,
-        plan.summary,
-        title=title,
-        subtitle=subtitle,
-        facts=plan_facts(plan),
-        sections=sections,
-        headings=_HEADINGS,
-    )
+    write_page(path, plan.summary, title=title, subtitle=subtitle, facts=plan_facts(plan), sections=sections)
 
 
 def plan_facts(plan: Plan) -> list[Fact]:

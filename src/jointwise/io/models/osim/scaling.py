@@ -109,7 +109,7 @@ def _scale_rest_lengths(draft: Draft, before: Model, scaled: Draft, stretch: Str
     if fitted := [str(owner) for owner, path in zip(owners, paths, strict=True) if path.formula]:
         message = (
             f"The paths of {listing(fitted)} are functions that were fitted to the unscaled model. As in OpenSim, "
-            "their lengths and moment arms stay as they were. Fit them again on the scaled model."
+            "their lengths and moment arms stay as they were."
         )
         findings.append(warn("path_not_scaled", message))
     if lacking := [phrase for path in paths for phrase in path.lacking]:

@@ -102,7 +102,7 @@ class _ShapeReader:
             except InputError as error:
                 raise element.error(f"in the mesh {path} of link {link!r}, {error.cause}", error.remedy) from None
             if (size := float(np.ptp(np.vstack(objects) * scale, axis=0).max())) > _HUGE:
-                message = f"The mesh of {link!r} is {size:.0f} m across. If it is in millimetres, scale it by 0.001."
+                message = f"The mesh of {link!r} is {size:.0f} m across."
                 self.findings.append(warn("huge_mesh", message, size, "m"))
         return self._hulls[path, scale]
 
