@@ -159,7 +159,7 @@ def test_a_hull_of_many_points_loses_none_of_them(body):
     assert_allclose(two_shapes(body, HalfSpace(), hull).clearance(q), expected, atol=1e-12)
 
 
-def test_r22_long_slanted_objects_keep_their_orientation(body):
+def test_long_slanted_objects_keep_their_orientation(body):
     """Two parallel diagonal rods, whose axis-aligned boxes nearly coincide."""
     slant = (0, 0, np.pi / 4)
     scene = CollisionScene(body).with_obstacle("rail", Box(4, 0.02, 0.02), pose(turn=slant))

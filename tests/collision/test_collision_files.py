@@ -94,7 +94,7 @@ def test_mesh_formats(tmp_path, suffix):
         ("file://{top}/my%20parts/a.stl", "my parts/a.stl", None),
     ],
 )
-def test_r6_every_spelling_of_a_mesh_is_found(tmp_path, monkeypatch, spelling, place, given):
+def test_every_spelling_of_a_mesh_is_found(tmp_path, monkeypatch, spelling, place, given):
     write_brick(tmp_path / place)
     geometry = f'<mesh filename="{spelling.format(top=tmp_path.as_posix())}"/>'
     monkeypatch.chdir(tmp_path)
@@ -107,14 +107,14 @@ def test_r6_every_spelling_of_a_mesh_is_found(tmp_path, monkeypatch, spelling, p
 
 
 @pytest.mark.parametrize("spelling", ["package://old_name/meshes/a.stl", "meshes/a.stl", "/home/gone/meshes/a.stl"])
-def test_r6_a_guessed_place_is_reported(tmp_path, spelling):
+def test_a_guessed_place_is_reported(tmp_path, spelling):
     write_brick(tmp_path / "arm/meshes/a.stl")
     model = one_link(tmp_path / "arm/urdf/r.urdf", f'<mesh filename="{spelling}"/>')
     with pytest.warns(jw.JointwiseWarning, match="not where the file says"):
         assert load_collision_scene(model, packages=tmp_path / "arm" if "gone" in spelling else None).shape_names
 
 
-def test_r6_a_missing_mesh_stops_only_the_collision_check(tmp_path):
+def test_a_missing_mesh_stops_only_the_collision_check(tmp_path):
     (tmp_path / "given").mkdir()
     model = one_link(tmp_path / "r.urdf", '<mesh filename="package://arm/meshes/a.stl"/>')
     assert jw.forward_kinematics(model, model.default_q, "a")[3, 3] == 1
@@ -255,7 +255,7 @@ def test_mjcf_has_mujocos_pairs_and_distances(tmp_path):
     assert_allclose(moved.distances(q), scene.distances(q), atol=1e-8)
 
 
-def test_r6_a_missing_mesh_in_mjcf(tmp_path):
+def test_a_missing_mesh_in_mjcf(tmp_path):
     peer("mujoco")
     model = jw.load_model(
         write(

@@ -107,7 +107,7 @@ def test_a_sole_spins_when_its_corners_all_slip(block):
     assert_allclose(found.torque[0, 0], [0, 0, -0.9999 * most], atol=1e-9)
 
 
-def test_r20_the_ground_cannot_pull_and_air_cannot_push(block):
+def test_the_ground_cannot_pull_and_air_cannot_push(block):
     a = np.outer([-0.99, -1.01, -1, 0], [0, 0, G, 0, 0, 0])
     ground = jw.FlatContact("block", 0.5, rectangle(LENGTH, WIDTH), active=np.array([True, True, False, False]))
     found = jw.contact_dynamics(block, block.default_q, np.zeros(6), a, [ground])
@@ -163,7 +163,7 @@ def four_bar(tmp_path_factory):
     return jw.Model(replace(tree.structure.description, closures=(Closure("pin", *ends, False),)))
 
 
-def test_r20_a_four_bar_with_passive_joints_follows_lagrange(four_bar):
+def test_a_four_bar_with_passive_joints_follows_lagrange(four_bar):
     x, speed, acceleration = np.random.default_rng(0).uniform(-1.2, 1.2, (3, 9, 1))
     q, v, a = (value * [1, -1, 1] for value in (x, speed, acceleration))
     found = jw.contact_dynamics(four_bar, q, v, a, passive=["elbow", "idle"])
@@ -200,7 +200,7 @@ def test_a_robot_that_was_not_loaded_floating_is_not_silently_weightless():
 
 
 @pytest.mark.parametrize("minimize", ["force", "torque"])
-def test_r20_a_standing_humanoid_balances_by_pinocchio(talos, pin, example_robots, minimize):
+def test_a_standing_humanoid_balances_by_pinocchio(talos, pin, example_robots, minimize):
     peer = pin.buildModelFromUrdf(
         str(example_robots / "talos_data/robots/talos_reduced.urdf"), pin.JointModelFreeFlyer()
     )

@@ -48,7 +48,7 @@ def test_no_file_is_left_out(shared):
 
 
 @pytest.mark.parametrize("name", STATES)
-def test_m16_poses_markers_and_centre_of_mass(shared, name):
+def test_poses_markers_and_centre_of_mass(shared, name):
     case = Reference(shared, name)
     assert set(case.model.coordinate_names) - set(case.reduced.coordinate_names) == set(case.stated["dependent"])
     assert set(case.model.locked_names) == set(case.stated["locked"])
@@ -78,7 +78,7 @@ def test_plain_inverse_dynamics(shared, name):
     forces_agree(jw.inverse_dynamics(case.model, case.q, case.v, case.a, case.loads), case.tau)
 
 
-def test_m16_couplers_reduce_forces_by_their_jacobian(shared):
+def test_couplers_reduce_forces_by_their_jacobian(shared):
     case = Reference(shared, "rajagopal_walk/states")
     q, v, a = (x[:, case.independent] for x in (case.q, case.v, case.a))
     G = (jw.all_coordinates(case.reduced, q[0] + np.eye(q.shape[1])) - case.q[0]).T  # These couplers are linear.

@@ -127,7 +127,7 @@ def test_integrate_and_difference(pin, pair):
     agree(jw.difference(pair.model, q, arrived), pin.difference(pair.peer, pair.theirs[0], ours)[pair.order])
 
 
-def test_r1_mimics_reduce_the_tree(pin, pair):
+def test_mimics_reduce_the_tree(pin, pair):
     reduced, (q, v, a) = pair.reduced, random_state(pair.reduced)
     full = jw.all_coordinates(reduced, q)
     G = jw.difference(pair.model, full, jw.all_coordinates(reduced, jw.integrate(reduced, q, np.eye(reduced.nv)))).T

@@ -107,7 +107,7 @@ def test_a_general_optimiser_finds_the_same_set():
 
 @pytest.mark.parametrize("error", [1e-5, 1e-3])
 @pytest.mark.parametrize("name", ["ur5", "irb120", "tx40"])
-def test_r16_a_calibrated_arm_is_solved_as_ideal_and_refined(name, error, arm):
+def test_a_calibrated_arm_is_solved_as_ideal_and_refined(name, error, arm):
     model = arms.calibrated(*arm(name)[:2], error, seed=0)
     q = draw(model, 500)
     found = listed(model, "tool", q)
@@ -116,14 +116,14 @@ def test_r16_a_calibrated_arm_is_solved_as_ideal_and_refined(name, error, arm):
     assert pairs.min() > 1e-5
 
 
-def test_r16_branches_outside_the_limits_are_kept_with_the_reason():
+def test_branches_outside_the_limits_are_kept_with_the_reason():
     found = jw.solve_ik_all(SIX, "tool", TARGET)
     free = jw.solve_ik_all(SIX.with_limits(lower=-np.inf, upper=np.inf), "tool", TARGET)
     assert found.rejected.count > 0 and found.count + found.rejected.count == free.count
     assert all("outside its limits" in reason for reason in found.rejected.reasons)
 
 
-def test_r2_whole_turns_within_the_limits():
+def test_whole_turns_within_the_limits():
     start = Q + np.eye(6)[5] * 5
     found = jw.solve_ik_all(SIX, "tool", TARGET, start)
     assert_allclose(found.q[apart(found.q, Q) < 1e-9], [Q + np.eye(6)[5] * 2 * np.pi])
@@ -241,7 +241,7 @@ def test_a_joint_that_is_no_redundancy_parameter_gets_the_choices():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_r16_a_folded_elbow_loses_no_branch_in_refinement(seed):
+def test_a_folded_elbow_loses_no_branch_in_refinement(seed):
     """A Puma's folded elbow brings the wrist beside the shoulder, where micrometres move the joints by much."""
     twists = np.array([1, 0, -1, 1, -1, 0]) * np.pi / 2
     table = np.transpose([[0, 0.43, 0.02, 0, 0, 0], twists, [0.67, 0, 0.15, 0.43, 0, 0.05], np.zeros(6)])

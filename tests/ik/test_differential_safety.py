@@ -66,7 +66,7 @@ def test_wild_targets_on_real_arms(real, name):
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("over", [1e-4, 0.5])
-def test_r10_a_state_outside_the_limits_returns_within_the_velocity_limit(arm, mode, over):
+def test_a_state_outside_the_limits_returns_within_the_velocity_limit(arm, mode, over):
     """Even though the command is to stay there."""
     q = BENT.copy()
     q[3] = arm.upper[3] + over
@@ -79,20 +79,20 @@ def test_r10_a_state_outside_the_limits_returns_within_the_velocity_limit(arm, m
     assert not outside[-1]
 
 
-def test_r10_the_pandas_illegal_zero_pose_is_left_for_the_target(real):
+def test_the_pandas_illegal_zero_pose_is_left_for_the_target(real):
     model, tip = real("panda")
     target = jw.forward_kinematics(model, READY["panda"], tip)
     _, _, steps = run(jw.DifferentialIK(model, tip, 0.01), np.zeros(8), 600, target)
     assert (steps[0].status, steps[-1].status) == ("recovering", "solved")
 
 
-def test_r10_too_fast_a_state_is_brought_within_the_velocity_limit_at_once():
+def test_too_fast_a_state_is_brought_within_the_velocity_limit_at_once():
     step = jw.DifferentialIK(SLIDE, "tool", 0.01).step([-0.9], [3], twists=FORWARD)
     assert (step.status, step.v[0]) == ("recovering", 2)
 
 
 @given(st.sampled_from(MODES), st.floats(1e-3, 0.2), st.floats(0.5, 100), st.floats(-1, 1))
-def test_r11_it_brakes_in_time_for_a_stop_and_no_sooner(mode, dt, acceleration, start):
+def test_it_brakes_in_time_for_a_stop_and_no_sooner(mode, dt, acceleration, start):
     model = SLIDE.with_limits(acceleration=acceleration)
     peak = min(2, np.sqrt(acceleration * (1 - start)))
     least_time = (1 - start) / peak + peak / acceleration if peak else 0
@@ -104,7 +104,7 @@ def test_r11_it_brakes_in_time_for_a_stop_and_no_sooner(mode, dt, acceleration, 
     assert (steps[-1].status, steps[-1].active_limits) == ("stuck", (("upper", model.velocity_names[0]),))
 
 
-def test_r11_a_state_too_fast_to_stop_names_the_limits_in_conflict_and_keeps_the_position():
+def test_a_state_too_fast_to_stop_names_the_limits_in_conflict_and_keeps_the_position():
     qs, _, steps = run(jw.DifferentialIK(SLIDE, "tool", 0.01), [0.9], 50, v=[2], twists=FORWARD)
     assert steps[0].status == "no_solution"
     assert {kind for kind, _ in steps[0].active_limits} == {"upper", "acceleration"}
@@ -114,7 +114,7 @@ def test_r11_a_state_too_fast_to_stop_names_the_limits_in_conflict_and_keeps_the
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("name", READY)
-def test_r12_jogging_past_the_edge_slows_on_its_line_and_reversing_frees_the_arm(real, name, mode):
+def test_jogging_past_the_edge_slows_on_its_line_and_reversing_frees_the_arm(real, name, mode):
     (model, tip), (elbow, edge), twist = real(name), STRETCHED[name], np.array([0.25, 0, 0, 0, 0, 0])
     servo = jw.DifferentialIK(model, tip, 0.005, mode=mode)
     qs, vs, steps = run(servo, READY[name], 800, twists=twist)
@@ -135,7 +135,7 @@ def test_r12_jogging_past_the_edge_slows_on_its_line_and_reversing_frees_the_arm
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("name", READY)
-def test_r12_after_a_target_out_of_reach_the_arm_returns_on_its_branch(real, name, mode):
+def test_after_a_target_out_of_reach_the_arm_returns_on_its_branch(real, name, mode):
     (model, tip), (elbow, edge) = real(name), STRETCHED[name]
     servo, home = jw.DifferentialIK(model, tip, 0.01, mode=mode), jw.forward_kinematics(model, READY[name], tip)
     for way in ([1, 0, 0], [0.8, 0.3, 0.5], [1.2, -0.4, 0.2]):
@@ -147,7 +147,7 @@ def test_r12_after_a_target_out_of_reach_the_arm_returns_on_its_branch(real, nam
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("command", [{"twists": [-0.2, 0, 0, 0, 0, 0]}, {"targets": shifted([0.5, 0, 0])}])
-def test_r12_an_exactly_stretched_arm_bends_when_asked_to_shorten(mode, command):
+def test_an_exactly_stretched_arm_bends_when_asked_to_shorten(mode, command):
     model = jw.planar_chain([0.4, 0.3]).with_limits(velocity=2, acceleration=5)
     servo = jw.DifferentialIK(model, jw.TrackedFrame("tool", orientation=0), 0.01, mode=mode)
     qs, vs, steps = run(servo, [0, 0], 250 if "targets" in command else 150, **command)

@@ -57,7 +57,7 @@ def test_five_percent_of_bad_samples_move_the_robust_fit_under_a_degree(gait, re
     assert angle_rms(model, clean.q, jw.fit_markers(model, corrupted(trial, 0), weights).q) > 3
 
 
-def test_m14_bad_frames_leave_no_later_frame_a_turn_off(shared):
+def test_bad_frames_leave_no_later_frame_a_turn_off(shared):
     folder = shared / "opensim/c3d_walk"
     model, trial = jw.load_model(folder / "expected/model_scaled.osim"), jw.read_markers(folder / "task.trc")
     bad = corrupted(trial, 0)
@@ -216,7 +216,7 @@ def test_whole_trial_keeps_loops_closed(gait, tmp_path):
 
 
 @pytest.mark.parametrize("estimator", [None, jw.Estimator("cauchy", limit_sigma=0.05)])
-def test_m21_a_stream_gives_the_whole_trials_poses(gait, estimator):
+def test_a_stream_gives_the_whole_trials_poses(gait, estimator):
     model, time = gait.model, np.arange(400) / 100
     q = gait.walk.at(time).q + np.outer(3 + 3 * time, np.eye(21)[2])
     positions = np.random.default_rng(0).normal(jw.marker_positions(model, q), 0.001)
@@ -229,7 +229,7 @@ def test_m21_a_stream_gives_the_whole_trials_poses(gait, estimator):
     assert [pose.status for pose in poses] == list(whole.status)
 
 
-def test_m21_a_stream_keeps_nothing_and_survives_bad_frames(gait):
+def test_a_stream_keeps_nothing_and_survives_bad_frames(gait):
     frames = gait.walk.markers(TIME, noise=0.001).positions
     stream = jw.MarkerStream(gait.model, gait.model.marker_names)
     for bad, cause in ((frames[0] * 1000, "millimetres"), (frames[0, :5], "shape"), (frames[0] * np.inf, "infinite")):

@@ -22,7 +22,7 @@ def random_poses(model, seed, count):
 
 
 @given(seed=st.integers(0, 2**32))
-def test_m14_cold_start_finds_any_pose(gait, seed):
+def test_cold_start_finds_any_pose(gait, seed):
     q = random_poses(gait.model, seed, 1)
     fit = jw.fit_markers(gait.model, as_trial(gait.model, jw.marker_positions(gait.model, q)))
     assert fit.converged.all()
@@ -37,7 +37,7 @@ def test_m14_cold_start_finds_any_pose(gait, seed):
         "c3d_walk/expected/model_scaled.osim",
     ],
 )
-def test_m14_cold_start_on_real_models(shared, path):
+def test_cold_start_on_real_models(shared, path):
     model = jw.load_model(shared / "opensim" / path)
     positions = jw.marker_positions(model, random_poses(model, 1, 60))
     alone = [jw.fit_markers(model, as_trial(model, frame[None])).rms[0] for frame in positions]
@@ -135,7 +135,7 @@ def test_weld_closure_holds_and_an_impossible_one_is_reported(gait, tmp_path):
 
 
 @pytest.mark.parametrize("frames", [300, 2500])  # One block of stretches, and several.
-def test_m13_two_full_turns_stay_continuous(gait, tmp_path, frames):
+def test_two_full_turns_stay_continuous(gait, tmp_path, frames):
     edits = {"pelvis_rotation": {"clamped": "true", "range": "-1.57 1.57"}}
     model = jw.load_model(edited_model(tmp_path / "m.osim", edits))
     q = gait.walk.at(np.arange(frames) / 100).q
@@ -152,7 +152,7 @@ def test_m13_two_full_turns_stay_continuous(gait, tmp_path, frames):
 
 
 @pytest.mark.parametrize("noise", [0, 0.001])
-def test_m13_through_gimbal_lock(gait, tmp_path, noise):
+def test_through_gimbal_lock(gait, tmp_path, noise):
     free = {f"hip_{name}_r": {"clamped": "false"} for name in ("flexion", "adduction", "rotation")}
     model = jw.load_model(edited_model(tmp_path / "m.osim", free))
     q = np.tile(gait.walk.at(TIME[:1]).q, (201, 1))
@@ -165,7 +165,7 @@ def test_m13_through_gimbal_lock(gait, tmp_path, noise):
     assert_allclose(fit.q[~fit.near_gimbal_lock], q[~fit.near_gimbal_lock], atol=0.2 if noise else 1e-7)
 
 
-def test_m14_swapped_and_fallen_markers_are_named_and_leave_no_trace(gait):
+def test_swapped_and_fallen_markers_are_named_and_leave_no_trace(gait):
     model, clean = gait.model, gait.walk.markers(TIME, noise=0.001)
     positions, index = clean.positions.copy(), model.marker_names.index
     positions[30:50, [index("RHEE"), index("LHEE")]] = positions[30:50, [index("LHEE"), index("RHEE")]]
@@ -242,7 +242,7 @@ def test_bad_arguments_are_named(gait, arguments, cause):
         jw.fit_markers(gait.model, gait.walk.markers(TIME[:5], noise=0), **arguments)
 
 
-def test_m3_millimetres_and_foreign_markers_are_refused(gait):
+def test_millimetres_and_foreign_markers_are_refused(gait):
     trial = gait.walk.markers(TIME[:5], noise=0)
     with pytest.raises(jw.InputError, match="millimetres"):
         jw.fit_markers(gait.model, as_trial(gait.model, trial.positions * 1000))
@@ -270,7 +270,7 @@ def test_garbage_gives_a_flagged_result_or_an_error(gait, seed, size):
     assert not (fit.q > gait.model.upper).any()
 
 
-def test_m5_unmatched_names_are_listed_on_both_sides(gait):
+def test_unmatched_names_are_listed_on_both_sides(gait):
     first, *others = gait.model.marker_names
     positions = jw.marker_positions(gait.model, gait.model.default_q[None])
     fit = jw.fit_markers(gait.model, jw.MarkerData([0.0], ["Stray", *others], positions))

@@ -29,7 +29,7 @@ def assert_reached(model, result, targets, frame="tool"):
 
 
 @pytest.mark.parametrize("name", arms.ARMS)
-def test_r14_one_call_solves_any_reachable_pose(name, shared, example_robots, pin):
+def test_one_call_solves_any_reachable_pose(name, shared, example_robots, pin):
     model, tip, path = arms.load_arm(name, shared / "robots", example_robots)
     targets = arms.pinocchio_poses(pin, model, tip, path, draw(model, 2000))
     result = jw.solve_ik(model, tip, targets, mid_range(model))
@@ -62,7 +62,7 @@ def test_a_step_is_the_textbook_one(form, damping):
     assert (result.success, result.status) == (False, "iteration_limit")
 
 
-def test_r2_the_legal_turn_nearest_the_start():
+def test_the_legal_turn_nearest_the_start():
     arm = jw.planar_chain([1, 1], lower=[-np.inf, -2 * np.pi], upper=[np.inf, 2 * np.pi])
     result = jw.solve_ik(arm, "tool", pose_of(arm, [0.2, 1]), [20 * np.pi, -5])
     assert_allclose(result.q, [20 * np.pi + 0.2, 1 - 2 * np.pi], atol=1e-5)
@@ -70,7 +70,7 @@ def test_r2_the_legal_turn_nearest_the_start():
 
 @pytest.mark.parametrize("short", [0, 1e-10, -1e-10])
 @pytest.mark.parametrize("form", ["spatial", "body", "world_aligned"])
-def test_r9_a_target_half_a_turn_away(short, form):
+def test_a_target_half_a_turn_away(short, form):
     start = np.array([0.1, 0.4, 0.3, 0.2, 0.9, -1.5])
     target = pose_of(SIX, start + np.eye(6)[5] * (np.pi - short))
     result = jw.solve_ik(SIX, "tool", target, start, solver=jw.IKSolver(form=form), history=True)
@@ -78,7 +78,7 @@ def test_r9_a_target_half_a_turn_away(short, form):
     assert_reached(SIX, result, target)
 
 
-def test_r10_a_start_outside_the_limits_is_moved_and_reported():
+def test_a_start_outside_the_limits_is_moved_and_reported():
     target, start = pose_of(SEVEN, SEVEN.upper - 0.1), SEVEN.upper + 1e-4
     result = jw.solve_ik(SEVEN, "tool", target, start)
     assert_reached(SEVEN, result, target)
@@ -87,7 +87,7 @@ def test_r10_a_start_outside_the_limits_is_moved_and_reported():
     assert not jw.solve_ik(SEVEN, "tool", target, SEVEN.upper).start_moved
 
 
-def test_r13_failures_give_the_nearest_pose_and_a_reason():
+def test_failures_give_the_nearest_pose_and_a_reason():
     arm = jw.planar_chain([1, 1], lower=[-1, 0.5], upper=[1, 2])
     tilted = pose_of(arm, [0.2, 1]) @ jw.se3_exp([0, 0, 0, 0.3, 0, 0])
     result = jw.solve_ik(arm, "tool", tilted)
@@ -111,7 +111,7 @@ def test_partial_targets(match):
     assert (abs((reached - targets)[:, :3, :3] @ axis).max() <= 1e-6) == (match != "position")
 
 
-def test_r15_answers_repeat_and_are_the_nearest_branch():
+def test_answers_repeat_and_are_the_nearest_branch():
     targets, starts = pose_of(SIX, draw(SIX, 300)), draw(SIX, 300, seed=1)
     result = jw.solve_ik(SIX, "tool", targets, starts)
     assert_array_equal(jw.solve_ik(pickle.loads(pickle.dumps(SIX)), "tool", targets, starts).q, result.q)
@@ -120,7 +120,7 @@ def test_r15_answers_repeat_and_are_the_nearest_branch():
 
 
 @pytest.mark.parametrize("count", [0, 1, 7, 600])
-def test_r21_a_batch_equals_its_single_calls_whatever_else_it_holds(count, monkeypatch):
+def test_a_batch_equals_its_single_calls_whatever_else_it_holds(count, monkeypatch):
     targets = pose_of(SEVEN, draw(SEVEN, count))
     targets[3:4, 0, 3] = 9
     result = jw.solve_ik(SEVEN, "tool", targets)
@@ -211,7 +211,7 @@ def armed_scene(arm):
     return scene.with_shape("upper", jw.Capsule(0.02, 1), "link1", along)
 
 
-def test_r22_a_slanted_obstacle_blocks_only_the_branch_that_it_touches():
+def test_a_slanted_obstacle_blocks_only_the_branch_that_it_touches():
     arm = jw.planar_chain([1, 1])
     slanted = jw.make_pose([0.85, 0.35, 0]) @ jw.se3_exp([0, 0, 0, 0, 0, np.pi / 4])
     scene = armed_scene(arm).with_obstacle("bar", jw.Box(2.4, 0.02, 0.02), slanted)  # Its upright box holds both.
@@ -263,7 +263,7 @@ def test_bad_input(solve, change, words):
         solve(SIX, **{"frame": "tool", "target": np.eye(4)} | change)
 
 
-def test_r8_quaternions_have_a_stated_order_and_no_sign():
+def test_quaternions_have_a_stated_order_and_no_sign():
     turned = jw.se3_exp([0, 0, 0, 0, 0, 1])
     for pose in (
         jw.make_pose([0, 0, 0], [0, 0, -np.sin(0.5), -np.cos(0.5)]),

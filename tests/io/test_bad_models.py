@@ -124,7 +124,7 @@ def test_mutated_file_gives_a_model_or_our_error(tmp_path, text, random):
         (("CustomJoint", "x", transform(rotation1=("x", (1, 0, 0), tag("OddFunction")))), "OddFunction"),
     ],
 )
-def test_m16_unsupported_joint_stops_only_what_lies_beyond_it(tmp_path, joint, named):
+def test_unsupported_joint_stops_only_what_lies_beyond_it(tmp_path, joint, named):
     model = load(tmp_path, osim(ARM[0], Link("b", "a", *joint)))
     assert named in model.findings[0].message
     q, whole = model.default_q, load(tmp_path, osim(*ARM))
@@ -134,7 +134,7 @@ def test_m16_unsupported_joint_stops_only_what_lies_beyond_it(tmp_path, joint, n
             job(model, q)
 
 
-def test_m16_unsupported_constraint_stops_forward_dynamics_only(tmp_path):
+def test_unsupported_constraint_stops_forward_dynamics_only(tmp_path):
     model, zero = load(tmp_path, osim(*ARM, constraints=[tag("ConstantDistanceConstraint", "rod")])), np.zeros(2)
     assert codes(model) == ["unsupported_element"]
     assert jw.inverse_dynamics(model, zero, zero, zero).all()
@@ -143,7 +143,7 @@ def test_m16_unsupported_constraint_stops_forward_dynamics_only(tmp_path):
     assert not load(tmp_path, osim(*ARM, constraints=[tag("ConstantDistanceConstraint", isEnforced=False)])).findings
 
 
-def test_m16_marker_on_an_unsupported_frame_stops_markers_only(tmp_path):
+def test_marker_on_an_unsupported_frame_stops_markers_only(tmp_path):
     marker, frame = tag("Marker", "m", socket_parent_frame="/odd"), tag("StationDefinedFrame", "odd")
     model = load(tmp_path, osim(*ARM, markers=[marker], extra=tag("components", None, frame)))
     assert codes(model) == ["unsupported_element"]
@@ -152,7 +152,7 @@ def test_m16_marker_on_an_unsupported_frame_stops_markers_only(tmp_path):
         jw.marker_positions(model, [0, 0])
 
 
-def test_m16_unsupported_force_is_named_and_stops_no_dynamics(tmp_path):
+def test_unsupported_force_is_named_and_stops_no_dynamics(tmp_path):
     model, zero = load(tmp_path, osim(*ARM, forces=[tag("BushingForce", "disc")])), np.zeros(2)
     assert "BushingForce 'disc'" in model.findings[0].message
     assert jw.forward_dynamics(model, zero, zero, zero).all()

@@ -81,7 +81,7 @@ def assert_matches(mujoco, model, theirs, seed=0):
 @pytest.mark.parametrize(
     "name", ["aloha/scene", "unitree_h1/scene", "shadow_hand/right_hand", "so101/scene", "dm_humanoid/humanoid"]
 )
-def test_r7_shared_models_match_mujoco(mujoco, shared, tmp_path, name):
+def test_shared_models_match_mujoco(mujoco, shared, tmp_path, name):
     path = shared / f"robots/mjcf/{name}.xml"
     for file in shutil.copytree(path.parent, tmp_path / "bare", copy_function=shutil.copyfile).rglob("*.xml"):
         document = ET.parse(file)
@@ -95,7 +95,7 @@ def test_r7_shared_models_match_mujoco(mujoco, shared, tmp_path, name):
 
 @settings(max_examples=30)
 @given(st.integers(0, 2**32 - 1), st.lists(st.from_regex(r"\A[hs]{0,2}(h|bs?)?\Z"), max_size=4), st.booleans())
-def test_r7_r8_random_trees_match_mujoco(mujoco, tmp_path, seed, bodies, free):
+def test_random_trees_match_mujoco(mujoco, tmp_path, seed, bodies, free):
     rng = np.random.default_rng(seed)
 
     def numbers(count, size=1):
@@ -117,7 +117,7 @@ def test_r7_r8_random_trees_match_mujoco(mujoco, tmp_path, seed, bodies, free):
     assert_matches(mujoco, load(tmp_path, text), mujoco.MjModel.from_xml_string(text), seed)
 
 
-def test_r5_r7_a_joint_is_a_hinge_about_z_in_degrees_unless_its_class_says_otherwise(tmp_path):
+def test_a_joint_is_a_hinge_about_z_in_degrees_unless_its_class_says_otherwise(tmp_path):
     classes = (
         '<default><joint range="-90 45"/><default class="rail"><joint type="slide" axis="0 2 0"/></default></default>'
     )
@@ -127,7 +127,7 @@ def test_r5_r7_a_joint_is_a_hinge_about_z_in_degrees_unless_its_class_says_other
     assert_allclose(jw.forward_kinematics(model, [np.pi / 2, 3], "body2")[:3, 3], [-3, 0, 0], atol=1e-15)
 
 
-def test_r8_floating_adds_what_a_free_joint_would(mujoco, tmp_path):
+def test_floating_adds_what_a_free_joint_would(mujoco, tmp_path):
     text = arm().replace('<joint name="a" ref="10" />', "HERE")
     model = load(tmp_path, text.replace("HERE", ""), floating=True)
     assert model.coordinate_names[:2] == ("root_x", "root_y")
@@ -202,7 +202,7 @@ def write_meshed(folder, inertial="", compiler=""):
     return folder / "scene.mjcf"
 
 
-def test_r6_a_missing_mesh_stops_only_the_dynamics_that_needs_it(tmp_path):
+def test_a_missing_mesh_stops_only_the_dynamics_that_needs_it(tmp_path):
     path = write_meshed(tmp_path)
     with pytest.warns(jw.JointwiseWarning, match=r"inertia of A .*part\.obj"):
         model = jw.load_model(path)
@@ -216,7 +216,7 @@ def test_r6_a_missing_mesh_stops_only_the_dynamics_that_needs_it(tmp_path):
     assert (stated.total_mass, stated.findings) == (pytest.approx(2 + 48), ())
 
 
-def test_r6_a_mesh_that_is_there_gives_its_inertia(tmp_path):
+def test_a_mesh_that_is_there_gives_its_inertia(tmp_path):
     (tmp_path / "assets").mkdir()
     (tmp_path / "assets/part.obj").write_text(TETRAHEDRON)
     model = read_model(write_meshed(tmp_path))
@@ -249,7 +249,7 @@ TENDON = '<tendon><fixed name="t" range="0 1"><joint joint="a" coef="1"/></fixed
     ],
     ids=lambda value: value if len(value) < 32 else "",
 )
-def test_r7_what_is_unsupported_is_named(tmp_path, text, named):
+def test_what_is_unsupported_is_named(tmp_path, text, named):
     assert any(named in f.message for f in load(tmp_path, text).findings if f.code == "unsupported_element")
 
 

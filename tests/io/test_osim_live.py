@@ -161,11 +161,11 @@ FUNCTIONS = {
 @pytest.mark.parametrize(
     ("joint", "backwards"), [(j, False) for j in JOINTS] + [(j, True) for j in JOINTS if j != "scapulothoracic"]
 )
-def test_m16_joints(peer, joint, old, backwards):
+def test_joints(peer, joint, old, backwards):
     peer(osim(*between_pins(*JOINTS[joint], backwards=backwards), old=old)).check()
 
 
-def test_m16_reversed_scapulothoracic_joint_gives_the_inverse_pose(tmp_path):
+def test_reversed_scapulothoracic_joint_gives_the_inverse_pose(tmp_path):
     """OpenSim 4.6 crashes on this one."""
     motions = []
     for backwards in (False, True):
@@ -175,7 +175,7 @@ def test_m16_reversed_scapulothoracic_joint_gives_the_inverse_pose(tmp_path):
     assert_allclose(motions[0] @ motions[1], np.eye(4), atol=1e-14)
 
 
-def test_m16_multivariate_polynomial(peer):
+def test_multivariate_polynomial(peer):
     """At rest, since OpenSim returns this function's first derivative in place of its second."""
     function = tag("MultivariatePolynomialFunction", coefficients=drawn("", 10), dimension=2, order=3)
     turns = {"rotation1": ("p", X, linear()), "rotation2": ("q", Y, linear())}
@@ -185,7 +185,7 @@ def test_m16_multivariate_polynomial(peer):
     assert_allclose(jw.inverse_dynamics(both.ours, q, 0 * v, a), both.inverse_dynamics(q, 0 * v, a), rtol=1e-7)
 
 
-def test_m16_constant_turn_before_a_moving_one(peer):
+def test_constant_turn_before_a_moving_one(peer):
     """OpenSim leaves the constant out of its velocities, unless the axis names a coordinate."""
     for name in ("", "p"):
         turns = {"rotation1": (name, X, tag("Constant", value=0.4)), "rotation3": ("p", Z, linear())}
@@ -196,7 +196,7 @@ def test_m16_constant_turn_before_a_moving_one(peer):
 
 @layouts
 @pytest.mark.parametrize("function", FUNCTIONS)
-def test_m16_functions_inside_and_outside_their_knots(peer, function, old):
+def test_functions_inside_and_outside_their_knots(peer, function, old):
     joint = custom("p", rotation1=("p", X, linear()), translation2=("p", Y, FUNCTIONS[function]))
     both = peer(osim(Link("a", "ground", *joint), old=old))
     for x in (-1.5, -0.61, -0.6, -0.5, -0.3, 1e-9, 0.05, 0.33, 0.69, 0.7, 0.71, 1.5):
@@ -229,7 +229,7 @@ def check_forward_dynamics(both, q, v):
     ],
     ids=["spline", "scaled", "two_leaders", "chained"],
 )
-def test_m16_couplers(peer, couplers, old):
+def test_couplers(peer, couplers, old):
     both = peer(osim(*chain(4), constraints=couplers, old=old))
     q, v, _ = random_state(both.reduced)
     check_forward_dynamics(both, q, v)
@@ -239,7 +239,7 @@ def test_m16_couplers(peer, couplers, old):
 
 @layouts
 @pytest.mark.parametrize("weld", [False, True], ids=["point", "weld"])
-def test_m16_forward_dynamics_in_a_loop(peer, weld, old):
+def test_forward_dynamics_in_a_loop(peer, weld, old):
     ends = {"location_body_1": drawn("one"), "location_body_2": drawn("two")}
     if old:
         ends |= {"body_1": "ground", "body_2": "c"} | ({"orientation_body_1": (0.1, 0.3, -0.2)} if weld else {})
@@ -262,7 +262,7 @@ def test_m16_forward_dynamics_in_a_loop(peer, weld, old):
 
 
 @layouts
-def test_m16_locked_and_clamped_coordinates(peer, old):
+def test_locked_and_clamped_coordinates(peer, old):
     clamped = {"clamped": True, "range": (-1, 2), "default_value": 0.5}
     both = peer(osim(*chain(3, q0=clamped, q1={"locked": True, "default_value": 0.3}, q2={"range": (0, 1)}), old=old))
     model = both.reduced
@@ -273,7 +273,7 @@ def test_m16_locked_and_clamped_coordinates(peer, old):
 
 
 @layouts
-def test_m16_prescribed_coordinate(peer, old):
+def test_prescribed_coordinate(peer, old):
     both = peer(osim(*chain(2, q1={"prescribed": True, "prescribed_function": SPLINE}), old=old))
     both.state.setTime(0.2)
     both.model.assemble(both.state)
@@ -283,7 +283,7 @@ def test_m16_prescribed_coordinate(peer, old):
         jw.forward_dynamics(both.reduced, [0, 0], [0, 0], [0, 0])
 
 
-def test_m16_markers_on_nested_offset_frames(peer):
+def test_markers_on_nested_offset_frames(peer):
     frames = offset_frame("outer", "b", drawn("1"), drawn("2")) + offset_frame(
         "inner", "/outer", drawn("3"), drawn("4")
     )
@@ -296,24 +296,24 @@ def test_m16_markers_on_nested_offset_frames(peer):
     assert {"inner", "outer", "ground"} < set(both.reduced.frame_names)
 
 
-def test_m16_joints_of_one_name_keep_their_own_frames(peer):
+def test_joints_of_one_name_keep_their_own_frames(peer):
     peer(osim(*chain(2)).replace("to_b", "to_a")).check()
 
 
 @layouts
-def test_m16_body_without_mass(peer, old):
+def test_body_without_mass(peer, old):
     peer(osim(*between_pins("PinJoint", "p", mass=0), old=old)).check()
 
 
 @layouts
-def test_m16_impossible_inertia_is_used_as_given(peer, old):
+def test_impossible_inertia_is_used_as_given(peer, old):
     both = peer(osim(*chain(2), old=old).replace("0.251234567", "0.9"))
     assert "impossible_inertia" in codes(both.ours)
     both.check()
 
 
 @layouts
-def test_m16_defaults_and_includes(peer, opensim, request, tmp_path, old):
+def test_defaults_and_includes(peer, opensim, request, tmp_path, old):
     pristine = opensim.Coordinate()  # OpenSim keeps a file's defaults for the rest of the process.
     request.addfinalizer(lambda: opensim.OpenSimObject.registerType(pristine))
     text = osim(*chain(2), old=old, extra=tag("defaults", None, tag("Coordinate", "default", default_value=0.25)))
@@ -328,7 +328,7 @@ def test_m16_defaults_and_includes(peer, opensim, request, tmp_path, old):
 @layouts
 @pytest.mark.parametrize(("kind", "unit"), [("PinJoint", 180 / np.pi), ("SliderJoint", 1)])
 @pytest.mark.parametrize("force", ["limit", "spring"])
-def test_m16_coordinate_forces(peer, force, kind, unit, old):
+def test_coordinate_forces(peer, force, kind, unit, old):
     limits = {"upper_limit": 0.3 * unit, "lower_limit": -0.2 * unit, "transition": 0.2 * unit}
     text = {
         "limit": tag(

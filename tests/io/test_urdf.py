@@ -18,7 +18,7 @@ def one_joint(kind, inner="", origin=""):
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
-def test_r1_mimics_hold_in_any_order(tmp_path, order):
+def test_mimics_hold_in_any_order(tmp_path, order):
     joints = [
         urdf_joint("lead", "revolute", "b", "c", Z),
         urdf_joint("echo", "continuous", "a", "b", '<mimic joint="lead" multiplier="-2" offset="0.1"/>'),
@@ -36,13 +36,13 @@ def test_r1_mimics_hold_in_any_order(tmp_path, order):
 
 
 @pytest.mark.parametrize("leader", ["absent", "ball", ""])
-def test_r1_mimic_without_a_leader_is_independent_and_reported(tmp_path, leader):
+def test_mimic_without_a_leader_is_independent_and_reported(tmp_path, leader):
     model = load(tmp_path, ROBOT.replace('joint="slide"', f'joint="{leader}"'))
     assert "echo" in model.coordinate_names
     assert [(f.code, f.severity) for f in model.findings] == [("mimic_without_leader", "warn")]
 
 
-def test_r1_robotiq_follower_limit_is_ignored_and_reported(shared):
+def test_robotiq_follower_limit_is_ignored_and_reported(shared):
     with pytest.warns(jw.JointwiseWarning, match="would freeze its leader 'finger_joint'"):
         model = jw.load_model(shared / "robots/robotiq_2f85/robotiq_arg2f_85_model.urdf")
     assert (model.coordinate_names, model.lower.tolist(), model.upper.tolist()) == (("finger_joint",), [0], [0.8])
@@ -59,13 +59,13 @@ def test_r1_robotiq_follower_limit_is_ignored_and_reported(shared):
         ("revolute", '<limit lower="1" upper="1"/>', (1, 1), ["frozen_joint"]),
     ],
 )
-def test_r2_limits(tmp_path, kind, limit, bounds, findings):
+def test_limits(tmp_path, kind, limit, bounds, findings):
     model = load(tmp_path, one_joint(kind, limit))
     assert ((*model.lower, *model.upper), codes(model)) == (bounds, findings)
     assert model.lower <= model.default_q <= model.upper
 
 
-def test_r3_massless_identity_fixed_joints_change_nothing(tmp_path):
+def test_massless_identity_fixed_joints_change_nothing(tmp_path):
     plain = load(tmp_path, ROBOT)
     padding = urdf_link("pad", massless=True) + urdf_joint("glue", "fixed", "b", "pad", origin="")
     padded = load(tmp_path, ROBOT.replace('<parent link="b"/>', '<parent link="pad"/>').replace("\n", padding, 1))
@@ -74,7 +74,7 @@ def test_r3_massless_identity_fixed_joints_change_nothing(tmp_path):
     assert_allclose(jw.inverse_dynamics(padded, *state), jw.inverse_dynamics(plain, *state), atol=1e-13)
 
 
-def test_r3_mass_behind_a_fixed_joint_counts(tmp_path):
+def test_mass_behind_a_fixed_joint_counts(tmp_path):
     tool = '<link name="tool"><inertial><mass value="2"/><inertia/></inertial></link>'
     hinge = urdf_joint("j", "continuous", "a", "b", '<axis xyz="0 -1 0"/>', origin="")
     mount = urdf_joint("mount", "fixed", "b", "tool", origin='xyz="0.7 0 0"')
@@ -82,7 +82,7 @@ def test_r3_mass_behind_a_fixed_joint_counts(tmp_path):
     assert_allclose(jw.inverse_dynamics(model, [0], [0], [3]), 2 * 0.7**2 * 3 + 2 * 9.81 * 0.7)
 
 
-def test_r4_missing_inertia_is_zero_and_dynamics_names_the_link(tmp_path):
+def test_missing_inertia_is_zero_and_dynamics_names_the_link(tmp_path):
     joints = urdf_joint("j", "revolute", "a", "b"), urdf_joint("k", "revolute", "b", "tip")
     model, zero = load(tmp_path, urdf("ab", urdf_link("tip", massless=True), *joints)), np.zeros(2)
     assert codes(model) == ["massless_bodies"]
@@ -97,12 +97,12 @@ def test_r4_missing_inertia_is_zero_and_dynamics_names_the_link(tmp_path):
     ("axis", "direction"),
     [('<axis xyz="0 0 2"/>', (0, 0, 1)), ("", (1, 0, 0)), ('<axis xyz=""/>', (1, 0, 0)), ("<axis/>", (1, 0, 0))],
 )
-def test_r5_axis_is_normalised_and_defaults_to_x(tmp_path, axis, direction):
+def test_axis_is_normalised_and_defaults_to_x(tmp_path, axis, direction):
     model = load(tmp_path, one_joint("prismatic", axis, origin='xyz=""'))
     assert_allclose(jw.forward_kinematics(model, [1], "b")[:3, 3], direction, atol=1e-15)
 
 
-def test_r5_zero_axis_is_an_error_only_on_a_moving_joint(tmp_path):
+def test_zero_axis_is_an_error_only_on_a_moving_joint(tmp_path):
     assert load(tmp_path, one_joint("fixed", '<axis xyz="0 0 0"/>')).nq == 0
     with pytest.raises(jw.FileFormatError, match="axis of revolute joint 'j' is zero"):
         load(tmp_path, one_joint("revolute", '<axis xyz="0 0 0"/>'))
@@ -111,12 +111,12 @@ def test_r5_zero_axis_is_an_error_only_on_a_moving_joint(tmp_path):
 @pytest.mark.parametrize(
     "text", ["0 0 1,5", "0 0", "0 0 1 0", "0 0 one", "0 0 nan", "0 0 1e999", "${x} 0 0", "0 0 1_0"]
 )
-def test_r5_malformed_number_is_an_error(tmp_path, text):
+def test_malformed_number_is_an_error(tmp_path, text):
     with pytest.raises(jw.FileFormatError, match=r"model.xml:4: xyz of <origin>"):
         load(tmp_path, one_joint("revolute", origin=f'xyz="{text}"'))
 
 
-def test_r8_base_is_xyzw_with_its_twist_in_body_axes(tmp_path):
+def test_base_is_xyzw_with_its_twist_in_body_axes(tmp_path):
     model, turn = load(tmp_path, urdf("a"), floating=True), Rotation.from_rotvec([0.4, -1.1, 0.7])
     assert model.coordinate_names[3:] == ("root_qx", "root_qy", "root_qz", "root_qw")
     q, negated = (np.r_[1, 2, 3, sign * turn.as_quat()] for sign in (1, -1))

@@ -66,7 +66,7 @@ def test_arguments_and_a_relative_include(tmp_path):
 
 
 @pytest.mark.parametrize(("kit", "arm"), [("kit", "kit/urdf"), ("kit", "cell/urdf"), ("kit-main", "kit-main/urdf")])
-def test_r6_a_package_is_found_above_or_beside_the_file(tmp_path, kit, arm):
+def test_a_package_is_found_above_or_beside_the_file(tmp_path, kit, arm):
     write_parts(tmp_path / kit)
     if kit != "kit":
         (tmp_path / kit / "package.xml").write_text("<package><name>kit</name></package>")
@@ -85,7 +85,7 @@ def test_loads_share_nothing_even_between_threads(tmp_path):
     assert tip(path, packages=tmp_path / "space3/src/kit") == [0.5, 0, 3]
 
 
-def test_r6_a_package_that_only_holds_meshes_may_be_absent(tmp_path, capsys):
+def test_a_package_that_only_holds_meshes_may_be_absent(tmp_path, capsys):
     write_parts(tmp_path)
     extra = """<gazebo><mesh filename="file://$(find looks)/a.stl"/>${xacro.warning('untested')}</gazebo>"""
     with pytest.warns(jw.JointwiseWarning, match="untested"):

@@ -30,7 +30,7 @@ def test_frames_chain_and_leave_the_original_alone(robot):
 
 @settings(max_examples=10)
 @given(st.integers(0, 2**32 - 1), st.sampled_from([(ROBOT, False), (ROBOT, True), (ANATOMY, False)]))
-def test_r8_a_tilted_base_moves_every_frame_and_not_gravity(tmp_path, seed, source):
+def test_a_tilted_base_moves_every_frame_and_not_gravity(tmp_path, seed, source):
     model, X_WB = load(tmp_path, *source), jw.se3_exp(np.random.default_rng(seed).normal(size=6))
     mounted, (q, v, _) = model.with_base(X_WB), random_state(model)
     for frame in model.frame_names:

@@ -58,14 +58,14 @@ def test_lowpass_equals_two_passes_over_a_very_long_reflection(order):
     assert_allclose(lowpass(TIME, NOISE, 6, order=order), expected, rtol=0, atol=1e-12)
 
 
-def test_m12_rounded_stamps_keep_their_rows_with_half_gain_and_no_lag():
+def test_rounded_stamps_keep_their_rows_with_half_gain_and_no_lag():
     exact = np.arange(121) / 60
     line, wave = 3 + 2 * exact, np.sin(2 * np.pi * 6 * exact)
     assert_allclose(lowpass(exact.round(3), line + wave, 6), line + wave / 2, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize("cutoff", [0, -1, 30, 31, np.nan, np.inf, "6", None, True])
-def test_m12_a_cutoff_out_of_range_is_rejected(cutoff):
+def test_a_cutoff_out_of_range_is_rejected(cutoff):
     with pytest.raises(InputError, match="cut-off"):
         lowpass((np.arange(50) / 60).round(3), np.zeros(50), cutoff)
 

@@ -34,7 +34,7 @@ def test_exp_matches_the_matrix_exponential(angle):
 
 
 @pytest.mark.parametrize("angle", ANGLES)
-def test_r9_log_is_accurate_up_to_half_a_turn(angle):
+def test_log_is_accurate_up_to_half_a_turn(angle):
     twist = twists_turning_by(angle)
     rotation, pose = Rotation.from_rotvec(twist[:, 3:]).as_matrix(), np.array([expm(hat(row)) for row in twist])
     assert_allclose(jw.so3_exp(jw.so3_log(rotation)), rotation, rtol=0, atol=1e-14)

@@ -35,7 +35,7 @@ def test_demo_recovers_its_truth(tmp_path):
         assert np.sqrt(np.mean(error[:, 6:] ** 2, axis=0)).max() < limit
 
 
-def test_m21_script_command_and_repeat_agree(gait, tmp_path):
+def test_script_command_and_repeat_agree(gait, tmp_path):
     files = gait.files
     (tmp_path / "c.toml").write_text("cutoff = 7\n[coordinate_tasks]\nankle_inversion_r = {weight = 0.1}\n")
     analysis = jw.analyze(files.model, files.markers, forces=files.forces, start=0.5, end=1, config=tmp_path / "c.toml")
@@ -48,7 +48,7 @@ def test_m21_script_command_and_repeat_agree(gait, tmp_path):
     assert analysis.summary.settings["cutoff"] == 7
 
 
-def test_m3_force_units_can_be_set(gait, tmp_path):
+def test_force_units_can_be_set(gait, tmp_path):
     table = jw.read_table(gait.files.forces.with_suffix(".mot"))
     factors = [1 if "force_v" in name else 1000 for name in table.names]
     jw.write_table(tmp_path / "synthetic_forces.mot", jw.Table(table.time, table.names, table.values * factors))

@@ -1,4 +1,4 @@
-"""M19: `analyze --estimate-forces` gives stance moments without plates, and never passes them off as measured."""
+"""`analyze --estimate-forces` gives stance moments without plates, and never passes them off as measured."""
 
 import csv
 import json
@@ -37,7 +37,7 @@ def test_moments_and_forces_are_near_the_truth(gait, run):
         assert np.sqrt(np.mean((found - load.force[:, 1]) ** 2)) < 0.06 * mass * 9.81
 
 
-def test_m19_every_output_says_that_it_is_estimated(run):
+def test_every_output_says_that_it_is_estimated(run):
     summary, page = run.summary, (run.out / "report.html").read_text(encoding="utf-8")
     assert summary["verdict"] == "warn" and summary["settings"]["estimate_forces"]
     assert summary["settings"]["cutoff"] <= 6

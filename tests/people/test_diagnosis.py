@@ -303,7 +303,7 @@ def test_a_finding_that_may_follow_from_a_fault_says_so(clean):
     late = clean.late(0.05)
     cause, off, sensitive = late.diagnose().merged(others)
     assert (cause.code, off.severity, sensitive.severity) == ("force_time_offset", "warn", "info")
-    assert off.message == sensitive.message == "So. This may follow from the forces' clock."
+    assert off.cause == sensitive.cause == "force_time_offset"
     assert others[0] in weakened(late, 0.0, 1.0, 1.8).diagnose().merged(others)  # A force is missing indeed.
 
 

@@ -148,7 +148,7 @@ def test_a_stray_marker(walk, copy):
     assert stray["size"] == pytest.approx(0.08, abs=0.015)
 
 
-def test_m17_opensim_finds_the_adjusted_files_consistent(walk, opensim, tmp_path):
+def test_opensim_finds_the_adjusted_files_consistent(walk, opensim, tmp_path):
     dynamics, adjusted = walk.dynamics, walk.out / "adjusted"
     after, reduced = assert_opensim_agrees(opensim, dynamics, adjusted, tmp_path)
     before = jw.load_model(walk.files[0])

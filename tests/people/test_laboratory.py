@@ -56,7 +56,7 @@ def assert_nothing_wrong_is_passed_off(gait, result):
         assert_allclose(ours[known], truth[known], atol=2)  # Of a peak of 40 N m; contacts start at 20 N.
 
 
-def test_m10_steps_off_the_plates_are_never_moments(gait):
+def test_steps_off_the_plates_are_never_moments(gait):
     found, result = solve(gait, [under_step(gait, 1), under_step(gait, 2)])
     assert [(contact.plate, contact.body) for contact in found.contacts] == [("1", "foot_l"), ("2", "foot_r")]
     assert_allclose([(c.start, c.end) for c in found.contacts], PERIOD * (np.add([[0.5], [1]], (0, STANCE))), atol=0.02)
@@ -66,7 +66,7 @@ def test_m10_steps_off_the_plates_are_never_moments(gait):
     assert "foot_r" in message(result, "off_plates")
 
 
-def test_m10_a_foot_over_the_edge_is_flagged_unless_the_next_plate_takes_it(gait):
+def test_a_foot_over_the_edge_is_flagged_unless_the_next_plate_takes_it(gait):
     heel, toe = (
         floor_plate(gait, "heel", (STRIDE - 0.3, STRIDE + 0.05)),
         floor_plate(gait, "toe", (STRIDE + 0.05, STRIDE + 0.4)),
@@ -82,7 +82,7 @@ def test_m10_a_foot_over_the_edge_is_flagged_unless_the_next_plate_takes_it(gait
 
 
 @pytest.mark.parametrize("has_corners", [True, False])
-def test_m10_two_feet_on_one_plate(gait, has_corners):
+def test_two_feet_on_one_plate(gait, has_corners):
     plate = floor_plate(gait, "long", (-2, 6))
     found, result = solve(gait, [plate if has_corners else replace(plate, corners=None)])
     assert [contact.body[-1] for contact in found.contacts] == list("lrlrlrl")
@@ -92,7 +92,7 @@ def test_m10_two_feet_on_one_plate(gait, has_corners):
     assert_nothing_wrong_is_passed_off(gait, result)
 
 
-def test_m10_split_belt_with_drifting_baselines(gait):
+def test_split_belt_with_drifting_baselines(gait):
     belt = STRIDE / PERIOD
     clean = [floor_plate(gait, name, (-1, 1), z, belt) for name, z in (("a", (-0.4, 0)), ("b", (0, 0.4)))]
     drift = np.outer(25 + 3 * FAST, (0.2, 1, -0.1))
@@ -104,7 +104,7 @@ def test_m10_split_belt_with_drifting_baselines(gait):
     assert_nothing_wrong_is_passed_off(gait, result)
 
 
-def test_m10_overrides(gait):
+def test_overrides(gait):
     plates = [under_step(gait, 1), under_step(gait, 2)]
     found, result = solve(gait, plates, {"1": "ignore", "2@1.3": "foot_l"})
     assert [(contact.body, contact.is_set) for contact in found.contacts] == [(None, True), ("foot_l", True)]
@@ -134,7 +134,7 @@ def test_without_forces_swing_moments_remain(gait):
     ],
 )
 @pytest.mark.parametrize("forces", ["synthetic_forces.mot", "synthetic_forces.xml", None])
-def test_m4_joint_moments_do_not_depend_on_the_up_axis(gait, tmp_path, up, axes, forces):
+def test_joint_moments_do_not_depend_on_the_up_axis(gait, tmp_path, up, axes, forces):
     trial, table = jw.read_markers(gait.files.markers), jw.read_table(gait.files.forces.with_suffix(".mot"))
     jw.write_trc(tmp_path / "t.trc", jw.MarkerData(trial.time, trial.names, trial.positions @ np.transpose(axes)))
     turned = (table.values.reshape(-1, 3) @ np.transpose(axes)).reshape(table.values.shape)
@@ -265,7 +265,7 @@ def test_c3d_walk_from_its_raw_files(shared, tmp_path):
 
 
 @pytest.mark.parametrize("window", [(0.1, 0.6), (1.05, 1.25), (0.7, 0.8)])
-def test_m10_a_short_stretch_on_a_treadmill_passes_no_stance_off_as_swing(shared, window):
+def test_a_short_stretch_on_a_treadmill_passes_no_stance_off_as_swing(shared, window):
     ik, dynamics = (read_setup(shared / f"opensim/gait2354_walk/setup_{tool}.xml") for tool in ("ik", "id"))
     measured, bare = (
         jw.analyze(ik.model, ik.markers, forces=forces, start=window[0], end=window[1]).moments

@@ -28,7 +28,7 @@ def test_exact_data_gives_the_true_moments(gait, forces):
     assert_allclose(result.v[INNER], truth.v[INNER], atol=1e-4)
 
 
-def test_m12_rounded_stamps_are_kept_and_add_no_noise(gait, forces):
+def test_rounded_stamps_are_kept_and_add_no_noise(gait, forces):
     exact = np.arange(150) / 60
     q = gait.walk.at(exact).q
     rounded, reference = (jw.joint_moments(gait.model, time, q, forces) for time in (exact.round(3), exact))
@@ -40,7 +40,7 @@ def test_m12_rounded_stamps_are_kept_and_add_no_noise(gait, forces):
 
 @pytest.mark.parametrize("part", ["point", "torque", "force"])
 @pytest.mark.parametrize("filler", [np.nan, 999.0])
-def test_m9_swing_phase_fillers_change_nothing(gait, forces, part, filler):
+def test_swing_phase_fillers_change_nothing(gait, forces, part, filler):
     def filled(load):
         idle = ~load.force.any(axis=1, keepdims=True)
         return replace(
@@ -55,7 +55,7 @@ def test_m9_swing_phase_fillers_change_nothing(gait, forces, part, filler):
     assert_allclose(moments(gait, map(filled, forces)).tau, moments(gait, forces).tau, atol=1e-9)
 
 
-def test_m9_noise_at_a_wild_point_is_dropped_but_nan_under_load_is_not(gait, forces):
+def test_noise_at_a_wild_point_is_dropped_but_nan_under_load_is_not(gait, forces):
     right, left = forces
     idle = ~right.force.any(axis=1, keepdims=True)
     noisy = replace(right, force=np.where(idle, 2.0, right.force), point=np.where(idle, 300.0, right.point))
@@ -80,7 +80,7 @@ def test_loads_given_in_a_body_frame_are_the_same_loads(gait, forces):
 
 
 @pytest.mark.parametrize(("part", "remedy"), [("point", "millimetres"), ("torque", "N mm")])
-def test_m3_plate_units_are_named(gait, forces, part, remedy):
+def test_plate_units_are_named(gait, forces, part, remedy):
     with pytest.raises(jw.InputError, match=remedy):
         moments(gait, [replace(load, **{part: getattr(load, part) * 1000}) for load in forces])
 
@@ -150,7 +150,7 @@ def test_missing_rows_are_gaps(gait, forces):
     assert "1.14-1.66 s" in message(parted, "time_gap")
 
 
-def test_m9_a_blanked_stance_is_no_swing(gait, forces):
+def test_a_blanked_stance_is_no_swing(gait, forces):
     blanked = [replace(load, force=np.where(load.force[:, 1:2] > 40, np.nan, load.force)) for load in forces]
     assert np.isnan(moments(gait, blanked).tau[55, gait.model.coordinate_names.index("knee_flexion_r")])
 

@@ -89,7 +89,7 @@ def test_any_amount_of_data_makes_a_page_under_20_mb_that_keeps_its_peaks(tmp_pa
     charts.append(HeatMap("", "", time, ["m"] * 100, np.abs(points[..., 0])))
     scene = Scene(time, np.array([0.0, 0, 1]), [Layer("p", BLUE, "points", points)], points[:, 0])
     sections, path = [Section("All", charts=charts, scene=scene)], tmp_path / "report.html"
-    write_page(path, summarize([], {}, {}, []), title="", subtitle="", facts=[], sections=sections, headings={})
+    write_page(path, summarize([], {}, {}, []), title="", subtitle="", facts=[], sections=sections)
     assert path.stat().st_size < 20e6
     assert "98.765" in path.read_text(encoding="utf-8")
 

@@ -162,14 +162,14 @@ def test_opensim_confirms_the_synthetic_walk(gait, opensim, tmp_path):
         assert_allclose(theirs[name], truth[name], atol=0.05)  # The spline's error at 100 Hz.
 
 
-def test_m13_run_keeps_the_heading_clamped_and_says_so(gait, tmp_path):
+def test_run_keeps_the_heading_clamped_and_says_so(gait, tmp_path):
     model = edited_model(tmp_path / "m.osim", {"pelvis_rotation": {"clamped": "true", "range": "-0.01 0.01"}})
     result = jw.run_setup(ik_setup(gait, tmp_path, model_file=model))
     assert_allclose(jw.read_table(result.outputs[0])["pelvis_rotation"], np.degrees(0.01))
     assert "heading_clamped" in codes(result)
 
 
-def test_m20_paths_are_relative_to_the_setup(gait, tmp_path, monkeypatch):
+def test_paths_are_relative_to_the_setup(gait, tmp_path, monkeypatch):
     for folder in ("modèles", "essai n°1"):
         (tmp_path / folder).mkdir()
     shutil.copy(gait.files.model, tmp_path / "modèles/Zoë.osim")
@@ -181,7 +181,7 @@ def test_m20_paths_are_relative_to_the_setup(gait, tmp_path, monkeypatch):
     assert "歩行.trc" in message(result, "file_relocated")
 
 
-def test_m11_angle_units(gait, tmp_path):
+def test_angle_units(gait, tmp_path):
     source = gait.files.model.with_name("true_coordinates.mot")
     table = jw.read_table(source)
     q = jw.coordinates_from_table(gait.model, table)

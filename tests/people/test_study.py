@@ -311,7 +311,7 @@ def test_no_results_lie_among_those_of_another_trial(parse, tmp_path):
         ('[subjects."../up"]\ntrials = "raw/B/pre/*"', "cannot name a folder"),
     ],
 )
-def test_a_slip_in_the_study_file_is_named(parse, text, words):
+def test_a_mistake_in_the_study_file_is_named(parse, text, words):
     with pytest.raises(jw.InputError, match=re.escape(words)) as caught:
         parse(text)
     assert caught.value.path.name == "study.toml"

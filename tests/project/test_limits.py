@@ -169,3 +169,10 @@ def test_a_trial_of_too_many_markers_is_refused(tmp_path):
 def test_an_output_name_that_is_too_long_is_refused(tmp_path, gait):
     with pytest.raises(jw.InputError, match="cannot write"):
         jw.scale_model(gait.files.model, mass=70).write(tmp_path / ("x" * 5000))
+
+
+def test_a_xacro_loop_just_within_the_limit_is_expanded(tmp_path):
+    loop = '<xacro:if value="${n}"><gazebo reference="${n * step}"/><xacro:m n="${n - 1}"/></xacro:if>'
+    body = f'<xacro:property name="step" value="2"/><xacro:macro name="m" params="n">{loop}</xacro:macro>'
+    (tmp_path / "m.xacro").write_text(xacro(f'<link name="only"/>{body}<xacro:m n="495"/>'))
+    assert "only" in jw.load_model(tmp_path / "m.xacro").body_names

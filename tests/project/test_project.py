@@ -1,11 +1,13 @@
 """The layers, the manual, and what must keep working."""
 
 import ast
+import inspect
 import json
 import re
 import shlex
 import shutil
 from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -101,6 +103,16 @@ def test_the_indexes_miss_no_page_command_or_benchmark():
     assert set(re.findall(r"[`/]([a-z_]+\.py)`", read("docs/validation.md"))) == scripts
     for name in re.findall(r"`(test_[a-z0-9_]+)`", read("docs/validation.md")):
         assert any((ROOT / "tests").rglob(f"{name}.py")), name
+
+
+def test_every_public_class_documents_its_fields():
+    for kind in filter(inspect.isclass, (getattr(jw, name) for name in jw.__all__)):
+        for field in inspect.get_annotations(kind):
+            assert field.startswith("_") or re.search(rf"^ +{field}: ", kind.__doc__, re.MULTILINE), (kind, field)
+
+
+def test_no_modules_import_each_other():
+    TopologicalSorter(imports()).prepare()
 
 
 def test_every_public_name_exists():

@@ -166,7 +166,7 @@ def scaled(start, factor):
         (without("q_j3"), "there is no column q_j3 (or q3)"),
         (without("tau_j6"), "there is no column tau_j6 (or tau6)"),
         (without("tau"), "there are no torque columns"),
-        (lambda c: c | {"time": np.roll(c["time"], 7)}, "log.csv:9: time runs backwards"),
+        (lambda c: c | {"time": np.roll(c["time"], 7)}, "log.csv:9: time does not increase"),
         (scaled("time", 1000), "milliseconds"),
         (scaled("q_", 180 / np.pi), "seem to be in degrees"),
         (scaled("tau_j2", np.nan), "'tau_j2' is empty"),

@@ -21,7 +21,7 @@ def arm(tmp_path_factory):
     return write_arm(tmp_path_factory.mktemp("arm"))
 
 
-def test_r19_each_term_of_a_pendulum_stands_alone(tmp_path):
+def test_each_term_of_a_pendulum_stands_alone(tmp_path):
     (tmp_path / "p.urdf").write_text(PENDULUM)
     robot = jw.load_robot(
         tmp_path / "p.urdf",

@@ -307,7 +307,7 @@ def test_columns_that_are_not_read_are_named(run):
     ],
     ids=lambda value: value[:20],
 )
-def test_a_slip_in_the_config_is_named(run, config, words):
+def test_a_mistake_in_the_config_is_named(run, config, words):
     result = run(TWO, config=config)
     assert result.status == 2 and words in " ".join(result.printed.split()), result.printed
 

@@ -119,7 +119,7 @@ def test_dense_rounded_targets_give_one_smooth_motion(arm, linear):
     assert np.linalg.norm((poses_of(arm, plan.path(plan.s)) - targets)[:, :3, 3], axis=1).max() < 1e-4
 
 
-def test_r17_the_first_branch_is_chosen_for_the_end_of_the_line(arm):
+def test_the_first_branch_is_chosen_for_the_end_of_the_line(arm):
     """The wrist turns by 5 rad, and has a range of 6: only a start near one end of it will do."""
     model = arm.with_limits(lower={"wrist_3_joint": -3}, upper={"wrist_3_joint": 3})
     targets = poses_of(model, POSTURE + np.outer([-3.1, -0.6, 1.9], np.eye(6)[5]))
@@ -132,7 +132,7 @@ def test_r17_the_first_branch_is_chosen_for_the_end_of_the_line(arm):
 
 
 @pytest.mark.parametrize("miss", [0, 1e-5, 1e-3, 3e-2])
-def test_r17_a_line_past_the_wrist_singularity_has_no_jump(arm, miss):
+def test_a_line_past_the_wrist_singularity_has_no_jump(arm, miss):
     singular = POSTURE * [1, 1, 1, 1, 0, 1]
     targets = np.tile(poses_of(arm, singular), (2, 1, 1))
     targets[:, :3, :3] = targets[0, :3, :3] @ Rotation.from_rotvec([[miss, -0.3, 0], [miss, 0.37, 0]]).as_matrix()
@@ -151,7 +151,7 @@ def test_a_line_can_begin_at_a_singularity(arm):
     assert off_line(points, *targets[:, :3, 3]).max() < 1e-4
 
 
-def test_r17_a_line_over_the_base_breaks_where_the_shoulder_is_singular(arm):
+def test_a_line_over_the_base_breaks_where_the_shoulder_is_singular(arm):
     """With the tool upright, the wrist cannot come nearer to the base's axis than its offset of 0.1333 m."""
     targets = jw.make_pose([[0.4, 0, 0.5], [-0.4, 0, 0.5]], [1, 0, 0, 0])
     failure = jw.plan_path(arm, targets, linear=True).failure

@@ -52,7 +52,7 @@ def test_trapezoid_and_triangle(tmp_path, distance, optimum):
 
 
 @pytest.mark.parametrize(("jerk", "optimum"), [(20, 3 / 1.5 + 1.5 / 4 + 4 / 20), (0.5, 4 * (3 / (2 * 0.5)) ** (1 / 3))])
-def test_r18_jerk_limit_gives_the_s_curve(tmp_path, jerk, optimum):
+def test_jerk_limit_gives_the_s_curve(tmp_path, jerk, optimum):
     trajectory = fastest(slider(tmp_path).with_limits(velocity=1.5, acceleration=4), jerk=jerk)
     assert_nearly_optimal(trajectory, optimum)
     assert np.abs(np.diff(trajectory.sample(10_000).a, axis=0)).max() * 10_000 <= jerk
@@ -122,7 +122,7 @@ def test_samples_are_derivatives_of_each_other_and_acceleration_does_not_jump(ar
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_r18_limits_hold_at_10_khz_by_pinocchio_and_toppra_is_hardly_faster(example_robots, pin, seed):
+def test_limits_hold_at_10_khz_by_pinocchio_and_toppra_is_hardly_faster(example_robots, pin, seed):
     toppra, file = peer("toppra"), example_robots / "ur_description/urdf/ur5_robot.urdf"
     model = jw.load_model(file).with_limits(acceleration=25, effort=[80, 80, 40, 6, 3, 3])
     theirs, s = pin.buildModelFromUrdf(str(file)), np.linspace(0, 1, 5)
@@ -189,7 +189,7 @@ def test_a_path_that_goes_nowhere(arm):
 
 
 @pytest.mark.parametrize("times", [None, [0, 9]])
-def test_r18_names_where_holding_still_is_impossible(tmp_path, times):
+def test_names_where_holding_still_is_impossible(tmp_path, times):
     model, path = pendulum(tmp_path).with_limits(effort=9), jw.JointPath([[-1.0], [1.5]])
     timing = jw.timed_trajectory(model, path, times) if times else jw.fastest_trajectory(model, path)
     overload = timing.overload
@@ -282,7 +282,7 @@ def test_unlimited_acceleration_is_reported(tmp_path):
         (lambda m: fastest(m, jerk=0), "jerk limit is 0"),
         (lambda m: fastest(m, jerk={"k": 1}), "'k'"),
         (lambda m: fastest(m, tool_speed=1).sample(0), "cannot be sampled"),
-        (lambda m: jw.timed_trajectory(m, jw.JointPath(LINE), [1, 0]), "does not increase at waypoint 1"),
+        (lambda m: jw.timed_trajectory(m, jw.JointPath(LINE), [1, 0]), "does not increase .* at waypoint 1"),
         (lambda m: jw.timed_trajectory(m, jw.JointPath(LINE), [0, np.nan]), "last is missing"),
     ],
 )

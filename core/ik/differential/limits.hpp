@@ -42,6 +42,7 @@ struct SpeedRange {
     if (limits.is_locked) return;
     const double below = q - limits.lower, above = limits.upper - q;
     is_outside = min(below, above) < -kLimitTolerance || abs(v) > limits.speed + kLimitTolerance;
+    on_lower_ = below <= kLimitTolerance, on_upper_ = above <= kLimitTolerance;
     low = std::clamp(v - limits.change, -limits.speed, limits.speed);
     high = std::clamp(v + limits.change, -limits.speed, limits.speed);
     falling = -toward(below, limits, dt), rising = toward(above, limits, dt);
@@ -56,12 +57,15 @@ struct SpeedRange {
 
   int kinds_met(const JointLimits& limits, double v, double next) const noexcept {
     if (limits.is_locked) return 0;
-    return kLowerLimit * (next <= falling + kLimitTolerance) + kUpperLimit * (next >= rising - kLimitTolerance) +
+    return kLowerLimit * (next <= falling + kLimitTolerance || (on_lower_ && next <= 0)) +
+           kUpperLimit * (next >= rising - kLimitTolerance || (on_upper_ && next >= 0)) +
            kVelocityLimit * (abs(next) >= limits.speed - kLimitTolerance) +
            kAccelerationLimit * (abs(next - v) >= limits.change * (1 - 1e-5));
   }
 
  private:
+  bool on_lower_ = false, on_upper_ = false;
+
   // The greatest speed towards a limit. From beyond it, that is the return which ends on it.
   static double toward(double distance, const JointLimits& limits, double dt) noexcept {
     // Planning with a little less than the whole deceleration keeps rounding from adding up.

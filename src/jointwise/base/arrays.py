@@ -1,5 +1,7 @@
 """Turning what callers pass into checked arrays."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -22,6 +24,14 @@ def as_floats(value: ArrayLike, name: str, trailing: tuple[int, ...] = ()) -> Fl
     return array
 
 
+def require_increasing(time: Floats, error_at: Callable[[int, str, str], Exception]) -> None:
+    """`error_at` makes the error from the index at fault, the cause and the remedy."""
+    if not (rising := time[1:] > time[:-1]).all():
+        at = int(rising.argmin()) + 1
+        cause = f"time does not increase ({time[at - 1]:.15g} s, then {time[at]:.15g} s)"
+        raise error_at(at, cause, "Put the times in order, and remove repeated ones.")
+
+
 def as_time(value: ArrayLike) -> Floats:
     """Time stamps: one axis, not empty, finite and increasing."""
     time = as_floats(value, "time")
@@ -29,13 +39,7 @@ def as_time(value: ArrayLike) -> Floats:
         raise InputError(f"time has shape {time.shape}, where one stamp a frame is needed")
     if not np.isfinite(time).all():
         raise InputError(f"time[{np.argmin(np.isfinite(time))}] is not finite")
-    rising = time[1:] > time[:-1]
-    if not rising.all():
-        at = int(np.argmin(rising)) + 1
-        raise InputError(
-            f"time does not increase at frame {at} ({time[at - 1]:g} s, then {time[at]:g} s)",
-            "Sort the frames and remove repeated ones.",
-        )
+    require_increasing(time, lambda at, cause, remedy: InputError(f"{cause} at frame {at}", remedy))
     return time
 
 

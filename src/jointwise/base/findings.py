@@ -16,11 +16,17 @@ from .errors import listing
 
 
 class Severity(StrEnum):
-    """How grave a finding is."""
+    """How grave a finding is.
 
-    INFO = "info"  # A choice that was made; nothing is wrong.
-    WARN = "warn"  # The result stands, but read this before you use it.
-    FAIL = "fail"  # The job cannot be done.
+    Attributes:
+        INFO: A choice that was made; nothing is wrong.
+        WARN: The result stands, but read this before you use it.
+        FAIL: The job cannot be done.
+    """
+
+    INFO = "info"
+    WARN = "warn"
+    FAIL = "fail"
 
 
 class Kind(NamedTuple):

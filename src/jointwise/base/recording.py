@@ -10,42 +10,73 @@ from .trial import MarkerData, Table
 
 @dataclass(frozen=True, eq=False)
 class ForcePlate:
-    """What one plate exerts on the subject. NaN where it is unknown."""
+    """What one plate exerts on the subject. NaN where it is unknown.
+
+    Attributes:
+        name: Its number or label in the file.
+        time: (n,), s.
+        force: (n, 3), N.
+        moment: (n, 3), N m, about the laboratory's origin.
+        surface: (3,), m: a point on its top surface.
+        corners: (4, 3), m, in order round the edge; a force table has none.
+    """
 
     name: str
-    time: Floats  # (n,), s
-    force: Floats  # (n, 3), N
-    moment: Floats  # (n, 3), N m, about the laboratory's origin
-    surface: Floats  # (3,), m: a point on its top surface
-    corners: Floats | None = None  # (4, 3), m, in order round the edge; a force table has none
+    time: Floats
+    force: Floats
+    moment: Floats
+    surface: Floats
+    corners: Floats | None = None
 
 
 @dataclass(frozen=True)
 class Event:
-    """An instant that a recording marks, such as a foot strike."""
+    """An instant that a recording marks, such as a foot strike.
 
-    time: float  # s
-    label: str  # As the file has it, such as "Foot Strike".
-    side: str | None = None  # "left" or "right"
+    Attributes:
+        time: s.
+        label: As the file has it, such as "Foot Strike".
+        side: "left" or "right".
+    """
+
+    time: float
+    label: str
+    side: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class ComputedPoint:
-    """An angle, force, moment or power that a C3D file stores among its points."""
+    """An angle, force, moment or power that a C3D file stores among its points.
 
-    values: Floats  # (n_frames, 3), at the markers' times, in `unit`
+    Attributes:
+        values: (n_frames, 3), at the markers' times, in `unit`.
+        unit: As the file states it.
+    """
+
+    values: Floats
     unit: str
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """All that one file of a trial holds."""
+    """All that one file of a trial holds.
 
-    markers: MarkerData | None  # None if the file has no points.
+    Attributes:
+        markers: None if the file has no points.
+        plates: The force plates that could be read.
+        events: As the file labels them.
+        analog: Scaled, in `analog_units`, at its own rate.
+        analog_units: One for each analog channel.
+        computed: By label: angles, moments and such, which the file holds as points.
+        findings: All that the reader guessed or repaired, the markers' too.
+        subjects: The labels that the file has for people, which reports leave out.
+    """
+
+    markers: MarkerData | None
     plates: tuple[ForcePlate, ...] = ()
     events: tuple[Event, ...] = ()
-    analog: Table | None = None  # Scaled, in `analog_units`, at its own rate.
+    analog: Table | None = None
     analog_units: tuple[str, ...] = ()
     computed: Mapping[str, ComputedPoint] = field(default_factory=dict)
-    findings: tuple[Finding, ...] = ()  # All that the reader guessed or repaired, the markers' too.
-    subjects: tuple[str, ...] = ()  # The labels that the file has for people, which reports leave out.
+    findings: tuple[Finding, ...] = ()
+    subjects: tuple[str, ...] = ()

@@ -13,12 +13,19 @@ from .trial import Table, as_names
 
 @dataclass(frozen=True, eq=False, init=False)
 class OrientationData:
-    """Measured orientations of segments, as from inertial sensors. The arrays are copied, and read-only."""
+    """Measured orientations of segments, as from inertial sensors. The arrays are copied, and read-only.
 
-    time: Floats  # (n_frames,), s, on the markers' clock but at any rate
-    frames: tuple[str, ...]  # The model's frame that carries each sensor.
-    rotations: Floats  # (n_frames, n_sensors, 3, 3): each sensor's axes in the model's world; NaN where unknown
-    mounts: Floats  # (n_sensors, 3, 3): each sensor's axes in its frame; the identity by default
+    Attributes:
+        time: (n_frames,), s, on the markers' clock but at any rate.
+        frames: The model's frame that carries each sensor.
+        rotations: (n_frames, n_sensors, 3, 3): each sensor's axes in the model's world; NaN where unknown.
+        mounts: (n_sensors, 3, 3): each sensor's axes in its frame; the identity by default.
+    """
+
+    time: Floats
+    frames: tuple[str, ...]
+    rotations: Floats
+    mounts: Floats
 
     def __init__(
         self, time: ArrayLike, frames: Iterable[str], rotations: ArrayLike, mounts: ArrayLike | None = None
@@ -38,10 +45,15 @@ class OrientationData:
 
 @dataclass(frozen=True, eq=False, init=False)
 class Tracking:
-    """Coordinates to stay close to, as in `Tracking(fit.time, fit.coordinate_names, fit.q, sigma=0.05)`."""
+    """Coordinates to stay close to, as in `Tracking(fit.time, fit.coordinate_names, fit.q, sigma=0.05)`.
 
-    table: Table  # In rad and m, at any rate; NaN where there is nothing to track.
-    sigma: float  # rad or m: how far the new solution may be expected to lie from it
+    Attributes:
+        table: In rad and m, at any rate; NaN where there is nothing to track.
+        sigma: rad or m: how far the new solution may be expected to lie from it.
+    """
+
+    table: Table
+    sigma: float
 
     def __init__(self, time: ArrayLike, names: Iterable[str], values: ArrayLike, sigma: float) -> None:
         vars(self).update(table=Table(time, names, values, False), sigma=sigma)

@@ -24,12 +24,19 @@ def as_names(names: Iterable[str], kind: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True, eq=False, init=False)
 class MarkerData:
-    """Marker trajectories. The arrays are copied, and read-only."""
+    """Marker trajectories. The arrays are copied, and read-only.
 
-    time: Floats  # (n_frames,), s, increasing
+    Attributes:
+        time: (n_frames,), s, increasing.
+        names: One for each column.
+        positions: (n_frames, n_markers, 3), m, in the world; NaN where unseen.
+        findings: What the reader guessed or repaired.
+    """
+
+    time: Floats
     names: tuple[str, ...]
-    positions: Floats  # (n_frames, n_markers, 3), m, in the world; NaN where unseen
-    findings: tuple[Finding, ...]  # What the reader guessed or repaired.
+    positions: Floats
+    findings: tuple[Finding, ...]
 
     def __init__(
         self, time: ArrayLike, names: Iterable[str], positions: ArrayLike, findings: Iterable[Finding] = ()
@@ -66,14 +73,23 @@ def require_marker_data(markers: object) -> None:
 
 @dataclass(frozen=True, eq=False, init=False)
 class Table:
-    """Named columns over time, as in a MOT or STO file. Values are as the file has them."""
+    """Named columns over time, as in a MOT or STO file. Values are as the file has them.
 
-    time: Floats  # (n_frames,), s, increasing
-    names: tuple[str, ...]  # May repeat: old force files give both feet the same labels.
-    values: Floats  # (n_frames, n_columns)
-    in_degrees: bool | None  # Whether rotational coordinates are in degrees; None if not stated.
-    degrees_by_default: bool  # What OpenSim assumes of this file if it is not.
-    findings: tuple[Finding, ...]  # What the reader guessed or repaired.
+    Attributes:
+        time: (n_frames,), s, increasing.
+        names: May repeat: old force files give both feet the same labels.
+        values: (n_frames, n_columns).
+        in_degrees: Whether rotational coordinates are in degrees; None if not stated.
+        degrees_by_default: What OpenSim assumes of this file if it is not.
+        findings: What the reader guessed or repaired.
+    """
+
+    time: Floats
+    names: tuple[str, ...]
+    values: Floats
+    in_degrees: bool | None
+    degrees_by_default: bool
+    findings: tuple[Finding, ...]
 
     def __init__(
         self,
@@ -108,15 +124,26 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class ExternalForce:
-    """One measured load on one body. NaN stands where the file has it, as for a swing-phase point."""
+    """One measured load on one body. NaN stands where the file has it, as for a swing-phase point.
+
+    Attributes:
+        name: For messages and tables.
+        body: The body that it acts on.
+        time: (n,), s.
+        force: (n, 3), N, in the axes of `force_frame`.
+        torque: (n, 3), N m, in the axes of `force_frame`.
+        point: (n, 3), m, in `point_frame`.
+        force_frame: None is the world.
+        point_frame: The frame of the point; None is the world.
+    """
 
     name: str
-    body: str  # The body that it acts on.
-    time: Floats  # (n,), s
-    force: Floats  # (n, 3), N, in the axes of `force_frame`
-    torque: Floats  # (n, 3), N m, in the axes of `force_frame`
-    point: Floats  # (n, 3), m, in `point_frame`
-    force_frame: str | None = None  # None is the world.
+    body: str
+    time: Floats
+    force: Floats
+    torque: Floats
+    point: Floats
+    force_frame: str | None = None
     point_frame: str | None = None
 
     def __post_init__(self) -> None:
@@ -133,8 +160,14 @@ class ExternalForce:
 
 @dataclass(frozen=True, eq=False)
 class ExternalLoads:
-    """The measured loads of a trial."""
+    """The measured loads of a trial.
+
+    Attributes:
+        forces: Those that are enabled.
+        paths: Every file that was read.
+        findings: What the reader guessed or repaired.
+    """
 
     forces: tuple[ExternalForce, ...]
-    paths: tuple[Path, ...] = ()  # Every file that was read.
-    findings: tuple[Finding, ...] = ()  # What the reader guessed or repaired.
+    paths: tuple[Path, ...] = ()
+    findings: tuple[Finding, ...] = ()

@@ -54,8 +54,9 @@ def print_analysis(analysis: Analysis, out: Path) -> None:
         lines.append("Ground forces, moments and powers are ESTIMATED from the motion, not measured")
     if found := analysis.residuals:
         parts = [
-            f"{kind} {own.rms:.1f} {unit} RMS" + f" (usual mark {own.mark:.1f})" * math.isfinite(own.mark)
-            for kind, unit, own in (("force", "N", found.force), ("moment", "N m", found.moment))
+            f"{kind} {residual.rms:.1f} {unit} RMS"
+            + f" (usual mark {residual.mark:.1f})" * math.isfinite(residual.mark)
+            for kind, unit, residual in (("force", "N", found.force), ("moment", "N m", found.moment))
         ]
         lines.append(f"Residual {', '.join(parts)}")
     if bands := metrics["bands"]:

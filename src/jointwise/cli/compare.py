@@ -40,8 +40,11 @@ def _compare(
         )
     elif results.after:
         lines.append(f"Torque error: {results.after.relative_error:.1%}")
-    if own := results.calibration:
-        lines.append(f"Tool error: {own.before[0] * 1000:.3g} mm as given, {own.after[0] * 1000:.3g} mm calibrated")
+    if calibration := results.calibration:
+        lines.append(
+            f"Tool error: {calibration.before[0] * 1000:.3g} mm as given, "
+            f"{calibration.after[0] * 1000:.3g} mm calibrated"
+        )
     if layers := results.layers:
         unchecked = ", ".join(name for name, layer in layers.layers.items() if math.isnan(layer.excess))
         lines.append(f"Layer to blame: {layers.blamed or 'none'}" + f" (not checked: {unchecked})" * bool(unchecked))

@@ -12,13 +12,21 @@ PairNames = tuple[str, str] | NDArray[np.str_]  # Two names for one pose; (..., 
 
 @dataclass(frozen=True, eq=False)
 class Proximity:
-    """Where two shapes come closest, in the world frame. With no pair to check: empty names, and infinity."""
+    """Where two shapes come closest, in the world frame. With no pair to check: empty names, and infinity.
+
+    Attributes:
+        pair: The names of the two shapes.
+        distance: (...), m. Negative in an overlap: minus the shortest translation that parts the two.
+        points: (..., 2, 3), m: one on each shape. The second is the first plus distance * normal.
+        normal: (..., 3), of unit length: moving the second shape along it increases the distance.
+        gradient: (..., nv): the distance changes at the rate gradient @ v.
+    """
 
     pair: PairNames
-    distance: Floats  # (...), m. Negative in an overlap: minus the shortest translation that parts the two.
-    points: Floats  # (..., 2, 3), m: one on each shape. The second is the first plus distance * normal.
-    normal: Floats  # (..., 3), of unit length: moving the second shape along it increases the distance.
-    gradient: Floats  # (..., nv): the distance changes at the rate gradient @ v.
+    distance: Floats
+    points: Floats
+    normal: Floats
+    gradient: Floats
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -26,11 +34,17 @@ class Proximity:
 
 @dataclass(frozen=True, eq=False)
 class SegmentCheck:
-    """Whether a whole motion keeps its margin, and where it first does not."""
+    """Whether a whole motion keeps its margin, and where it first does not.
 
-    free: Flags  # (...)
-    fraction: Floats  # (...), from 0 to 1: all of the motion before this part of it is free. 1 where `free`.
-    pair: PairNames  # The shapes that stop it; empty names where `free`.
+    Attributes:
+        free: (...).
+        fraction: (...), from 0 to 1: all of the motion before this part of it is free. 1 where `free`.
+        pair: The shapes that stop it; empty names where `free`.
+    """
+
+    free: Flags
+    fraction: Floats
+    pair: PairNames
 
     def __post_init__(self) -> None:
         freeze(self)

@@ -43,11 +43,16 @@ class CollisionScene:
 
     It is immutable, can be shared between threads, and pickles: each `with_` method returns a new scene. In the
     queries q is (..., nq), and must be finite. Distances are in metres, and negative where shapes overlap.
+
+    Attributes:
+        model: The model that it belongs to.
+        shape_names: The robot's shapes and the obstacles.
+        findings: What was guessed or repaired, such as each pair that is left out.
     """
 
     model: Model
     shape_names: tuple[str, ...]
-    findings: tuple[Finding, ...]  # What was guessed or repaired, such as each pair that is left out.
+    findings: tuple[Finding, ...]
 
     def __init__(self, model: Model) -> None:
         """A scene with no shapes yet."""
@@ -187,8 +192,8 @@ class CollisionScene:
         rulings = apply_rules(parts, contents.rules)
         guesses = contents.guesses
         if guesses is None:
-            own = np.array([part.is_robot for part in parts], bool)
-            open_pairs = _limited(moving_pairs(model, parts, (rulings == Ruling.OPEN) & own & own[:, None]))
+            is_robot = np.array([part.is_robot for part in parts], bool)
+            open_pairs = _limited(moving_pairs(model, parts, (rulings == Ruling.OPEN) & is_robot & is_robot[:, None]))
             guesses = guess_exclusions(model, parts, open_pairs, contents.skips_adjacent)
         index = {part.name: i for i, part in enumerate(parts)}
         wanted = rulings != Ruling.IGNORE

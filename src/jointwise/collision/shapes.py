@@ -45,7 +45,11 @@ class _Sized(Shape):
 
 @dataclass(frozen=True)
 class Sphere(_Sized):
-    """Centred on its origin."""
+    """Centred on its origin.
+
+    Attributes:
+        radius: In m.
+    """
 
     radius: float
 
@@ -55,7 +59,12 @@ class Sphere(_Sized):
 
 @dataclass(frozen=True)
 class Capsule(_Sized):
-    """All points within `radius` of a segment along z. The `length` is the segment's, without the two caps."""
+    """All points within `radius` of a segment along z. The `length` is the segment's, without the two caps.
+
+    Attributes:
+        radius: In m.
+        length: In m, along z.
+    """
 
     radius: float
     length: float
@@ -66,7 +75,12 @@ class Capsule(_Sized):
 
 @dataclass(frozen=True)
 class Cylinder(_Sized):
-    """Along z, with flat ends."""
+    """Along z, with flat ends.
+
+    Attributes:
+        radius: In m.
+        length: In m, along z.
+    """
 
     radius: float
     length: float
@@ -77,7 +91,13 @@ class Cylinder(_Sized):
 
 @dataclass(frozen=True)
 class Box(_Sized):
-    """The sizes are those of whole edges."""
+    """The sizes are those of whole edges.
+
+    Attributes:
+        x: The edge along x, m.
+        y: The edge along y, m.
+        z: The edge along z, m.
+    """
 
     x: float
     y: float
@@ -89,7 +109,13 @@ class Box(_Sized):
 
 @dataclass(frozen=True)
 class Ellipsoid(_Sized):
-    """Centred on its origin, with a radius along each axis."""
+    """Centred on its origin, with a radius along each axis.
+
+    Attributes:
+        radius_x: The semi-axis along x, m.
+        radius_y: The semi-axis along y, m.
+        radius_z: The semi-axis along z, m.
+    """
 
     radius_x: float
     radius_y: float
@@ -113,9 +139,12 @@ class ConvexHull(Shape):
 
     Raises:
         InputError: The points are not finite, or enclose no volume.
+
+    Attributes:
+        vertices: (k, 3): those of the points that are corners.
     """
 
-    vertices: Floats  # (k, 3): those of the points that are corners
+    vertices: Floats
 
     def __init__(self, points: ArrayLike) -> None:
         from scipy import spatial

@@ -133,7 +133,7 @@ def _inertial(link: _Link) -> str:
     (x, y, z), cos, sin = link.center, math.cos(link.twist), math.sin(link.twist)
     _, axis, radius, length = link.tubes[0]
     along, across = link.mass * radius**2 / 2, link.mass * (3 * radius**2 + length**2) / 12
-    moments = " ".join(f'i{own}{own}="{along if own == axis else across:.6g}"' for own in "xyz")
+    moments = " ".join(f'i{letter}{letter}="{along if letter == axis else across:.6g}"' for letter in "xyz")
     return (
         f'    <inertial><origin xyz="{link.a + x:.6g} {cos * y - sin * z:.6g} {link.d + sin * y + cos * z:.6g}"/>'
         f'<mass value="{link.mass}"/><inertia {moments} ixy="0" ixz="0" iyz="0"/></inertial>'

@@ -80,10 +80,10 @@ class Walk:
         pushes = [force[:, 1:2] * (center - point) / center[:, 1:2] for point in points]
         rest = force - sum(share * push for share, push in zip(shares, pushes, strict=True))
         forces = [share * (push + rest) for share, push in zip(shares, pushes, strict=True)]
-        twist = free_moment - sum(np.cross(point, own)[:, 1] for point, own in zip(points, forces, strict=True))
+        twist = free_moment - sum(np.cross(point, force)[:, 1] for point, force in zip(points, forces, strict=True))
         loads = [
-            Load(f"foot_{side}", own, share * np.outer(twist, (0, 1, 0)), point * (share > 0))
-            for (side, _, _), own, share, point in zip(_SIDES, forces, shares, points, strict=True)
+            Load(f"foot_{side}", force, share * np.outer(twist, (0, 1, 0)), point * (share > 0))
+            for (side, _, _), force, share, point in zip(_SIDES, forces, shares, points, strict=True)
         ]
         return Truth(q, v, a, inverse_dynamics(self._model, q, v, a, loads), loads)
 

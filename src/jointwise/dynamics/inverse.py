@@ -19,12 +19,19 @@ _NO_LOADS: tuple[Load, ...] = ()
 
 @dataclass(frozen=True, eq=False)
 class DynamicsTerms:
-    """The parts of `inverse_dynamics`, each (..., nv). They add up to `total`."""
+    """The parts of `inverse_dynamics`, each (..., nv). They add up to `total`.
 
-    inertia: Floats  # M(q) a
-    velocity: Floats  # Coriolis and centrifugal
-    gravity: Floats  # What holds the weight up.
-    external: Floats  # What balances the loads.
+    Attributes:
+        inertia: M(q) a.
+        velocity: Coriolis and centrifugal.
+        gravity: What holds the weight up.
+        external: What balances the loads.
+    """
+
+    inertia: Floats
+    velocity: Floats
+    gravity: Floats
+    external: Floats
 
     @property
     def total(self) -> Floats:
@@ -33,11 +40,17 @@ class DynamicsTerms:
 
 @dataclass(frozen=True, eq=False)
 class DynamicsDerivatives:
-    """Exact derivatives of `inverse_dynamics`, each (..., nv, nv), with one row for each entry of tau."""
+    """Exact derivatives of `inverse_dynamics`, each (..., nv, nv), with one row for each entry of tau.
 
-    dq: Floats  # By a step of q, as `integrate` takes it.
+    Attributes:
+        dq: By a step of q, as `integrate` takes it.
+        dv: (..., nv, nv), by v.
+        da: The mass matrix.
+    """
+
+    dq: Floats
     dv: Floats
-    da: Floats  # The mass matrix.
+    da: Floats
 
 
 def inverse_dynamics(model: Model, q: ArrayLike, v: ArrayLike, a: ArrayLike, loads: Iterable[Load] = ()) -> Floats:

@@ -17,12 +17,19 @@ from .loads import Load
 
 @dataclass(frozen=True, eq=False)
 class WrenchEstimate:
-    """The wrench on a tool, as measured torques tell it."""
+    """The wrench on a tool, as measured torques tell it.
 
-    wrench: Floats  # (..., 6), N and N m, of the surroundings on the frame; NaN where not observable
-    observable: Flags  # (..., 6): the joints can tell this component
-    noise_gain: Floats  # (..., 6): its standard deviation under a noise of 1 N m at each joint; infinite if they cannot
-    residual: Floats  # (..., nv): what no wrench at the frame explains, such as a push on the elbow
+    Attributes:
+        wrench: (..., 6), N and N m, of the surroundings on the frame; NaN where not observable.
+        observable: (..., 6): the joints can tell this component.
+        noise_gain: (..., 6): its standard deviation under a noise of 1 N m at each joint; infinite if they cannot.
+        residual: (..., nv): what no wrench at the frame explains, such as a push on the elbow.
+    """
+
+    wrench: Floats
+    observable: Flags
+    noise_gain: Floats
+    residual: Floats
 
     def __post_init__(self) -> None:
         freeze(self)

@@ -21,14 +21,22 @@ class Singularity:
     """How well a frame can move at q. `r` is the number of directions that it has away from singularities.
 
     With a whole pose the figures mix m and rad, so compare them only within one robot.
+
+    Attributes:
+        singular_values: (..., r), largest first.
+        directions: (..., r, rows): the unit motion of the frame for each, in world axes, linear first.
+        lost: (..., r): the value is below the tolerance.
+        singular: (...): some direction is lost.
+        condition_number: (...); infinite where the least value is 0.
+        manipulability: (...): the product of the values.
     """
 
-    singular_values: Floats  # (..., r), largest first
-    directions: Floats  # (..., r, rows): the unit motion of the frame for each, in world axes, linear first
-    lost: Any  # (..., r): the value is below the tolerance
-    singular: Any  # (...): some direction is lost
-    condition_number: Any  # (...); infinite where the least value is 0
-    manipulability: Any  # (...): the product of the values
+    singular_values: Floats
+    directions: Floats
+    lost: Any
+    singular: Any
+    condition_number: Any
+    manipulability: Any
 
     def __post_init__(self) -> None:
         freeze(self)

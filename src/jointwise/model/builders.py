@@ -167,20 +167,20 @@ def _chain(
     joints = [Joint("root", "fixed", WORLD, "base", as_fixed_pose(base, "base"))]
     bounds = as_each(lower, "lower", len(links)), as_each(upper, "upper", len(links))
     for number, (link, low, high) in enumerate(zip(links, *bounds, strict=True), start=1):
-        own = Variable(f"joint{number}")
-        axes = [Axis(link.turns, link.direction, own)]
+        variable = Variable(f"joint{number}")
+        axes = [Axis(link.turns, link.direction, variable)]
         if link.pitch:
-            axes.append(Axis(False, link.direction, scaled(own, link.pitch)))
+            axes.append(Axis(False, link.direction, scaled(variable, link.pitch)))
         joints.append(
             Joint(
-                own.name,
+                variable.name,
                 "helical" if link.pitch else "revolute" if link.turns else "prismatic",
                 joints[-1].child,
                 f"link{number}",
                 link.before,
                 invert(link.after),
                 tuple(axes),
-                (Coordinate(own.name, Kind.ROTATIONAL if link.turns else Kind.TRANSLATIONAL, 0.0, low, high),),
+                (Coordinate(variable.name, Kind.ROTATIONAL if link.turns else Kind.TRANSLATIONAL, 0.0, low, high),),
             )
         )
     frame = Frame("tool", joints[-1].child, tip @ as_fixed_pose(tool, "tool"))

@@ -99,10 +99,10 @@ def lump(bodies: list[tuple[Body, Floats]]) -> list[float]:
     mass = sum(body.mass for body, _ in bodies)
     centers = [apply(pose, body.center) for body, pose in bodies]
     center, inertia = np.zeros(3), np.zeros((3, 3))
-    for (body, _), own in zip(bodies, centers, strict=True):
-        center += own * (body.mass / mass if mass else 0.0)
-    for (body, pose), own in zip(bodies, centers, strict=True):
-        inertia += pose[:3, :3] @ body.inertia @ pose[:3, :3].T + point_inertia(body.mass, own - center)
+    for (body, _), middle in zip(bodies, centers, strict=True):
+        center += middle * (body.mass / mass if mass else 0.0)
+    for (body, pose), middle in zip(bodies, centers, strict=True):
+        inertia += pose[:3, :3] @ body.inertia @ pose[:3, :3].T + point_inertia(body.mass, middle - center)
     return [mass, *center.tolist(), *inertia[(0, 1, 2, 0, 0, 1), (0, 1, 2, 1, 2, 2)].tolist()]
 
 

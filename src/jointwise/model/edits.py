@@ -59,12 +59,12 @@ def lock(structure: Structure, coordinates: Mapping[str, float] | Iterable[str])
         raise InputError(f"cannot lock {coordinates!r}", "Pass a list of names, or {name: value}.")
     changed = {}
     for name in [coordinates] if isinstance(coordinates, str) else coordinates:
-        own = _coordinate(structure, name, "locked")
-        value = coordinates[name] if isinstance(coordinates, Mapping) else own.default
+        coordinate = _coordinate(structure, name, "locked")
+        value = coordinates[name] if isinstance(coordinates, Mapping) else coordinate.default
         value = float(as_finite(value, f"the value of {name!r}"))
-        inside = min(max(value, own.lower), own.upper)
+        inside = min(max(value, coordinate.lower), coordinate.upper)
         changed[name] = replace(
-            own, locked=True, default=inside if abs(inside - value) <= limit_slack(value) else value
+            coordinate, locked=True, default=inside if abs(inside - value) <= limit_slack(value) else value
         )
         _require_within(changed[name])
     stated = (c for c in structure.layout.everything if c.name in changed)
@@ -79,8 +79,8 @@ def set_limits(structure: Structure, lower: Limits, upper: Limits, rates: Mappin
         for name, value in values_by_name(structure, limits, side, structure.coordinate_names).items():
             if name not in structure.layout.velocities and (value == none or np.isscalar(limits)):
                 continue  # An entry of a ball or free joint, which was not singled out.
-            own = changed.get(name) or _coordinate(structure, name, "limited")
-            changed[name] = replace(own, lower=value) if side == "lower" else replace(own, upper=value)
+            limited = changed.get(name) or _coordinate(structure, name, "limited")
+            changed[name] = replace(limited, lower=value) if side == "lower" else replace(limited, upper=value)
     for coordinate in changed.values():
         if coordinate.locked:
             _require_within(coordinate)

@@ -20,32 +20,58 @@ class Model:
     """A tree of bodies and joints, with its couplings, loop closures and markers. Get one from `load_model`.
 
     It is immutable, can be shared between threads, and pickles. Each `with_` method returns an edited copy.
+
+    Attributes:
+        name: As in its file.
+        nq: The length of q.
+        nv: The length of v, a and tau.
+        total_mass: kg, of all bodies, also those fixed to the world.
+        gravity: (3,), m/s^2.
+        coordinate_names: One for each entry of q.
+        velocity_names: One for each entry of v, a and tau.
+        all_coordinate_names: With the coupled and mimic ones; see `all_coordinates`.
+        locked_names: Coordinates that are locked.
+        lower: (nq,); infinite where unbounded or not clamped.
+        upper: (nq,), likewise.
+        default_q: (nq,), rad or m.
+        velocity_limit: (nv,), rad/s or m/s, either way; infinite where not given, as are the next two.
+        acceleration_limit: (nv,), rad/s^2 or m/s^2.
+        effort_limit: N m or N.
+        armature: (nv,), kg m^2 or kg: the rotor's inertia at the joint. No part of `mass_matrix`.
+        damping: (nv,), N m s/rad or N s/m: viscous friction. No part of `inverse_dynamics`, nor is the next.
+        friction: (nv,), N m or N: dry friction.
+        body_names: In the file's order.
+        frame_names: The bodies, then the other named frames.
+        marker_names: In the order of `marker_positions`.
+        muscle_names: In the file's order.
+        findings: What was guessed, repaired or found unsupported at load.
+        structure: For jointwise's own layers; it may change with any version.
     """
 
     name: str
     nq: int
     nv: int
-    total_mass: float  # kg, of all bodies, also those fixed to the world
-    gravity: Floats  # (3,), m/s^2
-    coordinate_names: tuple[str, ...]  # One for each entry of q.
-    velocity_names: tuple[str, ...]  # One for each entry of v, a and tau.
-    all_coordinate_names: tuple[str, ...]  # With the coupled and mimic ones; see `all_coordinates`.
+    total_mass: float
+    gravity: Floats
+    coordinate_names: tuple[str, ...]
+    velocity_names: tuple[str, ...]
+    all_coordinate_names: tuple[str, ...]
     locked_names: tuple[str, ...]
-    lower: Floats  # (nq,); infinite where unbounded or not clamped
+    lower: Floats
     upper: Floats
     default_q: Floats
-    velocity_limit: Floats  # (nv,), rad/s or m/s, either way; infinite where not given, as are the next two
+    velocity_limit: Floats
     acceleration_limit: Floats
-    effort_limit: Floats  # N m or N
-    armature: Floats  # (nv,), kg m^2 or kg: the rotor's inertia at the joint. No part of `mass_matrix`.
-    damping: Floats  # (nv,), N m s/rad or N s/m: viscous friction. No part of `inverse_dynamics`, nor is the next.
-    friction: Floats  # (nv,), N m or N: dry friction
+    effort_limit: Floats
+    armature: Floats
+    damping: Floats
+    friction: Floats
     body_names: tuple[str, ...]
-    frame_names: tuple[str, ...]  # The bodies, then the other named frames.
+    frame_names: tuple[str, ...]
     marker_names: tuple[str, ...]
     muscle_names: tuple[str, ...]
-    findings: tuple[Finding, ...]  # What was guessed, repaired or found unsupported at load.
-    structure: Structure  # For jointwise's own layers; it may change with any version.
+    findings: tuple[Finding, ...]
+    structure: Structure
 
     def __init__(self, description: Description) -> None:
         structure = Structure(description)

@@ -41,7 +41,7 @@ class Section:
     @property
     def legend(self) -> dict[str, str]:
         shown: list[Chart | Scene] = [*self.charts, *filter(None, [self.scene])]
-        return {name: colour for own in shown for name, colour in own.legend.items()}
+        return {name: colour for cell in shown for name, colour in cell.legend.items()}
 
     def __bool__(self) -> bool:
         return bool(self.charts or self.table[1:] or self.scene or any(self.parts))

@@ -27,15 +27,25 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Summary:
-    """What summary.json holds."""
+    """What summary.json holds.
+
+    Attributes:
+        format_version: Of the file's layout.
+        version: Of jointwise.
+        inputs: Each with its path and sha256.
+        settings: All of them, with the choices that the run made.
+        verdict: The severity of the gravest finding.
+        metrics: In SI units.
+        findings: The gravest first.
+    """
 
     format_version: int
     version: str
-    inputs: list[dict[str, str]]  # Each with its path and sha256.
+    inputs: list[dict[str, str]]
     settings: dict[str, Any]
     verdict: Verdict
-    metrics: dict[str, Any]  # In SI units.
-    findings: tuple[Finding, ...]  # The gravest first.
+    metrics: dict[str, Any]
+    findings: tuple[Finding, ...]
 
 
 def summarize(

@@ -116,11 +116,17 @@ def count_steps(duration: float, step: float) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """A simulated motion. Where it has blown up, as with too long a step, the rows are NaN."""
+    """A simulated motion. Where it has blown up, as with too long a step, the rows are NaN.
 
-    time: Floats  # (n,), s
-    q: Floats  # (n, nq)
-    v: Floats  # (n, nv)
+    Attributes:
+        time: (n,), s.
+        q: (n, nq).
+        v: (n, nv).
+    """
+
+    time: Floats
+    q: Floats
+    v: Floats
 
 
 def simulate(
@@ -158,8 +164,8 @@ def simulate(
     tau_at, integrator = _in_time(time, given, "tau"), Integrator(model, sites, locked)
 
     def applied(n: int, t: float, q: Floats, v: Floats) -> Applied:
-        own = as_floats(tau(t, q, v), "tau", (model.nv,)) if callable(tau) else tau_at(n, t)
-        return Applied(own, loads_at(n, t))
+        applied = as_floats(tau(t, q, v), "tau", (model.nv,)) if callable(tau) else tau_at(n, t)
+        return Applied(applied, loads_at(n, t))
 
     with np.errstate(over="ignore", invalid="ignore"), suppress(np.linalg.LinAlgError):
         for n in range(len(time) - 1):

@@ -67,7 +67,7 @@ def assert_the_load(recording):
 
 
 @pytest.mark.parametrize("name", [*SAMPLES.split(), "Eb015si"])
-def test_m8_real_files_match_ezc3d(shared, name):
+def test_real_files_match_ezc3d(shared, name):
     recording, reference = read_c3d(sample(shared, name)), f"c3d/expected/{name.replace('015si', '015pi')}.json"
     reference = "opensim/c3d_walk/expected/task_c3d_ezc3d.json" if name == "task" else reference
     expected = json.loads((shared / reference).read_text())
@@ -119,7 +119,7 @@ def test_mips_and_dec_floats_agree(shared):
     assert mips.events[1] == Event(pytest.approx(5.4), "RHS", "right")  # From the header.
 
 
-def test_m8_every_sample_of_the_walk_matches_ezc3d(shared):
+def test_every_sample_of_the_walk_matches_ezc3d(shared):
     table = np.loadtxt(shared / "opensim/c3d_walk/expected/task_c3d_forces.sto", skiprows=7)
     for plate, columns in zip(read_c3d(sample(shared, "task")).plates, np.hsplit(table[:, 1:], 2), strict=True):
         force, point, twist = np.hsplit(columns, 3)
@@ -129,13 +129,13 @@ def test_m8_every_sample_of_the_walk_matches_ezc3d(shared):
         assert_allclose(plate.moment[loaded], (np.cross(point, force) + twist)[loaded] / 1000, rtol=0, atol=1e-3)
 
 
-def test_m7_real_angles_stay_in_degrees(shared):
+def test_real_angles_stay_in_degrees(shared):
     static = read_c3d(sample(shared, "static"))
     assert len(static.computed) == 26
     assert {point.unit for point in static.computed.values()} == {"deg"}
 
 
-def test_m5_subject_prefixes(tmp_path):
+def test_subject_prefixes(tmp_path):
     points = cloud(2, 3)
     lone = read_c3d(write_c3d(tmp_path / "a.c3d", ["Subj01:LHEE", "Subj01:RHEE", "*60"], points))
     assert lone.markers.names == ("LHEE", "RHEE", "*60")
@@ -149,7 +149,7 @@ def test_m5_subject_prefixes(tmp_path):
     assert_allclose(read_c3d(path, "Bob").markers.positions, points[:, 1:] / 1000)
 
 
-def test_m5_odd_labels_and_gaps(tmp_path):
+def test_odd_labels_and_gaps(tmp_path):
     points = cloud(2, 4)
     points[0, 1], points[1, 2] = np.nan, 0
     recording = read_c3d(write_c3d(tmp_path / "a.c3d", ["A", "A", "", "A_2"], points))
@@ -169,7 +169,7 @@ def test_false_and_missing_units(tmp_path):
 @pytest.mark.parametrize("count", [32767, 32768, 65535, 65536, 70001])
 @pytest.mark.parametrize("wraps", [False, True])
 @pytest.mark.parametrize("stated", ["fields", "long_frames", "nowhere"])
-def test_m6_long_trials(tmp_path, count, wraps, stated):
+def test_long_trials(tmp_path, count, wraps, stated):
     first, last, points = 3, count + 2, cloud(count, 2)
     parameters = {
         "fields": {"TRIAL:ACTUAL_START_FIELD": [first, 0], "TRIAL:ACTUAL_END_FIELD": divmod(last, 65536)[::-1]},
@@ -188,7 +188,7 @@ def test_m6_long_trials(tmp_path, count, wraps, stated):
 
 
 @pytest.mark.parametrize("count", [255, 256, 511])
-def test_m6_many_points_and_channels(tmp_path, count):
+def test_many_points_and_channels(tmp_path, count):
     labels, points, analog = [f"P{n}" for n in range(count)], cloud(2, count), cloud(2, count).swapaxes(1, 2)
     recording = read_c3d(write_c3d(tmp_path / "a.c3d", labels, points, analog))
     assert recording.markers.names == tuple(labels)
@@ -198,7 +198,7 @@ def test_m6_many_points_and_channels(tmp_path, count):
     assert not recording.findings
 
 
-def test_m7_computed_points_and_events(tmp_path):
+def test_computed_points_and_events(tmp_path):
     points = cloud(2, 5)
     stated = {
         "POINT:ANGLES": ["S:Hip"],
@@ -218,7 +218,7 @@ def test_m7_computed_points_and_events(tmp_path):
     assert (recording.plates, recording.analog) == ((), None)
 
 
-def test_m7_empty_sections(tmp_path):
+def test_empty_sections(tmp_path):
     recording = read_c3d(plate_file(tmp_path / "a.c3d", 2, labels=""))
     assert recording.markers is None
     assert_the_load(recording)
@@ -227,20 +227,20 @@ def test_m7_empty_sections(tmp_path):
 
 
 @pytest.mark.parametrize("kind", [1, 2, 3, 4])
-def test_m8_one_load_gives_one_wrench(tmp_path, kind):
+def test_one_load_gives_one_wrench(tmp_path, kind):
     recording = read_c3d(plate_file(tmp_path / "a.c3d", kind))
     assert_the_load(recording)
     assert not recording.findings
 
 
-def test_m8_reversed_origin_and_moments_in_newton_metres(tmp_path):
+def test_reversed_origin_and_moments_in_newton_metres(tmp_path):
     units = {"ANALOG:UNITS": ["N.m"] * 3 + ["N"] * 3}
     recording = read_c3d(plate_file(tmp_path / "a.c3d", 2, reverse=True, parameters=units, moment_unit=1000))
     assert_the_load(recording)
     assert codes(recording) == {"plate_origin_reversed", "plate_units"}
 
 
-def test_m8_plates_that_cannot_be_read_leave_the_markers(tmp_path):
+def test_plates_that_cannot_be_read_leave_the_markers(tmp_path):
     recording = read_c3d(plate_file(tmp_path / "a.c3d", 6))
     (finding,) = recording.findings
     assert (finding.code, finding.severity, "type 6" in finding.message) == ("unknown_plate_type", "warn", True)

@@ -113,7 +113,7 @@ def test_two_plates_with_the_same_labels_are_refused(read):
     ("name", "expected"),
     [("../données/力.mot", []), ("..\\données\\力.mot", []), ("C:\\lab\\grf.mot", ["file_relocated"])],
 )
-def test_m20_paths_are_resolved_against_the_file_that_names_them(tmp_path, name, expected):
+def test_paths_are_resolved_against_the_file_that_names_them(tmp_path, name, expected):
     for path in (tmp_path / "données" / "力.mot", tmp_path / "réglages" / "grf.mot"):
         path.parent.mkdir()
         path.write_text(FORCES)

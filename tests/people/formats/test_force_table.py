@@ -57,7 +57,7 @@ def test_every_style_of_labels(read, columns, names, order):
 
 @pytest.mark.parametrize(("point_unit", "length"), [("m", 1), ("mm", 1000)])
 @pytest.mark.parametrize(("torque_unit", "lever"), [("Nm", 1), ("Nmm", 1000)])
-def test_m3_units_are_inferred_apart_or_given(read, point_unit, length, torque_unit, lever):
+def test_units_are_inferred_apart_or_given(read, point_unit, length, torque_unit, lever):
     sample = text(labels(), [FIRST * np.repeat([1, length, lever], 3)])
     (plate,), findings = read(sample)
     assert_allclose(plate.moment, [MOMENTS[0]])
@@ -78,7 +78,7 @@ def test_unclear_doubtful_and_unknown_units(read):
         read(sample, point_unit="cm")
 
 
-def test_m9_swing_makes_no_moment_but_a_gap_under_load_stays(read):
+def test_swing_makes_no_moment_but_a_gap_under_load_stays(read):
     rows = [
         FIRST,
         [0, 5, 0, np.nan, 0, 0, 0, 1, 0],

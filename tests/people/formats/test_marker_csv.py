@@ -74,7 +74,7 @@ def assert_is_sample(markers, millimetres=MILLIMETRES):
         (MOTIVE, ["unused_columns"]),
     ],
 )
-def test_m3_every_layout_gives_the_same_metres(read, text, codes):
+def test_every_layout_gives_the_same_metres(read, text, codes):
     markers = read(text)
     assert_is_sample(markers)
     assert [finding.code for finding in markers.findings] == codes
@@ -91,7 +91,7 @@ def test_columns_may_come_in_any_order(read):
 
 @pytest.mark.parametrize("text", [PLAIN, VICON])
 @pytest.mark.parametrize("gap", [",,", "NaN,NaN,NaN", "0,0,0"])
-def test_m1_every_spelling_of_a_gap(read, text, gap):
+def test_every_spelling_of_a_gap(read, text, gap):
     expected = MILLIMETRES.copy()
     expected[0, 2] = expected[1, 1] = np.nan
     assert_is_sample(read(text.replace("216.0,27.0,108.0", gap).replace("114.25,525.25,-93.75", gap)), expected)

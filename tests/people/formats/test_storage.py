@@ -38,14 +38,14 @@ def read(tmp_path):
         ("", None),
     ],
 )
-def test_m11_the_degrees_flag_is_read_and_nothing_is_converted(read, line, expected):
+def test_the_degrees_flag_is_read_and_nothing_is_converted(read, line, expected):
     table = read(SAMPLE.replace("inDegrees=yes", line))
     assert table.in_degrees is expected
     assert_array_equal(table.values, VALUES)
 
 
 @pytest.mark.parametrize(("flag", "word"), [(True, "yes"), (False, "no"), (None, "no")])
-def test_m11_the_flag_is_always_written(tmp_path, flag, word):
+def test_the_flag_is_always_written(tmp_path, flag, word):
     write_table(tmp_path / "out.mot", Table([0, 1], ["a"], [[1], [2]], flag))
     lines = (tmp_path / "out.mot").read_text().splitlines()
     assert lines[0] == "out"

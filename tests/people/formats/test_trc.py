@@ -64,25 +64,25 @@ def gappy():
 
 @pytest.mark.parametrize("gap", ["\t\t", " \t \t ", "NaN\tNaN\tNaN", "-nan(ind)\t#N/A\t-1.#IND", "0\t0.0\t-0"])
 @pytest.mark.parametrize("ending", ["\n", "\t\r\n", "\t\t\t\t\n", "\r"])
-def test_m1_every_spelling_of_a_gap_gives_the_same_markers(read, gappy, gap, ending):
+def test_every_spelling_of_a_gap_gives_the_same_markers(read, gappy, gap, ending):
     markers = read(sample(gappy, gap=gap).replace("\n", ending))
     assert_is_sample(markers, gappy)
     assert codes(markers) == ["zero_markers"] * gap.startswith("0")
 
 
 @pytest.mark.parametrize("ending", ["\n", ""])
-def test_m1_short_rows_lack_their_last_markers(read, gappy, ending):
+def test_short_rows_lack_their_last_markers(read, gappy, ending):
     assert_is_sample(read(each_line(sample(gappy), str.rstrip).rstrip() + ending), gappy)
 
 
-def test_m1_a_marker_that_first_shows_late_in_a_long_file(read):
+def test_a_marker_that_first_shows_late_in_a_long_file(read):
     positions = np.tile(POSE * 1.0, (15_000, 1, 1))
     positions[:-1, 3] = np.nan
     markers = read(each_line(sample(positions, time=np.arange(15_000) / 100, rate=100), str.rstrip))
     assert_array_equal(markers.positions, positions / 1000)
 
 
-def test_m1_shifted_columns_are_refused(read, gappy):
+def test_shifted_columns_are_refused(read, gappy):
     with pytest.raises(FileFormatError, match=r"walk\.trc:8: marker 'Head' has 2 of its 3"):
         read(sample().replace("0.017\t", "0.017\t\t"))
     with pytest.raises(FileFormatError, match="spaces do not show which are missing"):
@@ -103,14 +103,14 @@ def test_m1_shifted_columns_are_refused(read, gappy):
         (lambda t: t.replace("\n60\t", "\n100\t"), ["data_rate"]),
     ],
 )
-def test_m2_the_data_is_trusted_with_one_warning_a_mismatch(read, change, expected):
+def test_the_data_is_trusted_with_one_warning_a_mismatch(read, change, expected):
     markers = read(change(sample()))
     assert_is_sample(markers)
     assert codes(markers) == expected
     assert all(finding.severity == "warn" for finding in markers.findings)
 
 
-def test_m2_names_with_spaces_repeated_and_absent(read):
+def test_names_with_spaces_repeated_and_absent(read):
     markers = read(sample(names=("Left knee", "", "Left knee")))
     assert markers.names == ("Left knee", "unnamed_2", "Left knee_3", "unnamed_4")
     assert codes(markers) == ["unnamed_markers", "duplicate_markers", "marker_count"]
@@ -120,7 +120,7 @@ def test_m2_names_with_spaces_repeated_and_absent(read):
     assert codes(markers) == ["absent_markers"]
 
 
-def test_m2_true_ambiguity_is_refused(read):
+def test_true_ambiguity_is_refused(read):
     with pytest.raises(FileFormatError, match=r":4: .*which columns belong to which marker"):
         read(sample().replace("Head\t\t\tL.Knee\t\t\tR.Knee\t\t\t", "Head\tR.Knee\t"))
     with pytest.raises(FileFormatError, match="do not run X, Y, Z"):
@@ -165,14 +165,14 @@ def test_thousands_separators_are_not_taken_for_decimals(read):
 
 
 @pytest.mark.parametrize(("unit", "divisor"), [("MM", 1), ("millimetres", 1), ("cm", 10), ("Meters", 1000)])
-def test_m3_every_unit_gives_metres(read, unit, divisor):
+def test_every_unit_gives_metres(read, unit, divisor):
     markers = read(sample(MILLIMETRES / divisor, unit))
     assert_is_sample(markers)
     assert not markers.findings
 
 
 @pytest.mark.parametrize("divisor", [1, 1000])
-def test_m3_a_missing_unit_is_inferred_and_reported(read, divisor):
+def test_a_missing_unit_is_inferred_and_reported(read, divisor):
     markers = read(sample(MILLIMETRES / divisor, ""))
     assert_is_sample(markers)
     assert codes(markers) == ["unit_inferred"]
@@ -188,7 +188,7 @@ def test_m3_a_missing_unit_is_inferred_and_reported(read, divisor):
         ("ell", 1, "not known"),
     ],
 )
-def test_m3_a_false_or_unclear_unit_is_refused(read, unit, divisor, message):
+def test_a_false_or_unclear_unit_is_refused(read, unit, divisor, message):
     with pytest.raises(FileFormatError, match=f":3: .*{message}"):
         read(sample(MILLIMETRES / divisor, unit))
 
@@ -219,7 +219,7 @@ def test_real_files_read_as_in_opensim(shared, opensim):
         assert_array_equal(markers.positions, positions / 1000)
 
 
-def test_m2_opensim_reads_written_files(tmp_path, opensim, gappy):
+def test_opensim_reads_written_files(tmp_path, opensim, gappy):
     path, markers = tmp_path / "out.trc", MarkerData(TIME, ("Left knee", *NAMES[1:]), gappy / 1000)
     write_trc(path, markers)
     time, names, positions = opensim_markers(opensim, path)
@@ -242,7 +242,7 @@ def test_names_that_would_not_read_back_are_not_written(tmp_path):
     steps=st.lists(st.floats(1e-4, 1), min_size=1, max_size=5),
     seed=st.integers(0, 99),
 )
-def test_m2_written_files_read_back_unchanged(tmp_path, names, steps, seed):
+def test_written_files_read_back_unchanged(tmp_path, names, steps, seed):
     rng = np.random.default_rng(seed)
     positions = POSE[: len(names)] / 1000 + rng.uniform(0, 0.01, (len(steps), len(names), 3))
     positions[rng.random(positions.shape[:2]) < 0.3] = np.nan

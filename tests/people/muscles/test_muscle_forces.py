@@ -64,7 +64,7 @@ def test_activations_are_the_optimum_of_a_general_solver(model, options):
     assert_allclose(found.null_space(9).T @ arms, np.zeros((6, 3)), rtol=0, atol=1e-12)
 
 
-def test_m18_a_weak_joint_is_named_and_its_reserve_is_no_muscle_force(model):
+def test_a_weak_joint_is_named_and_its_reserve_is_no_muscle_force(model):
     moments = swing(model)
     assert not messages(jw.muscle_forces(model, moments), "large_reserve")
     moments = replace(moments, tau=moments.tau + np.array([0, 0, 150]) * (moments.time > 0.5)[:, None])
@@ -110,7 +110,7 @@ def test_reserves_stay_weak_beside_small_muscles(model):
     assert_allclose(small.activations, large.activations, rtol=0, atol=0.005)
 
 
-def test_m18_a_ligament_is_neither_dropped_nor_recruited(tmp_path):
+def test_a_ligament_is_neither_dropped_nor_recruited(tmp_path):
     """Its force is the model's, whatever the criterion; and what cannot be computed is named."""
     forces = pulling("Ligament", "band", POINTS, resting_length=0.16, pcsa_force=300) + element("BushingForce", "pad")
     model = load(tmp_path, shoulder(forces=forces))

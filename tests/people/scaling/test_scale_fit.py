@@ -55,7 +55,7 @@ def bone_lengths(model):
     return np.array([np.linalg.norm(origin(a) - origin(b)) for a, b in bones])
 
 
-def test_m15_mass_is_met_and_errors_are_given_by_marker(case, opensim, tmp_path):
+def test_mass_is_met_and_errors_are_given_by_marker(case, opensim, tmp_path):
     result = case.result
     result.write(tmp_path / "subject.osim")
     peer = opensim.Model(str(tmp_path / "subject.osim"))

@@ -12,15 +12,24 @@ from .distribution import Distribution, NotConvergedError
 
 
 class ContactStatus(StrEnum):
-    """Where several conditions cannot be met, the first in this order."""
+    """Where several conditions cannot be met, the first in this order.
+
+    Attributes:
+        UNBALANCED: A coordinate without a drive needs a force that no contact or loop acts along.
+        PULLING: The surfaces would have to pull.
+        FRICTION: A contact would slip or spin.
+        TIPPING: The centre of pressure would leave the support polygon.
+        TORQUE: A joint would exceed its effort limit.
+        NOT_CONVERGED: The solver could not tell.
+    """
 
     SOLVED = "solved"
-    UNBALANCED = "unbalanced"  # A coordinate without a drive needs a force that no contact or loop acts along.
-    PULLING = "pulling"  # The surfaces would have to pull.
-    FRICTION = "friction"  # A contact would slip or spin.
-    TIPPING = "tipping"  # The centre of pressure would leave the support polygon.
-    TORQUE = "torque"  # A joint would exceed its effort limit.
-    NOT_CONVERGED = "not_converged"  # The solver could not tell.
+    UNBALANCED = "unbalanced"
+    PULLING = "pulling"
+    FRICTION = "friction"
+    TIPPING = "tipping"
+    TORQUE = "torque"
+    NOT_CONVERGED = "not_converged"
 
 
 @dataclass(frozen=True, eq=False)

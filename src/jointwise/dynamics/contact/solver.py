@@ -26,21 +26,37 @@ _OPEN = 1e-3  # m; and the share of a loop's velocity or acceleration that may g
 
 @dataclass(frozen=True, eq=False)
 class ContactDynamics:
-    """Torques and contact forces, all NaN in a sample that is not solved. Contacts are in the order given."""
+    """Torques and contact forces, all NaN in a sample that is not solved. Contacts are in the order given.
 
-    status: Any  # (...), ContactStatus
-    reason: Any  # (...), str: what cannot be met, and where; empty if solved
-    overloaded: Flags  # (..., nv): the joints to blame, for the statuses TORQUE and UNBALANCED
-    tau: Floats  # (..., nv), N m or N; 0 at a free base and at passive joints
-    loop_tau: Floats  # (..., nv): what the closed loops supply
-    frames: tuple[str, ...]  # Of the contacts.
-    force: Floats  # (..., contacts, 3), N, on the model, in the world
-    point: Floats  # (..., contacts, 3), m, in the world: the centre of pressure
-    torque: Floats  # (..., contacts, 3), N m, in the world, about that point
-    normal_force: Floats  # (..., contacts), N: the margin to pulling
-    friction_margin: Floats  # (..., contacts), N: friction times the normal force, less the tangential force
-    support_margin: Floats  # (..., contacts), m, from `point` to the nearest edge; NaN for a point, or without load
-    torque_margin: Floats  # (..., nv): the effort limit less |tau|; infinite where none applies
+    Attributes:
+        status: (...), ContactStatus.
+        reason: (...), str: what cannot be met, and where; empty if solved.
+        overloaded: (..., nv): the joints to blame, for the statuses TORQUE and UNBALANCED.
+        tau: (..., nv), N m or N; 0 at a free base and at passive joints.
+        loop_tau: (..., nv): what the closed loops supply.
+        frames: Of the contacts.
+        force: (..., contacts, 3), N, on the model, in the world.
+        point: (..., contacts, 3), m, in the world: the centre of pressure.
+        torque: (..., contacts, 3), N m, in the world, about that point.
+        normal_force: (..., contacts), N: the margin to pulling.
+        friction_margin: (..., contacts), N: friction times the normal force, less the tangential force.
+        support_margin: (..., contacts), m, from `point` to the nearest edge; NaN for a point, or without load.
+        torque_margin: (..., nv): the effort limit less |tau|; infinite where none applies.
+    """
+
+    status: Any
+    reason: Any
+    overloaded: Flags
+    tau: Floats
+    loop_tau: Floats
+    frames: tuple[str, ...]
+    force: Floats
+    point: Floats
+    torque: Floats
+    normal_force: Floats
+    friction_margin: Floats
+    support_margin: Floats
+    torque_margin: Floats
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -126,13 +142,13 @@ def contact_dynamics(
         status[n], reason[n] = ContactStatus.SOLVED, ""
         tau[n], loop_tau[n] = np.where(limit > 0, need[n] - problem.effect @ x, 0.0), loops[n] @ x[count:]
         each = iter(x[:count].reshape(-1, 3))
-        for patch, own in zip(patches, forces, strict=True):
-            own[n] = [next(each) for _ in own[n]] if patch.active[n] else 0.0
+        for patch, on_patch in zip(patches, forces, strict=True):
+            on_patch[n] = [next(each) for _ in on_patch[n]] if patch.active[n] else 0.0
 
     vectors, margins = np.empty((3, *shape, len(patches), 3)), np.empty((3, *shape, len(patches)))
-    for k, (patch, own) in enumerate(zip(patches, forces, strict=True)):
-        vectors[..., k, :] = patch.resultant(own)
-        margins[..., k] = _margins(patch, own.sum(axis=-2), vectors[1, ..., k, :], ROUNDING * scale)
+    for k, (patch, on_patch) in enumerate(zip(patches, forces, strict=True)):
+        vectors[..., k, :] = patch.resultant(on_patch)
+        margins[..., k] = _margins(patch, on_patch.sum(axis=-2), vectors[1, ..., k, :], ROUNDING * scale)
     if len(patches) > 1 and not model.structure.angles.root and _hangs_by_its_base(patches, margins[0], scale):
         message = (
             "The model's base is fixed to the world and bears all of its weight, so the contacts bear none. "

@@ -64,6 +64,13 @@ class DifferentialIK:
 
     Raises:
         UnsupportedError: A coordinate is prescribed, or a task would move a closed loop.
+
+    Attributes:
+        model: The model that it belongs to.
+        frames: In the order of the targets.
+        tasks: The user's own.
+        dt: The length of a step, s.
+        scene: The shapes that are kept apart.
     """
 
     model: Model

@@ -27,14 +27,23 @@ class Servo(Protocol):
 
 
 class DifferentialStatus(StrEnum):
-    """What a step of differential IK achieved."""
+    """What a step of differential IK achieved.
 
-    SOLVED = "solved"  # The command is met in full.
-    SCALED = "scaled"  # It is met in part. In the mode "direction" the twist is parallel to it.
-    DEFLECTED = "deflected"  # Only in the mode "direction": no parallel twist was possible, so this is the nearest.
-    RECOVERING = "recovering"  # The state is outside a limit or within the clearance, and is being brought back.
-    STUCK = "stuck"  # At rest, short of the command.
-    NO_SOLUTION = "no_solution"  # The limits contradict one another. The step brakes; see `active_limits`.
+    Attributes:
+        SOLVED: The command is met in full.
+        SCALED: It is met in part. In the mode "direction" the twist is parallel to it.
+        DEFLECTED: Only in the mode "direction": no parallel twist was possible, so this is the nearest.
+        RECOVERING: The state is outside a limit or within the clearance, and is being brought back.
+        STUCK: At rest, short of the command.
+        NO_SOLUTION: The limits contradict one another. The step brakes; see `active_limits`.
+    """
+
+    SOLVED = "solved"
+    SCALED = "scaled"
+    DEFLECTED = "deflected"
+    RECOVERING = "recovering"
+    STUCK = "stuck"
+    NO_SOLUTION = "no_solution"
 
 
 _STATUSES = tuple(DifferentialStatus)  # In the core's order, as are these:

@@ -77,9 +77,9 @@ class LinearFit:
         )
         self.markers = [model.structure.description.markers[n] for n in matching.indices]
         self.q = np.tile(model.default_q, (len(fit.q), 1))  # Without gaps: a Jacobian needs a whole pose.
-        for own, column in zip(self.q.T, fit.q.T, strict=True):
+        for filled, column in zip(self.q.T, fit.q.T, strict=True):
             if (known := np.isfinite(column)).any():
-                own[:] = np.interp(fit.time, fit.time[known], column[known])
+                filled[:] = np.interp(fit.time, fit.time[known], column[known])
 
     def respond(self, rows: Indices, *, with_priors: bool = True) -> Response:
         model, problem, q = self.model, self.problem, self.q[rows]
@@ -131,8 +131,8 @@ class LinearFit:
             shown = np.repeat(seen[:, members], 3, axis=1)
             size = shown.shape[1]
             matrix = np.where(shown[:, :, None] & shown[:, None], np.reshape(covariance, (size, size)), np.eye(size))
-            own = slopes[:, members].reshape(len(rows), size, -1) * shown[..., None]
-            result[:, members] = np.linalg.solve(matrix, own).reshape(len(rows), len(members), 3, -1)
+            weighted = slopes[:, members].reshape(len(rows), size, -1) * shown[..., None]
+            result[:, members] = np.linalg.solve(matrix, weighted).reshape(len(rows), len(members), 3, -1)
         return result * np.nan_to_num(self.fit.kept_weight[rows])[..., None, None]
 
     def _hessian(self, positions: Floats, targets: Floats, q: Floats) -> Floats:

@@ -179,6 +179,6 @@ class MarkerProblem:
         q_index = {name: n for n, name in enumerate(model.coordinate_names)}
         for joint in model.structure.joints:
             speeds = [v_index[name] for name in joint.velocity_names if name in v_index]
-            own = flags[..., speeds].any(axis=-1, keepdims=True) if joint.quaternion_speeds else flags[..., speeds]
-            result[..., [q_index[c.name] for c in joint.positions if c.name in q_index]] = own
+            of_joint = flags[..., speeds].any(axis=-1, keepdims=True) if joint.quaternion_speeds else flags[..., speeds]
+            result[..., [q_index[c.name] for c in joint.positions if c.name in q_index]] = of_joint
         return result

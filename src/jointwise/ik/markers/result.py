@@ -48,13 +48,19 @@ class Statement:
 
 
 class FitStatus(StrEnum):
-    """How a frame's fit ended."""
+    """How a frame's fit ended.
+
+    Attributes:
+        LOOP_OPEN: No pose within the limits closes the model's loops.
+        TOO_FEW_MARKERS: The markers seen leave some coordinates open.
+        BRIDGED: So they do, but the whole-trial fit has filled them in from the frames around.
+    """
 
     CONVERGED = "converged"
     NOT_CONVERGED = "not_converged"
-    LOOP_OPEN = "loop_open"  # No pose within the limits closes the model's loops.
-    TOO_FEW_MARKERS = "too_few_markers"  # The markers seen leave some coordinates open.
-    BRIDGED = "bridged"  # So they do, but the whole-trial fit has filled them in from the frames around.
+    LOOP_OPEN = "loop_open"
+    TOO_FEW_MARKERS = "too_few_markers"
+    BRIDGED = "bridged"
 
 
 STATUSES = np.array(list(FitStatus), dtype=object)  # The core's codes index it.
@@ -62,28 +68,51 @@ STATUSES = np.array(list(FitStatus), dtype=object)  # The core's codes index it.
 
 @dataclass(frozen=True, eq=False)
 class MarkerFit:
-    """A pose for each frame. Check `converged` before using one. The arrays are read-only."""
+    """A pose for each frame. Check `converged` before using one. The arrays are read-only.
 
-    time: Floats  # (n_frames,), s
-    q: Floats  # (n_frames, nq), rad or m; NaN for a coordinate that a gap leaves open
-    rms: Floats  # (n_frames,), m, unweighted, over the markers in use that are seen; NaN if there is none
-    converged: Flags  # (n_frames,): the status is converged or bridged
-    status: NDArray[np.object_]  # (n_frames,), FitStatus
-    iterations: NDArray[np.int32]  # (n_frames,), of the descent that gave the pose
-    cost: Floats  # (n_frames,), m^2: the quantity that was minimised
+    Attributes:
+        time: (n_frames,), s.
+        q: (n_frames, nq), rad or m; NaN for a coordinate that a gap leaves open.
+        rms: (n_frames,), m, unweighted, over the markers in use that are seen; NaN if there is none.
+        converged: (n_frames,): the status is converged or bridged.
+        status: (n_frames,), FitStatus.
+        iterations: (n_frames,), of the descent that gave the pose.
+        cost: (n_frames,), m^2: the quantity that was minimised.
+        coordinate_names: In the order of the columns.
+        marker_names: Those in use.
+        distance: (n_frames, len(marker_names)), m, model to measured; NaN if unseen.
+        kept_weight: Like `distance`: the share of its weight that a robust loss leaves a marker.
+        sensor_names: The frames whose orientations were given.
+        orientation_error: (n_frames, n_sensors), rad, if orientations were given.
+        at_limit: (n_frames, nq): the coordinate rests on a limit, or is past a soft one.
+        determined: (n_frames, nq): markers, tasks or constraints fix the coordinate.
+        ambiguous_names: Coordinates that the markers in use never fix: their values are arbitrary.
+        near_gimbal_lock: (n_frames,): some joint is within 5 degrees of it.
+        estimator: The loss, priors and smoothing that it used.
+        findings: What was guessed, repaired or doubted.
+        statement: What the fit was told, for the steps that fit again.
+    """
+
+    time: Floats
+    q: Floats
+    rms: Floats
+    converged: Flags
+    status: NDArray[np.object_]
+    iterations: NDArray[np.int32]
+    cost: Floats
     coordinate_names: tuple[str, ...]
-    marker_names: tuple[str, ...]  # Those in use.
-    distance: Floats  # (n_frames, len(marker_names)), m, model to measured; NaN if unseen
-    kept_weight: Floats  # Like `distance`: the share of its weight that a robust loss leaves a marker
-    sensor_names: tuple[str, ...]  # The frames whose orientations were given.
-    orientation_error: Floats  # (n_frames, n_sensors), rad, if orientations were given
-    at_limit: Flags  # (n_frames, nq): the coordinate rests on a limit, or is past a soft one
-    determined: Flags  # (n_frames, nq): markers, tasks or constraints fix the coordinate
-    ambiguous_names: tuple[str, ...]  # Coordinates that the markers in use never fix: their values are arbitrary.
-    near_gimbal_lock: Flags  # (n_frames,): some joint is within 5 degrees of it
+    marker_names: tuple[str, ...]
+    distance: Floats
+    kept_weight: Floats
+    sensor_names: tuple[str, ...]
+    orientation_error: Floats
+    at_limit: Flags
+    determined: Flags
+    ambiguous_names: tuple[str, ...]
+    near_gimbal_lock: Flags
     estimator: Estimator
     findings: tuple[Finding, ...]
-    statement: Statement = field(repr=False)  # What the fit was told, for the steps that fit again.
+    statement: Statement = field(repr=False)
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -92,6 +121,11 @@ class MarkerFit:
         """A DataFrame over time: a column for each coordinate, in rad or m, then rms, status and iterations."""
         quality = {"fit_rms": self.rms, "fit_status": self.status.astype(str), "fit_iterations": self.iterations}
         return data_frame("time", self.time, {**dict(zip(self.coordinate_names, self.q.T, strict=True)), **quality})
+
+    @property
+    def success(self) -> Flags:
+        """(n_frames,): the same as `converged`."""
+        return self.converged
 
 
 def unsolved(fit: MarkerFit) -> Flags:

@@ -20,19 +20,34 @@ from .result import STATUSES, CoordinateTask, FitStatus
 
 @dataclass(frozen=True, eq=False)
 class StreamedPose:
-    """One frame of what `MarkerFit` has for a trial."""
+    """One frame of what `MarkerFit` has for a trial.
 
-    q: Floats  # (nq,); NaN for a coordinate that a gap leaves open
+    Attributes:
+        q: (nq,); NaN for a coordinate that a gap leaves open.
+        status: How its fit ended.
+        rms: m; NaN if no marker is seen.
+        iterations: Of its descent.
+        distance: (len(stream.marker_names),), m.
+        kept_weight: The share of each marker's weight that a robust loss leaves it.
+        at_limit: (nq,).
+    """
+
+    q: Floats
     status: FitStatus
-    rms: float  # m; NaN if no marker is seen
+    rms: float
     iterations: int
-    distance: Floats  # (len(stream.marker_names),), m
-    kept_weight: Floats  # The share of each marker's weight that a robust loss leaves it.
-    at_limit: Flags  # (nq,)
+    distance: Floats
+    kept_weight: Floats
+    at_limit: Flags
 
     @property
     def converged(self) -> bool:
         return self.status is FitStatus.CONVERGED
+
+    @property
+    def success(self) -> bool:
+        """The same as `converged`."""
+        return self.converged
 
 
 class MarkerStream:

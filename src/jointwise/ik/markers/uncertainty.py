@@ -21,17 +21,30 @@ _JUDGED_FRAMES = 100
 
 @dataclass(frozen=True, eq=False)
 class AngleUncertainty:
-    """The random error of a fit, frame by frame. It is infinite for a coordinate that nothing fixes."""
+    """The random error of a fit, frame by frame. It is infinite for a coordinate that nothing fixes.
 
-    time: Floats  # (n_frames,), s
-    names: tuple[str, ...]  # Of the coordinates.
-    covariance: Floats  # (n_frames, nq, nq), in rad and m: of the fit as it was made, with its priors and tasks
-    data_sigma: Floats  # (n_frames, nq): the standard deviation that the measurements alone would leave
-    prior_share: Floats  # (n_frames, nq): how far the coordinate follows priors and tasks, from 0 to 1
-    noise: dict[str, float]  # m, on each axis, by marker: as given or estimated
-    weak_names: tuple[str, ...]  # Angles that 1 cm of error at each marker typically moves by over 20 degrees.
-    prior_names: tuple[str, ...]  # Coordinates that typically owe more to priors and tasks than to the data.
-    limit_names: tuple[str, ...]  # Those that are at a limit in some frame; the covariance ignores limits.
+    Attributes:
+        time: (n_frames,), s.
+        names: Of the coordinates.
+        covariance: (n_frames, nq, nq), in rad and m: of the fit as it was made, with its priors and tasks.
+        data_sigma: (n_frames, nq): the standard deviation that the measurements alone would leave.
+        prior_share: (n_frames, nq): how far the coordinate follows priors and tasks, from 0 to 1.
+        noise: m, on each axis, by marker: as given or estimated.
+        weak_names: Angles that 1 cm of error at each marker typically moves by over 20 degrees.
+        prior_names: Coordinates that typically owe more to priors and tasks than to the data.
+        limit_names: Those that are at a limit in some frame; the covariance ignores limits.
+        findings: What was guessed, repaired or doubted.
+    """
+
+    time: Floats
+    names: tuple[str, ...]
+    covariance: Floats
+    data_sigma: Floats
+    prior_share: Floats
+    noise: dict[str, float]
+    weak_names: tuple[str, ...]
+    prior_names: tuple[str, ...]
+    limit_names: tuple[str, ...]
     findings: tuple[Finding, ...]
 
     def __post_init__(self) -> None:
@@ -101,14 +114,14 @@ def judge_observability(linear: LinearFit, rows: Indices) -> Observability:
     sigma = _data_sigma(linear, rows, _TRIAL_ERROR**2 * np.eye(3 * len(linear.markers)))
     sigma = np.median(np.where(fit.determined[rows], sigma, 0), axis=0)
     share = np.median(linear.respond(rows).prior_share, axis=0)
-    held = {name: own for name, own in zip(names, share.tolist(), strict=True) if own > 0.5}
+    held = {name: fraction for name, fraction in zip(names, share.tolist(), strict=True) if fraction > 0.5}
     weak = {
-        name: own
-        for name, own in zip(names, sigma.tolist(), strict=True)
-        if own > _WEAK and name in linear.model.structure.angles.turning
+        name: deviation
+        for name, deviation in zip(names, sigma.tolist(), strict=True)
+        if deviation > _WEAK and name in linear.model.structure.angles.turning
     }
     findings = []
-    if loose := {name: own for name, own in weak.items() if name not in held}:
+    if loose := {name: deviation for name, deviation in weak.items() if name not in held}:
         worst = max(loose.values())
         size = f"up to {math.degrees(worst):.0f}" if worst < 1.5 else "any number of"
         message = (

@@ -24,15 +24,23 @@ _REDUNDANT_STARTS = 48  # Each gives another solution.
 
 
 class ArmFamily(StrEnum):
-    """The kind of geometry, which decides how branches are listed."""
+    """The kind of geometry, which decides how branches are listed.
+
+    Attributes:
+        SPHERICAL: Six hinges, of which three in a row meet, as in a spherical wrist.
+        THREE_PARALLEL: Six hinges, of which three in a row are parallel.
+        SWIVEL: Seven hinges, with a spherical shoulder and wrist.
+        HELD_JOINT: One hinge too many: with that held, the rest is of an earlier family.
+        NUMERICAL: Anything else: descents from many starts.
+    """
 
     PLANAR = "planar"
-    SPHERICAL = "spherical"  # Six hinges, of which three in a row meet, as in a spherical wrist.
-    THREE_PARALLEL = "three_parallel"  # Six hinges, of which three in a row are parallel.
+    SPHERICAL = "spherical"
+    THREE_PARALLEL = "three_parallel"
     GENERAL_6R = "general_6r"
-    SWIVEL = "swivel"  # Seven hinges, with a spherical shoulder and wrist.
-    HELD_JOINT = "held_joint"  # One hinge too many: with that held, the rest is of an earlier family.
-    NUMERICAL = "numerical"  # Anything else: descents from many starts.
+    SWIVEL = "swivel"
+    HELD_JOINT = "held_joint"
+    NUMERICAL = "numerical"
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,11 +26,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, init=False)
 class IKBranches:
-    """The solutions for a target, best first. In a batch, `k` is the largest count, and other rows are NaN."""
+    """The solutions for a target, best first. In a batch, `k` is the largest count, and other rows are NaN.
 
-    q: Floats  # (..., k, nq): verified to 1e-6 m and rad, within the limits, and not rejected
-    count: Any  # (...)
-    complete: Any  # (...): there are no others. Otherwise these are a sample, as of a continuum.
+    Attributes:
+        q: (..., k, nq): verified to 1e-6 m and rad, within the limits, and not rejected.
+        count: (...).
+        complete: (...): there are no others. Otherwise these are a sample, as of a continuum.
+        family: The kind of arm, which decides the method.
+    """
+
+    q: Floats
+    count: Any
+    complete: Any
     family: ArmFamily
     # The rest is worked out when it is asked for, from the start, and a ranking or else the target.
     _context: tuple["_Job", RedundantArm | None, Floats, Ranking | Floats] = field(repr=False)
@@ -76,6 +83,16 @@ class IKBranches:
             outside = job.arm.list(known, start)[3]
             known = Ranking(job.chain, self.q, outside, start, Costs(NEAREST, job.chain, None), None)
         return known.selection
+
+    @property
+    def success(self) -> Any:
+        """(...): there is a solution."""
+        return self.count > 0
+
+    @property
+    def status(self) -> Any:
+        """(...): "solved" or "no_solution"."""
+        return np.array(["no_solution", "solved"], object)[np.asarray(self.success, int)]
 
 
 def solve_ik_all(

@@ -19,12 +19,19 @@ MAX_ROWS = 20_000_000  # Of a call's result, with all turns.
 
 @dataclass(frozen=True, eq=False)
 class RejectedBranches:
-    """Solutions that cannot be used, each with its reason."""
+    """Solutions that cannot be used, each with its reason.
 
-    q: Floats  # (..., r, nq)
-    count: Any  # (...)
-    reasons: Any  # (..., r): a sentence, or "" in the padding
-    costs: Mapping[str, Floats]  # Each (..., r).
+    Attributes:
+        q: (..., r, nq).
+        count: (...).
+        reasons: (..., r): a sentence, or "" in the padding.
+        costs: Each (..., r).
+    """
+
+    q: Floats
+    count: Any
+    reasons: Any
+    costs: Mapping[str, Floats]
 
 
 @dataclass(frozen=True, eq=False)

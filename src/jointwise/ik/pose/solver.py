@@ -73,41 +73,70 @@ class IKSolver:
 
 
 class IKStatus(StrEnum):
-    """Why `solve_ik` stopped."""
+    """Why `solve_ik` stopped.
+
+    Attributes:
+        UNREACHABLE: No start led to the target, even without the joint limits.
+        JOINT_LIMITS: It is reached, but only outside them.
+        COLLISION: It is reached, but every solution found collides.
+        REJECTED: It is reached, but the user's cost rules out every solution found.
+        TASK_UNMET: It is reached, but no solution found has the user's tasks within their tolerances.
+        STALLED: The descent ended short of it, for want of restarts or by the solver's other settings.
+    """
 
     SOLVED = "solved"
-    UNREACHABLE = "unreachable"  # No start led to the target, even without the joint limits.
-    JOINT_LIMITS = "joint_limits"  # It is reached, but only outside them.
-    COLLISION = "collision"  # It is reached, but every solution found collides.
-    REJECTED = "rejected"  # It is reached, but the user's cost rules out every solution found.
-    TASK_UNMET = "task_unmet"  # It is reached, but no solution found has the user's tasks within their tolerances.
-    STALLED = "stalled"  # The descent ended short of it, for want of restarts or by the solver's other settings.
+    UNREACHABLE = "unreachable"
+    JOINT_LIMITS = "joint_limits"
+    COLLISION = "collision"
+    REJECTED = "rejected"
+    TASK_UNMET = "task_unmet"
+    STALLED = "stalled"
     ITERATION_LIMIT = "iteration_limit"
 
 
 @dataclass(frozen=True, eq=False)
 class IKHistory:
-    """A row for each start and each iteration after it. A step that was refused repeats the row before."""
+    """A row for each start and each iteration after it. A step that was refused repeats the row before.
 
-    restart: NDArray[np.int_]  # (rows,): 0 for the user's start
-    position_error: Floats  # (rows,), m; the largest, if there are several frames
-    orientation_error: Floats  # (rows,), rad
-    q: Floats  # (rows, nq)
+    Attributes:
+        restart: (rows,): 0 for the user's start.
+        position_error: (rows,), m; the largest, if there are several frames.
+        orientation_error: (rows,), rad.
+        q: (rows, nq).
+    """
+
+    restart: NDArray[np.int_]
+    position_error: Floats
+    orientation_error: Floats
+    q: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class IKResult:
-    """For one target the fields are plain numbers; for a batch they are arrays of its shape."""
+    """For one target the fields are plain numbers; for a batch they are arrays of its shape.
 
-    q: Floats  # (..., nq), within the limits. Without success it is the nearest that was found.
-    success: Any  # Both errors are within their tolerances, and nothing collides.
-    status: Any  # IKStatus
-    position_error: Any  # m, or 0 if no position was asked for; (..., frames) for several frames
-    orientation_error: Any  # rad, likewise
-    iterations: Any  # Over all starts.
+    Attributes:
+        q: (..., nq), within the limits. Without success it is the nearest that was found.
+        success: Both errors are within their tolerances, and nothing collides.
+        status: IKStatus.
+        position_error: m, or 0 if no position was asked for; (..., frames) for several frames.
+        orientation_error: rad, likewise.
+        iterations: Over all starts.
+        restarts: How many further starts were tried.
+        start: (..., nq): the start that led to q.
+        start_moved: The given start was outside the limits, and was moved inside.
+        history: If it was asked for.
+    """
+
+    q: Floats
+    success: Any
+    status: Any
+    position_error: Any
+    orientation_error: Any
+    iterations: Any
     restarts: Any
-    start: Floats  # (..., nq): the start that led to q
-    start_moved: Any  # The given start was outside the limits, and was moved inside.
+    start: Floats
+    start_moved: Any
     history: IKHistory | None = None
     _remarks: Any = field(default="", repr=False)  # For each target, what the status alone does not say.
 

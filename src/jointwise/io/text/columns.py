@@ -1,6 +1,5 @@
 """CSV tables whose columns are found by their labels, which may carry units."""
 
-import math
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -9,17 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ...base.arrays import Floats, Indices
+from ...base.arrays import Floats, Indices, require_increasing
 from ...base.errors import FileFormatError, listing
 from ...base.findings import Finding, info
 from .delimited import open_table, parse_number, split_cells
 from .files import PathLike, as_path
+from .units import ANGLE, CURRENT, LENGTH, TIME
 
 _WITH_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]*)[)\]]")
-LENGTH = {"m": 1.0, "cm": 0.01, "mm": 0.001}
-ANGLE = {"rad": 1.0, "radians": 1.0} | dict.fromkeys(["deg", "degree", "degrees", "\N{DEGREE SIGN}"], math.pi / 180)
-TIME = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 0.001, "us": 1e-6, "\N{MICRO SIGN}s": 1e-6, "ns": 1e-9}
-_UNITS = {*LENGTH, *ANGLE, *TIME, "nm", "nmm", "a", "ma"}
+_UNITS = {*LENGTH, *ANGLE, *TIME, *CURRENT, "nm", "nmm"}
 _COMMENT = ("#", "%", "//")
 
 
@@ -73,10 +70,7 @@ class Columns:
         if (column := self.find("time", "t")) is None:
             return None
         time = self.numbers(column, TIME)
-        if not (rising := time[1:] > time[:-1]).all():
-            at = int(rising.argmin()) + 1
-            cause = f"time does not increase ({time[at - 1]:.12g} s, then {time[at]:.12g} s)"
-            raise self.error(cause, "Sort the rows and remove repeated ones.", at)
+        require_increasing(time, lambda at, cause, remedy: self.error(cause, remedy, at))
         return time
 
 

@@ -11,7 +11,7 @@ from typing import TextIO
 
 import numpy as np
 
-from ...base.arrays import Flags, Floats, Indices, any_along
+from ...base.arrays import Flags, Floats, Indices, any_along, require_increasing
 from ...base.errors import FileFormatError, InputError
 from ...base.findings import Finding, info, warn
 from .files import MAX_TABLE_BYTES, open_lines
@@ -298,13 +298,8 @@ class TableFile:
             raise self.error(
                 "the time is missing or out of range", "Give every row its time in seconds.", lines[np.argmin(usable)]
             )
-        if not (rising := time[1:] > time[:-1]).all():
-            at = int(np.argmin(rising)) + 1
-            raise self.error(
-                f"time does not increase ({time[at - 1]:.12g} s, then {time[at]:.12g} s)",
-                "Sort the rows and remove repeated ones, or export the times with more decimals.",
-                lines[at],
-            )
+        decimals = " If the times are rounded, export them with more decimals."
+        require_increasing(time, lambda at, cause, remedy: self.error(cause, remedy + decimals, lines[at]))
 
 
 @contextmanager

@@ -114,10 +114,10 @@ class ResultsFolder:
     def _displaced(self, names: set[str], new: Mapping[str, str] = {}) -> dict[str, str]:
         """The files that the job replaces or removes, with their hashes. Refuses if one of them would be a loss."""
         records = _read_records(self.path)
-        own = {name: digests for name, (digests, _) in records.items()}
+        written = {name: digests for name, (digests, _) in records.items()}
         earlier = {name for name, (_, is_run) in records.items() if is_run and self._is_run}
         if self._is_run and not earlier:
-            own |= (found := unrecorded_results(self.path))
+            written |= (found := unrecorded_results(self.path))
             earlier |= found.keys()
         displaced, edited, foreign = {}, list[str](), list[str]()
         for name in sorted(names | earlier):
@@ -127,8 +127,8 @@ class ResultsFolder:
                 raise InputError(cause, "Choose another place for the output.", path=blocking)
             if path.exists() and not any(map(path.samefile, self._inputs)):
                 displaced[name] = sha256(path)
-                if displaced[name] not in (*own.get(name, ()), new.get(name)):
-                    (edited if name in own else foreign).append(name)
+                if displaced[name] not in (*written.get(name, ()), new.get(name)):
+                    (edited if name in written else foreign).append(name)
         if (edited or foreign) and not self._overwrite:
             causes = [f"{listing(foreign)}, which jointwise did not write"] * bool(foreign)
             causes += [f"{listing(edited)}, edited since jointwise wrote {'them' if edited[1:] else 'it'}"] * bool(

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Protocol
 from xml.parsers import expat
 
 from ...base.errors import FileFormatError
@@ -120,11 +121,11 @@ def read_document(path: Path) -> str:
         return decode(stream.read()).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def well_formed(text: str) -> str:
+def well_formed(text: str, stand_in: Callable[[str], str] = lambda comment: "\n" * comment.count("\n")) -> str:
     """Blank the comments, and escape each lone ``&``. urdfdom, OpenSim and MuJoCo allow in both what XML forbids."""
 
     def mended(match: re.Match[str]) -> str:
-        return "&amp;" if match[0] == "&" else match[0] if match[1] else "\n" * match[0].count("\n")
+        return "&amp;" if match[0] == "&" else match[0] if match[1] else stand_in(match[0])
 
     return _LENIENT.sub(mended, text)
 
@@ -134,11 +135,23 @@ def limit_depth(element: Element, depth: int) -> None:
         raise element.error(f"elements nest more than {MAX_DEPTH} deep", "Check that it is the right file.")
 
 
-def parse_xml(text: str, path: Path) -> Element:
+class Listener(Protocol):
+    """Hears of all that a document holds, in its one parse."""
+
+    def stand_in(self, comment: str) -> str:
+        """What the parser gets in its place, over as many lines."""
+
+    def start(self, element: Element) -> None: ...
+    def end(self, element: Element) -> None: ...
+    def text(self, text: str) -> None: ...
+    def instruction(self, target: str, data: str) -> None: ...
+
+
+def parse_xml(text: str, path: Path, listener: Listener | None = None) -> Element:
     """Parse without namespaces, since OpenSim's tags contain ``::``. Entities are refused."""
     limit_file(path, "tags", text.count("<"), MAX_TAGS)
     limit_file(path, "attributes", text.count("="), MAX_TAGS)
-    text = well_formed(text)
+    text = well_formed(text, listener.stand_in) if listener else well_formed(text)
     body = text.lstrip()
     skipped = text.count("\n", 0, len(text) - len(body))
     parser = expat.ParserCreate()
@@ -154,11 +167,15 @@ def parse_xml(text: str, path: Path) -> Element:
         open_elements[-1].children.append(element)
         open_elements.append(element)
         pieces.clear()
+        if listener:
+            listener.start(element)
 
     def end(_: str) -> None:
         element = open_elements.pop()
         if not element.children:
             element.content = "".join(pieces).strip()
+        if listener:
+            listener.end(element)
 
     def entity(*_: object) -> None:
         raise refuse("the file declares an XML entity", "Write its text out in place.")
@@ -171,6 +188,9 @@ def parse_xml(text: str, path: Path) -> Element:
     parser.StartElementHandler = start
     parser.EndElementHandler = end
     parser.CharacterDataHandler = pieces.append
+    if listener:
+        parser.CharacterDataHandler = lambda data: pieces.append(data) or listener.text(data)  # type: ignore[func-returns-value]
+        parser.ProcessingInstructionHandler = listener.instruction
     parser.EntityDeclHandler = entity
     parser.AttlistDeclHandler = attribute
     try:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from .xml import Element, parse_xml, read_document
 
-_MARKUP = re.compile(r"""<!--.*?-->|<!\[CDATA\[.*?\]\]>|<\?.*?\?>|(<[^!?](?:[^>"']|"[^"]*"|'[^']*')*>)""", re.DOTALL)
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
-_DECLARATION = re.compile(r"<\?xml\s.*?\?>\s*", re.DOTALL)
+_DECLARATION = re.compile(r"<\?xml\s.*?\?>")
+_STAND_IN = "jointwise-comment"
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
 
 
@@ -49,24 +49,44 @@ def as_node(element: Element) -> Node:
     return element
 
 
+class _Builder:
+    """Makes the nodes. A comment may hold what XML forbids, so it passes the parser as a processing instruction."""
+
+    def __init__(self, path: Path) -> None:
+        self.open = [Node("", {}, path, 0)]
+        self._comments: list[str] = []
+        self._pending: list[str] = []
+
+    def stand_in(self, comment: str) -> str:
+        self._comments.append(comment)
+        return f"<?{_STAND_IN} {len(self._comments) - 1}" + "\n" * comment.count("\n") + "?>"
+
+    def start(self, element: Element) -> None:
+        node = Node(element.tag, element.attributes, element.path, element.line)
+        node.lead = self.flush()
+        self.open[-1].children.append(node)
+        self.open.append(node)
+
+    def end(self, element: Element) -> None:
+        node = self.open.pop()
+        node.content, node.inner = element.content, self.flush()
+
+    def text(self, text: str) -> None:
+        self._pending.append(text.replace("&", "&amp;").replace("<", "&lt;").replace("]]>", "]]&gt;"))
+
+    def instruction(self, target: str, data: str) -> None:
+        raw = self._comments[int(data)] if target == _STAND_IN else f"<?{target} {data}?>"
+        self._pending.append(raw if self.open[1:] else f"\n{raw}" if self.open[0].children else f"{raw}\n")
+
+    def flush(self) -> str:
+        text, self._pending = "".join(self._pending), []
+        return text
+
+
 def read_draft(path: Path) -> Node:
-    text = read_document(path)
-    elements = parse_xml(text, path).walk()  # This checks the file, so that the pattern can be trusted to split it.
-    open_nodes, done = [Node("", {}, path, 0)], 0
-    for match in _MARKUP.finditer(text):
-        if tag := match[1]:
-            before, done = text[done : match.start()], match.end()
-            if tag.startswith("</"):
-                open_nodes.pop().inner = before
-                continue
-            element = next(elements)
-            node = Node(element.tag, element.attributes, path, element.line)
-            node.content, node.lead = element.content, before
-            open_nodes[-1].children.append(node)
-            if not tag.endswith("/>"):
-                open_nodes.append(node)
-    top = as_node(open_nodes[0].children[0])
-    top.lead, top.trail = _DECLARATION.sub("", top.lead, count=1).lstrip(), text[done:]
+    parse_xml(_DECLARATION.sub("", read_document(path), count=1), path, builder := _Builder(path))
+    top = as_node(builder.open[0].children[0])
+    top.trail = builder.flush()
     return top
 
 

@@ -91,12 +91,15 @@ def choose_cutoff(time: ArrayLike, values: ArrayLike, *, least_noise: float = 0.
         longest.update(dict.fromkeys(columns, (start, min(start + _LONGEST_RUN, rows.stop))))
     choices: list[float] = []
     for run in set(longest.values()):
-        own = clock[slice(*run)]
+        run_clock = clock[slice(*run)]
         grid, spacing = np.linspace(
-            own[0], own[-1], min(max(round(np.ptp(own) / step) + 1, SHORTEST), 4 * len(own)), retstep=True
+            run_clock[0],
+            run_clock[-1],
+            min(max(round(np.ptp(run_clock) / step) + 1, SHORTEST), 4 * len(run_clock)),
+            retstep=True,
         )
         signals = table[slice(*run), [column for column, other in longest.items() if other == run]]
-        signals = interpolate(own, signals[:, np.ptp(signals, axis=0) > 0], grid)
+        signals = interpolate(run_clock, signals[:, np.ptp(signals, axis=0) > 0], grid)
         choices += (_cross_validate(signals, least_noise) / spacing).tolist()
     if not choices:
         raise InputError(f"no signal moves over {SHORTEST} samples in a row", "Give the cut-off yourself.")

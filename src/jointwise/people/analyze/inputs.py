@@ -13,6 +13,7 @@ from ...base.recording import Event, ForcePlate, Recording
 from ...base.references import OrientationData, Tracking
 from ...base.trial import ExternalForce, MarkerData
 from ...io.models.loading import read_model
+from ...io.text.units import LENGTH, TORQUE
 from ...model.model import Model
 from ..formats.external_loads import read_external_loads
 from ..formats.force_table import read_force_table
@@ -201,9 +202,7 @@ def _read_forces(
             loads = read_external_loads(path)
             findings += loads.findings
             paths += loads.paths
-            points, torques = (
-                1e-3 if unit in ("mm", "Nmm") else 1.0 for unit in (settings.point_unit, settings.torque_unit)
-            )
+            points, torques = LENGTH[settings.point_unit or "m"], TORQUE[(settings.torque_unit or "Nm").lower()]
             plates, forces = [], [replace(f, point=f.point * points, torque=f.torque * torques) for f in loads.forces]
         else:
             plates, remarks = read_force_table(path, settings.point_unit, settings.torque_unit, recording.markers)
@@ -214,7 +213,7 @@ def _read_forces(
             "Give a C3D or a force table, not an XML.",
         )
     delay = settings.force_delay
-    if clocks := [own.time for own in (plates or forces)]:
+    if clocks := [source.time for source in (plates or forces)]:
         first, last = time[[0, -1]]
         before, after = (clocks[0][0] - shift <= last and clocks[0][-1] - shift >= first for shift in (0, delay))
         if before and not after:

@@ -30,34 +30,56 @@ _LABELS: dict[_Kind, re.Pattern[str]] = {  # Such as "Foot Strike", "RHS" or "LT
 
 @dataclass(frozen=True)
 class GaitEvent:
-    """A foot strikes or leaves the ground."""
+    """A foot strikes or leaves the ground.
 
-    time: float  # s
-    foot: str  # Its body.
+    Attributes:
+        time: s.
+        foot: Its body.
+        kind: A strike or a lift-off.
+        source: The best that there is, in that order.
+    """
+
+    time: float
+    foot: str
     kind: _Kind
-    source: _Source  # The best that there is, in that order.
+    source: _Source
 
 
 @dataclass(frozen=True, eq=False)
 class CycleCurves:
-    """A signal from 0 to 100% of the cycle. Samples that are NaN are left out of `mean` and `spread`."""
+    """A signal from 0 to 100% of the cycle. Samples that are NaN are left out of `mean` and `spread`.
 
-    cycles: Floats  # (n_cycles, 101, ...)
-    mean: Floats  # (101, ...)
-    spread: Floats  # The standard deviation; NaN with fewer than two cycles.
-    count: NDArray[np.intp]  # Of the cycles that have a value.
+    Attributes:
+        cycles: (n_cycles, 101, ...).
+        mean: (101, ...).
+        spread: The standard deviation; NaN with fewer than two cycles.
+        count: Of the cycles that have a value.
+    """
+
+    cycles: Floats
+    mean: Floats
+    spread: Floats
+    count: NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
 class Gait:
-    """A trial's gait events and cycles."""
+    """A trial's gait events and cycles.
 
-    events: tuple[GaitEvent, ...]  # In order of time.
-    strides: dict[str, Floats]  # By foot: (n_cycles, 2), s, from strike to strike
+    Attributes:
+        events: In order of time.
+        strides: By foot: (n_cycles, 2), s, from strike to strike.
+        curves: By quantity and coordinate, over the gait cycle.
+        foot_of: Whose cycles each coordinate's curves follow: its own leg's, or else the first foot's.
+        leg_names: The coordinates of the legs.
+    """
+
+    events: tuple[GaitEvent, ...]
+    strides: dict[str, Floats]
     # By (quantity, coordinate), where the quantity is "angle" (rad or m), "moment_per_kg" or "power_per_kg".
     curves: dict[tuple[str, str], CycleCurves]
-    foot_of: dict[str, str]  # Whose cycles each coordinate's curves follow: its own leg's, or else the first foot's.
-    leg_names: frozenset[str]  # The coordinates of the legs.
+    foot_of: dict[str, str]
+    leg_names: frozenset[str]
 
 
 def describe_gait(
@@ -75,7 +97,7 @@ def describe_gait(
     time, events = moments.time, []
     for foot in feet:
         contacts = [
-            span for own in measured_contact(model, foot, forces, threshold) for span in _spans(*own, threshold)
+            span for flags in measured_contact(model, foot, forces, threshold) for span in _spans(*flags, threshold)
         ]
         events += [event for event in _events(foot, time, contacts, marked) if start <= event.time <= end]
     spans = {foot.body: _strides(events, foot.body) for foot in feet}

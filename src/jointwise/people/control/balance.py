@@ -128,7 +128,7 @@ class Balance:
         def rows(vectors: object) -> Floats:
             return np.broadcast_to(np.asarray(vectors, dtype=float), (len(self.moments.time), 3))[frames]
 
-        return [Load(own.frame, rows(own.force), rows(own.torque), rows(own.point)) for own in self.moments.loads]
+        return [Load(load.frame, rows(load.force), rows(load.torque), rows(load.point)) for load in self.moments.loads]
 
     def _carried(self, q: Floats, forces: Floats, drives: Floats) -> Floats:
         wrenches = self.muscles.paths.wrenches(q, forces)[:, : len(self.model.body_names)]

@@ -44,20 +44,20 @@ def muscle_envelopes(
     for channel in dict.fromkeys(matched.values()):
         signal = emg.values[:, emg.names.index(channel)]
         signal, was_raw = _envelope(emg.time, np.where(np.isfinite(signal), signal, np.nan))
-        own = signal[before] * (1 - share) + signal[after] * share
-        if fault := _fault(own):
+        resampled = signal[before] * (1 - share) + signal[after] * share
+        if fault := _fault(resampled):
             findings.append(warn("emg_unusable", f"The EMG channel {channel!r} is not used: it {fault}."))
             matched = {muscle: name for muscle, name in matched.items() if name != channel}
             continue
-        if is_normalised and (peak := np.nanmax(own)) > 2:
+        if is_normalised and (peak := np.nanmax(resampled)) > 2:
             raise InputError(
                 f"the EMG channel {channel!r} reaches {peak:.3g}, so it is no share of full excitation",
                 "Divide it by its value in a maximal contraction, or switch emg_normalized off.",
             )
-        if gaps := int(np.isnan(own).sum()):
+        if gaps := int(np.isnan(resampled).sum()):
             findings.append(info("emg_gaps", f"The EMG channel {channel!r} is unknown in {gaps} of the frames.", gaps))
         raw += [channel] * was_raw
-        values[:, [matched.get(name) == channel for name in model.muscle_names]] = np.maximum(own, 0.0)[:, None]
+        values[:, [matched.get(name) == channel for name in model.muscle_names]] = np.maximum(resampled, 0.0)[:, None]
     if raw:
         steps = f"filtered above {_DRIFT:g} Hz, rectified, and smoothed at {_ENVELOPE:g} Hz"
         findings.append(info("emg_processed", f"These EMG channels are raw, and are {steps}: {listing(raw, _ALL)}."))
@@ -88,13 +88,13 @@ def _key(name: str) -> str:
 
 def _match(muscles: Sequence[str], names: Sequence[str], given: Mapping[str, str | Sequence[str]]) -> dict[str, str]:
     """The channel of each measured muscle."""
-    if not isinstance(given, Mapping) or not all(isinstance(own, str | list | tuple) for own in given.values()):
+    if not isinstance(given, Mapping) or not all(isinstance(muscles, str | list | tuple) for muscles in given.values()):
         raise InputError("emg_channels is not a mapping from channels to muscles", 'Write {"EMG1": ["soleus_r"]}.')
     pairs = []
-    for channel, own in given.items():
+    for channel, listed in given.items():
         if channel not in names:
             raise InputError(f"the EMG has no channel {channel!r}", suggestion(channel, names))
-        for muscle in dict.fromkeys([own] if isinstance(own, str) else own):
+        for muscle in dict.fromkeys([listed] if isinstance(listed, str) else listed):
             if muscle not in muscles:
                 raise InputError(f"the model has no muscle {muscle!r}", suggestion(muscle, muscles))
             pairs += [(muscle, channel)] * names.count(channel)

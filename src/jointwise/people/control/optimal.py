@@ -175,11 +175,11 @@ def _sweep(
         points = np.zeros((len(nodes) + 2, len(free_columns(balance, guide)) if guide else 0))
         found.state[:, frames] = balance.reference(frames)
         for first, last in _windows(len(nodes)):
-            own, wider = slice(first, last), slice(first, last + 2)
-            motion = FreeMotion(balance, guide, offset, clock, nodes[own], knots[first : last + 6]) if guide else None
-            window = Window(balance, time[own], nodes[own], targets[nodes[own]], motion, first > 0)
-            best, converged = window.solve(_reachable(muscles, time[own], controls[own]), points[wider])
-            controls[own], points[wider] = best.controls, best.points
+            inner, wider = slice(first, last), slice(first, last + 2)
+            motion = FreeMotion(balance, guide, offset, clock, nodes[inner], knots[first : last + 6]) if guide else None
+            window = Window(balance, time[inner], nodes[inner], targets[nodes[inner]], motion, first > 0)
+            best, converged = window.solve(_reachable(muscles, time[inner], controls[inner]), points[wider])
+            controls[inner], points[wider] = best.controls, best.points
             found.converged[nodes[first] : nodes[last - 1] + 1] = converged
             if motion:
                 found.state[:, motion.frames] = motion.state(best.points)

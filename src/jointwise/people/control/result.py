@@ -40,32 +40,60 @@ class Trajectory:
 
 @dataclass(frozen=True, eq=False)
 class MuscleControl:
-    """Excitations, and what they produce. Read `findings` first. Arrays are read-only, and NaN unless `solved`."""
+    """Excitations, and what they produce. Read `findings` first. Arrays are read-only, and NaN unless `solved`.
+
+    Attributes:
+        model: The model that it belongs to.
+        motion: Either "prescribed" or "free".
+        weights: Of the objective's terms.
+        passive: The fibres' passive force is included.
+        strength: The factor on every maximum isometric force.
+        time: (n_frames,), s: the clock behind the stamps, without their rounding.
+        solved: (n_frames,).
+        converged: The solver reached its tolerance.
+        names: Of the muscles.
+        excitations: (n_frames, muscles); each row holds until the next frame.
+        activations: (n_frames, muscles).
+        forces: (n_frames, muscles), N.
+        q: (n_frames, nq).
+        v: (n_frames, nv).
+        a: (n_frames, nv).
+        tau: (n_frames, nv): the inverse dynamics of that motion.
+        other: (n_frames, nv): the part of tau that neither muscles nor springs give.
+        coordinate_names: Those that muscles cross, less the locked ones.
+        residual_names: The root's.
+        metabolic_power: (n_frames,), W, of all muscles, without the resting rate.
+        joint_forces: By joint: (n_frames, 3), N, parent on child, in the world.
+        emg_activations: By measured muscle: (n_frames,), what its envelope would cause.
+        marker_errors: (n_frames,), m RMS; None if the motion is prescribed.
+        marker_errors_before: Of the motion that it started from.
+        findings: What was guessed, repaired or doubted.
+    """
 
     model: Model
     motion: Literal["prescribed", "free"]
     weights: ControlObjective
     passive: bool
     strength: float
-    time: Floats  # (n_frames,), s: the clock behind the stamps, without their rounding
-    solved: Flags  # (n_frames,)
+    time: Floats
+    solved: Flags
     converged: bool
-    names: tuple[str, ...]  # Of the muscles.
-    excitations: Floats  # (n_frames, muscles); each row holds until the next frame
-    activations: Floats  # (n_frames, muscles)
-    forces: Floats  # (n_frames, muscles), N
-    q: Floats  # (n_frames, nq)
-    v: Floats  # (n_frames, nv)
-    a: Floats  # (n_frames, nv)
-    tau: Floats  # (n_frames, nv): the inverse dynamics of that motion
-    other: Floats  # (n_frames, nv): the part of tau that neither muscles nor springs give
-    coordinate_names: tuple[str, ...]  # Those that muscles cross, less the locked ones.
-    residual_names: tuple[str, ...]  # The root's.
-    metabolic_power: Floats  # (n_frames,), W, of all muscles, without the resting rate
-    joint_forces: dict[str, Floats]  # By joint: (n_frames, 3), N, parent on child, in the world
-    emg_activations: dict[str, Floats]  # By measured muscle: (n_frames,), what its envelope would cause
-    marker_errors: Floats | None  # (n_frames,), m RMS; None if the motion is prescribed
-    marker_errors_before: Floats | None  # Of the motion that it started from.
+    names: tuple[str, ...]
+    excitations: Floats
+    activations: Floats
+    forces: Floats
+    q: Floats
+    v: Floats
+    a: Floats
+    tau: Floats
+    other: Floats
+    coordinate_names: tuple[str, ...]
+    residual_names: tuple[str, ...]
+    metabolic_power: Floats
+    joint_forces: dict[str, Floats]
+    emg_activations: dict[str, Floats]
+    marker_errors: Floats | None
+    marker_errors_before: Floats | None
     findings: tuple[Finding, ...]
 
     def __post_init__(self) -> None:
@@ -96,7 +124,8 @@ class MuscleControl:
         """The figures without the curves, as plain numbers for JSON."""
         solved = self.solved
         differences = {
-            name: own - self.activations[:, self.names.index(name)] for name, own in self.emg_activations.items()
+            name: activation - self.activations[:, self.names.index(name)]
+            for name, activation in self.emg_activations.items()
         }
         errors = {"marker_rms": self.marker_errors, "marker_rms_before": self.marker_errors_before}
         return {
@@ -108,12 +137,12 @@ class MuscleControl:
             "squared_activation": float(np.sum(self.activations[solved] ** 2, axis=1).mean()),
             "metabolic_power": float(self.metabolic_power[solved].mean()),
             "peak_joint_force": {
-                name: float(np.linalg.norm(own[solved], axis=1).max()) for name, own in self.joint_forces.items()
+                name: float(np.linalg.norm(force[solved], axis=1).max()) for name, force in self.joint_forces.items()
             },
-            "emg_rms": {name: mean_of_known(own**2) ** 0.5 for name, own in differences.items()},
+            "emg_rms": {name: mean_of_known(difference**2) ** 0.5 for name, difference in differences.items()},
             "reserve_share": self.reserve_share,
             "residual_rms": dict(zip(self.residual_names, self._rms(self.residuals).tolist(), strict=True)),
-            **{key: mean_of_known(own) for key, own in errors.items() if own is not None},
+            **{key: mean_of_known(error) for key, error in errors.items() if error is not None},
         }
 
     def _columns(self, values: Floats, names: tuple[str, ...]) -> Floats:
@@ -121,6 +150,16 @@ class MuscleControl:
 
     def _rms(self, values: Floats) -> Floats:
         return np.sqrt(np.mean(values[self.solved] ** 2, axis=0))
+
+    @property
+    def success(self) -> bool:
+        """The same as `converged`."""
+        return self.converged
+
+    @property
+    def status(self) -> str:
+        """Either "solved" or "not_converged"."""
+        return "solved" if self.converged else "not_converged"
 
 
 def gather_result(

@@ -79,12 +79,12 @@ class Window:
                 break
             is_close = is_solved and promise <= tolerance * now.cost + 1e-9 * len(controls)
             for share in (1.0, 0.5, 0.2, 0.05, 0.01):
-                trial, own = self._evaluate(now.controls + share * step, now.points + share * move), slopes
+                trial, predicted = self._evaluate(now.controls + share * step, now.points + share * move), slopes
                 if self._motion:  # Forces are products of controls and motion, which no linear step keeps in balance.
-                    own = self._balance.by_controls(trial.state)
-                    trial = self._evaluate(trial.controls + self._step(trial, own, None)[0], trial.points)
+                    predicted = self._balance.by_controls(trial.state)
+                    trial = self._evaluate(trial.controls + self._step(trial, predicted, None)[0], trial.points)
                 if trial.cost < now.cost:
-                    now, slopes = trial, own
+                    now, slopes = trial, predicted
                     break
             else:
                 return now, is_close

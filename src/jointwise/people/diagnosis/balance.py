@@ -59,10 +59,10 @@ def plate_shares(force: ExternalForce, time: Floats, contacts: Iterable[Contact]
     """The share of each plate in a force, at some of its times. Without contacts, a force is a plate of its own."""
     if force.point_frame or force.force_frame:
         return {}
-    if not (own := [contact for contact in contacts if contact.body == force.body]):
+    if not (on_body := [contact for contact in contacts if contact.body == force.body]):
         return {force.name: np.ones(len(time))}
-    shares = {plate: np.zeros(len(time)) for plate in dict.fromkeys(contact.plate for contact in own)}
-    for contact in own:
+    shares = {plate: np.zeros(len(time)) for plate in dict.fromkeys(contact.plate for contact in on_body)}
+    for contact in on_body:
         shares[contact.plate][slice(*np.searchsorted(time, [contact.start - 0.03, contact.end + 0.03]))] = 1
     count = np.maximum(np.sum(list(shares.values()), axis=0), 1)
     return {plate: share / count for plate, share in shares.items()}
@@ -114,8 +114,8 @@ def weigh_up(
         pushed = np.flatnonzero(sum(shares.values()))
         for plate, share in shares.items():
             if share.any():  # The filter spreads each contact beyond its ends, so the shares are spread too.
-                own = np.interp(force_time, force.time[pushed], share[pushed])
-                by_plate[:, plates.index(plate)] += own[:, None] * whole[:, :3]
+                fraction = np.interp(force_time, force.time[pushed], share[pushed])
+                by_plate[:, plates.index(plate)] += fraction[:, None] * whole[:, :3]
 
     stance = np.zeros(len(time), dtype=bool)
     for foot in [] if no_contact else find_feet(model, time, q):

@@ -147,12 +147,12 @@ def reversed_axes(model: Model, balances: list[Balance]) -> Finding | None:
     known = np.isfinite(needed + measured).all(axis=1)
     if known.sum() * np.median(np.diff(balances[0].time)) < SHORTEST:
         return None
-    needed, measured = (own[known] - own[known].mean(axis=0) for own in (needed, measured))
+    needed, measured = (force[known] - force[known].mean(axis=0) for force in (needed, measured))
     least = _SWING * body_weight(model)
     agreement = np.mean(needed * measured, axis=0) / np.maximum([needed.std(axis=0), measured.std(axis=0)], least).prod(
         0
     )
-    axes = [axis for axis, own in zip("xyz", agreement, strict=True) if own < -_CLEAR]
+    axes = [axis for axis, correlation in zip("xyz", agreement, strict=True) if correlation < -_CLEAR]
     if not axes or agreement[np.abs(up_direction(model)).argmax()] < _CLEAR:
         return None
     message = (

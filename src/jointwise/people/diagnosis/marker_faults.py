@@ -63,10 +63,10 @@ def examine_stretch(model: Model, matching: Matching, time: Floats, positions: F
 def _strays_at_jumps(probe: Probe) -> list[MarkerFault]:
     jumps, faults = jump_sizes(probe.time, probe.positions), []
     for column in (column for column in probe.used if jumps[:, column].any()):
-        own, seen = jumps[:, column], ~np.isnan(probe.positions[:, column, 0])
+        marker_jumps, seen = jumps[:, column], ~np.isnan(probe.positions[:, column, 0])
         misfits = (np.linalg.norm(error[:, column], axis=1) for error in (probe.from_usual, probe.from_model))
-        for start, stop in wrong_pieces(probe.time, seen, own > 0, own > _SMALLEST, *misfits):
-            ends = own[start : stop + 1]
+        for start, stop in wrong_pieces(probe.time, seen, marker_jumps > 0, marker_jumps > _SMALLEST, *misfits):
+            ends = marker_jumps[start : stop + 1]
             faults.append(MarkerFault((column,), start, stop, float(ends[ends > 0].mean()), True))
     return faults
 

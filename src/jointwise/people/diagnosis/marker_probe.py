@@ -28,13 +28,13 @@ def mend(positions: Floats, faults: list[MarkerFault], rows: Indices | None = No
     """Undo swaps and blank strays, or `fill` in where they are expected. `positions` may hold only some `rows`."""
     rows = np.arange(len(positions)) if rows is None else rows
     for fault in faults:
-        own, columns = slice(*np.searchsorted(rows, [fault.start, fault.stop])), list(fault.columns)
+        span, columns = slice(*np.searchsorted(rows, [fault.start, fault.stop])), list(fault.columns)
         if len(columns) == 2:
-            positions[own, columns] = positions[own, columns[::-1]]
+            positions[span, columns] = positions[span, columns[::-1]]
         elif fill and fault.expected is not None:
-            positions[own, columns[0]] = fault.expected[rows[own] - fault.start]
+            positions[span, columns[0]] = fault.expected[rows[span] - fault.start]
         else:
-            positions[own, columns] = np.nan
+            positions[span, columns] = np.nan
 
 
 def moved_markers(model: Model, moves: dict[str, Floats]) -> Model:

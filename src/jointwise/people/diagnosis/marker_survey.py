@@ -91,14 +91,14 @@ def _fault_findings(code: str, faults: list[MarkerFault], markers: MarkerData, f
     for fault in sorted(faults, key=lambda fault: -fault.size * (fault.stop - fault.start)):
         groups.setdefault(fault.columns, []).append(fault)
     names = {columns: " and ".join(repr(markers.names[column]) for column in columns) for columns in groups}
-    for columns, own in list(groups.items())[:_MOST_FINDINGS]:
-        flags, size = np.zeros(len(markers.time), dtype=bool), max(fault.size for fault in own)
-        for fault in own:
+    for columns, group in list(groups.items())[:_MOST_FINDINGS]:
+        flags, size = np.zeros(len(markers.time), dtype=bool), max(fault.size for fault in group)
+        for fault in group:
             flags[fault.start : fault.stop] = True
         spans = ((first + start, first + stop - 1) for start, stop in runs(flags))
         numbers = listing((f"{low}-{high}" if high > low else str(low) for low, high in spans), 4)
         when = f"{describe_frames(markers.time, flags)}, which are frames {numbers} of the trial, counting from 0"
-        jumps = any(fault.jumps for fault in own)
+        jumps = any(fault.jumps for fault in group)
         if len(columns) == 2:
             evidence = "each jumps onto the other's path" if jumps else "each lies where the model has the other"
             message = (

@@ -86,11 +86,18 @@ class Diagnosis:
     Each `correct_` method takes what was diagnosed, and returns a copy without the faults that were warned of,
     as far as the data settles them.
     `only` narrows those to some finding codes.
+
+    Attributes:
+        findings: What was guessed, repaired or doubted.
+        metrics: The estimates, whether large or not; NaN where the trial cannot tell.
+        unsettled: By code, the faults that are never corrected, each with what else would explain it.
+        spoilt: For jointwise's own use: where faulty forces void a limb's moments.
+        misled: Likewise: where faulty markers move coordinates.
     """
 
     findings: tuple[Finding, ...]
-    metrics: dict[str, Any]  # The estimates, whether large or not; NaN where the trial cannot tell.
-    unsettled: dict[str, str]  # By code, the faults that are never corrected, each with what else would explain it.
+    metrics: dict[str, Any]
+    unsettled: dict[str, str]
     spoilt: list[Spoilt] = field(repr=False)
     misled: list[Misled] = field(repr=False)
     _survey: MarkerSurvey = field(repr=False)

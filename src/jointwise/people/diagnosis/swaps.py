@@ -48,10 +48,12 @@ def swaps_by_place(positions: Floats, error: Floats) -> list[MarkerFault]:
     distance, placed, faults = np.linalg.norm(error, axis=2), positions - error, []
     for a, b in combinations(np.flatnonzero((distance > SMALLEST_JUMP).any(axis=0)).tolist(), 2):
         crossed = sum(np.linalg.norm(positions[:, m] - placed[:, n], axis=1) for m, n in ((a, b), (b, a)))
-        own = distance[:, a] + distance[:, b]
-        clear = (crossed < 0.4 * own) & (np.minimum(distance[:, a], distance[:, b]) > 1.5 * SMALLEST_JUMP)
+        as_labelled = distance[:, a] + distance[:, b]
+        clear = (crossed < 0.4 * as_labelled) & (np.minimum(distance[:, a], distance[:, b]) > 1.5 * SMALLEST_JUMP)
         faults += [
-            _swap(positions, a, b, *run, False) for run in runs(crossed < own) if clear[slice(*run)].mean() > 0.3
+            _swap(positions, a, b, *run, False)
+            for run in runs(crossed < as_labelled)
+            if clear[slice(*run)].mean() > 0.3
         ]
     return faults
 
@@ -66,8 +68,8 @@ def swaps_by_trial(probe: Probe) -> list[MarkerFault]:
         group = sorted((c for c in probe.used if probe.bodies[c] == body), key=lambda c: -distance[:, c].max())[:_GROUP]
         frame, pairs = int(distance[:, group].max(axis=1).argmax()), list(combinations(group, 2))
         tried = np.repeat(probe.positions[frame : frame + 1], 1 + len(pairs), axis=0)
-        for own, (a, b) in zip(tried[1:], pairs, strict=True):
-            own[[a, b]] = own[[b, a]]
+        for errors, (a, b) in zip(tried[1:], pairs, strict=True):
+            errors[[a, b]] = errors[[b, a]]
         squares = np.nansum(probe.fit(probe.model, tried, frame=frame)[1] ** 2, axis=2)
         best = int(squares.sum(axis=1).argmin())
         if not best or squares[best, group].sum() > _LEFT * squares[0, group].sum():

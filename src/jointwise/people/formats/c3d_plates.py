@@ -11,8 +11,8 @@ from ...base.arrays import Floats, freeze
 from ...base.findings import info
 from ...base.recording import ForcePlate
 from ...base.trial import Table
+from ...io.text.units import LENGTH
 from .c3d_file import C3dFile
-from .marker_units import METRES
 
 _CHANNELS = {1: 6, 2: 6, 3: 8, 4: 6}  # By type.
 _LOADED = 100.0  # N. Under less, a baseline can put the centre of pressure anywhere.
@@ -165,7 +165,7 @@ def _calibration(file: C3dFile, at: int) -> Floats:
 def _unit_factors(file: C3dFile, at: int, labels: list[str], metres: float) -> Floats:
     """Corrections for channels labelled with another length than the points', such as N m beside mm."""
     lengths = [re.sub(r"^nt?[ .*-]?", "", label.lower()) for label in labels]
-    factors = np.array([METRES.get(length, metres) / metres for length in lengths])
+    factors = np.array([LENGTH.get(length, metres) / metres for length in lengths])
     if not np.allclose(factors, 1):
         sentence = f"plate {at + 1} has channels in {', '.join(labels)}, unlike the points; their labels are trusted."
         file.warn("plate_units", sentence)

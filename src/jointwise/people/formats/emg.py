@@ -10,11 +10,11 @@ from ...base.findings import announce, warn
 from ...base.trial import Table
 from ...io.text.delimited import open_table, parse_number, split_cells
 from ...io.text.files import PathLike, as_path
+from ...io.text.units import TIME
 from .storage import read_table
 
 _TIME = re.compile(r"(?:time|t(?=$|\s*[(\[]m?s))(?:[\s_(\[]+(\w+)[)\]]?)?", re.IGNORECASE)
 _VOLTS = re.compile(r"\s*[(\[].?V[)\]]$")
-_SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 0.001}
 _SLOWEST = 0.15  # s between rows: an envelope needs less, and milliseconds at up to 6 kHz give more.
 
 
@@ -58,10 +58,10 @@ def _spreadsheet(path: Path) -> Table:
         if len(clocks) > 1:
             raise file.error(f"there are {len(clocks)} columns of time", "Resample all channels to one clock.")
         ((clock, unit),) = clocks.items()
-        if (under := "".join(split_cells(file.peek())[clock : clock + 1]).strip("()[] ")).lower() in _SECONDS:
+        if (under := "".join(split_cells(file.peek())[clock : clock + 1]).strip("()[] ")).lower() in TIME:
             unit = under
             file.header_line("rows of numbers")
-        if (factor := _SECONDS.get((unit or "s").lower())) is None:
+        if (factor := TIME.get((unit or "s").lower())) is None:
             raise file.error(f"the time has the unit {unit!r}", "Give it in s or ms.")
         file.report_skipped(skipped)
         file.check_names(labels)

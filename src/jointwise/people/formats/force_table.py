@@ -12,13 +12,14 @@ from ...base.findings import Finding, describe_frames, info, warn
 from ...base.recording import ForcePlate
 from ...base.trial import MarkerData
 from ...io.text.files import PathLike, as_path
+from ...io.text.units import LENGTH, TORQUE
 from ..lab.force_readings import about_fixed_point, units_under_markers
 from .storage import read_table
 
 _LOADED = 20.0  # N. Under less, a centre of pressure is mostly noise.
 _WILD = 0.3  # m, beyond the box around a plate's loaded points.
 _LARGEST = 1e15  # Anything larger is a filler, or a division by no force.
-_UNITS = {"point": {"m": 1.0, "mm": 1000.0}, "torque": {"Nm": 1.0, "Nmm": 1000.0}}
+_UNITS = {"point": {"m": 1.0, "mm": 1 / LENGTH["mm"]}, "torque": {"Nm": 1.0, "Nmm": 1 / TORQUE["nmm"]}}
 # Sizes up to the first are clearly SI, and those over the second clearly not. See `_sizes`.
 _CLEAR = {"point": (10.0, 100.0), "torque": (0.8, 0.8)}
 _WORDS = re.compile(r"(.*)(force|torque|moment)(|.*?[^a-z]|.*?[^a-z][a-z](?=[vpm]))([vpm]?)[_.]?([xyz])")

@@ -13,6 +13,7 @@ from ...base.limits import MAX_MARKERS, limit_file
 from ...base.trial import MarkerData
 from ...io.text.delimited import SPACES, Rows, TableFile, is_row, open_table, parse_number, separator_of, split_cells
 from ...io.text.files import PathLike, as_path
+from ...io.text.units import LENGTH, TIME
 from .marker_repairs import blank_zeros, made_unique
 from .marker_units import unit_symbol
 from .trc import check_markers, checked_time, to_metres
@@ -22,8 +23,6 @@ _AXIS = re.compile(r"(?:(.+)[_.: -])?([xyz])|([xyz])\d+", re.IGNORECASE)
 _TIME = re.compile(r"t|times?|time[ _]?stamps?", re.IGNORECASE)
 _FRAME = re.compile(r"frames?[ _]?(#|no\.?|num|number|index)?", re.IGNORECASE)
 _SUBFRAME = re.compile(r"sub[ _]?frame", re.IGNORECASE)
-_PER_SECOND = dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1.0)
-_PER_SECOND |= dict.fromkeys(["ms", "msec", "millisecond", "milliseconds"], 1000.0)
 _NUMBER = r"(\d{1,9}(?:[.,]\d+)?)"
 # Sought in the text above the labels, most telling first. Vicon gives the rate alone, below "Trajectories".
 _RATES = (
@@ -109,7 +108,7 @@ def _is_clock(cell: str) -> bool:
 
 
 def _is_units(cells: list[str]) -> bool:
-    return 2 * sum(unit_symbol(cell) in ("mm", "cm", "m") for cell in cells) > sum(map(bool, cells))
+    return 2 * sum(unit_symbol(cell) in LENGTH for cell in cells) > sum(map(bool, cells))
 
 
 def _section(line: str) -> bool:
@@ -248,9 +247,9 @@ def _time(file: TableFile, header: _Header, values: Floats, lines: Indices) -> F
     if times:
         unit = header.units[times[0]].lower().strip("()[]")
         remedy = "Label it 'time (s)' or 'time (ms)', whichever it holds."
-        if unit and unit not in _PER_SECOND:
+        if unit and unit not in TIME:
             raise file.error(f"the time column is in {unit[:40]!r}", remedy, header.line)
-        time = checked_time(file, frames, values[:, times[0]] / _PER_SECOND.get(unit, 1.0), rate, lines)
+        time = checked_time(file, frames, values[:, times[0]] / round(1 / TIME.get(unit, 1.0)), rate, lines)
         if not unit and len(time) > 1 and (step := np.diff(time).min()) >= 1:
             raise file.error(
                 f"the time column has no unit, and steps by {step:g}, too much for seconds", remedy, header.line

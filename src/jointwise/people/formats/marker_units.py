@@ -8,8 +8,8 @@ from ...base.arrays import Floats
 from ...base.errors import FileFormatError
 from ...base.findings import Finding, warn
 from ...io.text.files import PathLike, as_path
+from ...io.text.units import LENGTH
 
-METRES = {"mm": 0.001, "cm": 0.01, "m": 1.0}
 _WORDS = {"meters": "m", "metres": "m", "millimeters": "mm", "centimeters": "cm"}
 # Widths of a marker cloud, m. Outside the first range its unit is false, and outside the second doubtful.
 _POSSIBLE_SIZE, _USUAL_SIZE = (0.005, 15.0), (0.03, 5.0)
@@ -46,18 +46,18 @@ def length_unit(
             evidence = f"a marker cloud {size:.4g} across" if size else "a single marker"
             raise FileFormatError(f"the file states no unit, and {evidence} does not settle it", remedy, path=path)
         message = f"{path.name} states no unit. Its markers span {size:.4g}, so {clear[0]} is assumed."
-        return METRES[clear[0]], [warn("unit_inferred", message, size, clear[0])]
-    if unit not in METRES:
+        return LENGTH[clear[0]], [warn("unit_inferred", message, size, clear[0])]
+    if unit not in LENGTH:
         raise FileFormatError(f"the unit {label[:40]!r} is not known", remedy, path=path)
-    if size is None or _USUAL_SIZE[0] <= (metres := size * METRES[unit]) <= _USUAL_SIZE[1]:
-        return METRES[unit], []
+    if size is None or _USUAL_SIZE[0] <= (metres := size * LENGTH[unit]) <= _USUAL_SIZE[1]:
+        return LENGTH[unit], []
     cause = f"with the stated unit, {unit}, the markers span {metres:,.4g} m"
-    likely = [other for other, scale in METRES.items() if 0.25 <= size * scale < 2.5]
-    likely = likely or [other for other, scale in METRES.items() if 0.03 <= size * scale <= 5]
+    likely = [other for other, scale in LENGTH.items() if 0.25 <= size * scale < 2.5]
+    likely = likely or [other for other, scale in LENGTH.items() if 0.03 <= size * scale <= 5]
     advice = f"The unit is probably {likely[0]}: write that {where}." if likely else "Check the unit."
     if not _POSSIBLE_SIZE[0] <= metres <= _POSSIBLE_SIZE[1]:
         raise FileFormatError(cause, advice, path=path)
-    return METRES[unit], [warn("unit_doubtful", f"In {path.name}, {cause}. {advice}", metres, "m")]
+    return LENGTH[unit], [warn("unit_doubtful", f"In {path.name}, {cause}. {advice}", metres, "m")]
 
 
 def _cloud_size(positions: Floats) -> float | None:

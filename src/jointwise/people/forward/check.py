@@ -131,8 +131,8 @@ def _estimate(model: Model, moments: JointMoments, muscles: MuscleForces | Muscl
     if isinstance(muscles, MuscleForces):
         problem = muscles._problem
     else:
-        own = muscles_of(model, muscles.strength)
-        problem = LoadProblem(own, Actuators(model), [], muscles.q, muscles.v, muscles.tau, passive=muscles.passive)
+        hill = muscles_of(model, muscles.strength)
+        problem = LoadProblem(hill, Actuators(model), [], muscles.q, muscles.v, muscles.tau, passive=muscles.passive)
     return Estimate(
         problem.muscles, muscles.time, muscles.activations, problem.passive, problem.elastic, problem.capacity
     )

@@ -24,40 +24,71 @@ _BLAME = {
 
 
 class ForwardStatus(StrEnum):
-    """How a forward check came out."""
+    """How a forward check came out.
+
+    Attributes:
+        NEEDS_RESERVES: It follows the markers, but a reserve gives over 5% of a joint's peak moment.
+    """
 
     PASSED = "passed"
-    NEEDS_RESERVES = "needs_reserves"  # It follows the markers, but a reserve gives over 5% of a joint's peak moment.
+    NEEDS_RESERVES = "needs_reserves"
     FAILED = "failed"
 
 
 @dataclass(frozen=True, eq=False)
 class ForwardCheck:
-    """A simulation of a stretch of a trial. Rows are NaN once the motion is lost. The arrays are read-only."""
+    """A simulation of a stretch of a trial. Rows are NaN once the motion is lost. The arrays are read-only.
 
-    time: Floats  # (n_frames,), s: the frames that were simulated
-    q: Floats  # (n_frames, nq)
+    Attributes:
+        time: (n_frames,), s: the frames that were simulated.
+        q: (n_frames, nq).
+        marker_names: In the order of the columns.
+        markers: (n_frames, markers, 3), m, on the simulated motion.
+        marker_errors: (n_frames,), m: their RMS distance from the measured ones.
+        fit_errors: The same of the inverse fit.
+        distance: (n_frames,), m: their RMS distance from those of the inverse motion.
+        open_loop_distance: The same without feedback and without residuals.
+        open_loop_time: s, for which that stays under 2 cm.
+        follows: The distance stays under 2 cm, and the marker error within 5 mm of the fit's.
+        diverged_at: s.
+        control_time: (n_knots,), s: when the controller acts.
+        coordinate_names: In the order of the columns.
+        feedback: (n_knots, nv), N m or N: what the errors added to the demand.
+        assistance: (n_knots, nv): the ideal forces that helped; reserves, residuals, and motors' corrections.
+        reserve_share: For each coordinate that muscles cross: RMS assistance over peak moment.
+        correction_share: The same for those with ideal motors.
+        residual_share: For the root's: RMS assistance over its limit.
+        muscle_names: Empty if torques drive.
+        excitations: (n_knots, muscles), each held until the next knot.
+        activations: (n_knots, muscles).
+        activation_correction: Those less the estimate's.
+        causes: Where the run does not follow: the evidence for each.
+        findings: What was guessed, repaired or doubted.
+    """
+
+    time: Floats
+    q: Floats
     marker_names: tuple[str, ...]
-    markers: Floats  # (n_frames, markers, 3), m, on the simulated motion
-    marker_errors: Floats  # (n_frames,), m: their RMS distance from the measured ones
-    fit_errors: Floats  # The same of the inverse fit.
-    distance: Floats  # (n_frames,), m: their RMS distance from those of the inverse motion
-    open_loop_distance: Floats  # The same without feedback and without residuals.
-    open_loop_time: float  # s, for which that stays under 2 cm
-    follows: bool  # The distance stays under 2 cm, and the marker error within 5 mm of the fit's.
-    diverged_at: float | None  # s
-    control_time: Floats  # (n_knots,), s: when the controller acts
+    markers: Floats
+    marker_errors: Floats
+    fit_errors: Floats
+    distance: Floats
+    open_loop_distance: Floats
+    open_loop_time: float
+    follows: bool
+    diverged_at: float | None
+    control_time: Floats
     coordinate_names: tuple[str, ...]
-    feedback: Floats  # (n_knots, nv), N m or N: what the errors added to the demand
-    assistance: Floats  # (n_knots, nv): the ideal forces that helped; reserves, residuals, and motors' corrections
-    reserve_share: dict[str, float]  # For each coordinate that muscles cross: RMS assistance over peak moment.
-    correction_share: dict[str, float]  # The same for those with ideal motors.
-    residual_share: dict[str, float]  # For the root's: RMS assistance over its limit.
-    muscle_names: tuple[str, ...]  # Empty if torques drive.
-    excitations: Floats  # (n_knots, muscles), each held until the next knot
-    activations: Floats  # (n_knots, muscles)
-    activation_correction: Floats  # Those less the estimate's.
-    causes: tuple[Cause, ...]  # Where the run does not follow: the evidence for each.
+    feedback: Floats
+    assistance: Floats
+    reserve_share: dict[str, float]
+    correction_share: dict[str, float]
+    residual_share: dict[str, float]
+    muscle_names: tuple[str, ...]
+    excitations: Floats
+    activations: Floats
+    activation_correction: Floats
+    causes: tuple[Cause, ...]
     findings: tuple[Finding, ...]
 
     def __post_init__(self) -> None:
@@ -87,6 +118,11 @@ class ForwardCheck:
             "residual_share": dict(self.residual_share),
             "causes": [asdict(cause) for cause in self.causes],
         }
+
+    @property
+    def success(self) -> bool:
+        """The status is passed."""
+        return self.status is ForwardStatus.PASSED
 
 
 def review_check(trial: Trial, tracked: Outcome, result: ForwardCheck) -> Iterator[Finding]:
@@ -135,8 +171,8 @@ def _correction(trial: Trial, result: ForwardCheck, activation: float) -> str:
     if result.correction_share:
         which = " of joints without muscles" * bool(result.muscle_names)
         parts.append(f"changes the torques{which} by up to {largest(result.correction_share)} of their peak")
-    for kind, unit, own in (("force", "N", ~trial.turning), ("moment", "N m", trial.turning)):
-        if (columns := trial.root & own).any():
+    for kind, unit, of_kind in (("force", "N", ~trial.turning), ("moment", "N m", trial.turning)):
+        if (columns := trial.root & of_kind).any():
             size = mean_of_known(np.sum(result.assistance[:, columns] ** 2, axis=1)) ** 0.5
             parts.append(f"adds a residual {kind} of {size:.1f} {unit}")
     return f"In RMS, the tracking controller {'; '.join(parts)}."

@@ -26,12 +26,12 @@ def choose_up(
     model: Model, markers: MarkerData, forces: Iterable[Floats], given: str | None
 ) -> tuple[str, list[Finding]]:
     """The laboratory's up axis: the given one, or else the one that the data shows. `forces` are (n, 3), in N."""
-    own = _nearest_axis(-model.gravity) or "y"
-    found, evidence, findings = own, "the model's own is assumed", []
+    model_up = _nearest_axis(-model.gravity) or "y"
+    found, evidence, findings = model_up, "the model's own is assumed", []
     if model.structure.angles.root and model.gravity.any():
-        by_forces, by_markers = _from_forces(forces), _from_markers(model, markers, own)
+        by_forces, by_markers = _from_forces(forces), _from_markers(model, markers, model_up)
         on_floor = by_markers is not None and _rests_on_floor(markers, by_markers)
-        if by_markers and (on_floor or by_markers == own or not (by_forces or _rests_on_floor(markers, own))):
+        if by_markers and (on_floor or by_markers == model_up or not (by_forces or _rests_on_floor(markers, model_up))):
             found, evidence = by_markers, "the subject stands along it"
         if by_forces and (by_forces == by_markers or not on_floor):
             found, evidence = (
@@ -42,13 +42,15 @@ def choose_up(
             message = f"The subject stands along {found}, but the ground forces point along {by_forces}."
             findings.append(warn("up_axis_conflict", message))
         elif not by_forces and by_markers != found and not given:
-            findings.append(warn("up_axis_unsure", f"The data does not show which way is up, so {own} is assumed."))
+            findings.append(
+                warn("up_axis_unsure", f"The data does not show which way is up, so {model_up} is assumed.")
+            )
         if given and given != found and (by_forces or by_markers == found):
             findings.append(
                 warn("up_axis_doubtful", f"The up axis is set to {given}, but it looks like {found}: {evidence}.")
             )
     up = given or found
-    turned = "" if up == own else f" Markers and forces are turned so that it becomes the model's {own}."
+    turned = "" if up == model_up else f" Markers and forces are turned so that it becomes the model's {model_up}."
     return up, [
         info("up_axis", f"The laboratory's up axis is {up}: {'as set' if given else evidence}.{turned}"),
         *findings,
@@ -66,10 +68,10 @@ def _sampled(markers: MarkerData) -> Floats:
     return markers.positions[:: len(markers.time) // 200 + 1]
 
 
-def _from_markers(model: Model, markers: MarkerData, own: str) -> str | None:
+def _from_markers(model: Model, markers: MarkerData, model_up: str) -> str | None:
     """The direction in which the measured markers lie as the model's do by height."""
     matching = match_markers(model, markers, None)
-    heights = model.structure.tree.marker_positions(model.default_q)[matching.indices] @ AXES[own]
+    heights = model.structure.tree.marker_positions(model.default_q)[matching.indices] @ AXES[model_up]
     direction = np.zeros(3)
     for frame in _sampled(markers)[:, matching.columns]:
         seen = (np.abs(frame) < 1e6).all(axis=1)

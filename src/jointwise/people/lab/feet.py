@@ -101,9 +101,9 @@ def _ground_contact(time: Floats, ends: Floats, up: Floats) -> tuple[Flags, Flag
     resting = (heights < 0.01) & np.isfinite(velocity).all(axis=3)
     if resting.any():
         pooled = np.median(velocity[resting], axis=0)
-        for own, rests in zip(velocity, resting, strict=True):
-            belt = np.median(own[rests], axis=0) if rests.sum() >= 0.3 * resting.sum() else pooled
-            own -= belt if np.linalg.norm(belt - pooled) < 1.0 else pooled  # Split belts differ by less.
+        for speed, rests in zip(velocity, resting, strict=True):
+            belt = np.median(speed[rests], axis=0) if rests.sum() >= 0.3 * resting.sum() else pooled
+            speed -= belt if np.linalg.norm(belt - pooled) < 1.0 else pooled  # Split belts differ by less.
     slow = np.linalg.norm(velocity, axis=3) < _SLOW
     return slow & (heights < _LOW), any_along(slow, 2)
 

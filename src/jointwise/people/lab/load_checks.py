@@ -72,7 +72,7 @@ def check_units(load: ExternalForce, in_world: Load, origin: Floats, threshold: 
 
 def review_body(model: Model, load: ExternalForce, q: Floats, point: Floats) -> Iterator[Finding]:
     """Exchanged feet leave the residuals as they are, but not the distances. q and point are of loaded samples."""
-    own = model.structure.compiled.frames[model.structure.frame(load.body)].body
+    carrier = model.structure.compiled.frames[model.structure.frame(load.body)].body
     parents = {joint.child: joint.parent for joint in model.structure.joints}
 
     def chain(body: str) -> list[str]:
@@ -81,7 +81,7 @@ def review_body(model: Model, load: ExternalForce, q: Floats, point: Floats) -> 
             bodies.append(parents[bodies[-1]])
         return bodies[:-1]
 
-    limb = {body for body in parents if own in chain(body)} | set(chain(own))
+    limb = {body for body in parents if carrier in chain(body)} | set(chain(carrier))
     reach = {body: np.linalg.norm(forward_kinematics(model, q, body)[:, :3, 3] - point, axis=1) for body in parents}
     if not len(q) or not limb or limb == set(parents):
         return

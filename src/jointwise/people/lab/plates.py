@@ -23,14 +23,23 @@ _OVER_EDGE = 0.03  # m; the ends of the sole are only estimates.
 
 @dataclass(frozen=True)
 class Contact:
-    """One spell of load on a force plate, and the body that it was given to."""
+    """One spell of load on a force plate, and the body that it was given to.
+
+    Attributes:
+        plate: The plate's name.
+        start: s.
+        end: In s.
+        body: None if it is left out.
+        distance: m, from the centre of pressure to that foot's sole, averaged by force; NaN if there is no foot.
+        is_set: By the user.
+    """
 
     plate: str
-    start: float  # s
+    start: float
     end: float
-    body: str | None  # None if it is left out.
-    distance: float  # m, from the centre of pressure to that foot's sole, averaged by force; NaN if there is no foot
-    is_set: bool  # By the user.
+    body: str | None
+    distance: float
+    is_set: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +90,8 @@ def assign_plates(
                 result.contacts.append(Contact(plate.name, *times, body, distance, override is not None))
                 if body:
                     pressed[body] = plate
-                    own = wrenches.setdefault(body, np.zeros((len(plate.time), 6)))
-                    own[first:last] += np.hstack([plate.force[first:last], plate.moment[first:last]])
+                    on_body = wrenches.setdefault(body, np.zeros((len(plate.time), 6)))
+                    on_body[first:last] += np.hstack([plate.force[first:last], plate.moment[first:last]])
                 _judge_contact(plate, plates, feet, body, time, piece, centre[nearest[piece]], up, result.reasons)
             if plate.corners is None and len(pieces) > 1:  # The plate passed from foot to foot, so it carried both.
                 sharing = [foot for foot in feet if foot.body in {body for _, body, _ in pieces}]
@@ -139,8 +148,8 @@ def _pieces(
         )
 
     if override is not None or not feet or not weights.any():
-        own = [mean(n, slice(None)) for n, foot in enumerate(feet) if override in foot.bodies]
-        return [(rows, None if override == IGNORE else override, own[0] if own else np.nan)]
+        named = [mean(n, slice(None)) for n, foot in enumerate(feet) if override in foot.bodies]
+        return [(rows, None if override == IGNORE else override, named[0] if named else np.nan)]
     known = np.flatnonzero(weights)
     nearest = np.nanargmin(distances[:, known], axis=0)[
         np.clip(np.searchsorted(known, np.arange(len(centre))), 0, len(known) - 1)

@@ -20,19 +20,27 @@ _OVERHANG = 0.1  # s; stance that lasts this much longer than its force is partl
 
 
 class Validity(StrEnum):
-    """Why a frame's moments are not all to be used."""
+    """Why a frame's moments are not all to be used.
+
+    Attributes:
+        NO_FORCE_DATA: A foot is on the ground, and the trial has no forces.
+        OFF_PLATES: A foot is on the ground, and no plate measures it.
+        OFF_FOOT: The centre of pressure lies under no foot.
+        FORCE_FAULT: The forces are reversed, or far off in time or place.
+        LARGE_RESIDUAL: The moments are given, but the forces do not explain the motion.
+    """
 
     VALID = "valid"
-    NO_FORCE_DATA = "no_force_data"  # A foot is on the ground, and the trial has no forces.
-    OFF_PLATES = "off_plates"  # A foot is on the ground, and no plate measures it.
+    NO_FORCE_DATA = "no_force_data"
+    OFF_PLATES = "off_plates"
     PARTLY_ON_PLATE = "partly_on_plate"
     TWO_FEET_ON_PLATE = "two_feet_on_plate"
     WRONG_FOOT = "force_on_wrong_body"
-    OFF_FOOT = "force_off_foot"  # The centre of pressure lies under no foot.
-    FORCE_FAULT = "force_fault"  # The forces are reversed, or far off in time or place.
+    OFF_FOOT = "force_off_foot"
+    FORCE_FAULT = "force_fault"
     FORCE_GAP = "force_gap"
     POSE_GAP = "pose_gap"
-    LARGE_RESIDUAL = "large_residual"  # The moments are given, but the forces do not explain the motion.
+    LARGE_RESIDUAL = "large_residual"
 
 
 class Spoilt(NamedTuple):
@@ -72,10 +80,10 @@ def measured_contact(
     model: Model, foot: Foot, forces: list[ExternalForce], threshold: float
 ) -> list[tuple[Floats, Floats]]:
     """For each force on the foot, its times, and its size; NaN where it is unknown."""
-    own = [
+    on_foot = [
         load for load in forces if model.structure.compiled.frames[model.structure.frame(load.body)].body in foot.bodies
     ]
-    return [(load.time, np.linalg.norm(without_swing_gaps(load, threshold)[0].force, axis=1)) for load in own]
+    return [(load.time, np.linalg.norm(without_swing_gaps(load, threshold)[0].force, axis=1)) for load in on_foot]
 
 
 def loaded_frames(model: Model, foot: Foot, forces: list[ExternalForce], time: Floats, threshold: float) -> Flags:

@@ -67,7 +67,7 @@ def find_misplaced(
         if not is_checked(model, force, feet):
             continue
         counts[index] = len(contacts)
-        own = next(n for n, foot in enumerate(feet) if body_of(model, force) in foot.bodies)
+        given_foot = next(n for n, foot in enumerate(feet) if body_of(model, force) in foot.bodies)
         centres, presses = _centres_of_pressure(force, chosen, up_direction(model))
         distances = np.reshape([f.distance(centres, slice(None)) for f in feet], (len(feet), -1, _SAMPLES))
         is_step = ~any_along(~presses.reshape(-1, _SAMPLES), 1)
@@ -76,11 +76,11 @@ def find_misplaced(
                 continue
             mean = distance[:, known].mean(axis=1)
             other = int(mean.argmin())
-            always = (distance[other, known] < distance[own, known]).mean() > 0.75
-            if always and mean[other] < min(mean[own] - _NEARER, _ON_FOOT):
-                found.append(Misplaced(index, contact, feet[other].body, float(mean[own]), float(mean[other])))
-            elif stands and mean[own] > _ON_FOOT:
-                found.append(Misplaced(index, contact, None, float(mean[own]), float(mean[other])))
+            always = (distance[other, known] < distance[given_foot, known]).mean() > 0.75
+            if always and mean[other] < min(mean[given_foot] - _NEARER, _ON_FOOT):
+                found.append(Misplaced(index, contact, feet[other].body, float(mean[given_foot]), float(mean[other])))
+            elif stands and mean[given_foot] > _ON_FOOT:
+                found.append(Misplaced(index, contact, None, float(mean[given_foot]), float(mean[other])))
     votes = Counter((contact.force, contact.body) for contact in found)
     return [replace(c, is_whole=votes[c.force, c.body] == counts[c.force]) for c in found], counts
 
@@ -108,13 +108,13 @@ def reassigned(forces: list[ExternalForce], misplaced: list[Misplaced]) -> list[
     """The forces with each contact on its foot, each with the index of the force that it came from."""
     result = []
     for index, force in enumerate(forces):
-        own = [(contact, contact.body) for contact in misplaced if contact.force == index and contact.body]
-        if not own or own[0][0].is_whole:
-            result.append((index, replace(force, body=own[0][1]) if own else force))
+        moved = [(contact, contact.body) for contact in misplaced if contact.force == index and contact.body]
+        if not moved or moved[0][0].is_whole:
+            result.append((index, replace(force, body=moved[0][1]) if moved else force))
             continue
-        bodies = [force.body, *dict.fromkeys(body for _, body in own)]
+        bodies = [force.body, *dict.fromkeys(body for _, body in moved)]
         owner = np.zeros((len(force.time), 1), dtype=int)
-        for contact, body in own:
+        for contact, body in moved:
             owner[contact.rows] = bodies.index(body)
         for n, body in enumerate(bodies):
             push, torque, point = (np.where(owner == n, part, 0.0) for part in (force.force, force.torque, force.point))
@@ -126,20 +126,21 @@ def wrong_body_findings(
     forces: list[ExternalForce], misplaced: list[Misplaced], counts: dict[int, int]
 ) -> Iterator[Finding]:
     for index, body in dict.fromkeys((contact.force, contact.body) for contact in misplaced):
-        force, own = forces[index], [c for c in misplaced if (c.force, c.body) == (index, body)]
-        spans = listing((f"{force.time[c.rows][0]:.2f}-{force.time[c.rows][-1]:.2f} s" for c in own), 4)
-        far, near = np.mean([(contact.from_own, contact.from_other) for contact in own], axis=0) * 100
+        force, moved = forces[index], [c for c in misplaced if (c.force, c.body) == (index, body)]
+        spans = listing((f"{force.time[c.rows][0]:.2f}-{force.time[c.rows][-1]:.2f} s" for c in moved), 4)
+        far, near = np.mean([(contact.from_own, contact.from_other) for contact in moved], axis=0) * 100
         if body is None:
             message = (
-                f"The force {force.name!r} acts {far:.0f} cm from the sole of {force.body!r} in {len(own)} of its "
+                f"The force {force.name!r} acts {far:.0f} cm from the sole of {force.body!r} in {len(moved)} of its "
                 f"{counts[index]} contacts ({spans}), so that leg has no moments there."
             )
             yield warn("force_off_foot", message, far / 100, "m")
             continue
         message = (
-            f"The force {force.name!r} is applied to {force.body!r}, but acts nearer to {body!r} in {len(own)} of its "
+            f"The force {force.name!r} is applied to {force.body!r}, but acts nearer to {body!r} "
+            f"in {len(moved)} of its "
             f"{counts[index]} contacts ({spans}): {near:.0f} cm from that sole, and "
             f"{far:.0f} cm from its own. Both legs' moments would be wrong there, and are withheld. Give it to "
             f"{body!r} in the loads file, or with the setting `plates`."
         )
-        yield warn("force_on_wrong_body", message, len(own) / counts[index])
+        yield warn("force_on_wrong_body", message, len(moved) / counts[index])

@@ -87,8 +87,8 @@ def estimate_ground_forces(
             unexplained[start:stop] |= clock[stop - 1] - clock[start] >= _SUSTAINED
     forces[:, unexplained] = np.nan
     loads = []
-    for (patch, _), own in zip(soles, forces, strict=True):
-        force, point, torque = patch.resultant(own)
+    for (patch, _), on_sole in zip(soles, forces, strict=True):
+        force, point, torque = patch.resultant(on_sole)
         loads.append(ExternalForce(f"estimated_{patch.frame}", patch.frame, time.copy(), force, torque, point))
     findings += _review(model, time, feet, unseen, any_along(np.isnan(rest), 1), unexplained)
     message = (

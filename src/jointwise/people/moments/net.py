@@ -34,21 +34,37 @@ FEWEST_FRAMES = SHORTEST
 
 @dataclass(frozen=True, eq=False)
 class JointMoments:
-    """Net generalised forces over a trial. NaN marks what cannot be known. The arrays are read-only."""
+    """Net generalised forces over a trial. NaN marks what cannot be known. The arrays are read-only.
 
-    time: Floats  # (n_frames,), s: the stamps that were given
-    names: tuple[str, ...]  # Of the coordinates.
-    mass: float  # kg, of the model
-    q: Floats  # (n_frames, nq): filtered
-    v: Floats  # (n_frames, nv)
-    a: Floats  # (n_frames, nv)
-    tau: Floats  # (n_frames, nv), N m or N. At a free root these are residuals, and should be zero.
-    validity: Reasons  # (n_frames,), Validity: why not all of a frame's moments are to be used
-    loads: tuple[Load, ...]  # As applied: filtered, in the world, with torques about its origin.
+    Attributes:
+        time: (n_frames,), s: the stamps that were given.
+        names: Of the coordinates.
+        mass: kg, of the model.
+        q: (n_frames, nq): filtered.
+        v: (n_frames, nv).
+        a: (n_frames, nv).
+        tau: (n_frames, nv), N m or N. At a free root these are residuals, and should be zero.
+        validity: (n_frames,), Validity: why not all of a frame's moments are to be used.
+        loads: As applied: filtered, in the world, with torques about its origin.
+        findings: What was guessed, repaired or doubted.
+        cutoff: Hz.
+        smoothing: Either "butterworth" or "spline".
+        force_threshold: N.
+    """
+
+    time: Floats
+    names: tuple[str, ...]
+    mass: float
+    q: Floats
+    v: Floats
+    a: Floats
+    tau: Floats
+    validity: Reasons
+    loads: tuple[Load, ...]
     findings: tuple[Finding, ...]
-    cutoff: float = DEFAULT_CUTOFF  # Hz
+    cutoff: float = DEFAULT_CUTOFF
     smoothing: str = "butterworth"
-    force_threshold: float = DEFAULT_THRESHOLD  # N
+    force_threshold: float = DEFAULT_THRESHOLD
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -72,9 +88,9 @@ class JointMoments:
         """A DataFrame over time, with a column for each (quantity, coordinate), in SI units and radians."""
         quantities = ("q", "v", "a", "tau", "tau_per_mass", "power")
         columns = {
-            (kind, name): own
+            (kind, name): column
             for kind in quantities
-            for name, own in zip(self.names, getattr(self, kind).T, strict=True)
+            for name, column in zip(self.names, getattr(self, kind).T, strict=True)
         }
         return data_frame("time", self.time, {**columns, ("validity", ""): self.validity.astype(str)})
 
@@ -339,14 +355,14 @@ def _judge_frames(
     unsupported = large_residuals(model, tau).get("force", np.zeros(len(time), dtype=bool))
     loaded = [None if forces is None else loaded_frames(model, foot, forces, time, threshold) for foot in feet]
     adrift = unsupported & ~np.any(
-        [np.zeros(len(time), dtype=bool), *(own for own in loaded if own is not None)], axis=0
+        [np.zeros(len(time), dtype=bool), *(flags for flags in loaded if flags is not None)], axis=0
     )
     heights = [(foot.ends @ up_direction(model)).mean(axis=1) for foot in feet]
     for foot, own_load, height in zip(feet, loaded, heights, strict=True):
-        own = doubts.get(foot.body, all_valid(len(time))).copy()
-        judge_foot(foot, time, own_load, unsupported, adrift & (height <= np.fmin.reduce(heights)), own)
-        void = own != Validity.VALID
+        foot_reasons = doubts.get(foot.body, all_valid(len(time))).copy()
+        judge_foot(foot, time, own_load, unsupported, adrift & (height <= np.fmin.reduce(heights)), foot_reasons)
+        void = foot_reasons != Validity.VALID
         tau[np.ix_(void, [name in foot.leg | model.structure.angles.root for name in model.velocity_names])] = np.nan
-        reasons = np.where(reasons == Validity.VALID, own, reasons)
-        findings += foot_findings(foot, time[rows], own[rows])
+        reasons = np.where(reasons == Validity.VALID, foot_reasons, reasons)
+        findings += foot_findings(foot, time[rows], foot_reasons[rows])
     return reasons, findings

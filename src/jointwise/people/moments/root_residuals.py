@@ -18,20 +18,35 @@ from .residuals import FORCE_MARK, MOMENT_MARK
 
 @dataclass(frozen=True, eq=False)
 class Residual:
-    """A residual force, in N, or moment, in N m. The figures are over the frames that are judged."""
+    """A residual force, in N, or moment, in N m. The figures are over the frames that are judged.
 
-    values: Floats  # (n_frames, 3), in the world; NaN where unknown
-    mark: float  # The usual limit; NaN without external forces.
+    Attributes:
+        values: (n_frames, 3), in the world; NaN where unknown.
+        mark: The usual limit; NaN without external forces.
+        rms: In N or N m.
+        peak: In N or N m.
+        peak_time: s.
+        mean: (3,): the steady part, which shows a direction.
+        rms_by_axis: (3,).
+        time_over_mark: s.
+        longest_over_mark: s, without a break.
+        impulse: (3,), N s or N m s.
+        work: J, net: positive if it puts energy into the body.
+        absolute_work: J, in and out alike.
+    """
+
+    values: Floats
+    mark: float
     rms: float
     peak: float
-    peak_time: float  # s
-    mean: Floats  # (3,): the steady part, which shows a direction
-    rms_by_axis: Floats  # (3,)
-    time_over_mark: float  # s
-    longest_over_mark: float  # s, without a break
-    impulse: Floats  # (3,), N s or N m s
-    work: float  # J, net: positive if it puts energy into the body
-    absolute_work: float  # J, in and out alike
+    peak_time: float
+    mean: Floats
+    rms_by_axis: Floats
+    time_over_mark: float
+    longest_over_mark: float
+    impulse: Floats
+    work: float
+    absolute_work: float
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -39,13 +54,22 @@ class Residual:
 
 @dataclass(frozen=True, eq=False)
 class RootResiduals:
-    """The force and moment at a free root that the measured loads do not explain."""
+    """The force and moment at a free root that the measured loads do not explain.
 
-    time: Floats  # (n_frames,), s
-    judged: Flags  # (n_frames,): the residual is known, and the frame is away from the ends of the data
-    duration: float  # s, of those frames
+    Attributes:
+        time: (n_frames,), s.
+        judged: (n_frames,): the residual is known, and the frame is away from the ends of the data.
+        duration: s, of those frames.
+        force: In N.
+        moment: About the root body's mass centre.
+        findings: What was guessed, repaired or doubted.
+    """
+
+    time: Floats
+    judged: Flags
+    duration: float
     force: Residual
-    moment: Residual  # About the root body's mass centre.
+    moment: Residual
     findings: tuple[Finding, ...]
 
     def __post_init__(self) -> None:
@@ -91,7 +115,7 @@ def root_residuals(model: Model, moments: JointMoments, *, rows: slice = slice(N
 
 def _describe(time: Floats, spans: Floats, values: Floats, speeds: Floats, mark: float) -> Residual:
     """`spans` is the time that each frame stands for: 0 if it is not judged."""
-    used, speeds = (np.where(spans[:, None] > 0, own, 0) for own in (values, speeds))
+    used, speeds = (np.where(spans[:, None] > 0, signal, 0) for signal in (values, speeds))
     size, power, duration = np.linalg.norm(used, axis=1), np.sum(used * speeds, axis=1), spans.sum()
     over = [float(spans[start:stop].sum()) for start, stop in runs(size > mark)]
     return Residual(
@@ -114,10 +138,11 @@ def _review(force: Residual, moment: Residual, duration: float) -> tuple[Finding
     """The RMS decides between a warning and a note, since marker noise alone can lift a peak over its mark."""
     kinds = (("force", "N", force), ("moment", "N m", moment))
     message = " ".join(
-        f"The residual {kind} is {own.rms:.1f} {unit} RMS, mostly along {'xyz'[own.rms_by_axis.argmax()]}, and is "
-        f"over its usual mark of {own.mark:.1f} {unit} for {own.time_over_mark / duration:.0%} of the time."
-        for kind, unit, own in kinds
-        if own.peak > own.mark
+        f"The residual {kind} is {residual.rms:.1f} {unit} RMS, mostly along {'xyz'[residual.rms_by_axis.argmax()]}, "
+        "and is "
+        f"over its usual mark of {residual.mark:.1f} {unit} for {residual.time_over_mark / duration:.0%} of the time."
+        for kind, unit, residual in kinds
+        if residual.peak > residual.mark
     )
     _, unit, worst = max(kinds, key=lambda kind: kind[2].rms / kind[2].mark)
     if worst.rms > worst.mark:

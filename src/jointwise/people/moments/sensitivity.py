@@ -33,13 +33,22 @@ class Variant:
 
 @dataclass(frozen=True, eq=False)
 class Sensitivity:
-    """The moments under other reasonable choices; of a long trial, over its soundest 3000 frames."""
+    """The moments under other reasonable choices; of a long trial, over its soundest 3000 frames.
 
-    time: Floats  # (n_frames,), s
-    names: tuple[str, ...]  # Of the coordinates.
-    tau: Floats  # (n_frames, nv): as chosen
-    variants: dict[str, Variant]  # cutoff_lower, cutoff_higher, differences, ends, forces_earlier, forces_later
-    main_names: tuple[str, ...]  # The joints with large moments, which are judged.
+    Attributes:
+        time: (n_frames,), s.
+        names: Of the coordinates.
+        tau: (n_frames, nv): as chosen.
+        variants: cutoff_lower, cutoff_higher, differences, ends, forces_earlier, forces_later.
+        main_names: The joints with large moments, which are judged.
+        findings: What was guessed, repaired or doubted.
+    """
+
+    time: Floats
+    names: tuple[str, ...]
+    tau: Floats
+    variants: dict[str, Variant]
+    main_names: tuple[str, ...]
     findings: tuple[Finding, ...]
 
     def __post_init__(self) -> None:

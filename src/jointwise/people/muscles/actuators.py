@@ -20,14 +20,14 @@ RESERVE_STRENGTH = 1.0  # N m or N at a control of 1: so weak that a reserve act
 class Actuators:
     """The model's enabled actuators, then an unbounded one on each of `reserves`. Each array is (actuators,)."""
 
-    def __init__(self, model: Model, reserves: tuple[str, ...] = (), own: bool = True) -> None:
-        forces = [f for f in model.structure.description.forces if own and f.role is Role.ACTUATOR and f.enabled]
+    def __init__(self, model: Model, reserves: tuple[str, ...] = (), of_model: bool = True) -> None:
+        forces = [f for f in model.structure.description.forces if of_model and f.role is Role.ACTUATOR and f.enabled]
         self.laws = [_law(model, force) for force in forces]
         self.laws += [ActuatorLaw(name, RESERVE_STRENGTH, -math.inf, math.inf) for name in reserves]
         names = [force.name for force in forces]
         for name in (f"{coordinate}_reserve" for coordinate in reserves):
             names.append(f"{name}_added" if name in names else name)
-        self.model, self.names, self.reserves, self._own = model, tuple(names), reserves, own
+        self.model, self.names, self.reserves, self._own = model, tuple(names), reserves, of_model
         self.strength, self.lower, self.upper, self._signs = (
             np.array([getattr(law, field) for law in self.laws], dtype=float)
             for field in ("strength", "lower", "upper", "sign")

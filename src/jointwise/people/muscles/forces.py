@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...base.arrays import Floats, Indices, freeze, read_only
+from ...base.arrays import Flags, Floats, Indices, freeze, read_only
 from ...base.errors import InputError
 from ...base.findings import Finding
 from ...model.model import Model, require_model
@@ -27,21 +27,39 @@ _ACTIVE = 0.05  # Of activation.
 
 @dataclass(frozen=True, eq=False)
 class MuscleForces:
-    """One way for the muscles to give the moments. NaN marks a limb that is not solved. The arrays are read-only."""
+    """One way for the muscles to give the moments. NaN marks a limb that is not solved. The arrays are read-only.
 
-    time: Floats  # (n_frames,), s
-    names: tuple[str, ...]  # Of the muscles.
-    activations: Floats  # (n_frames, muscles)
-    forces: Floats  # (n_frames, muscles), N, along the tendons
-    status: NDArray[np.object_]  # (n_frames,), SharingStatus
-    coordinate_names: tuple[str, ...]  # Those that are free, without the root's.
-    reserves: Floats  # (n_frames, coordinates), N m or N: what all other actuators add
-    reserve_share: dict[str, float]  # For each coordinate that muscles cross: RMS reserve over peak moment.
-    residual_names: tuple[str, ...]  # The root's coordinates.
-    residuals: Floats  # (n_frames, residuals), N or N m: what no muscle can give
-    actuator_names: tuple[str, ...]  # The model's other actuators, then the reserves that were added.
-    actuator_forces: Floats  # (n_frames, actuators), N or N m
-    actuator_controls: Floats  # The same over each one's optimal force.
+    Attributes:
+        time: (n_frames,), s.
+        names: Of the muscles.
+        activations: (n_frames, muscles).
+        forces: (n_frames, muscles), N, along the tendons.
+        status: (n_frames,), SharingStatus.
+        coordinate_names: Those that are free, without the root's.
+        reserves: (n_frames, coordinates), N m or N: what all other actuators add.
+        reserve_share: For each coordinate that muscles cross: RMS reserve over peak moment.
+        residual_names: The root's coordinates.
+        residuals: (n_frames, residuals), N or N m: what no muscle can give.
+        actuator_names: The model's other actuators, then the reserves that were added.
+        actuator_forces: (n_frames, actuators), N or N m.
+        actuator_controls: The same over each one's optimal force.
+        exponent: The power of the activations whose sum was minimised.
+        findings: What was guessed, repaired or doubted.
+    """
+
+    time: Floats
+    names: tuple[str, ...]
+    activations: Floats
+    forces: Floats
+    status: NDArray[np.object_]
+    coordinate_names: tuple[str, ...]
+    reserves: Floats
+    reserve_share: dict[str, float]
+    residual_names: tuple[str, ...]
+    residuals: Floats
+    actuator_names: tuple[str, ...]
+    actuator_forces: Floats
+    actuator_controls: Floats
     exponent: float
     findings: tuple[Finding, ...]
     _problem: LoadProblem = field(repr=False)
@@ -119,7 +137,9 @@ class MuscleForces:
             "peak_activation": peaks(self.activations),
             "peak_force": peaks(self.forces),
             "peak_least_force": peaks(self.force_range[0]),
-            "criteria": [self._compared(own) for own in sorted((self, *self.alternatives), key=lambda r: r.exponent)],
+            "criteria": [
+                self._compared(result) for result in sorted((self, *self.alternatives), key=lambda r: r.exponent)
+            ],
         }
 
     def _compared(self, other: "MuscleForces") -> dict[str, float]:
@@ -133,6 +153,11 @@ class MuscleForces:
             "total_force": float(forces.sum() / count),
             "force_change": math.sqrt(np.sum((forces - self.forces[frames]) ** 2) / count / len(self.names)),
         }
+
+    @property
+    def success(self) -> Flags:
+        """(n_frames,): every limb is solved."""
+        return self.status == SharingStatus.SOLVED
 
 
 def muscle_forces(

@@ -70,7 +70,7 @@ class Muscles:
         numbers = np.column_stack([getattr(self, name) for name in _NUMBERS[:9]]).tolist()
         self.core = core.MuscleSet(
             [(curve.breaks.tolist(), curve.pieces.tolist()) for curve in index],
-            [(own, [index[curve] for curve in law.curves]) for own, law in zip(numbers, laws, strict=True)],
+            [(row, [index[curve] for curve in law.curves]) for row, law in zip(numbers, laws, strict=True)],
         )
         freeze(self)
 

@@ -65,15 +65,15 @@ class LoadProblem:
         """Of each muscle, among all muscle forces within the bounds that give the same moments as `forces`."""
         low, high = np.full((2, *forces.shape), np.nan)
         for piece in self._pieces():
-            own = forces[piece.frames]
+            piece_forces = forces[piece.frames]
             ends = [self.tension(piece.geometry, bound)[0] for bound in (self.muscles.lower, self._finite_upper)]
-            lower, upper = np.minimum(ends[0], own), np.maximum(ends[1], own)
+            lower, upper = np.minimum(ends[0], piece_forces), np.maximum(ends[1], piece_forces)
             upper = np.where(np.isinf(self.muscles.upper) & (upper > lower), np.inf, upper)
             least, greatest = lower.copy(), upper.copy()
             for members, rows in piece.limbs:
                 members = members[members < forces.shape[1]]
                 arms = piece.effective[:, members[:, None], rows]
-                bounded = (x[:, members] for x in (own, lower, upper))
+                bounded = (x[:, members] for x in (piece_forces, lower, upper))
                 least[:, members], greatest[:, members] = feasible_ranges(arms, *bounded)
             low[piece.frames], high[piece.frames] = least, greatest
         return low, high

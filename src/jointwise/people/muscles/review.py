@@ -76,7 +76,7 @@ def review_solution(problem: LoadProblem, solution: Solution, time: Floats, expo
 
 def _review_muscles(muscles: Muscles, solution: Solution, time: Floats) -> Iterator[Finding]:
     def where(flags: Flags) -> str:
-        names = [name for name, own in zip(muscles.names, flags.T, strict=True) if own.any()]
+        names = [name for name, frames in zip(muscles.names, flags.T, strict=True) if frames.any()]
         return f"in {describe_frames(time, any_along(flags, 1))}: {listing(names)}"
 
     if solution.is_slack.any():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,13 +18,19 @@ _RANK_TOLERANCE = 1e-10  # Of the largest singular value.
 
 
 class SharingStatus(StrEnum):
-    """How the sharing of a frame's moments ended."""
+    """How the sharing of a frame's moments ended.
+
+    Attributes:
+        INFEASIBLE: No forces within the bounds give the moments.
+        SKIPPED: The moments are unknown, or not to be used.
+        PARTIAL: Solved for the limbs whose moments are known.
+    """
 
     SOLVED = "solved"
     NOT_CONVERGED = "not_converged"
-    INFEASIBLE = "infeasible"  # No forces within the bounds give the moments.
-    SKIPPED = "skipped"  # The moments are unknown, or not to be used.
-    PARTIAL = "partial"  # Solved for the limbs whose moments are known.
+    INFEASIBLE = "infeasible"
+    SKIPPED = "skipped"
+    PARTIAL = "partial"
 
 
 STATUSES = np.array(list(SharingStatus), dtype=object)  # The first four, by the core's codes.
@@ -32,11 +39,17 @@ SOLVED, NOT_CONVERGED, INFEASIBLE, SKIPPED, PARTIAL = range(len(STATUSES))
 
 @dataclass(frozen=True, eq=False)
 class LoadSharing:
-    """What `share_load` found. Unless the status is `solved`, activations, forces and ranges are NaN."""
+    """What `share_load` found. Unless the status is `solved`, activations, forces and ranges are NaN.
 
-    activations: Floats  # (..., muscles)
-    forces: Floats  # (..., muscles), N
-    status: SharingStatus | NDArray[np.object_]  # (...)
+    Attributes:
+        activations: (..., muscles).
+        forces: (..., muscles), N.
+        status: (...).
+    """
+
+    activations: Floats
+    forces: Floats
+    status: SharingStatus | NDArray[np.object_]
     _arms: Floats
     _strengths: Floats
     _moments: Floats
@@ -74,6 +87,11 @@ class LoadSharing:
         error = np.abs((forces[..., None, :] @ self._arms)[..., 0, :] - self._moments)
         inside = (forces >= lower - tolerance) & (forces <= upper + tolerance)
         return np.asarray(inside.all(axis=-1) & (error <= tolerance).all(axis=-1))
+
+    @property
+    def success(self) -> Any:
+        """(...): the status is solved."""
+        return self.status == SharingStatus.SOLVED
 
 
 def share_load(

@@ -27,15 +27,15 @@ def opensim_inverse_dynamics(model: Model, q: Floats, u: Floats, udot: Floats, l
     v, a, bases = u.copy(), udot.copy(), []
     for joint in model.structure.description.joints:
         if joint.has_angular_speeds:
-            own = _columns(model, joint)[:3]
-            axes = _turned_axes(np.eye(3), q[:, own])  # The angular velocity is their sum, weighted by the rates.
+            angles = _columns(model, joint)[:3]
+            axes = _turned_axes(np.eye(3), q[:, angles])  # The angular velocity is their sum, weighted by the rates.
             basis = np.linalg.pinv(np.stack(axes, axis=-1))
-            v[:, own] = rotate(basis, u[:, own])
-            a[:, own] = rotate(basis, udot[:, own] - _sweep(axes, v[:, own]))
-            bases.append((own, basis))
+            v[:, angles] = rotate(basis, u[:, angles])
+            a[:, angles] = rotate(basis, udot[:, angles] - _sweep(axes, v[:, angles]))
+            bases.append((angles, basis))
     tau = with_spurious_accelerations(model, q, v, a, loads)
-    for own, basis in bases:
-        tau[:, own] = rotate(basis.swapaxes(1, 2), tau[:, own])
+    for angles, basis in bases:
+        tau[:, angles] = rotate(basis.swapaxes(1, 2), tau[:, angles])
     return tau
 
 
@@ -56,12 +56,12 @@ def with_spurious_accelerations(model: Model, q: Floats, v: Floats, a: Floats, l
             )
         joints.append(joint)
     widened = Model(replace(model.structure.description, joints=tuple(joints))) if extra else model
-    own = [widened.coordinate_names.index(name) for name in model.coordinate_names]
+    kept = [widened.coordinate_names.index(name) for name in model.coordinate_names]
     state = np.zeros((3, len(q), widened.nq))
-    state[..., own] = q, v, a
+    state[..., kept] = q, v, a
     for name, acceleration in extra.items():
         state[2, :, widened.coordinate_names.index(name)] = acceleration
-    return inverse_dynamics(widened, state[0], state[1], state[2], loads)[:, own]
+    return inverse_dynamics(widened, state[0], state[1], state[2], loads)[:, kept]
 
 
 def _spurious_acceleration(model: Model, joint: Joint, q: Floats, v: Floats) -> Floats | None:
@@ -69,15 +69,15 @@ def _spurious_acceleration(model: Model, joint: Joint, q: Floats, v: Floats) -> 
     turns = joint.axes[3:]
     if sum(not isinstance(axis.value, float) for axis in turns) < 2:
         return None
-    builder, own = GraphBuilder(joint.velocity_names), _columns(model, joint)
+    builder, columns = GraphBuilder(joint.velocity_names), _columns(model, joint)
     first = Variable(joint.velocity_names[0])
     nodes = [builder.node(polynomial(first, [t.value]) if isinstance(t.value, float) else t.value) for t in turns]
-    graph, index = builder.build(), np.arange(len(own))
-    angles, rates = graph.evaluate_rates(q[:, own], v[:, own], nodes).swapaxes(0, 1)
+    graph, index = builder.build(), np.arange(len(columns))
+    angles, rates = graph.evaluate_rates(q[:, columns], v[:, columns], nodes).swapaxes(0, 1)
     axes = _turned_axes(np.array([axis.direction for axis in turns]), angles)
     assumed = np.zeros((len(q), 3))
     for n, moving in ((1, index == 0), (2, index != 2)):  # The coordinates that it takes to turn axis n.
-        partial = graph.evaluate_rates(q[:, own], v[:, own] * moving, nodes)[:, 1]
+        partial = graph.evaluate_rates(q[:, columns], v[:, columns] * moving, nodes)[:, 1]
         assumed += np.cross(rotate(np.stack(axes, axis=-1), partial), axes[n]) * rates[:, n, None]
     return assumed - _sweep(axes, rates)
 

@@ -90,7 +90,9 @@ def _desired_motion(setup: ReductionSetup, model: Model, findings: list[Finding]
     q = np.column_stack(
         [columns.get(c.name, np.full(len(time), c.default))[kept] for c in model.structure.layout.positions]
     )
-    if gappy := [name for name, own in zip(model.coordinate_names, q.T, strict=True) if not np.isfinite(own).all()]:
+    if gappy := [
+        name for name, column in zip(model.coordinate_names, q.T, strict=True) if not np.isfinite(column).all()
+    ]:
         raise InputError(
             f"{listing(gappy)} holds NaN within {_MARGIN:g} s of the time range", "Fill the gaps, or narrow the range."
         )

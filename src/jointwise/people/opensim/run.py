@@ -16,10 +16,15 @@ from .setups import KinematicsSetup, as_setup
 
 @dataclass(frozen=True)
 class SetupRun:
-    """What running an OpenSim setup wrote and found."""
+    """What running an OpenSim setup wrote and found.
 
-    outputs: tuple[Path, ...]  # The files written, the main result first.
-    findings: tuple[Finding, ...]  # Among them, each OpenSim convention that changed the answer.
+    Attributes:
+        outputs: The files written, the main result first.
+        findings: Among them, each OpenSim convention that changed the answer.
+    """
+
+    outputs: tuple[Path, ...]
+    findings: tuple[Finding, ...]
 
 
 def run_setup(path: PathLike, *, overwrite: bool = False) -> SetupRun:

@@ -208,13 +208,13 @@ class ReductionFit:
                 linear = self._linearise(model, slopes, rows, states)
                 pairs = basis[:, :, None] * basis[:, None, :]
                 for j in range(first, last):
-                    own = slice(self._first[j] - rows.start, self._first[j + 1] - rows.start)
-                    stacked = linear[own].reshape(-1, linear.shape[2])
+                    span = slice(self._first[j] - rows.start, self._first[j + 1] - rows.start)
+                    stacked = linear[span].reshape(-1, linear.shape[2])
                     term = stacked.T @ stacked
-                    following = np.tensordot(pairs[own], hessian[own], (0, 0))
+                    following = np.tensordot(pairs[span], hessian[span], (0, 0))
                     term[:width, :width] += following.swapaxes(1, 2).reshape(width, width)
                     term[diagonal, diagonal] += _RIGID * pinned[j : j + _REACH].ravel() + _DAMPING
-                    pull = (basis[own].T @ gradient[own]).ravel()
+                    pull = (basis[span].T @ gradient[span]).ravel()
                     if self._smoothed[j]:
                         term[:width, :width] += self._roughness
                         pull += self._roughness @ points[j : j + _REACH].ravel()

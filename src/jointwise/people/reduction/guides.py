@@ -51,9 +51,9 @@ def coordinate_guide(model: Model, time: Floats, q: Floats, weights: Floats) -> 
     levers = np.array([_LEVER if name in model.structure.angles.turning else 1.0 for name in model.coordinate_names])
     stiffness = weights / np.median(weights) * levers**2
 
-    def expand(rows: slice, own: Floats) -> tuple[Floats, Floats, Floats]:
-        away = own - q[rows]
-        return away**2 @ stiffness / 2, away * stiffness, np.tile(np.diag(stiffness), (len(own), 1, 1))
+    def expand(rows: slice, pose: Floats) -> tuple[Floats, Floats, Floats]:
+        away = pose - q[rows]
+        return away**2 @ stiffness / 2, away * stiffness, np.tile(np.diag(stiffness), (len(pose), 1, 1))
 
     lower, upper = _limits(model, CoordinateTerms(model, time, (), True, Estimator(), None, 1.0))
     free = lower < upper

@@ -17,14 +17,24 @@ _MASS, _CENTRE, _ANGLE, _SLIDE, _MARKERS = 0.1, 0.05, np.radians(5), 0.02, 0.002
 
 @dataclass(frozen=True, eq=False)
 class ResidualAgreement:
-    """How well a model and a motion fit the measurements. A figure that does not apply is NaN."""
+    """How well a model and a motion fit the measurements. A figure that does not apply is NaN.
 
-    residuals: Floats  # (n_frames, n_residuals), N or N m
-    marker_errors: Floats  # (n_frames,), m: unweighted RMS over the markers in use
-    marker_rms: float  # m: their mean
-    force_rms: float  # N, of the residual force's length, over the reduced frames
+    Attributes:
+        residuals: (n_frames, n_residuals), N or N m.
+        marker_errors: (n_frames,), m: unweighted RMS over the markers in use.
+        marker_rms: m: their mean.
+        force_rms: N, of the residual force's length, over the reduced frames.
+        force_peak: In N.
+        moment_rms: N m.
+        moment_peak: In N m.
+    """
+
+    residuals: Floats
+    marker_errors: Floats
+    marker_rms: float
+    force_rms: float
     force_peak: float
-    moment_rms: float  # N m
+    moment_rms: float
     moment_peak: float
 
     def __post_init__(self) -> None:
@@ -33,23 +43,43 @@ class ResidualAgreement:
 
 @dataclass(frozen=True, eq=False)
 class Reduction:
-    """A model and a motion that agree with the measured forces. Read `findings` first. The arrays are read-only."""
+    """A model and a motion that agree with the measured forces. Read `findings` first. The arrays are read-only.
 
-    model: Model  # With the adjusted masses and mass centres.
-    time: Floats  # (n_frames,), s: the clock behind the stamps, without their rounding
-    q: Floats  # (n_frames, nq); NaN in long gaps
-    v: Floats  # (n_frames, nv)
-    a: Floats  # (n_frames, nv)
-    tau: Floats  # (n_frames, nv), under the unfiltered forces; NaN in frames that are not reduced
-    reduced: Flags  # (n_frames,): where the forces are complete, and so the residuals were reduced
-    residual_names: tuple[str, ...]  # The root's coordinates.
-    before: ResidualAgreement  # Of the frame-by-frame fit, and of plain, filtered inverse dynamics.
+    Attributes:
+        model: With the adjusted masses and mass centres.
+        time: (n_frames,), s: the clock behind the stamps, without their rounding.
+        q: (n_frames, nq); NaN in long gaps.
+        v: (n_frames, nv).
+        a: (n_frames, nv).
+        tau: (n_frames, nv), under the unfiltered forces; NaN in frames that are not reduced.
+        reduced: (n_frames,): where the forces are complete, and so the residuals were reduced.
+        residual_names: The root's coordinates.
+        before: Of the frame-by-frame fit, and of plain, filtered inverse dynamics.
+        after: The agreement after the adjustment.
+        force_mark: N: 5% of the peak external force.
+        moment_mark: N m: 1% of that force times the height of the mass centre.
+        mass_changes: By body: kg.
+        center_shifts: By body: (3,), m, in its axes.
+        coordinate_changes: By coordinate: rad or m, RMS from the frame-by-frame fit.
+        converged: The solver reached its tolerance.
+        findings: What was guessed, repaired or doubted.
+    """
+
+    model: Model
+    time: Floats
+    q: Floats
+    v: Floats
+    a: Floats
+    tau: Floats
+    reduced: Flags
+    residual_names: tuple[str, ...]
+    before: ResidualAgreement
     after: ResidualAgreement
-    force_mark: float  # N: 5% of the peak external force
-    moment_mark: float  # N m: 1% of that force times the height of the mass centre
-    mass_changes: dict[str, float]  # By body: kg
-    center_shifts: dict[str, Floats]  # By body: (3,), m, in its axes
-    coordinate_changes: dict[str, float]  # By coordinate: rad or m, RMS from the frame-by-frame fit
+    force_mark: float
+    moment_mark: float
+    mass_changes: dict[str, float]
+    center_shifts: dict[str, Floats]
+    coordinate_changes: dict[str, float]
     converged: bool
     findings: tuple[Finding, ...]
 
@@ -77,6 +107,16 @@ class Reduction:
             "center_shifts": {name: shift.tolist() for name, shift in self.center_shifts.items()},
             "coordinate_changes": dict(self.coordinate_changes),
         }
+
+    @property
+    def success(self) -> bool:
+        """The same as `converged`."""
+        return self.converged
+
+    @property
+    def status(self) -> str:
+        """Either "solved" or "not_converged"."""
+        return "solved" if self.converged else "not_converged"
 
 
 def review_reduction(original: Model, result: Reduction, bridged: Flags) -> Iterator[Finding]:

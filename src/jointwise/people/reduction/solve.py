@@ -141,11 +141,11 @@ def solve_reduction(
     loads = loads_at(q, _UNFILTERED)
     tau = inverse_dynamics(adjusted, q, v, a, loads)
     tau[~reduced] = np.nan  # Beside reduced frames the motion bends back to the markers, which no force backs.
-    errors = [guide.marker_errors(own) if guide.marker_errors else np.full(len(q), np.nan) for own in (guide.q, q)]
+    errors = [guide.marker_errors(poses) if guide.marker_errors else np.full(len(q), np.nan) for poses in (guide.q, q)]
     whole = guide.seen.all(axis=1)
     before, after = (
-        _agreement(model, own[rows], np.where(whole, error, np.nan)[rows], reduced[rows])
-        for own, error in zip((plain.tau, tau), errors, strict=True)
+        _agreement(model, torques[rows], np.where(whole, error, np.nan)[rows], reduced[rows])
+        for torques, error in zip((plain.tau, tau), errors, strict=True)
     )
     peak = float(np.linalg.norm(np.sum([np.asarray(load.force) for load in loads], axis=0)[reduced], axis=1).max())
     height = mean_height(adjusted, clock, q, reduced)
@@ -181,13 +181,15 @@ def _complete_frames(clock: Floats, validity: Reasons) -> Flags:
     valid = validity == Validity.VALID
     complete = valid.copy()
     for start, stop in runs(~valid):
-        own, times = validity[start:stop], clock[start:stop]
+        stretch, times = validity[start:stop], clock[start:stop]
         is_brief = start > 0 and stop < len(clock) and times[-1] - times[0] <= LONGEST_BRIDGE
-        if is_brief and set(own) <= {Validity.POSE_GAP, Validity.LARGE_RESIDUAL}:
+        if is_brief and set(stretch) <= {Validity.POSE_GAP, Validity.LARGE_RESIDUAL}:
             complete[start:stop] = True
         for side in (start - 1, stop):
             if 0 <= side < len(clock):
-                complete[start:stop] |= (own == Validity.OFF_PLATES) & (np.abs(times - clock[side]) <= _FILTER_SPREAD)
+                complete[start:stop] |= (stretch == Validity.OFF_PLATES) & (
+                    np.abs(times - clock[side]) <= _FILTER_SPREAD
+                )
     return complete
 
 

@@ -23,9 +23,9 @@ def diagnosis_section(results: Analysis) -> Section:
         fitted = np.ravel(errors) != 0  # Heights are not.
         value, error = (
             ", ".join(
-                figure(x, 1, factor) if is_fitted else "-" for x, is_fitted in zip(np.ravel(own), fitted, strict=True)
+                figure(x, 1, factor) if is_fitted else "-" for x, is_fitted in zip(np.ravel(array), fitted, strict=True)
             )
-            for own in (values, errors)
+            for array in (values, errors)
         )
         return f"{name}, {unit}", value, error
 
@@ -70,7 +70,7 @@ def reduction_section(results: Analysis) -> Section:
     table = [
         ("", "Before", "After", "Usual mark"),
         *(
-            (name, *(figure(getattr(own, key), 1, factor) for *_, own in sides), figure(mark) if mark else "")
+            (name, *(figure(getattr(figures, key), 1, factor) for *_, figures in sides), figure(mark) if mark else "")
             for name, key, factor, mark in (
                 ("Residual force, RMS, N", "force_rms", 1, None),
                 ("Residual force, peak, N", "force_peak", 1, done.force_mark),
@@ -86,11 +86,11 @@ def reduction_section(results: Analysis) -> Section:
             f"Residual at {name.replace('_', ' ')}",
             MOMENT.of(model, name)[0],
             done.time,
-            [Curve(when, colour, own.residuals[:, n]) for when, colour, own in sides],
+            [Curve(when, colour, figures.residuals[:, n]) for when, colour, figures in sides],
         )
         for n, name in enumerate(done.residual_names)
     ]
-    errors = [Curve(when, colour, own.marker_errors * 1000) for when, colour, own in sides]
+    errors = [Curve(when, colour, figures.marker_errors * 1000) for when, colour, figures in sides]
     bodies = [
         (
             body.name,

@@ -99,28 +99,28 @@ def residual_section(results: Analysis) -> Section:
             title,
             unit,
             found.time,
-            [*_by_axis(model, own.values), Curve("Size", INK, np.linalg.norm(own.values, axis=1), width=2.2)],
+            [*_by_axis(model, residual.values), Curve("Size", INK, np.linalg.norm(residual.values, axis=1), width=2.2)],
             wide=True,
             shaded=doubtful_spans(results),
-            levels=[own.mark],
+            levels=[residual.mark],
         )
-        for title, unit, own in (("Residual force", "N", found.force), ("Residual moment", "N m", found.moment))
+        for title, unit, residual in (("Residual force", "N", found.force), ("Residual moment", "N m", found.moment))
     ]
 
     def vector(values: Floats) -> str:
         return ", ".join(map(figure, values.tolist()))
 
     rows: dict[str, Callable[[Residual], str]] = {
-        "Usual mark": lambda own: figure(own.mark),
-        "RMS": lambda own: figure(own.rms),
-        "Peak": lambda own: f"{own.peak:.1f} at {own.peak_time:.2f} s",
-        "Mean along x, y, z": lambda own: vector(own.mean),
-        "RMS along x, y, z": lambda own: vector(own.rms_by_axis),
-        "Time over the mark": lambda own: f"{own.time_over_mark:.2f} of {found.duration:.2f} s",
-        "Longest spell over it": lambda own: f"{own.longest_over_mark:.2f} s",
-        "Impulse along x, y, z (times s)": lambda own: vector(own.impulse),
-        "Net work": lambda own: f"{figure(own.work)} J",
-        "Work in and out": lambda own: f"{figure(own.absolute_work)} J",
+        "Usual mark": lambda residual: figure(residual.mark),
+        "RMS": lambda residual: figure(residual.rms),
+        "Peak": lambda residual: f"{residual.peak:.1f} at {residual.peak_time:.2f} s",
+        "Mean along x, y, z": lambda residual: vector(residual.mean),
+        "RMS along x, y, z": lambda residual: vector(residual.rms_by_axis),
+        "Time over the mark": lambda residual: f"{residual.time_over_mark:.2f} of {found.duration:.2f} s",
+        "Longest spell over it": lambda residual: f"{residual.longest_over_mark:.2f} s",
+        "Impulse along x, y, z (times s)": lambda residual: vector(residual.impulse),
+        "Net work": lambda residual: f"{figure(residual.work)} J",
+        "Work in and out": lambda residual: f"{figure(residual.absolute_work)} J",
     }
     table = [
         ("", "Force, N", "Moment, N m"),

@@ -48,8 +48,8 @@ def forward_section(model: Model, check: ForwardCheck | None, tested: str) -> Se
         text += " That shows that the model could move so, not that the subject used these forces."
     errors = [Curve("Inverse fit", GREY, 1000 * check.fit_errors), Curve("Simulated", BLUE, 1000 * check.marker_errors)]
     distances = [
-        Curve(name, colour, 1000 * np.where(own < 5 * APART, own, np.nan))
-        for name, colour, own in (
+        Curve(name, colour, 1000 * np.where(distance < 5 * APART, distance, np.nan))
+        for name, colour, distance in (
             ("Simulated", BLUE, check.distance),
             ("Without feedback", ORANGE, check.open_loop_distance),
         )
@@ -79,7 +79,7 @@ def forward_section(model: Model, check: ForwardCheck | None, tested: str) -> Se
 def _causes(check: ForwardCheck) -> list[Section]:
     def part(title: str, blamed: bool) -> Section:
         causes = [cause for cause in check.causes if cause.blamed == blamed]
-        text = " ".join(f"{in_words(own.name)}: {own.evidence[0].lower()}{own.evidence[1:]}" for own in causes)
+        text = " ".join(f"{in_words(cause.name)}: {cause.evidence[0].lower()}{cause.evidence[1:]}" for cause in causes)
         table = [(in_words(cause.name), "yes" if blamed else "no") for cause in causes]
         folded = not blamed and len(causes) < len(check.causes)
         return Section(title, text, table=[("Cause", "To blame"), *table], folded=folded)
@@ -93,11 +93,13 @@ def _assistance(model: Model, check: ForwardCheck) -> Section:
     kinds = {"Reserve": check.reserve_share, "Residual": check.residual_share, "Motor": check.correction_share}
     for kind, shares in kinds.items():
         for name, share in sorted(shares.items(), key=lambda item: -item[1]):
-            own, unit = check.assistance[:, check.coordinate_names.index(name)], MOMENT.of(model, name)[0]
-            sizes = (np.sqrt(np.nanmean(own**2)), np.nanmax(np.abs(own)))
+            assistance, unit = check.assistance[:, check.coordinate_names.index(name)], MOMENT.of(model, name)[0]
+            sizes = (np.sqrt(np.nanmean(assistance**2)), np.nanmax(np.abs(assistance)))
             table.append((in_words(name), kind, *(f"{figure(x, 2)} {unit}" for x in sizes), figure(share, 1, 100)))
             if kind == "Reserve" and share > RESERVE_RMS:
-                charts.append(LineChart(in_words(name), unit, check.control_time, [Curve("Reserve", ORANGE, own)]))
+                charts.append(
+                    LineChart(in_words(name), unit, check.control_time, [Curve("Reserve", ORANGE, assistance)])
+                )
     text = (
         "All that acted beside the muscles and the measured loads. A reserve's percentage is of its joint's peak "
         f"moment, and the usual mark is {RESERVE_RMS:.0%}. A residual's is of its limit. Joints without muscles have "

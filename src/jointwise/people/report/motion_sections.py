@@ -49,8 +49,8 @@ def cycle_section(results: Analysis) -> Section:
                 if curves is None or not np.nan_to_num(curves.mean).any():
                     continue
                 if widths is not None:
-                    own = widths[:, model.coordinate_names.index(name)]
-                    band = cycle_curves(results.fit.time, own, gait.strides[gait.foot_of[name]]).mean * factor
+                    width = widths[:, model.coordinate_names.index(name)]
+                    band = cycle_curves(results.fit.time, width, gait.strides[gait.foot_of[name]]).mean * factor
                 cycles = curves.cycles[:: (len(curves.cycles) - 1) // _MOST_CYCLES + 1]
                 singles += [Curve("", SIDE_COLOURS[side], cycle * factor, width=0.7) for cycle in cycles]
                 offs += [(off, SIDE_COLOURS[side]) for off in _foot_off(gait, gait.foot_of[name])]

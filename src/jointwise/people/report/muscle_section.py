@@ -29,11 +29,11 @@ def muscle_section(results: Analysis, rows: slice, excerpt: str) -> Section:
             Curve(f"Exponent {other.exponent:g}", colour, other.forces[rows, n], width=0.9)
             for other, colour in zip(found.alternatives, _RIVAL_COLOURS, strict=False)
         ]
-        own = Curve(f"Estimate: exponent {found.exponent:g}", BLUE, found.forces[rows, n], width=2.2)
-        return LineChart(found.names[n], f"N{label}", time, [span, *rivals, own])
+        estimate = Curve(f"Estimate: exponent {found.exponent:g}", BLUE, found.forces[rows, n], width=2.2)
+        return LineChart(found.names[n], f"N{label}", time, [span, *rivals, estimate])
 
     strongest = np.argsort(-np.nan_to_num(np.fmax.reduce(found.forces)), kind="stable")[:MOST_ROWS].tolist()
-    main, others = (sorted(own, key=found.names.__getitem__) for own in (strongest[:_SHOWN], strongest[_SHOWN:]))
+    main, others = (sorted(group, key=found.names.__getitem__) for group in (strongest[:_SHOWN], strongest[_SHOWN:]))
     motion = "the adjusted motion, after residual reduction" if results.reduction else "the net moments above"
     text = (
         f"For {motion}. The moments fix {metrics['rank']} combinations of the {len(found.names)} muscle forces and "
@@ -61,7 +61,10 @@ def muscle_section(results: Analysis, rows: slice, excerpt: str) -> Section:
 def _criteria(criteria: list[dict[str, float]]) -> Section:
     header = ("Exponent", "Muscles above 5% activation", "Peak activation, %", "Sum of forces, N", "Change, N RMS")
     columns = (("active", 1, 1), ("peak_activation", 0, 100), ("total_force", 0, 1), ("force_change", 0, 1))
-    table = [(f"{own['exponent']:g}", *(figure(own[key], *form) for key, *form in columns)) for own in criteria]
+    table = [
+        (f"{criterion['exponent']:g}", *(figure(criterion[key], *form) for key, *form in columns))
+        for criterion in criteria
+    ]
     text = "A higher exponent spreads the load over more muscles. Counts and sums are means over the frames."
     return Section("How the criterion changes the result", text, table=[header, *table])
 
@@ -69,10 +72,10 @@ def _criteria(criteria: list[dict[str, float]]) -> Section:
 def _reserves(results: Analysis, found: MuscleForces, rows: slice) -> Section:
     table, charts = [("Coordinate", "RMS, % of the peak moment", "Peak")], []
     for name, share in sorted(found.reserve_share.items(), key=lambda item: -item[1]):
-        own, unit = found.reserves[:, found.coordinate_names.index(name)], MOMENT.of(results.model, name)[0]
-        table.append((in_words(name), figure(share, 1, 100), f"{figure(np.fmax.reduce(np.abs(own)), 2)} {unit}"))
+        reserve, unit = found.reserves[:, found.coordinate_names.index(name)], MOMENT.of(results.model, name)[0]
+        table.append((in_words(name), figure(share, 1, 100), f"{figure(np.fmax.reduce(np.abs(reserve)), 2)} {unit}"))
         if share > RESERVE_RMS:
-            charts.append(LineChart(in_words(name), unit, found.time[rows], [Curve("Reserve", ORANGE, own[rows])]))
+            charts.append(LineChart(in_words(name), unit, found.time[rows], [Curve("Reserve", ORANGE, reserve[rows])]))
     text = (
         "What the muscles do not give at the joints that they cross. It is no part of their forces, and nor are the "
         f"root's residuals. The usual mark is {RESERVE_RMS:.0%}."

@@ -66,9 +66,9 @@ def walking_scene(results: Analysis, rows: slice) -> Scene | None:
     columns = [n for n, name in enumerate(results.markers.names) if name.casefold() in used]
     lines, feet = bones(model, q), find_feet(model, time, q)
     for foot in feet:
-        own = lines.setdefault(foot.body, [])  # A foot without mass has no bone.
-        ankle = own[0][:, 0] if own else body_poses(model, q, foot.body)[:, :3, 3]
-        own += [foot.ends, *(np.stack([ankle, foot.ends[:, end]], axis=1) for end in (0, 1))]
+        outline = lines.setdefault(foot.body, [])  # A foot without mass has no bone.
+        ankle = outline[0][:, 0] if outline else body_poses(model, q, foot.body)[:, :3, 3]
+        outline += [foot.ends, *(np.stack([ankle, foot.ends[:, end]], axis=1) for end in (0, 1))]
 
     by_side: dict[str, list[Floats]] = {side: [] for side in SIDE_COLOURS}
     for members in pairs(lines).values():
@@ -79,18 +79,18 @@ def walking_scene(results: Analysis, rows: slice) -> Scene | None:
             side,
             GREY if side not in ("Right", "Left") else SIDE_COLOURS[side],
             "lines",
-            np.stack(own, axis=1),
+            np.stack(members, axis=1),
             size=0.022,
         )
-        for side, own in by_side.items()
-        if own
+        for side, members in by_side.items()
+        if members
     ]
     labels = [results.markers.names[n] for n in columns]
     layers.append(Layer("Measured markers", PINK, "points", measured[:, columns], labels))
     if arrows := [_arrow(model, q, load, rows, feet, up) for load in results.moments.loads]:
         layers.append(Layer(f"External forces{estimated(results)}", GREEN, "arrows", np.stack(arrows, axis=1)))
 
-    points = np.concatenate([measured[:, columns], *(line for own in lines.values() for line in own)], axis=1)
+    points = np.concatenate([measured[:, columns], *(line for outline in lines.values() for line in outline)], axis=1)
     middles = (np.fmin.reduce(points, axis=1) + np.fmax.reduce(points, axis=1)) / 2
     seen = np.isfinite(middles[:, 0])
     if not seen.any():

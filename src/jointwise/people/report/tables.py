@@ -78,6 +78,6 @@ def write_tables(folder: Path, results: Analysis) -> None:
 
 def _force_table(loads: ExternalLoads) -> Table:
     parts = ("force_v", "force_p", "torque_")
-    names = [f"{own.name}_{part}{axis}" for own in loads.forces for part in parts for axis in "xyz"]
-    values = [part for own in loads.forces for part in (own.force, own.point, own.torque)]
+    names = [f"{load.name}_{part}{axis}" for load in loads.forces for part in parts for axis in "xyz"]
+    values = [part for load in loads.forces for part in (load.force, load.point, load.torque)]
     return Table(loads.forces[0].time, names, np.hstack(values))

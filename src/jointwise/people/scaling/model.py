@@ -18,15 +18,25 @@ from ..lab.subject_mass import check_mass, mass_at_same_density
 
 @dataclass(frozen=True, eq=False)
 class ScaledModel:
-    """A subject's model. Read `findings` before using it."""
+    """A subject's model. Read `findings` before using it.
+
+    Attributes:
+        model: The subject's.
+        text: The same model as an .osim file, with everything that the original had.
+        factors: By body: (3,), along its x, y and z.
+        marker_moves: By marker: (3,), m, in its body's axes, beyond what scaling moved it.
+        marker_errors: By marker: m, RMS over the frames of the fit.
+        findings: Of the scaling; `model.findings` are those of the model.
+        paths: The files that were read.
+    """
 
     model: Model
-    text: str  # The same model as an .osim file, with everything that the original had.
-    factors: dict[str, Floats]  # By body: (3,), along its x, y and z.
-    marker_moves: dict[str, Floats]  # By marker: (3,), m, in its body's axes, beyond what scaling moved it.
-    marker_errors: dict[str, float]  # By marker: m, RMS over the frames of the fit.
-    findings: tuple[Finding, ...]  # Of the scaling; `model.findings` are those of the model.
-    paths: tuple[Path, ...]  # The files that were read.
+    text: str
+    factors: dict[str, Floats]
+    marker_moves: dict[str, Floats]
+    marker_errors: dict[str, float]
+    findings: tuple[Finding, ...]
+    paths: tuple[Path, ...]
 
     def write(self, path: PathLike) -> None:
         """Write the .osim file, whole or not at all, and never over a file that it was made from."""

@@ -37,8 +37,8 @@ class Job:
         """Remove the results of an earlier run, for a job that now has none. Files that were edited stay."""
         inputs = [
             Path(text)
-            for own in self.sources
-            for text in (own.path, *own.settings.values())
+            for source in self.sources
+            for text in (source.path, *source.settings.values())
             if isinstance(text, str | Path)
         ]
         with suppress(JointwiseError):
@@ -54,7 +54,7 @@ class Job:
                 )
             request = {
                 "version": __version__,
-                "sources": [[str(own.path), own.settings, own.fault] for own in self.sources],
+                "sources": [[str(source.path), source.settings, source.fault] for source in self.sources],
             }
             record = kept = current_record(self.folder, request)
             if record is None:
@@ -68,7 +68,7 @@ class Job:
             return self.failed(
                 "internal_error", f"This is a fault of jointwise; please report it. {traceback.format_exc(-3)}"
             )
-        findings = tuple(Finding(**own | {"severity": Severity(own["severity"])}) for own in record["findings"])
+        findings = tuple(Finding(**entry | {"severity": Severity(entry["severity"])}) for entry in record["findings"])
         return TrialOutcome(
             self.subject, self.trial, self.folder, findings, record["figures"], was_done=kept is not None
         )
@@ -122,11 +122,11 @@ def _scale(sources: list[Trial], draft: Draft) -> dict[str, Any]:
             continue
         scaled.write(draft.path / "model.osim")
         passed_over = [
-            warn("not_scaled_on", f"Scaled on {trial.path.name}, since an earlier trial failed: {own}")
-            for own in refusals
+            warn("not_scaled_on", f"Scaled on {trial.path.name}, since an earlier trial failed: {refusal}")
+            for refusal in refusals
         ]
         findings = [*inputs.findings, *scaled.findings, *check_weighed_mass(scaled.model, inputs.weighed)]
-        paths = dict.fromkeys([*inputs.paths, *(own.path for own in sources[: len(refusals)])])
+        paths = dict.fromkeys([*inputs.paths, *(source.path for source in sources[: len(refusals)])])
         return {
             "inputs": [{"path": str(path), "sha256": sha256(path)} for path in paths],
             "findings": _grave([*passed_over, *findings]),

@@ -49,12 +49,12 @@ def _descend(
             continue
         if child.is_dir() and (child.resolve() == avoided or (part == "**" and child.is_symlink())):
             continue
-        own = found.groupdict().get("subject", subject)
+        whose = found.groupdict().get("subject", subject)
         names = (*named, child.name) if is_wild or named else ()
         if part != "**":
-            yield from _descend(child, rest, own, names, avoided)
+            yield from _descend(child, rest, whose, names, avoided)
         elif child.is_dir():
-            yield from _descend(child, parts, own, names, avoided)
+            yield from _descend(child, parts, whose, names, avoided)
 
 
 def _children(folder: Path) -> list[Path]:
@@ -76,7 +76,7 @@ def _compile(part: str) -> re.Pattern[str]:
 def check_fields(name: str, text: str, known: tuple[str, ...]) -> None:
     for field in _FIELD.findall(text):
         if field not in known:
-            choices = listing(f"{{{own}}}" for own in known)
+            choices = listing(f"{{{field}}}" for field in known)
             raise InputError(f"{name} holds {{{field}}}, which has no meaning there", f"Use only: {choices}.")
 
 

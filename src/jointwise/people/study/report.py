@@ -22,14 +22,23 @@ COLUMNS = (
 
 @dataclass(frozen=True, eq=False)
 class TrialOutcome:
-    """How one trial of a study ended, or one subject's scaling."""
+    """How one trial of a study ended, or one subject's scaling.
+
+    Attributes:
+        subject: Its name in the study.
+        trial: "" for a scaling.
+        folder: Of its results. None if it has none.
+        findings: Warnings and failures, the first of each code. The trial's summary.json has all.
+        figures: Such as "marker_rms", in SI units.
+        was_done: An earlier run had made these results, from the same files and settings.
+    """
 
     subject: str
-    trial: str  # "" for a scaling.
-    folder: Path | None  # Of its results. None if it has none.
-    findings: tuple[Finding, ...]  # Warnings and failures, the first of each code. The trial's summary.json has all.
-    figures: dict[str, Any] = field(default_factory=dict)  # Such as "marker_rms", in SI units.
-    was_done: bool = False  # An earlier run had made these results, from the same files and settings.
+    trial: str
+    folder: Path | None
+    findings: tuple[Finding, ...]
+    figures: dict[str, Any] = field(default_factory=dict)
+    was_done: bool = False
 
     @property
     def verdict(self) -> Verdict:
@@ -45,38 +54,44 @@ def ranked(trials: list[TrialOutcome]) -> list[TrialOutcome]:
     """Failures first. A finding weighs the more, the fewer trials have it: what all share singles none out."""
     counts = _counts(trials)
     return sorted(
-        trials, key=lambda own: (own.verdict is not Verdict.FAIL, -sum(1 / counts[f.code] for f in own.findings))
+        trials,
+        key=lambda outcome: (outcome.verdict is not Verdict.FAIL, -sum(1 / counts[f.code] for f in outcome.findings)),
     )
 
 
 def _counts(outcomes: Iterable[TrialOutcome]) -> Counter[str]:
-    return Counter(finding.code for own in outcomes for finding in own.findings)
+    return Counter(finding.code for outcome in outcomes for finding in outcome.findings)
 
 
 def study_summary(
     path: Path, settings: dict[str, Any], trials: list[TrialOutcome], models: list[TrialOutcome]
 ) -> Summary:
     metrics = {
-        "subjects": len({own.subject for own in trials}),
+        "subjects": len({outcome.subject for outcome in trials}),
         "trials": len(trials),
-        "already_done": sum(own.was_done for own in trials),
-        "verdicts": {verdict.value: sum(own.verdict is verdict for own in trials) for verdict in Verdict},
+        "already_done": sum(outcome.was_done for outcome in trials),
+        "verdicts": {verdict.value: sum(outcome.verdict is verdict for outcome in trials) for verdict in Verdict},
         "ranking": [
-            {"subject": own.subject, "trial": own.trial, "verdict": own.verdict, "findings": own.codes.split()}
-            for own in ranked(trials)
+            {
+                "subject": outcome.subject,
+                "trial": outcome.trial,
+                "verdict": outcome.verdict,
+                "findings": outcome.codes.split(),
+            }
+            for outcome in ranked(trials)
         ],
     }
     findings = [
-        Finding(finding.code, finding.severity, f"{own.subject}/{own.trial}: {finding.message}")
-        for own in trials
-        for finding in own.findings
+        Finding(finding.code, finding.severity, f"{outcome.subject}/{outcome.trial}: {finding.message}")
+        for outcome in trials
+        for finding in outcome.findings
         if finding.severity is Severity.FAIL
     ]
     failures = {finding.code for finding in findings}
     for outcomes, kind in (models, "scaled subjects"), (trials, "trials"):
         findings += [
             Finding(code, Severity.WARN, f"{count} of {len(outcomes)} {kind}: {code}.", count)
-            for code, count in _counts(own for own in outcomes if own.folder).most_common()
+            for code, count in _counts(outcome for outcome in outcomes if outcome.folder).most_common()
             if code not in failures
         ]
     return summarize([path], settings, metrics, findings)
@@ -88,8 +103,12 @@ def write_study_report(
     """`out` is the folder in which the page will lie."""
     (study,) = input_paths(summary)
 
-    def link(own: TrialOutcome, name: str) -> str:
-        return quote((own.folder / name).relative_to(out).as_posix(), errors="surrogateescape") if own.folder else ""
+    def link(outcome: TrialOutcome, name: str) -> str:
+        return (
+            quote((outcome.folder / name).relative_to(out).as_posix(), errors="surrogateescape")
+            if outcome.folder
+            else ""
+        )
 
     render(
         path,

@@ -24,11 +24,18 @@ _IN_THE_SCALED_MODEL = ("static", "markers", "mass", "scale")
 
 @dataclass(frozen=True, eq=False)
 class StudyRun:
-    """How each trial of a study ended."""
+    """How each trial of a study ended.
 
-    out: Path  # It holds study.csv, report.html and summary.json, and the folders `trials` and `models`.
-    trials: tuple[TrialOutcome, ...]  # Those most in need of a look first.
-    models: tuple[TrialOutcome, ...]  # Of the subjects that are scaled.
+    Attributes:
+        out: It holds study.csv, report.html and summary.json, and the folders `trials` and `models`.
+        trials: Those most in need of a look first.
+        models: Of the subjects that are scaled.
+        summary: What summary.json holds.
+    """
+
+    out: Path
+    trials: tuple[TrialOutcome, ...]
+    models: tuple[TrialOutcome, ...]
     summary: Summary
 
 
@@ -62,11 +69,11 @@ def run_study(
             (trials if outcome.trial else models).append(outcome)
             progress(len(trials), total)
     sweep(plan.out)
-    trials.sort(key=lambda own: (own.subject, own.trial))
-    models.sort(key=lambda own: own.subject)
+    trials.sort(key=lambda outcome: (outcome.subject, outcome.trial))
+    models.sort(key=lambda outcome: outcome.subject)
     summary = study_summary(plan.path, plan.content | {"out": str(plan.out)}, trials, models)
     with folder.writing() as draft:
-        write_rows(draft / "study.csv", COLUMNS, _rows(trials, {own.subject: own for own in models}))
+        write_rows(draft / "study.csv", COLUMNS, _rows(trials, {outcome.subject: outcome for outcome in models}))
         write_study_report(draft / "report.html", plan.out, summary, trials, models)
         write_summary(draft / "summary.json", summary, plan.out)
     return StudyRun(plan.out, tuple(ranked(trials)), tuple(models), summary)
@@ -98,9 +105,9 @@ def _outcomes(plan: Study, scheduler: str | None, overwrite: bool) -> Generator[
             if scaling is None:
                 yield from start(job)
             elif scaling.folder:
-                own = {key: value for key, value in trial.settings.items() if key not in _IN_THE_SCALED_MODEL}
-                own["model"] = str(scaling.folder / "model.osim")
-                yield from start(replace(job, sources=[replace(trial, settings=own)]))
+                of_trial = {key: value for key, value in trial.settings.items() if key not in _IN_THE_SCALED_MODEL}
+                of_trial["model"] = str(scaling.folder / "model.osim")
+                yield from start(replace(job, sources=[replace(trial, settings=of_trial)]))
             else:
                 job.withdraw()
                 yield job.failed("not_scaled", f"The subject could not be scaled: {scaling.findings[0].message}")
@@ -118,19 +125,19 @@ def _outcomes(plan: Study, scheduler: str | None, overwrite: bool) -> Generator[
 
 def _rows(trials: list[TrialOutcome], models: dict[str, TrialOutcome]) -> Iterator[list[Any]]:
     """Each trial's are read from its record in turn, so that memory does not grow with the study."""
-    for own in trials:
+    for outcome in trials:
         head = {
-            "subject": own.subject,
-            "trial": own.trial,
-            "verdict": own.verdict,
-            "findings": own.codes,
-            **own.figures,
+            "subject": outcome.subject,
+            "trial": outcome.trial,
+            "verdict": outcome.verdict,
+            "findings": outcome.codes,
+            **outcome.figures,
         }
-        head["scaling_findings"] = models[own.subject].codes if own.subject in models else ""
+        head["scaling_findings"] = models[outcome.subject].codes if outcome.subject in models else ""
         try:
-            rows = read_record(own.folder)["rows"] if own.folder else [{}]
+            rows = read_record(outcome.folder)["rows"] if outcome.folder else [{}]
         except OSError:
             remedy = "Give all workers the same folders as this machine, at the same paths."
-            raise InputError("results that a worker wrote are not here", remedy, path=own.folder) from None
+            raise InputError("results that a worker wrote are not here", remedy, path=outcome.folder) from None
         for row in rows:
             yield [(head | row).get(column, "") for column in COLUMNS]

@@ -27,7 +27,7 @@ def current_record(folder: Path, request: dict[str, Any]) -> dict[str, Any] | No
         if (
             record["request"] == request
             and all((folder / name).stat().st_size == size for name, size in record["outputs"].items())
-            and all(sha256(Path(own["path"])) == own["sha256"] for own in record["inputs"])
+            and all(sha256(Path(entry["path"])) == entry["sha256"] for entry in record["inputs"])
         ):
             return record
     return None
@@ -58,7 +58,9 @@ class Draft:
 
     def publish(self, record: dict[str, Any]) -> dict[str, Any]:
         # A file that was saved meanwhile may have been read before and hashed after. No hash makes a rerun read it.
-        inputs = [own | {"sha256": None} if self._has_changed(Path(own["path"])) else own for own in record["inputs"]]
+        inputs = [
+            entry | {"sha256": None} if self._has_changed(Path(entry["path"])) else entry for entry in record["inputs"]
+        ]
         record = {
             "format_version": 1,
             **record,
@@ -79,15 +81,15 @@ def _files(folder: Path) -> list[str]:
 
 @contextmanager
 def drafting(out: Path, target: Path, overwrite: bool) -> Iterator[Draft]:
-    own = out / DRAFTS / os.urandom(8).hex()
+    scratch = out / DRAFTS / os.urandom(8).hex()
     try:
-        (own / "new").mkdir(parents=True)
-        (own / "new" / RECORD).touch()
-        yield Draft(own / "new", target, overwrite)
+        (scratch / "new").mkdir(parents=True)
+        (scratch / "new" / RECORD).touch()
+        yield Draft(scratch / "new", target, overwrite)
     except OSError as error:
         raise InputError(f"cannot write the results ({error.strerror})", "Check `out`.", path=target) from error
     finally:
-        shutil.rmtree(own, ignore_errors=True)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def sweep(out: Path) -> None:

@@ -15,7 +15,7 @@ from .patterns import SUBJECT, Match, check_fields, fill, find, find_one
 PATHS = [key for key, field in AnalysisSettings.fields().items() if File in get_args(field.annotation)]
 MAX_TRIALS = 100_000
 _ONLY_SUBJECT = "subject"  # The name, where no pattern gives one.
-_OWN_KEYS = ("model", "trials", "exclude", "scale_on")
+_STUDY_KEYS = ("model", "trials", "exclude", "scale_on")
 _OF_THE_SUBJECT = ("model", "static", "markers", "mass", "scale")  # They make the model that its trials share.
 
 
@@ -52,7 +52,9 @@ def read_study(file: Path) -> Study:
         out = (file.parent / checked_value("out", content.get("out", "results"), File)).resolve()
         finder = _Finder(file.parent.resolve(), out)
         matches = finder.by_subject(shared, sections)
-        subjects = [finder.subject(name, shared, sections.get(name, {}), own) for name, own in sorted(matches.items())]
+        subjects = [
+            finder.subject(name, shared, sections.get(name, {}), found) for name, found in sorted(matches.items())
+        ]
         _require_distinct("subjects", [(subject.name, subject.name) for subject in subjects])
     return Study(file, _with_paths_marked(content), out, subjects)
 
@@ -60,9 +62,9 @@ def read_study(file: Path) -> Study:
 def _with_paths_marked(value: Any, key: str = "") -> Any:
     if isinstance(value, dict) and key not in ("plates", "weights"):
         return {name: _with_paths_marked(item, name) for name, item in value.items()}
-    if isinstance(value, list) and key in (*_OWN_KEYS, *PATHS):
+    if isinstance(value, list) and key in (*_STUDY_KEYS, *PATHS):
         return [*map(PathText, value)]
-    return PathText(value) if isinstance(value, str) and key in (*_OWN_KEYS, *PATHS, "out") else value
+    return PathText(value) if isinstance(value, str) and key in (*_STUDY_KEYS, *PATHS, "out") else value
 
 
 def _sections(name: str, value: Any) -> dict[str, Any]:
@@ -77,8 +79,8 @@ def _section(name: str, value: Any) -> dict[str, Any]:
     if "out" in value:
         raise InputError(f"out is set in [{name}]", "Set it for the whole study, above the first section.")
     _check({key: item for key, item in value.items() if key != "trial"}, ("trial",))
-    for trial, own in _sections(f"{name}.trial", value.get("trial", {})).items():
-        if taken := [key for key in own if key in (*_OWN_KEYS, *_OF_THE_SUBJECT, "trial")]:
+    for trial, section in _sections(f"{name}.trial", value.get("trial", {})).items():
+        if taken := [key for key in section if key in (*_STUDY_KEYS, *_OF_THE_SUBJECT, "trial")]:
             raise InputError(f"{taken[0]} is set for the one trial {trial!r}", f"Set it for the subject, in [{name}].")
     return dict(value)
 
@@ -87,11 +89,11 @@ def _check(values: Mapping[str, Any], other_keys: tuple[str, ...]) -> None:
     """Here, so that a mistake stops the study before any work is done."""
     if isinstance(values.get("subject"), Mapping):
         raise InputError("there is no section [subject]", "Write [subjects.NAME] for one subject.")
-    of_analyze = {key: value for key, value in values.items() if key not in _OWN_KEYS}
-    AnalysisSettings.checked(of_analyze, other_keys=[*_OWN_KEYS, *other_keys])
+    of_analyze = {key: value for key, value in values.items() if key not in _STUDY_KEYS}
+    AnalysisSettings.checked(of_analyze, other_keys=[*_STUDY_KEYS, *other_keys])
     for key, value in values.items():
-        if key in (*_OWN_KEYS, *PATHS, "subject"):
-            is_shared = key in (*_OWN_KEYS, *_OF_THE_SUBJECT)
+        if key in (*_STUDY_KEYS, *PATHS, "subject"):
+            is_shared = key in (*_STUDY_KEYS, *_OF_THE_SUBJECT)
             for pattern in [checked_value(key, value, File)] if key == "model" else _patterns(key, value):
                 check_fields(key, pattern, ("subject",) if is_shared else ("subject", "trial", "folder"))
 
@@ -164,9 +166,9 @@ class _Finder:
             raise InputError(f"the subject {name!r} has no model", 'Give one, as in model = "generic.osim".')
         left_out = {
             match.path
-            for own in (study, section)
+            for table in (study, section)
             for key in ("exclude", "static")
-            for match in self._all(key, own, name)
+            for match in self._all(key, table, name)
         }
         kept = {match.path: match for match in matches if match.path not in left_out}
         _require_distinct("trials", [(match.name, match.path) for match in kept.values()])
@@ -176,7 +178,7 @@ class _Finder:
             raise InputError(
                 f"the subject {name!r} has no trial {trial!r}", suggestion(trial, (m.name for m in matches))
             )
-        shared = {key: value for key, value in values.items() if key == "model" or key not in (*_OWN_KEYS, "trial")}
+        shared = {key: value for key, value in values.items() if key == "model" or key not in (*_STUDY_KEYS, "trial")}
         trials = [self._trial(name, match, _over(shared, sections.get(match.name, {}))) for match in kept.values()]
         if not values.get("scale", "static" in values):
             return Subject(name, trials, [])

@@ -31,15 +31,26 @@ LEFT_OUT = "They leave out skin motion, errors in the model's form and scaling, 
 
 @dataclass(frozen=True, eq=False)
 class ErrorBands:
-    """The truth lies within `angle` of the fit's q, and within `moment` of tau, 95% of the time. NaN is unknown."""
+    """The truth lies within `angle` of the fit's q, and within `moment` of tau, 95% of the time. NaN is unknown.
 
-    time: Floats  # (n_frames,), s
-    names: tuple[str, ...]  # Of the coordinates.
-    noise: dict[str, float]  # m, by marker: as given or estimated
-    weak_names: tuple[str, ...]  # These three as in `AngleUncertainty`.
+    Attributes:
+        time: (n_frames,), s.
+        names: Of the coordinates.
+        noise: m, by marker: as given or estimated.
+        weak_names: These three as in `AngleUncertainty`.
+        prior_names: Coordinates that a prior or a task decides.
+        limit_names: Coordinates that rest on a limit.
+        draws: Of each source.
+        findings: What was guessed, repaired or doubted.
+    """
+
+    time: Floats
+    names: tuple[str, ...]
+    noise: dict[str, float]
+    weak_names: tuple[str, ...]
     prior_names: tuple[str, ...]
     limit_names: tuple[str, ...]
-    draws: int  # Of each source.
+    draws: int
     findings: tuple[Finding, ...]
     # Few frames of a long trial have bands, so only those are kept.
     _rows: Indices = field(repr=False)
@@ -169,7 +180,9 @@ def error_bands(
     stretches = [wanted[piece * FRAMES_AT_ONCE : (piece + 1) * FRAMES_AT_ONCE] for piece in chosen]
     done = np.concatenate([np.arange(stretch.start, stretch.stop) for stretch in stretches])
     shape = (len(done), model.nv)
-    angles, torques = ({source: np.full(shape, np.nan) for source in own} for own in (ANGLE_SOURCES, MOMENT_SOURCES))
+    angles, torques = (
+        {source: np.full(shape, np.nan) for source in group} for group in (ANGLE_SOURCES, MOMENT_SOURCES)
+    )
     for n, stretch in enumerate(stretches):
         span, inside = with_margin(fit.time, stretch, 1.5 / moments.cutoff)
         for whole, variances in zip((angles, torques), sampler.variances(span), strict=True):

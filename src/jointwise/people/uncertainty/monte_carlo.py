@@ -73,7 +73,7 @@ class Sampler:
         def refitted(steps: Floats) -> Floats:
             steps = steps.swapaxes(1, 2)  # The filter is linear, so it can take the steps alone.
             parts = smooth_motion(moments.time[span], steps.reshape(len(steps), -1), moments.cutoff, moments.smoothing)
-            q, v, a = (own + part.reshape(steps.shape) for own, part in zip(motion, parts, strict=True))
+            q, v, a = (signal + part.reshape(steps.shape) for signal, part in zip(motion, parts, strict=True))
             return net_moments(model, q, v, a, loads) - base
 
         inertia = (inertial_regressor(model, *(x[:, 0] for x in motion)) @ self._inertias[:, draws]).swapaxes(1, 2)

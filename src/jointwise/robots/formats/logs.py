@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ...base.arrays import Floats, Indices, any_along
+from ...base.arrays import Floats, Indices, any_along, require_increasing
 from ...base.errors import listing
 from ...base.findings import announce, describe_frames, info, warn
-from ...io.text.columns import ANGLE, LENGTH, TIME, Columns, read_columns
+from ...io.text.columns import Columns, read_columns
 from ...io.text.files import PathLike
+from ...io.text.units import ANGLE, CURRENT, LENGTH, TIME, TORQUE
 from ...kinematics.poses import forward_kinematics, jacobian
 from ...model.description import Kind
 from ...model.model import Model
@@ -29,8 +30,7 @@ _PREFIXES = {
 }
 _SUFFIXES = {"pose": ("",), "pose_desired": ("_desired", "_des", "_ref", "_cmd")}
 _POSE = ("x", "y", "z", "qx", "qy", "qz", "qw")
-_TORQUE = dict.fromkeys(("nm", "n m", "n.m", "n*m", "n-m", "n\N{MIDDLE DOT}m", "n"), 1.0) | {"nmm": 0.001}
-_UNITS = {"tau": _TORQUE, "tau_command": _TORQUE, "current": {"a": 1.0, "ma": 0.001}}
+_UNITS = {"tau": TORQUE, "tau_command": TORQUE, "current": CURRENT}
 _SLOWEST = 0.5  # s between rows, for a log with torques.
 _FASTEST = 40.0  # rad/s or m/s: no arm's joint keeps this up.
 
@@ -48,14 +48,16 @@ def read_robot_log(path: PathLike, robot: Robot | Model, *, degrees: bool = Fals
 def read_log(path: PathLike, robot: Robot, degrees: bool) -> RobotLog:
     require_plain_joints(robot.model)
     names = "|".join(re.escape(name.casefold()) for name in robot.drives.names)
-    prefixes, suffixes = ("|".join(word for own in kinds.values() for word in own) for kinds in (_PREFIXES, _SUFFIXES))
+    prefixes, suffixes = (
+        "|".join(word for columns in kinds.values() for word in columns) for kinds in (_PREFIXES, _SUFFIXES)
+    )
     known = re.compile(
         rf"({prefixes})(_?\d+|_({names}))|{names}|({'|'.join(_POSE)})({suffixes})|time|t|payload|temperature"
     )
     reader = _Reader(read_columns(path, lambda label: bool(known.fullmatch(label)), "time,q1,tau1"), robot, degrees)
     table, time = reader.table, reader.time()
     signals: dict[str, Any] = {kind: reader.per_joint(kind) for kind in _PREFIXES}
-    signals |= {kind: reader.poses(own) for kind, own in _SUFFIXES.items()}
+    signals |= {kind: reader.poses(suffixes) for kind, suffixes in _SUFFIXES.items()}
     if all(signals[kind] is None for kind in signals.keys() - {"q", "temperature"}):
         raise table.error(
             f"there are no torque columns, among {listing(table.labels)}",
@@ -91,12 +93,12 @@ class _Reader:
     def __init__(self, table: Columns, robot: Robot, degrees: bool) -> None:
         self.table, self.robot, self.degrees, self.used = table, robot, degrees, set[int]()
         model = robot.model
-        self.turns = np.array([own.kind is Kind.ROTATIONAL for own in model.structure.layout.positions])
+        self.turns = np.array([coordinate.kind is Kind.ROTATIONAL for coordinate in model.structure.layout.positions])
         moves_tool = any_along(jacobian(model, model.default_q, robot.frame) != 0, 0)
         self.needed = [
-            own.name
-            for own, moves in zip(model.structure.layout.positions, moves_tool, strict=True)
-            if not own.locked and (moves or not moves_tool.any())
+            coordinate.name
+            for coordinate, moves in zip(model.structure.layout.positions, moves_tool, strict=True)
+            if not coordinate.locked and (moves or not moves_tool.any())
         ]
 
     def column(self, at: int, units: Mapping[str, float] | None = None, assumed: float = 1.0) -> Floats:
@@ -121,11 +123,7 @@ class _Reader:
         time = self.column(at, TIME)
         if np.isnan(time).any():
             raise table.error("the time is missing", "Fill it in, or delete the row.", np.isnan(time).argmax())
-        if not (rising := np.diff(time) > 0).all():
-            row = int(rising.argmin()) + 1
-            how = "runs backwards" if time[row] < time[row - 1] else "does not increase"
-            cause = f"time {how} ({time[row - 1]:.15g} s, then {time[row]:.15g} s)"
-            raise table.error(cause, "Sort the rows and remove repeated ones.", row)
+        require_increasing(time, lambda at, cause, remedy: table.error(cause, remedy, at))
         return time
 
     def per_joint(self, kind: str) -> Floats | None:
@@ -196,13 +194,17 @@ class _Reader:
 
     def _require_si(self, time: Floats, q: Floats, rows: Indices, joint: int, kind: str) -> None:
         """Refuse degrees and millimetres, which put a joint far past its range or make it absurdly fast."""
-        own, turns, name = q[rows, joint], self.turns[joint], self.robot.drives.names[joint]
-        far = (self._beyond(own, joint) > 1) & (np.abs(own) > 2 * np.pi + 0.1 if turns else True)
-        speeds, limit = np.abs(np.diff(own) / np.diff(time[rows])), self.robot.model.velocity_limit[joint]
+        positions, turns, name = q[rows, joint], self.turns[joint], self.robot.drives.names[joint]
+        far = (self._beyond(positions, joint) > 1) & (np.abs(positions) > 2 * np.pi + 0.1 if turns else True)
+        speeds, limit = np.abs(np.diff(positions) / np.diff(time[rows])), self.robot.model.velocity_limit[joint]
         fast = len(speeds) > 20 and np.quantile(speeds, 0.8) > max(_FASTEST, 2 * limit if limit < np.inf else 0)
         if not far.any() and not fast:
             return
-        sign = f"reaches {own[np.abs(own).argmax()]:g}" if far.any() else f"moves by {speeds.max():.3g} a second"
+        sign = (
+            f"reaches {positions[np.abs(positions).argmax()]:g}"
+            if far.any()
+            else f"moves by {speeds.max():.3g} a second"
+        )
         if 0 < far.mean() < 0.01:
             raise self.table.error(f"{name} {sign}, far outside its range", "Empty the cell.", rows[far.argmax()])
         wrong, label, right = ("degrees", "deg", "radians") if turns else ("millimetres", "mm", "metres")
@@ -219,7 +221,7 @@ class _Reader:
         if (np.abs(np.abs(np.diff(angles)) - 2 * np.pi) < 0.5).any() and np.median(np.diff(time)) < 0.1:
             mended = np.unwrap(angles)
         options = (mended + turn for turn in (0, -2 * np.pi, 2 * np.pi))
-        mended = next((own for own in options if self._beyond(own, joint).max() <= 0.05), mended)
+        mended = next((option for option in options if self._beyond(option, joint).max() <= 0.05), mended)
         if (mended != angles).any():
             name = self.robot.drives.names[joint]
             message = f"{name} wraps round by a whole turn in {self.table.path.name}, and is unwrapped."

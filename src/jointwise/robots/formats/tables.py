@@ -9,8 +9,9 @@ import numpy as np
 from ...base.arrays import Floats
 from ...base.errors import listing
 from ...base.findings import warn
-from ...io.text.columns import ANGLE, LENGTH, Columns, read_columns
+from ...io.text.columns import Columns, read_columns
 from ...io.text.files import PathLike
+from ...io.text.units import ANGLE, LENGTH
 from ...model.description import Kind
 from ...model.model import Model
 from ...numerics.quaternions import make_pose

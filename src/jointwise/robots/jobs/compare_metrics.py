@@ -35,21 +35,26 @@ def metrics_of(
         metrics["saturated"] = by_joint(after.saturated.sum(axis=0))
         scored = (identification.before, identification.after) if identification else (before, after)
         metrics["scored_from"] = float(scored[1].time[0])
-        for suffix, own in zip(("_before", ""), scored, strict=True):
-            metrics |= {f"relative_error{suffix}": own.relative_error, f"rms_error{suffix}": by_joint(own.rms_error)}
-        for suffix, own in (("_before", before), ("", after)):
+        for suffix, comparison in zip(("_before", ""), scored, strict=True):
+            metrics |= {
+                f"relative_error{suffix}": comparison.relative_error,
+                f"rms_error{suffix}": by_joint(comparison.rms_error),
+            }
+        for suffix, comparison in (("_before", before), ("", after)):
             metrics[f"error_by{suffix}"] = {
                 kind: {
                     g.label: {key: by_joint(getattr(g, key)) for key in ("count", "level", "mean", "rms")}
                     for g in groups
                 }
-                for kind, groups in own.groups.items()
+                for kind, groups in comparison.groups.items()
             }
     if log.status is not None:
         metrics["status"] = dict(list(status_counts(np.asarray(log.status)).items())[:100])
     if identification:
-        metrics["parameters"] = [asdict(own) for own in identification.parameters]
-        metrics["not_identifiable"] = [f"{own.owner}.{own.name}" for own in identification.undetermined]
+        metrics["parameters"] = [asdict(parameter) for parameter in identification.parameters]
+        metrics["not_identifiable"] = [
+            f"{combination.owner}.{combination.name}" for combination in identification.undetermined
+        ]
     if robot.payload:
         metrics["payload"] = robot.payload.mass
     if calibration:
@@ -58,7 +63,7 @@ def metrics_of(
             "tool": calibration.tool.tolist(),
             "joint_offsets": by_joint(calibration.joint_offsets),
             "delay": calibration.delay,
-            "parameters": [asdict(own) for own in calibration.parameters],
+            "parameters": [asdict(parameter) for parameter in calibration.parameters],
             **{
                 key: dict(zip(("position", "angle"), getattr(calibration, key), strict=True))
                 for key in ("before", "after")
@@ -66,7 +71,7 @@ def metrics_of(
         }
     if layers:
         sizes = ("position", "angle", "torque", "excess")
-        metrics["layers"] = {name: {key: getattr(own, key) for key in sizes} for name, own in layers.layers.items()}
+        metrics["layers"] = {name: {key: getattr(layer, key) for key in sizes} for name, layer in layers.layers.items()}
         metrics |= {"blamed": layers.blamed, "lag": layers.lag}
     return metrics
 

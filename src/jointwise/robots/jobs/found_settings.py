@@ -23,7 +23,7 @@ def with_calibration(
     """The same settings, if the calibration is not to be trusted or changes nothing."""
     ratios = np.divide(found.after, np.maximum(found.before, 1e-7))
     doubted = any(finding.code == "poor_calibration" for finding in found.findings)
-    doubted |= not any(own.determined for own in found.parameters)
+    doubted |= not any(parameter.determined for parameter in found.parameters)
     if doubted or np.nanmax(found.before) < 1e-7 or np.nanmin(ratios) > _GAIN or np.nanmax(ratios) > 1.5:
         return settings, [
             info("calibration_not_used", "The calibration does not explain the poses clearly better, and is not used.")
@@ -61,7 +61,7 @@ def with_calibration(
 
 
 def with_identification(settings: dict[str, Any], found: Identification) -> dict[str, Any]:
-    robot, fitted = found.robot, {own.owner for own in found.parameters if own.name == "mass"}
+    robot, fitted = found.robot, {parameter.owner for parameter in found.parameters if parameter.name == "mass"}
     settings = settings | {"drives": robot.drives._arguments()}
     if robot.payload and "payload" in fitted:
         held = robot.payload

@@ -153,9 +153,9 @@ def _scales(model: Model, degrees: bool) -> Floats:
 def _typed_q(chain: Chain, values: Sequence[float], degrees: bool, option: str) -> Floats:
     """From a number for each coordinate, or for each of those that move the frame."""
     model, q = chain.model, chain.model.default_q.copy()
-    own = [at for at in chain.positions if at is not None]
-    gives_all = len(values) == model.nq or not own or len(own) < len(chain.moving)
-    at = list(range(model.nq)) if gives_all else sorted(own)
+    of_chain = [at for at in chain.positions if at is not None]
+    gives_all = len(values) == model.nq or not of_chain or len(of_chain) < len(chain.moving)
+    at = list(range(model.nq)) if gives_all else sorted(of_chain)
     if len(values) != len(at):
         names = listing((model.coordinate_names[i] for i in at), most=50)
         raise InputError(f"{option} has {len(values)} numbers, where {len(at)} are needed", f"Give {names}.")

@@ -32,16 +32,37 @@ _DENSE = 0.05  # s: rows that are closer follow a motion, and farther ones are s
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """Corrections of base, tool and joint zeros, and the tool error before and after."""
+    """Corrections of base, tool and joint zeros, and the tool error before and after.
 
-    base: Floats  # (4, 4): the pose of the model's world in the frame of the measurements
-    tool: Floats  # (4, 4): the pose of what was measured in the tool frame
-    joint_offsets: Floats  # (nv,): a joint stands at its reading plus this
-    delay: float  # s: how much later than the positions a log's poses are stamped
+    Attributes:
+        base: (4, 4): the pose of the model's world in the frame of the measurements.
+        tool: (4, 4): the pose of what was measured in the tool frame.
+        joint_offsets: (nv,): a joint stands at its reading plus this.
+        delay: s: how much later than the positions a log's poses are stamped.
+        parameters: Each with its value and standard error.
+        before: RMS error, m and rad, on the last third of the poses; rad is NaN without rotations.
+        after: The same, of a fit to the first two thirds.
+        findings: What was guessed, repaired or doubted.
+    """
+
+    base: Floats
+    tool: Floats
+    joint_offsets: Floats
+    delay: float
     parameters: tuple[Parameter, ...]
-    before: tuple[float, float]  # RMS error, m and rad, on the last third of the poses; rad is NaN without rotations
-    after: tuple[float, float]  # The same, of a fit to the first two thirds.
+    before: tuple[float, float]
+    after: tuple[float, float]
     findings: tuple[Finding, ...]
+
+    @property
+    def success(self) -> bool:
+        """The status is solved."""
+        return self.status == "solved"
+
+    @property
+    def status(self) -> str:
+        """Either "solved", or the code of the finding against it: poor_calibration."""
+        return next((f.code for f in self.findings if f.code == "poor_calibration"), "solved")
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +137,8 @@ class _Problem:
         """The columns and errors over the noise of each kind, which allows for neighbours that err alike."""
         errors = self.errors(fit)[rows]
         batches = [
-            np.nansum(own, axis=0) / np.sqrt(len(own)) for own in np.array_split(errors, min(_BATCHES, len(errors)))
+            np.nansum(batch, axis=0) / np.sqrt(len(batch))
+            for batch in np.array_split(errors, min(_BATCHES, len(errors)))
         ]
         noise = _floored(np.fmax(error_sizes(errors), error_sizes(np.array(batches))) / np.sqrt(3)).repeat(3)
         seen = ~np.isnan(errors)
@@ -164,8 +186,8 @@ def _independent(columns: Floats, free: Flags) -> Flags:
 
 
 def _left_over(columns: Floats, at: int | np.intp, others: Flags) -> float:
-    own, rest = columns[:, at], columns[:, others]
-    return float(np.linalg.norm(own - rest @ np.linalg.lstsq(rest, own, rcond=1e-10)[0]))
+    column, rest = columns[:, at], columns[:, others]
+    return float(np.linalg.norm(column - rest @ np.linalg.lstsq(rest, column, rcond=1e-10)[0]))
 
 
 def calibrate(robot: Robot | Model, q: ArrayLike, poses: ArrayLike, parts: Sequence[str] = PARTS) -> Calibration:
@@ -200,8 +222,8 @@ def calibrate_log(robot: Robot, log: RobotLog, parts: Sequence[str] = PARTS) -> 
     if known.sum() < 100 or np.median(np.diff(time[known])) > _DENSE:
         return calibrate(robot, q, log.pose, parts)
     inside = at_times(time, q, time - 2 * _DENSE) + at_times(time, q, time + 2 * _DENSE)
-    rows, own = _usable(inside + q, log.pose), (time[known], q[known])
-    return _calibrate(_Problem(robot, lambda delay: interpolate(*own, time[rows] - delay), log.pose[rows]), parts)
+    rows, logged = _usable(inside + q, log.pose), (time[known], q[known])
+    return _calibrate(_Problem(robot, lambda delay: interpolate(*logged, time[rows] - delay), log.pose[rows]), parts)
 
 
 def _usable(q: Floats, poses: Floats) -> np.ndarray:
@@ -238,7 +260,9 @@ def _calibrate(problem: _Problem, parts: Sequence[str]) -> Calibration:
 
     split = 2 * len(problem.poses) // 3
     nominal = _Fit(np.eye(4), np.eye(4), np.zeros(model.nv))
-    before, after = (error_sizes(problem.errors(own)[split:]) for own in (nominal, problem.solve(free, slice(split))))
+    before, after = (
+        error_sizes(problem.errors(solution)[split:]) for solution in (nominal, problem.solve(free, slice(split)))
+    )
     findings = tuple(_findings(problem, fit, asked, parameters))
     result = Calibration(fit.base, fit.tool, fit.offsets, fit.delay, tuple(parameters), before, after, findings)
     freeze(result)
@@ -246,7 +270,7 @@ def _calibrate(problem: _Problem, parts: Sequence[str]) -> Calibration:
 
 
 def _findings(problem: _Problem, fit: _Fit, free: Flags, parameters: list[Parameter]) -> Iterator[Finding]:
-    if unknown := [f"{own.name} of {own.owner}" for own in parameters if not own.determined]:
+    if unknown := [f"{parameter.name} of {parameter.owner}" for parameter in parameters if not parameter.determined]:
         yield info("not_identifiable", f"The poses cannot tell these from others: {listing(unknown)}.", len(unknown))
     if fit.delay:
         message = (

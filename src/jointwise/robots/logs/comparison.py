@@ -29,15 +29,25 @@ class ErrorGroup:
 
 @dataclass(frozen=True, eq=False)
 class TorqueComparison:
-    """The arrays are (n, nv), with one row for each of the log's that is compared."""
+    """The arrays are (n, nv), with one row for each of the log's that is compared.
 
-    time: Floats  # (n,)
-    predicted: Floats  # N m; NaN where the log has no motion
-    measured: Floats  # Filtered like the motion. NaN where set aside: saturated, missing, or at a moving end.
-    error: Floats  # Measured less predicted, filtered likewise.
+    Attributes:
+        time: (n,).
+        predicted: N m; NaN where the log has no motion.
+        measured: Filtered like the motion. NaN where set aside: saturated, missing, or at a moving end.
+        error: Measured less predicted, filtered likewise.
+        saturated: (n, nv): the drive is at its limit.
+        cutoff: Hz.
+        groups: By "direction", "speed"; if logged "payload", "temperature", "status".
+    """
+
+    time: Floats
+    predicted: Floats
+    measured: Floats
+    error: Floats
     saturated: Flags
-    cutoff: float  # Hz
-    groups: dict[str, tuple[ErrorGroup, ...]]  # By "direction", "speed"; if logged "payload", "temperature", "status".
+    cutoff: float
+    groups: dict[str, tuple[ErrorGroup, ...]]
 
     @property
     def rms_error(self) -> Floats:
@@ -68,21 +78,27 @@ def compare_torques(
 def compare_rows(
     robot: Robot, log: RobotLog, motion: Motion, samples: Samples, rows: slice = slice(None)
 ) -> TorqueComparison:
-    own = samples.rows(rows)
-    if np.isnan(own.measured).all():
+    selected = samples.rows(rows)
+    if np.isnan(selected.measured).all():
         raise InputError("the log has no torque that can be used", "Check that they are filled in, and not saturated.")
-    tau = predicted(robot, own, is_by_current(log))
-    measured, error = (motion.filtered(own.time, values) for values in (own.measured, own.measured - tau))
-    directions = {"forwards": own.v > STILL, "backwards": own.v < -STILL, "standing": np.abs(own.v) <= STILL}
-    speed = np.abs(own.v)
+    tau = predicted(robot, selected, is_by_current(log))
+    measured, error = (
+        motion.filtered(selected.time, values) for values in (selected.measured, selected.measured - tau)
+    )
+    directions = {
+        "forwards": selected.v > STILL,
+        "backwards": selected.v < -STILL,
+        "standing": np.abs(selected.v) <= STILL,
+    }
+    speed = np.abs(selected.v)
     share = speed / np.maximum(np.fmax.reduce(speed), STILL) * _SPEED_BINS
     speeds = {
         f"{n / _SPEED_BINS:.0%} to {(n + 1) / _SPEED_BINS:.0%}": (speed > STILL) & (share > n) & (share <= n + 1)
         for n in range(_SPEED_BINS)
     }
-    groups = {"direction": _grouped(error, own.v, directions), "speed": _grouped(error, speed, speeds)}
+    groups = {"direction": _grouped(error, selected.v, directions), "speed": _grouped(error, speed, speeds)}
     if log.payload is not None:
-        groups["payload"] = _grouped(error, own.carried[:, None], _bins(own.carried[:, None], " kg"))
+        groups["payload"] = _grouped(error, selected.carried[:, None], _bins(selected.carried[:, None], " kg"))
     if log.temperature is not None:
         warmth = np.column_stack([held(log._clock, column)[rows] for column in log.temperature.T])
         groups["temperature"] = _grouped(error, warmth, _bins(warmth, ""))
@@ -90,7 +106,7 @@ def compare_rows(
         status = np.asarray(log.status)[rows, None]
         kinds = {kind: status == kind for kind in list(status_counts(status))[:_MOST_KINDS]}
         groups["status"] = _grouped(error, np.array(np.nan), kinds)
-    comparison = TorqueComparison(log.time[rows], tau, measured, error, own.saturated, motion.cutoff, groups)
+    comparison = TorqueComparison(log.time[rows], tau, measured, error, selected.saturated, motion.cutoff, groups)
     freeze(comparison)
     return comparison
 
@@ -116,6 +132,8 @@ def _grouped(error: Floats, level: Floats, members: dict[str, Flags]) -> tuple[E
     for label, flags in members.items():
         inside = flags & ~np.isnan(error)
         if (count := inside.sum(axis=0)).any():
-            means = (np.where(inside, own, 0).sum(axis=0) / np.where(count, count, np.nan) for own in (level, error))
+            means = (
+                np.where(inside, signal, 0).sum(axis=0) / np.where(count, count, np.nan) for signal in (level, error)
+            )
             groups.append(ErrorGroup(label, count, next(means), next(means), rms(np.where(inside, error, np.nan))))
     return tuple(groups)

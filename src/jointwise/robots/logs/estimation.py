@@ -88,7 +88,7 @@ class Estimation:
         self.robot, self.samples, self.by_current = robot, samples.thinned(_MOST_ROWS), by_current
         model, drives, samples = robot.model, robot.drives, self.samples
         self.terms = drive_terms(drives) if "drives" in parts else []
-        self.dry = {j: [self.terms.index((own, j)) for own in _DRY] for kind, j in self.terms if kind == "offset"}
+        self.dry = {j: [self.terms.index((dry, j)) for dry in _DRY] for kind, j in self.terms if kind == "offset"}
         self.has_payload, self.links = "payload" in parts, _links(model) if "links" in parts else []
         self.torque = np.nan_to_num(rms(samples.measured))
         if len(samples.time) < 50:
@@ -166,7 +166,8 @@ class Estimation:
         determined = errors(np.linalg.inv(information * scale + same) * scale) < 0.1 * view @ self.sizes
         columns = (view @ x, errors(covariance), view @ self.before, determined)
         return [
-            Parameter(*label, *rest) for label, *rest in zip(labels, *(own.tolist() for own in columns), strict=True)
+            Parameter(*label, *rest)
+            for label, *rest in zip(labels, *(column.tolist() for column in columns), strict=True)
         ]
 
     def _normal_equations(self, latest: Robot, noise: Floats) -> tuple[Floats, Floats]:
@@ -219,8 +220,8 @@ class Estimation:
             values.setdefault(kind, dict(robot.drives._stated.get(kind, {})))[drives.names[joint]] = value
         bodies = [body_of(self.labels[body.first][0], x[body.entries]) for body in self.bodies]
         if self.has_payload:
-            own = bodies.pop(0)
-            robot = robot._with(payload=Payload(own.mass, own.center, own.inertia, _holder(robot)))
+            parameters = bodies.pop(0)
+            robot = robot._with(payload=Payload(parameters.mass, parameters.center, parameters.inertia, _holder(robot)))
         model = with_bodies(robot.model, {body.name: body for body in bodies}) if bodies else robot.model
         return robot._with(model=model, drives=_changed(robot, **values))
 
@@ -237,16 +238,16 @@ class Estimation:
             seen = ~np.isnan(residual[:, joint])
             if seen.sum() < _BATCHES:
                 continue
-            own, v = residual[seen, joint], samples.v[seen, joint]
+            left, v = residual[seen, joint], samples.v[seen, joint]
             if self.terms and name not in onsets:
                 dry = np.where(v > 0, drives.friction[joint], drives.friction_backward[joint])
-                bare = own + dry * np.tanh(v / drives.friction_speed[joint])
+                bare = left + dry * np.tanh(v / drives.friction_speed[joint])
                 fits = [_without_friction(bare, v, speed) for speed in _FRICTION_SPEEDS]
                 best = int(np.argmin([fit @ fit for fit in fits]))
                 if fits[best] @ fits[best] < 0.97 * np.sum(_without_friction(bare, v, 0.01) ** 2):
-                    onsets[name], own = float(_FRICTION_SPEEDS[best]), fits[best]
-            batches = np.array([batch.sum() / np.sqrt(len(batch)) for batch in np.array_split(own, _BATCHES)])
-            noise[joint] = max(rms(batches), rms(own), 1e-3 * self.torque[joint])
+                    onsets[name], left = float(_FRICTION_SPEEDS[best]), fits[best]
+            batches = np.array([batch.sum() / np.sqrt(len(batch)) for batch in np.array_split(left, _BATCHES)])
+            noise[joint] = max(rms(batches), rms(left), 1e-3 * self.torque[joint])
         return robot._with(
             drives=_changed(robot, friction_speed=drives._stated.get("friction_speed", {}) | onsets)
         ), noise

@@ -23,19 +23,38 @@ _PAYLOAD_GAIN = 0.8  # A payload that was not asked for must cut the error to th
 
 @dataclass(frozen=True, eq=False)
 class Identification:
-    """A model fitted to a log, its parameters, and its score on data left out of the fit."""
+    """A model fitted to a log, its parameters, and its score on data left out of the fit.
 
-    robot: Robot  # Fitted to the whole log.
-    what: str  # "drives", "payload" or "all"
+    Attributes:
+        robot: Fitted to the whole log.
+        what: "drives", "payload" or "all".
+        parameters: Each with its value and standard error.
+        before: The given robot, on the data that was left out.
+        after: A robot that was fitted without that data, on it.
+        findings: What was guessed, repaired or doubted.
+    """
+
+    robot: Robot
+    what: str
     parameters: tuple[Parameter, ...]
-    before: TorqueComparison  # The given robot, on the data that was left out.
-    after: TorqueComparison  # A robot that was fitted without that data, on it.
+    before: TorqueComparison
+    after: TorqueComparison
     findings: tuple[Finding, ...]
 
     @property
     def undetermined(self) -> tuple[Parameter, ...]:
         """What the log cannot identify."""
         return tuple(parameter for parameter in self.parameters if not parameter.determined)
+
+    @property
+    def success(self) -> bool:
+        """The status is solved."""
+        return self.status == "solved"
+
+    @property
+    def status(self) -> str:
+        """Either "solved", or the code of the finding against it: poor_fit, fit_is_worse."""
+        return next((f.code for f in self.findings if f.code in ("poor_fit", "fit_is_worse")), "solved")
 
 
 def identify(
@@ -58,8 +77,8 @@ def identify(
         delay: s, likewise.
     """
     robot = as_robot(robot)
-    for own in filter(None, (log, validate)):
-        require_log(robot.model, own)
+    for each in filter(None, (log, validate)):
+        require_log(robot.model, each)
     if what is not None:
         require_choice(what, CHOICES, "choice of what to identify")
     elif robot.model.structure.massless:
@@ -104,21 +123,22 @@ def identify(
 
 def common_cutoff(log: RobotLog, other: RobotLog | None) -> float:
     """High enough for the motion of both logs, as far as their rates allow."""
-    motions = [own._motion(None) for own in filter(None, (log, other))]
-    return min(max(own.cutoff for own in motions), *(float(f"{0.4 / own.step:.2g}") for own in motions))
+    motions = [each._motion(None) for each in filter(None, (log, other))]
+    return min(max(motion.cutoff for motion in motions), *(float(f"{0.4 / motion.step:.2g}") for motion in motions))
 
 
 def _entry(parameters: list[Parameter], owner: str, name: str) -> Parameter:
-    return next(own for own in parameters if (own.owner, own.name) == (owner, name))
+    return next(parameter for parameter in parameters if (parameter.owner, parameter.name) == (owner, name))
 
 
 def _findings(
     names: tuple[str, ...], what: str, parameters: list[Parameter], before: TorqueComparison, after: TorqueComparison
 ) -> Iterator[Finding]:
-    if unknown := [own for own in parameters if not own.determined]:
+    if unknown := [parameter for parameter in parameters if not parameter.determined]:
         message = (
             f"The log cannot identify {len(unknown)} of {len(parameters)} parameters, or only in combination: "
-            f"{listing((f'{own.name} of {own.owner}' for own in unknown), 6)}. Their values lean on the description."
+            f"{listing((f'{each.name} of {each.owner}' for each in unknown), 6)}. "
+            "Their values lean on the description."
         )
         yield info("not_identifiable", message, len(unknown))
     if what == "payload":

@@ -51,11 +51,18 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class ErrorLayers:
-    """A robot's error, split into geometry, trajectory, model and control."""
+    """A robot's error, split into geometry, trajectory, model and control.
 
-    layers: dict[str, Layer]  # "geometry", "trajectory", "model" and "control"
-    blamed: str | None  # The one that is furthest past its tolerance, if any is.
-    lag: float  # s: how long the joints trail their desired positions; NaN without those
+    Attributes:
+        layers: "geometry", "trajectory", "model" and "control".
+        blamed: The one that is furthest past its tolerance, if any is.
+        lag: s: how long the joints trail their desired positions; NaN without those.
+        findings: What was guessed, repaired or doubted.
+    """
+
+    layers: dict[str, Layer]
+    blamed: str | None
+    lag: float
     findings: tuple[Finding, ...]
 
 
@@ -82,7 +89,7 @@ def split_error(
     """
     robot = as_robot(robot)
     require_log(robot.model, log)
-    if not all(isinstance(own, int | float) and own > 0 for own in (position, angle, torque)):
+    if not all(isinstance(tolerance, int | float) and tolerance > 0 for tolerance in (position, angle, torque)):
         raise InputError("a tolerance is not a number above 0")
     time, blank = log._clock, np.full((len(log.time), 6), np.nan)
 
@@ -164,15 +171,15 @@ def _given_way(time: Floats, tracking: Floats, comparison: TorqueComparison) -> 
     responses = np.stack([lfilter([1 - keep], [1, -keep], error, axis=0) for keep in keeps], axis=2)
     explained = np.zeros(tracking.shape)
     known = time - np.maximum.accumulate(np.where(error.any(axis=1), time[0], time)) > _RESPONSES[-1]
-    for joint, own in enumerate(tracking.T):
+    for joint, lag in enumerate(tracking.T):
         # Computed torque passes one joint's torque error on to the others.
         columns = np.hstack([responses[:, joint], responses[:, :, 2]])
-        seen = ~np.isnan(own) & known
-        fitted = columns @ np.linalg.lstsq(columns[seen], own[seen], rcond=1e-4)[0]
+        seen = ~np.isnan(lag) & known
+        fitted = columns @ np.linalg.lstsq(columns[seen], lag[seen], rcond=1e-4)[0]
         # Only if the joint falls short where it needs more torque than predicted, or the fit is too good for chance.
-        left = (np.sum((own - fitted)[seen] ** 2) + 1e-300) / (np.sum(own[seen] ** 2) + 1e-300)
-        if left < (0.5 if own[seen] @ error[seen, joint] < 0 else 0.2):
-            explained[:, joint] = np.where(known, fitted, (1 - left) * own)
+        left = (np.sum((lag - fitted)[seen] ** 2) + 1e-300) / (np.sum(lag[seen] ** 2) + 1e-300)
+        if left < (0.5 if lag[seen] @ error[seen, joint] < 0 else 0.2):
+            explained[:, joint] = np.where(known, fitted, (1 - left) * lag)
     return explained
 
 

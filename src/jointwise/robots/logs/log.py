@@ -17,19 +17,34 @@ PER_JOINT = ("q", "tau", "current", "q_desired", "tau_command", "temperature")
 
 @dataclass(frozen=True, eq=False)
 class RobotLog:
-    """Signals with one row for each time stamp. NaN marks no sample, so each signal may have a rate of its own."""
+    """Signals with one row for each time stamp. NaN marks no sample, so each signal may have a rate of its own.
 
-    time: Floats  # (n,), s, increasing; need not be even
-    q: Floats  # (n, nv), measured, in the model's order
-    tau: Floats | None = None  # (n, nv), N m or N, measured
-    current: Floats | None = None  # (n, nv), A; stands in for a missing `tau`
+    Attributes:
+        time: (n,), s, increasing; need not be even.
+        q: (n, nv), measured, in the model's order.
+        tau: (n, nv), N m or N, measured.
+        current: (n, nv), A; stands in for a missing `tau`.
+        q_desired: (n, nq), rad or m.
+        tau_command: (n, nv), N m or N.
+        pose: (n, 4, 4), of the tool frame, measured in the world; the axes may be NaN throughout.
+        pose_desired: (n, 4, 4), of the tool in the world.
+        payload: (n,), kg.
+        temperature: (n, nv), in any unit.
+        status: (n,), of the robot's solver or controller.
+        findings: What was guessed, repaired or doubted.
+    """
+
+    time: Floats
+    q: Floats
+    tau: Floats | None = None
+    current: Floats | None = None
     q_desired: Floats | None = None
     tau_command: Floats | None = None
-    pose: Floats | None = None  # (n, 4, 4), of the tool frame, measured in the world; the axes may be NaN throughout
+    pose: Floats | None = None
     pose_desired: Floats | None = None
-    payload: Floats | None = None  # (n,), kg
-    temperature: Floats | None = None  # (n, nv), in any unit
-    status: Sequence[str] | None = None  # (n,), of the robot's solver or controller
+    payload: Floats | None = None
+    temperature: Floats | None = None
+    status: Sequence[str] | None = None
     findings: tuple[Finding, ...] = ()
 
     def __post_init__(self) -> None:

@@ -36,24 +36,27 @@ class _Reading:
     samples: Samples
 
     def rigid(self) -> Floats:
-        own = self.samples
-        return inverse_dynamics(self.robot.model, own.q, own.v, own.a, self.robot.loads)
+        samples = self.samples
+        return inverse_dynamics(self.robot.model, samples.q, samples.v, samples.a, self.robot.loads)
 
     def errors(self) -> Floats:
         """(nv,): each joint's relative error, after the best real drives and point payload."""
         from scipy.optimize import nnls
 
-        robot, own, rigid = self.robot, self.samples, self.rigid()
-        size = np.nan_to_num(rms(own.measured)) + 1e-3 * rms(own.measured, None) + 1e-9
+        robot, samples, rigid = self.robot, self.samples, self.rigid()
+        size = np.nan_to_num(rms(samples.measured)) + 1e-3 * rms(samples.measured, None) + 1e-9
         # As if faster, where the motion is slow: else the assumed onset of dry friction would count against a reading.
-        v = own.v * max(1.0, 0.5 / (float(rms(own.v, None)) + 1e-9))
-        blocks, free = ([drive_columns(robot.drives, v, own.a)], [k == "offset" for k, _ in drive_terms(robot.drives)])
+        v = samples.v * max(1.0, 0.5 / (float(rms(samples.v, None)) + 1e-9))
+        blocks, free = (
+            [drive_columns(robot.drives, v, samples.a)],
+            [k == "offset" for k, _ in drive_terms(robot.drives)],
+        )
         if can_carry(robot):
-            payload = payload_columns(robot, own)[..., :4]
-            blocks.append(payload * np.nan_to_num(own.carried, nan=1.0)[:, None, None])
+            payload = payload_columns(robot, samples)[..., :4]
+            blocks.append(payload * np.nan_to_num(samples.carried, nan=1.0)[:, None, None])
             free += [False, True, True, True]
-        rows = np.concatenate([*blocks, (own.measured - rigid)[..., None]], axis=-1) / size[:, None]
-        kept = np.nan_to_num(rows[~np.isnan(own.measured)])
+        rows = np.concatenate([*blocks, (samples.measured - rigid)[..., None]], axis=-1) / size[:, None]
+        kept = np.nan_to_num(rows[~np.isnan(samples.measured)])
         gram = kept.T @ kept
         norms = np.sqrt(np.diag(gram)) + 1e-9
         factor = np.linalg.cholesky(gram / np.outer(norms, norms) + 1e-9 * np.eye(len(gram))).T
@@ -63,14 +66,16 @@ class _Reading:
 
     def mapped(self, positions: Floats, torques: Floats) -> "_Reading":
         """With the columns mixed by two matrices, each with one entry in a row."""
-        own, source = self.samples, np.abs(torques).argmax(axis=1)
-        q, v, a = (values @ positions.T for values in (own.q, own.v, own.a))
-        measured = own.measured[:, source] * torques.sum(axis=1)
-        return replace(self, samples=replace(own, q=q, v=v, a=a, measured=measured))
+        samples, source = self.samples, np.abs(torques).argmax(axis=1)
+        q, v, a = (values @ positions.T for values in (samples.q, samples.v, samples.a))
+        measured = samples.measured[:, source] * torques.sum(axis=1)
+        return replace(self, samples=replace(samples, q=q, v=v, a=a, measured=measured))
 
     def moved(self, factors: Floats | float = 1.0, shifts: Floats | float = 0.0) -> "_Reading":
-        own = self.samples
-        return replace(self, samples=replace(own, q=factors * own.q + shifts, v=factors * own.v, a=factors * own.a))
+        samples = self.samples
+        return replace(
+            self, samples=replace(samples, q=factors * samples.q + shifts, v=factors * samples.v, a=factors * samples.a)
+        )
 
     def under(self, gravity: Floats) -> "_Reading":
         model = Model(replace(self.robot.model.structure.description, gravity=tuple(gravity.tolist())))
@@ -120,7 +125,9 @@ def _find_mistakes(robot: Robot, samples: Samples) -> list[Finding]:
         # An off-centre mass on a light wrist can look like another zero, so a zero must matter to the whole arm.
         size = np.nan_to_num(rms(reading.samples.measured))
         most = 0.7 * np.linalg.norm(size * errors)
-        tried = [own for own in tried if own[2].code != "wrong_zero" or np.linalg.norm(size * own[0]) < most]
+        tried = [
+            attempt for attempt in tried if attempt[2].code != "wrong_zero" or np.linalg.norm(size * attempt[0]) < most
+        ]
         after, reading, finding = min(tried, key=lambda entry: _cost(entry[0]))
         joint = np.argmax(errors / (after + 0.01))
         # Where the model stays poor, a wrong reading may help by chance.
@@ -172,7 +179,9 @@ def _other_columns(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
 
 def _other_angles(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
     """Units that the reader lets pass, since the motion is small; and a controller whose zeros are not the model's."""
-    turns = np.array([own.kind is Kind.ROTATIONAL for own in reading.robot.model.structure.layout.positions])
+    turns = np.array(
+        [coordinate.kind is Kind.ROTATIONAL for coordinate in reading.robot.model.structure.layout.positions]
+    )
     for unit, factor, remedy in (("degrees", np.pi / 180, "Pass --degrees."), ("turns", 2 * np.pi, "Give radians.")):
         message = f"The joint angles seem to be in {unit}. {remedy}"
         yield reading.moved(np.where(turns, factor, 1)), warn("wrong_unit", message)
@@ -205,19 +214,21 @@ def _other_torque_units(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]
 
 def _beyond_drives(reading: _Reading, joint: int, signals: Floats) -> Floats:
     """What the joint's own drive cannot account for in each of the (n, k) signals, where it has a measurement."""
-    own = reading.samples
-    seen = ~np.isnan(own.measured[:, joint])
-    v = own.v[seen, joint]
-    columns = np.column_stack([np.ones(len(v)), v, np.tanh(v / 0.01), own.a[seen, joint]])
+    samples = reading.samples
+    seen = ~np.isnan(samples.measured[:, joint])
+    v = samples.v[seen, joint]
+    columns = np.column_stack([np.ones(len(v)), v, np.tanh(v / 0.01), samples.a[seen, joint]])
     return signals[seen] - columns @ np.linalg.lstsq(columns, signals[seen], rcond=None)[0]
 
 
 def _gains(reading: _Reading) -> Floats:
     """Each joint's measured torque over the model's; 1 where the two are too unlike to tell."""
-    own, gains = reading.samples, np.ones(reading.robot.model.nv)
-    rigid = inverse_dynamics(reading.robot.loaded, own.q, own.v, own.a, reading.robot.loads)
+    samples, gains = reading.samples, np.ones(reading.robot.model.nv)
+    rigid = inverse_dynamics(reading.robot.loaded, samples.q, samples.v, samples.a, reading.robot.loads)
     for joint in range(len(gains)):
-        measured, model = _beyond_drives(reading, joint, np.column_stack([own.measured[:, joint], rigid[:, joint]])).T
+        measured, model = _beyond_drives(
+            reading, joint, np.column_stack([samples.measured[:, joint], rigid[:, joint]])
+        ).T
         if measured @ model > 0.8 * np.linalg.norm(measured) * np.linalg.norm(model) > 0:
             gains[joint] = measured @ model / (model @ model)
     return gains
@@ -267,11 +278,11 @@ def _torque_delay(robot: Robot, samples: Samples, motion: Motion) -> float:
     """How much later than the positions the torques are stamped, s; 0 unless that clearly explains the errors."""
     from scipy.optimize import minimize_scalar
 
-    own = samples.thinned(2 * _ROWS)
+    thinned = samples.thinned(2 * _ROWS)
 
     def cost(delay: float) -> float:
-        q, v, a = motion.at(own.time - delay, abs(delay))
-        return _cost(_Reading(robot, replace(own, q=q, v=v, a=a)).errors()) / robot.model.nv
+        q, v, a = motion.at(thinned.time - delay, abs(delay))
+        return _cost(_Reading(robot, replace(thinned, q=q, v=v, a=a)).errors()) / robot.model.nv
 
     reaches = np.geomspace(0.002, _LONGEST_DELAY, 8)
     delays = np.concatenate([-reaches[::-1], [0.0], reaches])
@@ -293,13 +304,15 @@ def _mismatches(names: tuple[str, ...], asked: Floats, measured: Floats, what: s
     likeness = a.T @ b / (np.outer(sizes, others) + 1e-300)
     findings = []
     for joint, name in enumerate(names):
-        own, best = likeness[joint, joint], int(np.argmax(likeness[joint]))
-        if own < -0.9:
+        as_labelled, best = likeness[joint, joint], int(np.argmax(likeness[joint]))
+        if as_labelled < -0.9:
             findings.append(warn("wrong_sign", f"The {what} of {name} run against the measured ones."))
-        elif best != joint and likeness[joint, best] > 0.95 and 1 - own > 10 * (1 - likeness[joint, best]) + 0.01:
+        elif (
+            best != joint and likeness[joint, best] > 0.95 and 1 - as_labelled > 10 * (1 - likeness[joint, best]) + 0.01
+        ):
             findings.append(
                 warn("wrong_joint_order", f"The {what} of {name} are like those measured at {names[best]}.")
             )
-        elif own > 0.9 and not 1 / 3 < (gain := float(sizes[joint] / others[joint])) < 3:
+        elif as_labelled > 0.9 and not 1 / 3 < (gain := float(sizes[joint] / others[joint])) < 3:
             findings.append(warn("wrong_unit", f"The {what} of {name} are {gain:.3g} times the measured ones.", gain))
     return findings

@@ -30,10 +30,12 @@ def at_times(time: Floats, values: Floats, at: Floats) -> Floats:
     for columns in [slice(None)] if (seen == seen[:, :1]).all() else [slice(c, c + 1) for c in range(seen.shape[1])]:
         rows = seen[:, columns][:, 0]
         if rows.any():
-            own = time[rows]
-            after = np.clip(np.searchsorted(own, at - 1e-9), 0, len(own) - 1)
-            known = (np.abs(own[after] - at) < 2e-9) | ((own[after] > at) & ~np.append(True, holes(own))[after])
-            result[known, columns] = interpolate(own, table[rows, columns], at[known])
+            stamps = time[rows]
+            after = np.clip(np.searchsorted(stamps, at - 1e-9), 0, len(stamps) - 1)
+            known = (np.abs(stamps[after] - at) < 2e-9) | (
+                (stamps[after] > at) & ~np.append(True, holes(stamps))[after]
+            )
+            result[known, columns] = interpolate(stamps, table[rows, columns], at[known])
     return result.reshape(len(at), *values.shape[1:])
 
 
@@ -46,12 +48,12 @@ def _even_grids(time: Floats, q: Floats) -> list[tuple[Floats, Floats]]:
         time, q = time[~np.isnan(q).any(axis=1)], q[~np.isnan(q).any(axis=1)]
     grids = []
     for rows in _stretches(time):
-        own = sample_times(time[rows])
-        steps = np.diff(own)
+        stamps = sample_times(time[rows])
+        steps = np.diff(stamps)
         step = max(float(np.median(steps)), steps.mean() / 2)
         apart = np.append(True, steps > step / 4)  # A cubic through stamps that nearly coincide would magnify noise.
-        grid = np.linspace(own[0], own[-1], max(round(np.ptp(own) / step) + 1, FEWEST))
-        grids.append((grid, interpolate(own[apart], q[rows][apart], grid)))
+        grid = np.linspace(stamps[0], stamps[-1], max(round(np.ptp(stamps) / step) + 1, FEWEST))
+        grids.append((grid, interpolate(stamps[apart], q[rows][apart], grid)))
     if not grids:
         raise InputError(f"the log has no {FEWEST} joint positions in a row", "Record for longer, or at a higher rate.")
     return grids
@@ -114,16 +116,16 @@ class Motion:
     def at(self, time: Floats, slack: float = 0.0) -> tuple[Floats, Floats, Floats]:
         """q, v and a at increasing times. NaN outside the logged stretches, whose ends hold for `slack` seconds."""
         states = np.full((len(time), *self._pieces[0][1].shape[1:]), np.nan)
-        for grid, own in self._pieces:
+        for grid, piece in self._pieces:
             rows = slice(*np.searchsorted(time, [grid[0] - slack - self.step, grid[-1] + slack + self.step]))
-            states[rows] = interpolate(grid, own, time[rows])
+            states[rows] = interpolate(grid, piece, time[rows])
         return states[:, 0], states[:, 1], states[:, 2]
 
     def settled(self, time: Floats) -> Flags:
         """Which times are far enough from a stretch's ends for the filter to be exact. At rest, it is so at once."""
         flags = np.zeros(len(time), dtype=bool)
-        for grid, own in self._pieces:
-            rates = np.abs(own[:, 1:]).max(axis=2)
+        for grid, piece in self._pieces:
+            rates = np.abs(piece[:, 1:]).max(axis=2)
             moving = (rates[[0, -1]] > 0.05 * rates.max(axis=0)).any(axis=1)
             first, last = moving * min(1 / self.cutoff, np.ptp(grid) / 10)
             flags[slice(*np.searchsorted(time, [grid[0] + first, grid[-1] - last]))] = True
@@ -136,8 +138,8 @@ class Motion:
             rows = slice(*np.searchsorted(time, [grid[0] - self.step, grid[-1] + self.step]))
             for signal, out in zip(values[rows].T, result[rows].T, strict=True):
                 if (seen := ~np.isnan(signal)).any():
-                    own = time[rows][seen]
-                    even = np.interp(grid, own, signal[seen])
+                    stamps = time[rows][seen]
+                    even = np.interp(grid, stamps, signal[seen])
                     smooth = lowpass(grid - grid[0], even, min(self.cutoff, 0.45 / (grid[1] - grid[0])), order=ORDER)
-                    out[seen] = np.interp(own, grid, smooth)
+                    out[seen] = np.interp(stamps, grid, smooth)
         return result

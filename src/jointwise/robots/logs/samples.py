@@ -42,7 +42,9 @@ def logged_torques(robot: Robot, log: RobotLog) -> Floats | None:
     if log.tau is not None or log.current is None:
         return log.tau_command if log.tau is None else log.tau
     drives = robot.drives
-    if unknown := [name for name, own in zip(drives.names, drives.torque_constant, strict=True) if np.isnan(own)]:
+    if unknown := [
+        name for name, constant in zip(drives.names, drives.torque_constant, strict=True) if np.isnan(constant)
+    ]:
         raise InputError(
             f"the log has currents, but {listing(unknown)} has no torque constant",
             "Give torque_constant and gear_ratio under [drives] in the config.",
@@ -102,9 +104,9 @@ def predicted(robot: Robot, samples: Samples, by_current: bool) -> Floats:
     if np.isnan(samples.carried).all():
         tau = joint_torques(robot, *motion)
     else:
-        own = robot.payload if robot.payload and robot.payload.mass else Payload(1.0)
-        weight = inverse_dynamics(robot._with(payload=own).loaded, *motion) - inverse_dynamics(robot.model, *motion)
-        tau = joint_torques(robot._with(payload=None), *motion) + weight * samples.carried[:, None] / own.mass
+        held = robot.payload if robot.payload and robot.payload.mass else Payload(1.0)
+        weight = inverse_dynamics(robot._with(payload=held).loaded, *motion) - inverse_dynamics(robot.model, *motion)
+        tau = joint_torques(robot._with(payload=None), *motion) + weight * samples.carried[:, None] / held.mass
     return tau + gear_losses(robot, samples, tau) if by_current else tau
 
 

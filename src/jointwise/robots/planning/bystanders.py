@@ -19,8 +19,8 @@ def drivers_by_body(model: Model) -> dict[str, frozenset[tuple[str, str]]]:
 
     above: dict[str, frozenset[tuple[str, str]]] = {WORLD: frozenset()}
     for joint in model.structure.joints:
-        own = {(joint.child, leader) for name in joint.velocity_names for leader in leaders(name)}
-        above[joint.child] = above[joint.parent] | own
+        links = {(joint.child, leader) for name in joint.velocity_names for leader in leaders(name)}
+        above[joint.child] = above[joint.parent] | links
     return above
 
 

@@ -85,7 +85,7 @@ class Chooser:
         return np.array(ways[::-1]), so_far
 
     def _extra(self, ways: Indices) -> list[Floats]:
-        self.added = [{pair: max(added, 0) for pair, added in own.items()} for own in self.added]
+        self.added = [{pair: max(added, 0) for pair, added in node.items()} for node in self.added]
         so_far, to_go = self._cheapest()[1], [np.zeros(len(self.stretches[-1].cost))]
         for move in reversed(range(len(self.added))):
             to_go.append((self._costs(move) + self.stretches[move + 1].cost + to_go[-1]).min(axis=1))

@@ -111,14 +111,14 @@ class DetourSearch:
         high[self.moving] = np.minimum(model.upper, high + np.pi)[self.moving]
         trees = [_Tree(starts), _Tree(goals)]
         for turn in range(_ROUNDS):
-            own, other = trees[turn % 2], trees[1 - turn % 2]
-            samples = self._samples(own, low, high)
-            near = own.nearest(samples)
-            step = samples - own.q[near]
+            growing, other = trees[turn % 2], trees[1 - turn % 2]
+            samples = self._samples(growing, low, high)
+            near = growing.nearest(samples)
+            step = samples - growing.q[near]
             step *= np.minimum(1, _STRIDE / (np.linalg.norm(step, axis=1, keepdims=True) + 1e-12))
-            new = self._grow(own, near, own.q[near] + step, margin)[0]
-            near = other.nearest(own.q[new])
-            met = np.flatnonzero(self._grow(other, near, own.q[new], margin)[1])
+            new = self._grow(growing, near, growing.q[near] + step, margin)[0]
+            near = other.nearest(growing.q[new])
+            met = np.flatnonzero(self._grow(other, near, growing.q[new], margin)[1])
             if len(met):
                 tips = (new[met[0]], near[met[0]])[:: -1 if turn % 2 else 1]
                 back, on = (tree.to_root(tip) for tree, tip in zip(trees, tips, strict=True))

@@ -195,7 +195,7 @@ def _choice(lines: ToolLines, sequence: Sequence, distinct: Distinct, n: int) ->
     found, ways, target = sequence.candidates[n], sequence.stretches[n], sequence.targets[n]
     extra = np.full(len(found.usable), np.inf)
     np.minimum.at(extra, ways.origin, sequence.route.extra[n].clip(0))
-    reasons = ["" if np.isfinite(own) else "merges into a cheaper way" for own in extra]
+    reasons = ["" if np.isfinite(cost) else "merges into a cheaper way" for cost in extra]
     for row in np.flatnonzero(ways.ended_by):
         place = describe_place(distinct.place(lines.place(ways.ended_at[row])))
         reasons[row] = f"{_REASONS[ways.ended_by[row]]} {place}"

@@ -37,8 +37,10 @@ def relax(task: Task, q: Floats, poses: Floats, lengths: Floats, pinned: Flags) 
         good &= np.linalg.norm(moved - middle, axis=1) < np.linalg.norm(q[rows] - middle, axis=1)
         if task.scene:
             for neighbours, room in product((before, after), (0, ROOM / 2)):
-                own = good & (rooms[np.minimum(rows, neighbours)] == room)
-                good[own] = task.scene.check_segment(moved[own], q[neighbours[own]], task.clearance + room).free
+                in_room = good & (rooms[np.minimum(rows, neighbours)] == room)
+                good[in_room] = task.scene.check_segment(
+                    moved[in_room], q[neighbours[in_room]], task.clearance + room
+                ).free
         q[rows[good]], discomfort[rows[good]] = moved[good], now[good]
         awake[rows] = False
         awake[np.concatenate([rows[good], before[good], after[good]])] = True

@@ -12,13 +12,21 @@ from .lines import ToolLines
 
 @dataclass(frozen=True, eq=False)
 class PathFailure:
-    """Where and why a path breaks. docs/plan.md lists the codes."""
+    """Where and why a path breaks. docs/plan.md lists the codes.
+
+    Attributes:
+        code: As the finding has it.
+        target: An index into the targets: 2.4 is 40% of the way from 2 to 3, and -1 is the start.
+        cause: Whole sentences.
+        position: (3,), m: the tool's place there.
+        q: (nq,): the configuration that came nearest.
+    """
 
     code: str
-    target: float  # An index into the targets: 2.4 is 40% of the way from 2 to 3, and -1 is the start.
-    cause: str  # Whole sentences.
-    position: Floats  # (3,), m: the tool's place there
-    q: Floats  # (nq,): the configuration that came nearest
+    target: float
+    cause: str
+    position: Floats
+    q: Floats
 
     @property
     def message(self) -> str:
@@ -41,24 +49,40 @@ def describe_place(target: float) -> str:
 
 @dataclass(frozen=True, eq=False)
 class BranchChoice:
-    """The candidates at a target where the branch could be chosen."""
+    """The candidates at a target where the branch could be chosen.
+
+    Attributes:
+        target: Its index among the targets.
+        q: (k, nq): the chosen one, and then the others from good to bad.
+        extra_cost: (k,), s: what the best whole path through each costs beyond the chosen; infinite if none.
+        reasons: Why there is none; otherwise "".
+    """
 
     target: int
-    q: Floats  # (k, nq): the chosen one, and then the others from good to bad
-    extra_cost: Floats  # (k,), s: what the best whole path through each costs beyond the chosen; infinite if none
-    reasons: tuple[str, ...]  # Why there is none; otherwise "".
+    q: Floats
+    extra_cost: Floats
+    reasons: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class PathPlan:
-    """With a failure, the path is None and the arrays are empty."""
+    """With a failure, the path is None and the arrays are empty.
+
+    Attributes:
+        path: None after a failure.
+        failure: Where and why there is no path.
+        s: (targets,): the path's parameter at each. At a blended corner it is that of the blend's middle.
+        times: For `timed_trajectory`, if times were given: one a waypoint, and NaN where there is none.
+        choices: The branches that were open at the targets.
+        detours: The targets that are reached by a way round an obstacle.
+    """
 
     path: JointPath | None
     failure: PathFailure | None
-    s: Floats  # (targets,): the path's parameter at each. At a blended corner it is that of the blend's middle.
-    times: Floats | None  # For `timed_trajectory`, if times were given: one a waypoint, and NaN where there is none.
+    s: Floats
+    times: Floats | None
     choices: tuple[BranchChoice, ...]
-    detours: Indices  # The targets that are reached by a way round an obstacle.
+    detours: Indices
     _lines: tuple[ToolLines, Floats] | None = field(default=None, repr=False)  # With each waypoint's u on them.
 
     @property
@@ -76,3 +100,8 @@ class PathPlan:
             return np.full((*s.shape, 4, 4), np.nan)
         lines, u = self._lines
         return lines(np.interp(s.ravel(), self.path.s, u)).reshape(*s.shape, 4, 4)
+
+    @property
+    def status(self) -> str:
+        """Either "solved", or the failure's code."""
+        return self.failure.code if self.failure else "solved"

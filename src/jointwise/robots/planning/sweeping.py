@@ -71,11 +71,11 @@ class Sweeper:
             pads = np.append(0, _PADS[::-1])
             level = np.searchsorted(pads, stray - 1e-9)
             is_open = np.ones(len(piece), bool)
-            for own in np.unique(level[level < len(pads)]):
-                rows = np.flatnonzero(level == own)
-                check = scene.check_segment(path(start[rows]), path(end[rows]), clearance + pads[own])
+            for depth in np.unique(level[level < len(pads)]):
+                rows = np.flatnonzero(level == depth)
+                check = scene.check_segment(path(start[rows]), path(end[rows]), clearance + pads[depth])
                 is_open[rows] = ~check.free
-                if own <= 1:
+                if depth <= 1:
                     at = start[rows] + check.fraction * length[rows, 0]
                     hit[piece[rows[~check.free]]] = at[~check.free]
             rows = np.flatnonzero(is_open)

@@ -64,8 +64,8 @@ def distinct_targets(
                 f"the start is not at the first target, whose time is {time[0]:g} s",
                 "The start is at time 0: give the first target a later one.",
             )
-        own = forward_kinematics(model, start, frame)
-        poses = np.concatenate([[own], [own] if is_there else poses[:1], poses[1:]])
+        at_start = forward_kinematics(model, start, frame)
+        poses = np.concatenate([[at_start], [at_start] if is_there else poses[:1], poses[1:]])
         time = None if time is None else np.append(time[0] if is_there else 0, time)
     if task.match != "pose":
         poses = poses.copy()

@@ -80,8 +80,8 @@ def _facts(results: Comparison, files: Sequence[str]) -> list[Fact]:
         facts.append(
             Fact("Layer to blame", layers.blamed or "none", "furthest past its tolerance" * bool(layers.blamed))
         )
-    if own := results.calibration:
-        before, after = (_number(sizes[0], 1000) for sizes in (own.before, own.after))
+    if calibration := results.calibration:
+        before, after = (_number(sizes[0], 1000) for sizes in (calibration.before, calibration.after))
         facts.append(Fact("Tool error, calibrated", f"{after} mm", f"RMS; {before} mm as given"))
     if results.after:
         facts.append(Fact("Smoothing", f"{results.after.cutoff:g} Hz", "Butterworth, without lag"))
@@ -89,22 +89,30 @@ def _facts(results: Comparison, files: Sequence[str]) -> list[Fact]:
 
 
 def _units(results: Comparison) -> list[str]:
-    return ["N m" if own.kind is Kind.ROTATIONAL else "N" for own in results.robot.model.structure.layout.positions]
+    return [
+        "N m" if coordinate.kind is Kind.ROTATIONAL else "N"
+        for coordinate in results.robot.model.structure.layout.positions
+    ]
 
 
 def _layer_section(results: Comparison) -> Section:
     if not (found := results.layers):
         return Section("Layers")
     table = [["Layer", "Tool position, mm", "Tool angle, mrad", "Torque, %", "Times its tolerance", ""]]
-    for name, own in found.layers.items():
-        state = "not checked" if math.isnan(own.excess) else "at fault" if own.excess > 1 else "within tolerance"
-        sizes = (_number(own.position, 1000), _number(own.angle, 1000), _number(own.torque, 100), _number(own.excess))
+    for name, layer in found.layers.items():
+        state = "not checked" if math.isnan(layer.excess) else "at fault" if layer.excess > 1 else "within tolerance"
+        sizes = (
+            _number(layer.position, 1000),
+            _number(layer.angle, 1000),
+            _number(layer.torque, 100),
+            _number(layer.excess),
+        )
         table.append([name, *sizes, state])
     charts = []
     for title, unit, part in (("Tool position", "mm", slice(3)), ("Tool angle", "mrad", slice(3, 6))):
         time, curves = results.log._clock, []
-        for (name, own), colour in zip(found.layers.items(), COLOURS, strict=False):
-            size = 1000 * np.linalg.norm(own.tool_error[:, part], axis=1)
+        for (name, layer), colour in zip(found.layers.items(), COLOURS, strict=False):
+            size = 1000 * np.linalg.norm(layer.tool_error[:, part], axis=1)
             if (seen := ~np.isnan(size)).any():
                 curves.append(Curve(name, colour, np.interp(time, time[seen], size[seen], np.nan, np.nan)))
         charts += [LineChart(title, unit, time, curves, wide=True)] * bool(curves)
@@ -133,7 +141,10 @@ def _torque_section(results: Comparison, files: Sequence[str]) -> Section:
         spans = [(time[a], time[b - 1]) for a, b in runs(after.saturated[:, joint])[:_MOST_SPANS]]
         charts.append(LineChart(name, unit, time, curves, shaded=spans, wide=True))
         seen = scored[0].measured[~np.isnan(scored[0].measured[:, joint]), joint]
-        sizes = [np.sqrt(np.mean(seen**2)) if len(seen) else np.nan, *(own.rms_error[joint] for own in scored)]
+        sizes = [
+            np.sqrt(np.mean(seen**2)) if len(seen) else np.nan,
+            *(comparison.rms_error[joint] for comparison in scored),
+        ]
         table.append([f"{name}, {unit}", *map(_number, sizes), str(after.saturated[:, joint].sum())])
     text = (
         f"Of {files[-1]}, from its start; the measured torque is filtered. Saturated samples are shaded, and count "
@@ -164,13 +175,13 @@ def _error_section(results: Comparison, file: str) -> Section:
             [
                 name,
                 *(
-                    f"{_number(own.mean[n], digits=2)} ({_number(own.rms[n], digits=2)})" if own.count[n] else ""
-                    for own in groups
+                    f"{_number(group.mean[n], digits=2)} ({_number(group.rms[n], digits=2)})" if group.count[n] else ""
+                    for group in groups
                 ),
             ]
             for n, name in enumerate(names)
         ]
-        return [["Joint", *(own.label for own in groups)], *rows]
+        return [["Joint", *(group.label for group in groups)], *rows]
 
     parts = []
     for kind, groups in before.groups.items():
@@ -184,13 +195,14 @@ def _error_section(results: Comparison, file: str) -> Section:
     return Section("Where the errors are", text, parts=parts)
 
 
-def _with_error(own: Parameter) -> str:
-    return f"{_number(own.value)} ± {_number(own.standard_error, digits=2)}{'' if own.determined else ' ?'}"
+def _with_error(parameter: Parameter) -> str:
+    doubt = "" if parameter.determined else " ?"
+    return f"{_number(parameter.value)} ± {_number(parameter.standard_error, digits=2)}{doubt}"
 
 
 def _matrix(first: str, parameters: Sequence[Parameter]) -> list[list[str]]:
     """One row an owner, and one column a kind."""
-    cells = {(own.owner, own.name): _with_error(own) for own in parameters}
+    cells = {(parameter.owner, parameter.name): _with_error(parameter) for parameter in parameters}
     owners, kinds = (list(dict.fromkeys(key[n] for key in cells)) for n in (0, 1))
     units = (
         _UNITS.get(kind.removesuffix("_backward").removesuffix("_mean").removeprefix("motor_"), "kg m²")
@@ -203,10 +215,12 @@ def _matrix(first: str, parameters: Sequence[Parameter]) -> list[list[str]]:
 def _parameter_section(results: Comparison) -> Section:
     if not (found := results.identification):
         return Section("Identified model")
-    start = next((at for at, own in enumerate(found.parameters) if own.name == "mass"), len(found.parameters))
+    start = next(
+        (at for at, parameter in enumerate(found.parameters) if parameter.name == "mass"), len(found.parameters)
+    )
     unknown: dict[str, list[str]] = {}
-    for own in found.undetermined:
-        unknown.setdefault(own.owner, []).append(own.name)
+    for combination in found.undetermined:
+        unknown.setdefault(combination.owner, []).append(combination.name)
     drives = (
         "A log tells the mean of the two directions' dry friction far better than either, or than the offset. For a "
         "sliding joint, read N and m."
@@ -238,10 +252,12 @@ def _calibration_section(results: Comparison) -> Section:
     if not (found := results.calibration):
         return Section("Calibration")
     table = [["Of", "Parameter", "Change, mm or mrad", "Standard error", ""]]
-    for own in found.parameters:
-        remarks = ["held"] * math.isnan(own.standard_error) + ["cannot be told from others"] * (not own.determined)
-        sizes = (_number(own.value, 1000, 4), _number(own.standard_error, 1000, 2))
-        table.append([own.owner, own.name.replace("_", " "), *sizes, "; ".join(remarks)])
+    for parameter in found.parameters:
+        remarks = ["held"] * math.isnan(parameter.standard_error) + ["cannot be told from others"] * (
+            not parameter.determined
+        )
+        sizes = (_number(parameter.value, 1000, 4), _number(parameter.standard_error, 1000, 2))
+        table.append([parameter.owner, parameter.name.replace("_", " "), *sizes, "; ".join(remarks)])
     before, after = (
         f"{_number(distance, 1000)} mm" + f" and {_number(angle, 1000)} mrad" * math.isfinite(angle)
         for distance, angle in (found.before, found.after)

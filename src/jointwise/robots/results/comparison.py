@@ -16,12 +16,23 @@ from ..setup.robot import Robot
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """A part is None where the log lacks the signals for it."""
+    """A part is None where the log lacks the signals for it.
 
-    robot: Robot  # Calibrated and identified: what identified.toml holds.
+    Attributes:
+        robot: Calibrated and identified: what identified.toml holds.
+        log: The log that was fitted.
+        before: The given robot, on the whole validation log if there is one, else on `log`.
+        after: Likewise `robot`. For the score on data left out, see `identification`.
+        identification: If torques were fitted.
+        calibration: If the log has tool poses.
+        layers: If the log has desired or commanded signals.
+        summary: What summary.json holds.
+    """
+
+    robot: Robot
     log: RobotLog
-    before: TorqueComparison | None  # The given robot, on the whole validation log if there is one, else on `log`.
-    after: TorqueComparison | None  # Likewise `robot`. For the score on data left out, see `identification`.
+    before: TorqueComparison | None
+    after: TorqueComparison | None
     identification: Identification | None
     calibration: Calibration | None
     layers: ErrorLayers | None

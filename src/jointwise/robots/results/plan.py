@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...base.arrays import Floats
+from ...base.findings import Severity
 from ...collision.scene import CollisionScene
 from ...io.text.files import atomic_writer
 from ...kinematics.configuration import all_coordinates
@@ -28,16 +29,29 @@ _STEP = 1e-4  # rad or m, of the differences that give a coupled coordinate's ra
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """What a stage could not make is None or empty."""
+    """What a stage could not make is None or empty.
+
+    Attributes:
+        summary: What summary.json holds.
+        robot: With the limits that were used.
+        scene: None if collisions were not checked.
+        targets: (n, 4, 4).
+        path: The geometric path, or its failure.
+        failure: Where the path breaks, or the load cannot be held.
+        trajectory: Also one that fails a check.
+        slow_down: By how much the given times must be stretched; 1 if they need not.
+        checks: By name.
+        feedback: The simulated tracking, if it was run.
+    """
 
     summary: Summary
     robot: Robot
     scene: CollisionScene | None
-    targets: Floats  # (n, 4, 4)
+    targets: Floats
     path: PathPlan
-    failure: PathFailure | None  # Where the path breaks, or the load cannot be held.
-    trajectory: Trajectory | None = None  # Also one that fails a check.
-    slow_down: float = math.nan  # By how much the given times must be stretched; 1 if they need not.
+    failure: PathFailure | None
+    trajectory: Trajectory | None = None
+    slow_down: float = math.nan
     checks: Mapping[str, Check] = field(default_factory=dict)
     feedback: FeedbackCheck | None = None
 
@@ -56,6 +70,11 @@ class Plan:
     def _place_at(self, time: float) -> str:
         assert self.trajectory
         return describe_place(self.path.place(float(self.trajectory.at(time).s)))
+
+    @property
+    def status(self) -> str:
+        """Either "solved", or the code of the first finding that fails it."""
+        return next((f.code for f in self.summary.findings if f.severity is Severity.FAIL), "solved")
 
 
 def overview(trajectory: Trajectory) -> Motion:
@@ -91,7 +110,7 @@ def plan_metrics(plan: Plan) -> dict[str, Any]:
         "detours": (plan.path.detours + 1).tolist(),
         "checks": {name: {part: getattr(check, part) for part in parts} for name, check in plan.checks.items()},
         "peaks": {
-            kind: dict(zip(names, np.abs(own).max(axis=0).tolist(), strict=True)) for kind, own in columns.items()
+            kind: dict(zip(names, np.abs(values).max(axis=0).tolist(), strict=True)) for kind, values in columns.items()
         },
         "feedback": plan.feedback and plan.feedback.metrics(),
         "target_times": plan.target_times.tolist(),
@@ -110,13 +129,13 @@ def write_trajectory(path: Path, trajectory: Trajectory, rate: float) -> None:
         csv.writer(stream, lineterminator="\n").writerow(["time", *labels])
         for first in range(0, count, _ROWS_AT_ONCE):
             motion = trajectory.at(np.arange(first, min(first + _ROWS_AT_ONCE, count)) / rate)
-            own = np.stack([motion.q, motion.v, motion.a, *([motion.tau] if is_weighed else [])], axis=-1)
+            by_joint = np.stack([motion.q, motion.v, motion.a, *([motion.tau] if is_weighed else [])], axis=-1)
             blocks = [
                 motion.time[:, None],
-                own,
+                by_joint,
                 *([_coupled_motion(trajectory, motion)[:, coupled]] if coupled else []),
             ]
-            values = np.hstack([block.reshape(len(own), -1) for block in blocks]) + 0.0
+            values = np.hstack([block.reshape(len(by_joint), -1) for block in blocks]) + 0.0
             stream.write(row * len(values) % tuple(values.ravel().tolist()))
 
 

@@ -42,26 +42,46 @@ class Drives:
         coupling: {joint: {other: ratio}}: the motor of `joint` also turns `ratio` times as fast as `other`.
         rotor_inertia: kg m^2, at the motor, in place of `armature`.
         values: Any attribute but `transmission`, as {name: value}, one number for all, or an array.
+
+    Attributes:
+        names: The model's `velocity_names`.
+        armature: kg m^2: the rotor's inertia times the square of the gear ratio.
+        damping: N m s/rad, while the joint moves forwards.
+        friction: N m, likewise.
+        damping_backward: N m s/rad, while it moves backwards.
+        friction_backward: N m, likewise.
+        friction_speed: rad/s: dry friction builds up as tanh(v / friction_speed).
+        offset: N m.
+        motor_damping: Like `damping`, but on the motor's speed over its gear ratio; for coupled motors.
+        motor_friction: Like `friction`, on the same speed.
+        gear_ratio: The motor's speed over its joint's.
+        efficiency: While the motor drives the load.
+        efficiency_backdriven: While the load drives the motor.
+        torque_constant: N m/A; NaN where unknown.
+        resistance: ohm: the windings lose resistance * current^2.
+        current_limit: A.
+        rated_torque: N m at the motor: what it can give for good.
+        transmission: (nv, nv): motor speeds = transmission @ v.
     """
 
     names: tuple[str, ...]
-    armature: Floats  # kg m^2: the rotor's inertia times the square of the gear ratio
-    damping: Floats  # N m s/rad, while the joint moves forwards
-    friction: Floats  # N m, likewise
+    armature: Floats
+    damping: Floats
+    friction: Floats
     damping_backward: Floats
     friction_backward: Floats
-    friction_speed: Floats  # rad/s: dry friction builds up as tanh(v / friction_speed)
-    offset: Floats  # N m
-    motor_damping: Floats  # Like `damping`, but on the motor's speed over its gear ratio; for coupled motors.
+    friction_speed: Floats
+    offset: Floats
+    motor_damping: Floats
     motor_friction: Floats
-    gear_ratio: Floats  # The motor's speed over its joint's.
-    efficiency: Floats  # While the motor drives the load.
-    efficiency_backdriven: Floats  # While the load drives the motor.
-    torque_constant: Floats  # N m/A; NaN where unknown
-    resistance: Floats  # ohm: the windings lose resistance * current^2
-    current_limit: Floats  # A
-    rated_torque: Floats  # N m at the motor: what it can give for good
-    transmission: Floats  # (nv, nv): motor speeds = transmission @ v
+    gear_ratio: Floats
+    efficiency: Floats
+    efficiency_backdriven: Floats
+    torque_constant: Floats
+    resistance: Floats
+    current_limit: Floats
+    rated_torque: Floats
+    transmission: Floats
 
     def __init__(
         self,
@@ -88,7 +108,9 @@ class Drives:
         for key, default in DEFAULTS.items():
             source = getattr(model if default == key else self, default) if isinstance(default, str) else default
             stated, fallback = self._stated.get(key, {}), np.broadcast_to(source, model.nv)
-            vars(self)[key] = np.array([stated.get(name, own) for name, own in zip(names, fallback, strict=True)])
+            vars(self)[key] = np.array(
+                [stated.get(name, default) for name, default in zip(names, fallback, strict=True)]
+            )
         self._coupling = {}
         self.transmission = np.diag(self.gear_ratio)
         if not isinstance(coupling, Mapping | None):

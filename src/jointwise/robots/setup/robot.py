@@ -18,7 +18,14 @@ _TOOL_NAMES = ("tool0", "tcp", "tool", "ee", "eef", "effector", "flange")  # Wor
 
 @dataclass(frozen=True, eq=False)
 class Payload:
-    """A rigid load, with the arguments of `Model.with_payload`. Without a `frame` it is held at the robot's."""
+    """A rigid load, with the arguments of `Model.with_payload`. Without a `frame` it is held at the robot's.
+
+    Attributes:
+        mass: In kg.
+        center: (3,), m, in the frame.
+        inertia: (3, 3) or its diagonal, kg m^2, about the centre.
+        frame: Where it is held; None is the tool.
+    """
 
     mass: float
     center: ArrayLike = (0.0, 0.0, 0.0)
@@ -86,7 +93,7 @@ def tip_frame(model: Model) -> str:
         depth[joint.child] = depth[joint.parent] + 1
     distinct = set(chains.values())
     chain = max(chains.values(), key=len)
-    forks = Counter(own[:-1] for own in distinct if own)
+    forks = Counter(path[:-1] for path in distinct if path)
     chain = next((chain[:n] for n in range(max(3, len(chain) - 3), len(chain)) if forks[chain[:n]] > 1), chain)
 
     def rank(name: str, body: str) -> tuple[int, int]:

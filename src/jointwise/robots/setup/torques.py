@@ -17,17 +17,29 @@ from .robot import Robot, as_robot
 
 @dataclass(frozen=True, eq=False)
 class TorqueTerms:
-    """The parts of `joint_torques`, each (..., nv), N m or N. They add up to `total`."""
+    """The parts of `joint_torques`, each (..., nv), N m or N. They add up to `total`.
 
-    inertia: Floats  # M(q) a of the links, as are the next two without the payload.
-    velocity: Floats  # Coriolis and centrifugal
+    Attributes:
+        inertia: M(q) a of the links, as are the next two without the payload.
+        velocity: Coriolis and centrifugal.
+        gravity: (..., nv): what holds the weight.
+        payload: Its weight and its inertia.
+        external: (..., nv): what resists the external loads.
+        rotor: (..., nv): what accelerates the rotors.
+        friction: (..., nv): what overcomes friction.
+        offset: (..., nv): the drives' constant torques.
+        passive: Against springs and weight compensation.
+    """
+
+    inertia: Floats
+    velocity: Floats
     gravity: Floats
-    payload: Floats  # Its weight and its inertia.
+    payload: Floats
     external: Floats
     rotor: Floats
     friction: Floats
     offset: Floats
-    passive: Floats  # Against springs and weight compensation.
+    passive: Floats
 
     @property
     def total(self) -> Floats:
@@ -36,12 +48,19 @@ class TorqueTerms:
 
 @dataclass(frozen=True, eq=False)
 class MotorLoads:
-    """What each motor does, (..., nv). A motor has the name and the place of its joint."""
+    """What each motor does, (..., nv). A motor has the name and the place of its joint.
 
-    torque: Floats  # N m
-    speed: Floats  # rad/s
-    current: Floats  # A; NaN without a torque constant
-    power: Floats  # W, drawn from the bus: mechanical, plus the windings' loss where known. Negative when it brakes.
+    Attributes:
+        torque: N m.
+        speed: rad/s.
+        current: A; NaN without a torque constant.
+        power: W, drawn from the bus: mechanical, plus the windings' loss where known. Negative when it brakes.
+    """
+
+    torque: Floats
+    speed: Floats
+    current: Floats
+    power: Floats
 
     @property
     def bus_power(self) -> Floats:
@@ -88,9 +107,9 @@ def motor_loads(robot: Robot | Model, tau: ArrayLike, v: ArrayLike, a: ArrayLike
     """
     drives = as_robot(robot).drives
     speed = drives._at_motors(v, "v") * drives.gear_ratio
-    own = (drives._at_motors(a, "a") * drives.armature + drives._motor_drag(v)) / drives.gear_ratio
-    geared = as_floats(tau, "tau", (len(drives.names),)) @ drives._to_motors - own
-    torque = own + geared * np.where(geared * speed >= 0, 1 / drives.efficiency, drives.efficiency_backdriven)
+    at_motors = (drives._at_motors(a, "a") * drives.armature + drives._motor_drag(v)) / drives.gear_ratio
+    geared = as_floats(tau, "tau", (len(drives.names),)) @ drives._to_motors - at_motors
+    torque = at_motors + geared * np.where(geared * speed >= 0, 1 / drives.efficiency, drives.efficiency_backdriven)
     current = torque / drives.torque_constant
     copper = drives.resistance * np.where(np.isnan(drives.torque_constant), 0.0, current) ** 2
     return MotorLoads(torque, np.broadcast_to(speed, torque.shape), current, torque * speed + copper)

@@ -23,27 +23,44 @@ _ROUNDING = 1e-9
 
 
 class CheckStatus(StrEnum):
-    """How a check of a trajectory came out."""
+    """How a check of a trajectory came out.
+
+    Attributes:
+        NOT_CHECKED: For want of a limit or of data, perhaps at only some joints.
+    """
 
     PASSED = "passed"
     FAILED = "failed"
-    NOT_CHECKED = "not_checked"  # For want of a limit or of data, perhaps at only some joints.
+    NOT_CHECKED = "not_checked"
 
 
 @dataclass(frozen=True, eq=False)
 class Check:
-    """The worst moment of a trajectory for one kind of limit. What could not be measured is NaN."""
+    """The worst moment of a trajectory for one kind of limit. What could not be measured is NaN.
+
+    Attributes:
+        name: Such as "torque".
+        status: Whether it passed, failed or could not be made.
+        message: The outcome, in words.
+        value: In `unit`, as are the next two.
+        limit: In `unit`.
+        margin: Negative beyond the limit.
+        unit: Of the value and the limit.
+        joint: Or "a / b" for two shapes, or an axis of the workspace.
+        time: s.
+        place: See `JointPath.place`.
+    """
 
     name: str
     status: CheckStatus
     message: str
-    value: float = math.nan  # In `unit`, as are the next two.
+    value: float = math.nan
     limit: float = math.nan
-    margin: float = math.nan  # Negative beyond the limit.
+    margin: float = math.nan
     unit: str = ""
-    joint: str | None = None  # Or "a / b" for two shapes, or an axis of the workspace.
-    time: float = math.nan  # s
-    place: float = math.nan  # See `JointPath.place`.
+    joint: str | None = None
+    time: float = math.nan
+    place: float = math.nan
 
     @property
     def usage(self) -> float:

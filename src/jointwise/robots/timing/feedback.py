@@ -46,18 +46,32 @@ class Tracking:
 
 @dataclass(frozen=True, eq=False)
 class FeedbackCheck:
-    """How a trajectory is tracked on a model that is wrong on purpose, with and without feedback."""
+    """How a trajectory is tracked on a model that is wrong on purpose, with and without feedback.
 
-    time: Floats  # (m,), s
+    Attributes:
+        time: (m,), s.
+        names: One for each column.
+        with_feedback: The tracking under the controller.
+        without_feedback: The tracking under feed-forward torques alone.
+        controller: Either "computed_torque" or "pd".
+        stiffness: (nv,): 1/s^2 for computed torque; N m/rad or N/m for PD.
+        damping: (nv,): 1/s for computed torque; N m s/rad or N s/m for PD.
+        payload_error: kg.
+        friction_error: Relative.
+        description: The controller and the model's errors, in words.
+        findings: What was guessed, repaired or doubted.
+    """
+
+    time: Floats
     names: tuple[str, ...]
     with_feedback: Tracking
     without_feedback: Tracking
     controller: str
-    stiffness: Floats  # (nv,): 1/s^2 for computed torque; N m/rad or N/m for PD
+    stiffness: Floats
     damping: Floats
-    payload_error: float  # kg
+    payload_error: float
     friction_error: float
-    description: str  # The controller and the model's errors, in words.
+    description: str
     findings: tuple[Finding, ...]
 
     def metrics(self) -> dict[str, Any]:
@@ -84,6 +98,16 @@ class FeedbackCheck:
             "with_feedback": of(self.with_feedback),
             "without_feedback": of(self.without_feedback),
         }
+
+    @property
+    def success(self) -> bool:
+        """The status is solved."""
+        return self.status == "solved"
+
+    @property
+    def status(self) -> str:
+        """Either "solved", or the code of the finding against it: tracking_error."""
+        return next((f.code for f in self.findings if f.code == "tracking_error"), "solved")
 
 
 def check_feedback(
@@ -256,10 +280,10 @@ def _drags(d: Drives, factor: float, unstated: Floats) -> list[Drag]:
     viscous = np.column_stack([d.damping, d.damping_backward]) * factor
     at_motors = (np.column_stack([x, x]) * factor for x in (d.motor_friction, d.motor_damping))
     return [
-        Drag(direction.tolist(), (own[0], own[1]), (wet[0], wet[1]), onset)
+        Drag(direction.tolist(), (dry_pair[0], dry_pair[1]), (wet[0], wet[1]), onset)
         for parts in ((np.eye(len(dry)), dry, viscous), (d._referred, *at_motors))
-        for direction, own, wet, onset in zip(*parts, d.friction_speed, strict=True)
-        if own.any() or wet.any()
+        for direction, dry_pair, wet, onset in zip(*parts, d.friction_speed, strict=True)
+        if dry_pair.any() or wet.any()
     ]
 
 

@@ -221,11 +221,13 @@ def _drive_rows(demands: Demands, span: float, share: float) -> list[Rows]:
 
     rows = [tangent("torque", torques)] if "torque" in rooms else []
     if "current" in rooms:
-        own = (drives._at_motors(accelerations, "a") * drives.armature + drives._motor_drag(speeds)) / drives.gear_ratio
-        geared, per_torque = torques @ drives._to_motors - own, np.nan_to_num(1 / drives.torque_constant)
-        rows.append(tangent("current", (own + geared * drives.efficiency_backdriven) * per_torque))
+        at_motors = (
+            drives._at_motors(accelerations, "a") * drives.armature + drives._motor_drag(speeds)
+        ) / drives.gear_ratio
+        geared, per_torque = torques @ drives._to_motors - at_motors, np.nan_to_num(1 / drives.torque_constant)
+        rows.append(tangent("current", (at_motors + geared * drives.efficiency_backdriven) * per_torque))
         # The greater current, of a motor that drives, flows only the way that it turns.
-        by_pace, by_slope, below, above = tangent("current", (own + geared / drives.efficiency) * per_torque)
+        by_pace, by_slope, below, above = tangent("current", (at_motors + geared / drives.efficiency) * per_torque)
         turning = drives._at_motors(v, "v") * np.sign(drives.gear_ratio) / drives.friction_speed
         rows.append((by_pace, by_slope, np.where(turning > 1, np.inf, below), np.where(turning < -1, np.inf, above)))
     if "bus_power" in rooms:  # Losses curve upwards with x', so one plane would not hold it.

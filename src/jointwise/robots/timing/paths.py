@@ -38,6 +38,11 @@ class JointPath:
             are waypoints that nearly coincide, if the short step between them would steer the spline.
         s: (n,), increasing: the parameter at each waypoint. By default it is the distance along the straight lines
             between them, and a repeated waypoint shares its value.
+
+    Attributes:
+        waypoints: (n, nq), rad or m.
+        stops: The indices of the waypoints at which it rests.
+        s: (n,), the parameter at each waypoint.
     """
 
     waypoints: Floats

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...base.arrays import Flags, Floats, as_floats
+from ...base.arrays import Flags, Floats, as_floats, require_increasing
 from ...base.errors import InputError, listing
 from ...base.findings import Finding, Severity, warn
 from ...model.model import Model
@@ -26,29 +26,51 @@ _MOST_TRAVEL = 1e6  # rad or m
 
 @dataclass(frozen=True, eq=False)
 class Overload:
-    """The place on a path where holding still is furthest beyond a drive."""
+    """The place on a path where holding still is furthest beyond a drive.
 
-    limit: str  # "torque", "current" or "bus_power"
+    Attributes:
+        limit: "torque", "current" or "bus_power".
+        joint: None for the bus.
+        s: The path's parameter there.
+        place: See `JointPath.place`.
+        q: (nq,), the pose there.
+        needed: N m or N, A, or W.
+        available: The limit, in the unit of what is needed.
+    """
+
+    limit: str
     joint: str | None
     s: float
-    place: float  # See `JointPath.place`.
+    place: float
     q: Floats
-    needed: float  # N m or N, A, or W
+    needed: float
     available: float
 
 
 @dataclass(frozen=True, eq=False)
 class Timing:
-    """A trajectory, or why there is none."""
+    """A trajectory, or why there is none.
 
-    trajectory: Trajectory | None  # None only if no fastest one exists.
-    slow_down: float  # 1 if it keeps its limits; else `trajectory.slowed(slow_down)` does. Infinite with an overload.
+    Attributes:
+        trajectory: None only if no fastest one exists.
+        slow_down: 1 if it keeps its limits; else `trajectory.slowed(slow_down)` does. Infinite with an overload.
+        overload: Where the load cannot be held, if anywhere.
+        findings: What was guessed, repaired or doubted.
+    """
+
+    trajectory: Trajectory | None
+    slow_down: float
     overload: Overload | None
     findings: tuple[Finding, ...]
 
     @property
     def success(self) -> bool:
         return self.slow_down == 1
+
+    @property
+    def status(self) -> str:
+        """One of "solved", "too_fast" and "cannot_hold"."""
+        return "solved" if self.success else "cannot_hold" if self.overload else "too_fast"
 
 
 def fastest_trajectory(robot: Robot | Model, path: JointPath, limits: MotionLimits | None = None) -> Timing:
@@ -122,11 +144,7 @@ def _as_times(times: ArrayLike, path: JointPath) -> Floats:
     given = np.flatnonzero(~np.isnan(time))
     if np.isnan(time[[0, -1]]).any() or np.isinf(time).any():
         raise InputError("a time is infinite, or the first or last is missing", "Give finite times, in seconds.")
-    for before, after in np.column_stack([given[:-1], given[1:]])[np.diff(time[given]) <= 0]:
-        raise InputError(
-            f"time does not increase at waypoint {after} ({time[before]:g} s, then {time[after]:g} s)",
-            "Give each waypoint a later time than the one before.",
-        )
+    require_increasing(time[given], lambda at, cause, remedy: InputError(f"{cause} at waypoint {given[at]}", remedy))
     return time - time[0]
 
 

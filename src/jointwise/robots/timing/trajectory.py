@@ -20,11 +20,20 @@ MOST_SAMPLES = 50_000_000
 
 @dataclass(frozen=True, eq=False)
 class Motion:
-    """Samples of a trajectory."""
+    """Samples of a trajectory.
 
-    time: Floats  # (...), s
-    s: Floats  # (...): the path's parameter
-    q: Floats  # (..., nq), as are the next three
+    Attributes:
+        time: (...), s.
+        s: (...): the path's parameter.
+        q: (..., nq), as are the next three.
+        v: (n, nv), rad/s or m/s.
+        a: (n, nv), rad/s^2 or m/s^2.
+        jerk: (n, nv), rad/s^3 or m/s^3.
+    """
+
+    time: Floats
+    s: Floats
+    q: Floats
     v: Floats
     a: Floats
     jerk: Floats

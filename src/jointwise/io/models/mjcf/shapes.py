@@ -58,7 +58,7 @@ def _names(links: Sequence[str], stated: Sequence[str], bodies: Collection[str])
     """A geom's own name, unless that would be taken for a body or for another geom."""
     plain = name_parts(links)
     taken = {"", *bodies, *plain}
-    return [other if own in taken else own for own, other in zip(stated, plain, strict=True)]
+    return [other if shape in taken else shape for shape, other in zip(stated, plain, strict=True)]
 
 
 def _shape(model: mujoco.MjModel, n: int, link: str, hulls: dict[int, ConvexHull], path: Path) -> Shape:

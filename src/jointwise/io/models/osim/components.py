@@ -85,8 +85,10 @@ class Components:
             raise element.error(f"{element} is attached to nothing", f"Give it a <socket_{socket}> or <{old_name}>.")
         name = posixpath.basename(link.content)
         path = posixpath.normpath(posixpath.join(self.path[element], link.content))
-        own = element.find("frames")  # These come first: two joints of one name have the same paths.
-        target = next((f for f in (own.children if own else ()) if self.path.get(f) == path), self._at.get(path))
+        attached = element.find("frames")  # These come first: two joints of one name have the same paths.
+        target = next(
+            (f for f in (attached.children if attached else ()) if self.path.get(f) == path), self._at.get(path)
+        )
         if target is None:
             candidates = self._frames.get(name, [])
             if not candidates and name in self._ground_names:

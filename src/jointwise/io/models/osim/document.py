@@ -101,8 +101,8 @@ def _apply_defaults(top: Element) -> None:
     takers = [element for element in top.walk() if element.tag in defaults] if defaults else []
     limit_file(top.path, "properties from its defaults", sum(len(defaults[e.tag].children) for e in takers), MAX_TAGS)
     for element in takers:
-        own = {child.tag for child in element.children}
-        element.children += [c for c in defaults[element.tag].children if c.tag not in own and is_inherited(c)]
+        tags = {child.tag for child in element.children}
+        element.children += [c for c in defaults[element.tag].children if c.tag not in tags and is_inherited(c)]
 
 
 def is_inherited(value: Element) -> bool:

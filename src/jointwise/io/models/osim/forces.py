@@ -46,10 +46,10 @@ def read_forces(model: Element, components: Components, kinds: Mapping[str, Kind
     forces, later = [], _Later(model)
     for element in force_elements(components):
         role = Role.MUSCLE if is_muscle(element) else Role.ACTUATOR if "Actuator" in element.tag else Role.PASSIVE
-        own_groups = frozenset(name for name, names in membership.items() if element.name in names)
+        member_of = frozenset(name for name, names in membership.items() if element.name in names)
         is_long = element.tag in (*MUSCLES, *ACTUATORS, *SPRINGS)
         law = partial(later.read, element) if is_long else _law(element, kinds)
-        forces.append(Force(element.name, element.tag, role, is_enabled(element), own_groups, law))
+        forces.append(Force(element.name, element.tag, role, is_enabled(element), member_of, law))
     return tuple(forces)
 
 

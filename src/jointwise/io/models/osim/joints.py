@@ -200,8 +200,8 @@ def _custom(joint: Element, stated: list[str]) -> tuple[list[Axis], dict[str, Ki
             and abs(function.numbers("coefficients", None, (1.0,))[0]) == 1
         )
         for name in names:
-            own = Kind.ROTATIONAL if turns else Kind.TRANSLATIONAL
-            kinds[name] = own if is_pure else kinds.get(name, Kind.COUPLED)
+            axis_kind = Kind.ROTATIONAL if turns else Kind.TRANSLATIONAL
+            kinds[name] = axis_kind if is_pure else kinds.get(name, Kind.COUPLED)
     idle = [name for name in stated if name not in kinds]
     if idle and (unknown := [name for name in kinds if name not in stated]):
         cause = f"an axis of {joint} follows {unknown[0]!r}, which is not among its coordinates"

@@ -143,10 +143,10 @@ def _joint(element: Element, links: dict[str, None], findings: list[Finding]) ->
         parent,
         child,
         origin_of(element),
-        axes=tuple(Axis(turns, along, Variable(own)) for own, turns, along in motions),
+        axes=tuple(Axis(turns, along, Variable(coordinate_name)) for coordinate_name, turns, along in motions),
         coordinates=tuple(
-            Coordinate(own, Kind.ROTATIONAL if turns else Kind.TRANSLATIONAL, 0.0, lower, upper)
-            for own, turns, _ in motions
+            Coordinate(coordinate_name, Kind.ROTATIONAL if turns else Kind.TRANSLATIONAL, 0.0, lower, upper)
+            for coordinate_name, turns, _ in motions
         ),
     )
 
