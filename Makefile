@@ -7,7 +7,7 @@ CORE := $(shell find core -type f)
 comma := ,
 INSTALLED := $(VENV)/.installed-$(subst $(comma),-,$(EXTRAS))
 
-.PHONY: demo test sanitize lint benchmarks install
+.PHONY: demo test sanitize lint docs benchmarks install
 
 demo: install
 	$(BIN)/jointwise demo gait --out demo-results
@@ -29,11 +29,15 @@ sanitize:
 	    $(SANITIZED)/venv/bin/python -m pytest --capture=sys $(foreach name,$(CORE_TESTS),$(shell find tests -name test_$(name).py))
 
 lint:
-	$(MAKE) install EXTRAS=test,peers,lint
+	$(MAKE) install EXTRAS=test,peers,lint,docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(CORE)
+
+docs:
+	$(MAKE) install EXTRAS=test,peers,lint,docs
+	$(BIN)/mkdocs build
 
 benchmarks:
 	$(MAKE) install EXTRAS=test,peers,benchmarks

@@ -2,7 +2,7 @@
 
     python benchmarks/planning.py [TASKS_AN_ARM [MOST_TARGETS]]
 
-The figures in docs/plan.md are from `200 100000`.
+The figures in docs/robots/plan.md are from `200 100000`.
 """
 
 import multiprocessing

@@ -1,4 +1,4 @@
-"""Each limit of docs/limits.md, with a file that is really too large or that expands itself."""
+"""Each limit of docs/reference/limits.md, with a file that is really too large or that expands itself."""
 
 import os
 

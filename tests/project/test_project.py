@@ -19,7 +19,7 @@ import jointwise as jw
 from jointwise.cli.main import make_app
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted(ROOT.glob("docs/*.md")))]
+PAGES = ["README.md", *(path.relative_to(ROOT).as_posix() for path in sorted(ROOT.glob("docs/**/*.md")))]
 PACKAGE = ROOT / "src" / "jointwise"
 ENGINE = ["base", "numerics", "model", "kinematics", "dynamics", "collision", "ik", "simulation", "io", "report"]
 MAY_IMPORT = {layer: set(ENGINE[: index + 1]) for index, layer in enumerate(ENGINE)}
@@ -70,7 +70,7 @@ def test_the_manuals_code_runs(page, gait, tmp_path, monkeypatch):
         exec(code, names)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/pose-ik.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/robots/pose-ik.md"])
 def test_the_manuals_robot_commands_run_on_the_demos_files(page, tmp_path, monkeypatch):
     assert command("demo", "arm", "--out", tmp_path)[0] == 0
     monkeypatch.chdir(tmp_path / "inputs")
@@ -91,17 +91,19 @@ def test_the_manuals_links_and_names_resolve(page):
 
 
 def test_the_library_page_lists_the_public_names_and_no_others():
-    first_cells = re.findall(r"^\| ([^|]*)", read("docs/library.md"), re.MULTILINE)
-    assert sorted(re.findall(r"`(\w+)`", "".join(first_cells))) == sorted(jw.__all__)
+    sections = read("docs/reference/library.md").partition("\n## ")[2]
+    assert sorted(re.findall(r"`(\w+)`", sections)) == sorted(jw.__all__)
 
 
 def test_the_indexes_miss_no_page_command_or_benchmark():
-    pages = {path.name for path in ROOT.glob("docs/*.md")} - {"README.md"}
+    pages = {path.relative_to(ROOT / "docs").as_posix() for path in ROOT.glob("docs/*/*.md")}
     assert set(re.findall(r"\]\((.+?)\)", read("docs/README.md"))) == pages
-    assert set(re.findall(r"`jointwise ([a-z]+)", read("docs/commands.md"))) == set(get_command(make_app()).commands)
+    assert set(re.findall(r"`jointwise ([a-z]+)", read("docs/reference/commands.md"))) == set(
+        get_command(make_app()).commands
+    )
     scripts = {path.name for path in ROOT.glob("benchmarks/*.py")} - {"common.py"}
-    assert set(re.findall(r"[`/]([a-z_]+\.py)`", read("docs/validation.md"))) == scripts
-    for name in re.findall(r"`(test_[a-z0-9_]+)`", read("docs/validation.md")):
+    assert set(re.findall(r"[`/]([a-z_]+\.py)`", read("docs/reference/validation.md"))) == scripts
+    for name in re.findall(r"`(test_[a-z0-9_]+)`", read("docs/reference/validation.md")):
         assert any((ROOT / "tests").rglob(f"{name}.py")), name
 
 

@@ -1,4 +1,4 @@
-"""The most that a model or a trial may hold. docs/limits.md lists these with the limits of each format."""
+"""The most that a model or a trial may hold. docs/reference/limits.md lists these with the limits of each format."""
 
 from pathlib import Path
 

@@ -55,7 +55,7 @@ def print_analysis(analysis: Analysis, out: Path) -> None:
     if found := analysis.residuals:
         parts = [
             f"{kind} {residual.rms:.1f} {unit} RMS"
-            + f" (usual mark {residual.mark:.1f})" * math.isfinite(residual.mark)
+            + f" (recommended limit {residual.mark:.1f})" * math.isfinite(residual.mark)
             for kind, unit, residual in (("force", "N", found.force), ("moment", "N m", found.moment))
         ]
         lines.append(f"Residual {', '.join(parts)}")

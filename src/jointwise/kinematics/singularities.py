@@ -61,7 +61,8 @@ def singularity(
     """The singular values of a frame's Jacobian, over the joints that are free to move it.
 
     Args:
-        match, axis: Which part of the frame's motion counts, as in `solve_ik`.
+        match: Which part of the frame's motion counts, as in `solve_ik`.
+        axis: See `match`.
         tolerance: A direction is lost where its value is at most this share of the largest.
     """
     chain = chain_of(model, frame, match, axis)

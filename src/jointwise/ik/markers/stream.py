@@ -56,7 +56,10 @@ class MarkerStream:
     Args:
         model: The scaled skeleton.
         names: The markers, in the order in which each frame lists them.
-        weights, tasks, free_heading, estimator: As for `fit_markers`. A stream cannot look ahead, so there is no
+        weights: As for `fit_markers`. A stream cannot look ahead, so there is no
+        tasks: See `weights`.
+        free_heading: See `weights`.
+        estimator: See `weights`.
             whole-trial fit.
 
     Attributes:

@@ -89,7 +89,7 @@ def _strength(trial: Trial, weak: Flags, helped: Outcome) -> str:
     order = [n for n in np.argsort(-shares) if trial.muscled[n]]
     worst = listing((f"{names[n]!r} {shares[n]:.1%}" for n in [n for n in order if weak[n]] or order[:1]), most=6)
     return (
-        f"On the inverse motion itself, the muscles lack this much of the peak moment (RMS): {worst}; the mark is "
+        f"On the inverse motion itself, the muscles lack this much of the peak moment (RMS): {worst}; the limit is "
         f"{RESERVE_RMS:.0%}. With unlimited reserves the run {outcome_in_words(helped)}."
     )
 

@@ -146,7 +146,7 @@ def review_check(trial: Trial, tracked: Outcome, result: ForwardCheck) -> Iterat
     if weak and result.follows:
         message = (
             f"The model is too weak at {listing(f'{n!r} ({s:.1%})' for s, n in weak)}: the simulation follows only "
-            f"because reserves give that much of the peak moment (RMS). The mark is {RESERVE_RMS:.0%}."
+            f"because reserves give that much of the peak moment (RMS). The limit is {RESERVE_RMS:.0%}."
         )
         yield warn("forward_large_reserve", message, 100 * weak[0][0], "%")
     if result.follows:

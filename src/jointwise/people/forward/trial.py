@@ -125,7 +125,7 @@ class Trial:
 
     @cached_property
     def scales(self) -> Floats:
-        """What a correction is measured by: a joint's peak moment, or the usual mark for a residual."""
+        """What a correction is measured by: a joint's peak moment, or the recommended limit for a residual."""
         model, q = self.model, self.moments.q[self.rows]
         scales = np.maximum(np.abs(self.moments.tau[self.rows]).max(axis=0), UNLOADED * self._capacity)
         joints = self.muscled & self.turning

@@ -140,7 +140,8 @@ def _review(force: Residual, moment: Residual, duration: float) -> tuple[Finding
     message = " ".join(
         f"The residual {kind} is {residual.rms:.1f} {unit} RMS, mostly along {'xyz'[residual.rms_by_axis.argmax()]}, "
         "and is "
-        f"over its usual mark of {residual.mark:.1f} {unit} for {residual.time_over_mark / duration:.0%} of the time."
+        f"over its recommended limit of {residual.mark:.1f} {unit} "
+        f"for {residual.time_over_mark / duration:.0%} of the time."
         for kind, unit, residual in kinds
         if residual.peak > residual.mark
     )

@@ -109,7 +109,8 @@ def share_load(
         arms: (..., muscles, coordinates), m, as from `moment_arms`.
         strengths: (..., muscles), N: the force at an activation of 1.
         moments: (..., coordinates), N m. A problem with NaN is skipped.
-        lower, upper: (..., muscles) or one number each. They may be infinite.
+        lower: (..., muscles) or one number each. They may be infinite.
+        upper: See `lower`.
         exponent: From 1. At 1 the optimum need not be unique.
     """
     arms, exponent = as_floats(arms, "arms"), as_exponent(exponent)

@@ -83,7 +83,7 @@ def _spurious_acceleration(model: Model, joint: Joint, q: Floats, v: Floats) -> 
 
 
 def unreproduced_joints(model: Model) -> list[str]:
-    """Custom joints whose forces OpenSim gets wrong in ways that are not copied here; see docs/formats-models.md."""
+    """Custom joints whose forces OpenSim gets wrong in ways that are not copied here."""
     names = []
     for joint in (joint for joint in model.structure.description.joints if joint.type == "CustomJoint"):
         values = [axis.value for axis in joint.axes[3:]]

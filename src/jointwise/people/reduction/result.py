@@ -151,7 +151,7 @@ def review_reduction(original: Model, result: Reduction, bridged: Flags) -> Iter
     for kind, peak, mark, unit in peaks:
         if peak > mark:
             message = (
-                f"After reduction the residual {kind} still peaks at {peak:.1f} {unit}, above the mark of {mark:.1f} "
+                f"After reduction the residual {kind} still peaks at {peak:.1f} {unit}, above the limit of {mark:.1f} "
                 f"{unit}. Look for sharp impacts, noise in the forces, or a force that is not measured."
             )
             yield warn("residuals_remain", message, peak, unit)

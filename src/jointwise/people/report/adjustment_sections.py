@@ -68,7 +68,7 @@ def reduction_section(results: Analysis) -> Section:
         return Section("Residual reduction")
     sides = (("Before", GREY, done.before), ("After", BLUE, done.after))
     table = [
-        ("", "Before", "After", "Usual mark"),
+        ("", "Before", "After", "Recommended limit"),
         *(
             (name, *(figure(getattr(figures, key), 1, factor) for *_, figures in sides), figure(mark) if mark else "")
             for name, key, factor, mark in (

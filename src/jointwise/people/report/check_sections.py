@@ -111,12 +111,12 @@ def residual_section(results: Analysis) -> Section:
         return ", ".join(map(figure, values.tolist()))
 
     rows: dict[str, Callable[[Residual], str]] = {
-        "Usual mark": lambda residual: figure(residual.mark),
+        "Recommended limit": lambda residual: figure(residual.mark),
         "RMS": lambda residual: figure(residual.rms),
         "Peak": lambda residual: f"{residual.peak:.1f} at {residual.peak_time:.2f} s",
         "Mean along x, y, z": lambda residual: vector(residual.mean),
         "RMS along x, y, z": lambda residual: vector(residual.rms_by_axis),
-        "Time over the mark": lambda residual: f"{residual.time_over_mark:.2f} of {found.duration:.2f} s",
+        "Time over the limit": lambda residual: f"{residual.time_over_mark:.2f} of {found.duration:.2f} s",
         "Longest spell over it": lambda residual: f"{residual.longest_over_mark:.2f} s",
         "Impulse along x, y, z (times s)": lambda residual: vector(residual.impulse),
         "Net work": lambda residual: f"{figure(residual.work)} J",

@@ -102,7 +102,8 @@ def _assistance(model: Model, check: ForwardCheck) -> Section:
                 )
     text = (
         "All that acted beside the muscles and the measured loads. A reserve's percentage is of its joint's peak "
-        f"moment, and the usual mark is {RESERVE_RMS:.0%}. A residual's is of its limit. Joints without muscles have "
+        f"moment, and the recommended limit is {RESERVE_RMS:.0%}. A residual's is of its limit. "
+        "Joints without muscles have "
         "ideal motors, whose correction is shown against their peak moment."
     )
     return Section(

@@ -78,7 +78,7 @@ def _reserves(results: Analysis, found: MuscleForces, rows: slice) -> Section:
             charts.append(LineChart(in_words(name), unit, found.time[rows], [Curve("Reserve", ORANGE, reserve[rows])]))
     text = (
         "What the muscles do not give at the joints that they cross. It is no part of their forces, and nor are the "
-        f"root's residuals. The usual mark is {RESERVE_RMS:.0%}."
+        f"root's residuals. The recommended limit is {RESERVE_RMS:.0%}."
     )
     return Section("Reserves", text, charts, table, folded=not charts)
 

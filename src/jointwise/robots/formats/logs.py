@@ -36,7 +36,7 @@ _FASTEST = 40.0  # rad/s or m/s: no arm's joint keeps this up.
 
 
 def read_robot_log(path: PathLike, robot: Robot | Model, *, degrees: bool = False) -> RobotLog:
-    """Read a log with the columns time, q_NAME and tau_NAME (or q1, tau1, ...). docs/compare.md lists the others.
+    """Read a log with the columns time, q_NAME and tau_NAME (or q1, tau1, ...). The manual lists the others.
 
     An empty cell is no sample. `degrees` says that angles whose labels state no unit are in degrees.
     """

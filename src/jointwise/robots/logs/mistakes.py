@@ -121,7 +121,7 @@ def _find_mistakes(robot: Robot, samples: Samples) -> list[Finding]:
     reading, findings = _Reading(robot, samples.thinned(_ROWS)), list[Finding]()
     errors = reading.errors()
     while errors.max() > 0.03 and len(findings) < robot.model.nv:
-        tried = [(other.errors(), other, finding) for other, finding in _slips(reading)]
+        tried = [(other.errors(), other, finding) for other, finding in _candidate_errors(reading)]
         # An off-centre mass on a light wrist can look like another zero, so a zero must matter to the whole arm.
         size = np.nan_to_num(rms(reading.samples.measured))
         most = 0.7 * np.linalg.norm(size * errors)
@@ -144,7 +144,7 @@ def _find_mistakes(robot: Robot, samples: Samples) -> list[Finding]:
     return findings if np.median(errors) < 0.3 else []
 
 
-def _slips(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
+def _candidate_errors(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
     for kind in (_other_columns, _other_angles, _other_torque_units, _other_gravity):
         yield from kind(reading)
 

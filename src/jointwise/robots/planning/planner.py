@@ -68,7 +68,8 @@ def plan_path(
         times: (n,), s, at which the targets are to be passed. A start is at time 0.
         scene: Made for `robot.model`.
         clearance: m, to be kept between any two of its shapes.
-        match, axis: What of a pose counts, as in `solve_ik`.
+        match: What of a pose counts, as in `solve_ik`.
+        axis: See `match`.
         tolerance: m, of the tool from its lines and targets. That of its orientation is ten times this, in radians.
         seed: For the random searches.
 

@@ -12,7 +12,7 @@ from .lines import ToolLines
 
 @dataclass(frozen=True, eq=False)
 class PathFailure:
-    """Where and why a path breaks. docs/plan.md lists the codes.
+    """Where and why a path breaks. docs/robots/plan.md lists the codes.
 
     Attributes:
         code: As the finding has it.

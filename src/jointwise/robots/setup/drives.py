@@ -35,7 +35,7 @@ _POSITIVE = ("friction_speed", "efficiency", "torque_constant", "current_limit",
 
 
 class Drives:
-    """A motor and a gear for each of a model's velocities. Each attribute is (nv,), and docs/drives.md describes it.
+    """A motor and a gear for each of a model's velocities. Each attribute is (nv,).
 
     Args:
         model: Gives the names, and the defaults of `armature`, `damping` and `friction`.

@@ -82,15 +82,18 @@ def check_trajectory(
     position_tolerance: float = 1e-3,
     orientation_tolerance: float = 1e-2,
 ) -> dict[str, Check]:
-    """Every check, by name; docs/timing.md lists them. One that lacks a limit or data is there too, as not checked.
+    """Every check, by name; the manual lists them. One that lacks a limit or data is there too, as not checked.
 
     Args:
-        scene, clearance: Shapes, and the distance, m, that they must keep.
+        scene: Shapes, and the distance, m, that they must keep.
+        clearance: See `scene`.
         workspace: (2, 3), m: the lowest and the highest corner of a box in the world, for the tool's origin.
         max_condition: The greatest condition number that the tool's Jacobian may have.
-        match, axis: Which part of the tool's pose counts for singularity and path error, as in `solve_ik`.
+        match: Which part of the tool's pose counts for singularity and path error, as in `solve_ik`.
+        axis: See `match`.
         reference: Gives the wanted tool poses, (k, 4, 4), for values of the path's s, (k,); NaN where none is wanted.
-        position_tolerance, orientation_tolerance: m and rad from those poses.
+        position_tolerance: m and rad from those poses.
+        orientation_tolerance: See `position_tolerance`.
     """
     if not isinstance(trajectory, Trajectory):
         raise InputError(f"the trajectory is a {type(trajectory).__name__}", "Pass the `trajectory` of a Timing.")

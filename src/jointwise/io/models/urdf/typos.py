@@ -29,10 +29,10 @@ _MOST = 20  # Findings for one file.
 
 
 def find_slips(robot: Element) -> list[Finding]:
-    return list(islice(_slips(robot, robot), _MOST))
+    return list(islice(_candidate_errors(robot, robot), _MOST))
 
 
-def _slips(element: Element, owner: Element) -> Iterator[Finding]:
+def _candidate_errors(element: Element, owner: Element) -> Iterator[Finding]:
     """`owner` is the link or joint that holds the element."""
 
     def slip(what: str, is_harmless: bool = False) -> Finding:
@@ -57,7 +57,7 @@ def _slips(element: Element, owner: Element) -> Iterator[Finding]:
             yield slip(f"only the first of {counts[tag]} <{tag}> elements is read", is_harmless)
     for child in element.children:
         if child.tag in known:
-            yield from _slips(child, child if element.tag == "robot" else owner)
+            yield from _candidate_errors(child, child if element.tag == "robot" else owner)
 
 
 def _adds_nothing(repeat: Element, first: Element) -> bool:

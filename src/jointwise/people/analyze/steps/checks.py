@@ -37,7 +37,7 @@ class Residuals(Step[Settings]):
     def facts(self, analysis: Analysis) -> list[Fact]:
         found = analysis.results[self.name]
         return [
-            Fact(name, f"{residual.rms:.1f} {unit}", f"RMS; usual mark {figure(residual.mark)}")
+            Fact(name, f"{residual.rms:.1f} {unit}", f"RMS; recommended limit {figure(residual.mark)}")
             for name, unit, residual in (("Residual force", "N", found.force), ("Residual moment", "N m", found.moment))
         ]
 
