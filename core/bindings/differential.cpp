@@ -22,7 +22,10 @@ void build_servo(BoundSolver* self, const Tree& tree, const std::vector<TaskRow>
   std::vector<ServoProblem::Task> tasks;
   for (const auto& [kind, frame, weights, in_target_axes] : task_rows) {
     const Frame placed = kind == Kind::kFrame ? frame_at(tree, frame) : Frame{0, Pose<double>::identity()};
-    tasks.push_back({kind, placed, weights, in_target_axes});
+    tasks.push_back({kind, placed, {}, kind == Kind::kGiven ? weights : Numbers{}, in_target_axes});
+    if (kind == Kind::kGiven) continue;
+    require(weights.size() == 6, "a frame needs six weights");
+    std::ranges::copy(weights, tasks.back().weights.begin());
   }
   std::vector<JointLimits> limits;
   for (const auto& [lower, upper, speed, acceleration, is_locked] : limit_rows) {

@@ -44,16 +44,16 @@ ServoProblem::ServoProblem(const Tree& tree_, std::vector<Task> tasks_, std::vec
   std::vector<int> served(tree.nv);
   for (Task& task : tasks) {
     task.first_row = rows;
-    for (const double weight : task.weights) {
+    for (const double weight :
+         task.kind == kGiven ? std::span<double>(task.given_weights) : std::span<double>(task.weights)) {
       if (weight > 0) ++rows, least_weight = min(least_weight, weight);
     }
     task.end_row = rows;
     frames += task.kind == kFrame, has_mass_centre |= task.kind == kMassCentre;
     if (task.kind == kGiven) {
-      require(rows - task.first_row == count_of(task.weights), "a given row needs a weight above 0");
-      given_rows += count_of(task.weights);
+      require(rows - task.first_row == count_of(task.given_weights), "a given row needs a weight above 0");
+      given_rows += count_of(task.given_weights);
     } else {
-      require(task.weights.size() == 6, "a frame needs six weights");
       const auto turns = std::span(task.weights).last(3);
       if (std::ranges::count(turns, 0.0) == 1)
         task.free_turn = static_cast<int>(std::ranges::find(turns, 0.0) - turns.begin());
@@ -144,7 +144,7 @@ void TaskRows::compare_given(int t) noexcept {
   for (int r = task.first_row; r < task.end_row; ++r) {
     const int row = r - first;
     const double left = given.q ? given.error[row] + inner(given.jacobian + row * n, moved_.data(), n) : 0;
-    error[r] = -task.weights[r - task.first_row] * left, size2 += left * left;
+    error[r] = -task.given_weights[r - task.first_row] * left, size2 += left * left;
   }
   gaps[t] = {{sqrt(size2), 0, 0}, Vector::zero()};
 }
@@ -158,7 +158,7 @@ void TaskRows::differentiate_given(int t) noexcept {
   for (const int i : task.columns) {
     double column2 = 0;
     for (int r = task.first_row; r < task.end_row; ++r) {
-      jacobian[r * n + i] = given.q ? task.weights[r - task.first_row] * given.jacobian[(r - first) * n + i] : 0;
+      jacobian[r * n + i] = given.q ? task.given_weights[r - task.first_row] * given.jacobian[(r - first) * n + i] : 0;
       column2 += jacobian[r * n + i] * jacobian[r * n + i];
     }
     curvature[i] += sqrt(error2 * column2);

@@ -1,6 +1,8 @@
 // The tasks of differential IK, as weighted rows: their errors, and their Jacobian.
 #pragma once
 
+#include <array>
+
 #include "ik/differential/limits.hpp"
 #include "kinematics/poses.hpp"
 
@@ -17,7 +19,8 @@ struct ServoProblem {
   struct Task {
     Kind kind;
     Frame frame;
-    Numbers weights;  // One for each given row; else six, of which an axis of weight 0 has no row.
+    std::array<double, 6> weights;  // An axis of weight 0 has no row.
+    Numbers given_weights;          // In their place, one for each given row.
     bool in_target_axes;
     // Filled in by ServoProblem:
     int first_row = 0, end_row = 0;

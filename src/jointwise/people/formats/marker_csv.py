@@ -11,8 +11,7 @@ from ...base.errors import listing
 from ...base.findings import info, warn
 from ...base.limits import MAX_MARKERS, limit_file
 from ...base.trial import MarkerData
-from ...io.text.delimited import SPACES, Rows, TableFile, is_row, open_table, parse_number, separator_of, split_cells
-from ...io.text.files import PathLike, as_path
+from ...io.text.delimited import SPACES, Rows, TableFile, is_row, parse_number, separator_of, split_cells
 from ...io.text.units import LENGTH, TIME
 from .marker_repairs import blank_zeros, made_unique
 from .marker_units import unit_symbol
@@ -49,7 +48,7 @@ class _Header:
         return next((match[1] for match in found if match), None)
 
 
-def read_marker_csv(path: PathLike) -> MarkerData:
+def csv_markers(file: TableFile) -> MarkerData:
     """Read a wide table of markers, in metres. Blank cells, NaN and `0,0,0` all become NaN.
 
     Columns are labelled like `NAME_x`, `NAME.X` or `NAME X (mm)`, or by a row of names above a row of
@@ -59,11 +58,6 @@ def read_marker_csv(path: PathLike) -> MarkerData:
     Raises:
         FileFormatError: The file is truncated or ambiguous, its unit is false, or it is not such a table.
     """
-    with open_table(as_path(path)) as file:
-        return csv_markers(file)
-
-
-def csv_markers(file: TableFile) -> MarkerData:
     header = _read_header(file)
     names, columns = _markers(file, header)
     limit_file(file.path, "markers", len(names), MAX_MARKERS)

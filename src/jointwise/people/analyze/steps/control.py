@@ -112,7 +112,7 @@ class OptimalControl(Step[ControlSettings]):
             model, moments, usable, options.objective(), envelopes, guide, trial.rows.start, *muscles
         )
         control = replace(control, findings=(*control.findings, *findings))
-        return Outcome(control, control.findings, control.metrics())
+        return Outcome(control, control.findings, control.metrics(), {"control": options.recorded()})
 
     def write(self, folder: Path, analysis: Analysis) -> None:
         control = analysis.results[self.name]

@@ -1,7 +1,7 @@
 """Static optimisation as a step of `analyze`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -39,6 +39,9 @@ class MuscleSettings(Settings):
     def wants_muscles(self) -> bool:
         return bool(self.muscles)
 
+    def recorded(self) -> dict[str, Any]:
+        return super().recorded() | {"muscles": self.wants_muscles}
+
 
 class Muscles(Step[MuscleSettings]):
     name, doing, Options = "muscles", "Sharing the moments among the muscles", MuscleSettings
@@ -64,7 +67,7 @@ class Muscles(Step[MuscleSettings]):
             strength=settings.muscle_strength,
         )
         metrics = muscles.metrics() | {"motion": "adjusted" if analysis.reduction else "fitted"}
-        return Outcome(muscles, muscles.findings, metrics, {"muscles": True})
+        return Outcome(muscles, muscles.findings, metrics)
 
     def write(self, folder: Path, analysis: Analysis) -> None:
         """What is not muscle stays out of the muscles' files."""
