@@ -117,7 +117,7 @@ def test_residual_figures_of_a_known_push(gait, forces):
     )
     assert not clean.findings
     total = np.linalg.norm(sum(load.force for load in truth.loads), axis=1).max()
-    height = jw.center_of_mass(model, truth.q)[:, 1].mean()
+    height = jw.center_of_mass(model, truth.q)[:, 1].mean() - jw.marker_positions(model, truth.q)[..., 1].min()
     assert (clean.force.mark, clean.moment.mark) == pytest.approx((0.05 * total, 0.01 * total * height), rel=0.01)
     force = pushed.force
     assert (force.rms, force.peak, force.time_over_mark, force.longest_over_mark) == pytest.approx(

@@ -195,7 +195,8 @@ def test_steps_off_the_plates_outside_the_range_raise_no_warning(shared, tmp_pat
     files = (
         shared / "opensim/rajagopal_walk" / n for n in ("subject_walk_scaled.osim", "markers_walk.trc", "grf_walk.xml")
     )
-    codes = warned(analyzed(*files, tmp_path, "--start", 0.55, "--end", 1.85, "--no-bands")).keys()
+    findings = analyzed(*files, tmp_path, "--start", 0.55, "--end", 1.85, "--no-bands")["findings"]
+    codes = {finding["code"] for finding in findings}
     assert not {"off_plates", "missing_force"} & codes
     assert "weakly_observed" in codes  # The forearms; also without bands.
 

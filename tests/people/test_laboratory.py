@@ -284,7 +284,12 @@ def test_a_hidden_foot_costs_neither_the_other_its_contact_nor_invents_events(ga
     jw.write_trc(tmp_path / "t.trc", jw.MarkerData(trial.time, trial.names, positions))
     result = jw.analyze(gait.files.model, tmp_path / "t.trc", forces=gait.files.forces.with_suffix(".mot"))
     assert np.isfinite(result.moments.to_pandas()["tau", "knee_flexion_r"]).all()
-    assert not [event for event in result.gait.events if event.foot == "foot_l" and 0.7 < event.time < 2.2]
+    clean = jw.analyze(gait.files.model, gait.files.markers, forces=gait.files.forces, bands=False)
+    hidden, true = (
+        [(e.kind, round(e.time, 2)) for e in run.gait.events if e.foot == "foot_l" and 0.7 < e.time < 2.2]
+        for run in (result, clean)
+    )
+    assert hidden == true
 
 
 def test_events_on_a_single_belt_are_not_its_change_of_foot(gait, tmp_path):

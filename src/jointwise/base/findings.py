@@ -2,8 +2,8 @@
 
 import tomllib
 import warnings
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
@@ -55,6 +55,7 @@ class Finding:
         value: The size of what was found, in `unit`.
         unit: Such as "m" or "frames".
         cause: The code of another finding, from which this one may merely follow.
+        about: The coordinates that it concerns, if it concerns only some.
     """
 
     code: str
@@ -63,6 +64,7 @@ class Finding:
     value: float | None = None
     unit: str | None = None
     cause: str | None = None
+    about: Sequence[str] = field(default=(), compare=False)
 
     @property
     def heading(self) -> str:
@@ -86,8 +88,10 @@ def info(code: str, message: str, value: float | None = None, unit: str | None =
     return Finding(code, Severity.INFO, message, value, unit)
 
 
-def warn(code: str, message: str, value: float | None = None, unit: str | None = None) -> Finding:
-    return Finding(code, Severity.WARN, message, value, unit)
+def warn(
+    code: str, message: str, value: float | None = None, unit: str | None = None, about: Iterable[str] = ()
+) -> Finding:
+    return Finding(code, Severity.WARN, message, value, unit, about=tuple(about))
 
 
 def announce(findings: Iterable[Finding]) -> None:

@@ -70,6 +70,7 @@ class Recording:
         computed: By label: angles, moments and such, which the file holds as points.
         findings: All that the reader guessed or repaired, the markers' too.
         subjects: The labels that the file has for people, which reports leave out.
+        mass: kg, of the subject, if the file records it.
     """
 
     markers: MarkerData | None
@@ -80,3 +81,4 @@ class Recording:
     computed: Mapping[str, ComputedPoint] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
     subjects: tuple[str, ...] = ()
+    mass: float | None = None

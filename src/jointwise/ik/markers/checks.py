@@ -43,7 +43,13 @@ def review_fit(
         frames = describe_frames(fit.time, fit.at_limit[:, index])
         message = f"{fit.coordinate_names[index]!r} {state} in {frames}; the markers may ask for more."
         remedy = "Check the markers of that joint, or widen its range."
-        yield warn("at_limit", f"{message} {remedy}", int(fit.at_limit[:, index].sum()), "frames")
+        yield warn(
+            "at_limit",
+            f"{message} {remedy}",
+            int(fit.at_limit[:, index].sum()),
+            "frames",
+            [fit.coordinate_names[index]],
+        )
     yield from _followers_out_of_range(model, fit)
     for (first, middle, last), flags in locks.items():
         message = f"{middle!r} is near gimbal lock in {describe_frames(fit.time, flags)}"

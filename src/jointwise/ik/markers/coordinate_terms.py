@@ -84,6 +84,12 @@ class CoordinateTerms:
             limits = f"{math.degrees(c.lower):.4g} to {math.degrees(c.upper):.4g} degrees"
             message = f"The heading {c.name!r} is freed from its range of {limits}, so the subject may turn round."
             self.findings.append(info("heading_freed", message))
+        elif (
+            free_heading
+            and c.name in self._model.structure.angles.root - self._model.structure.angles.turning
+            and c.lower < c.upper
+        ):
+            pass  # A laboratory's origin may lie anywhere.
         elif limit_weight and (c.lower, c.upper) != _FREE and c.lower < c.upper:
             self.soft[c.name] = (c.lower, c.upper)
             lower, upper = max(c.lower, c.default - _FAR), min(c.upper, c.default + _FAR)

@@ -41,7 +41,7 @@ def fit_markers(
         markers: Matched to the model's by name. None fits `orientations` or `tracking` alone, at their times.
         weights: By marker name; only their ratios matter. When given, only these markers are used.
         tasks: Targets for single coordinates.
-        free_heading: Ignore the limits on the root's turn about the vertical.
+        free_heading: Ignore the limits on the root's travel, and on its turn about the vertical.
         estimator: A robust loss, covariances, soft limits, priors, or a fit of the whole trial.
         orientations: Measured orientations of segments to match as well.
         tracking: Coordinates of an earlier solution to stay close to.
@@ -65,7 +65,7 @@ def fit_markers(
 def refit(model: Model, markers: MarkerData, fit: MarkerFit, estimator: Estimator | None = None) -> MarkerFit:
     """Fit another model or other frames, with all that `fit` was told."""
     told = fit.statement
-    return fit_markers(
+    again = fit_markers(
         model,
         markers,
         told.weights,
@@ -75,6 +75,8 @@ def refit(model: Model, markers: MarkerData, fit: MarkerFit, estimator: Estimato
         orientations=told.orientations,
         tracking=told.tracking,
     )
+    kept = [finding for finding in told.matching.findings if finding not in again.findings]
+    return replace(again, findings=(*kept, *again.findings))
 
 
 def solve_markers(

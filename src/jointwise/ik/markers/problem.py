@@ -127,7 +127,11 @@ class MarkerProblem:
                 self.terms.hold(name)
             self.solver = self._build()
             self.findings.append(
-                warn("unobserved", f"Nothing in use moves with {listing(unobserved, 40)}; each stays at its default.")
+                warn(
+                    "unobserved",
+                    f"Nothing in use moves with {listing(unobserved, 40)}; each stays at its default.",
+                    about=unobserved,
+                )
             )
         # Without the root in place nothing is; but a limb that is always short of markers should not void the rest.
         ambiguous, is_root = (

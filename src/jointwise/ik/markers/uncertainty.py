@@ -128,7 +128,7 @@ def judge_observability(linear: LinearFit, rows: Indices) -> Observability:
             f"The markers barely fix {listing(loose, 12)}: 1 cm of error at each would move them by {size} degrees. "
             "Add markers farther from their axes, lock them, or give them priors."
         )
-        findings.append(warn("weakly_observed", message, worst, "rad"))
+        findings.append(warn("weakly_observed", message, worst, "rad", loose))
     if held:
         message = f"Priors or tasks, more than the measurements, decide {listing(held, 12)}."
         findings.append(info("held_by_prior", message, max(held.values())))

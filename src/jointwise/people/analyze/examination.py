@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from ...base.arrays import Floats
 from ...base.errors import listing
 from ...base.findings import Finding, Severity, info, warn
 from ...base.trial import ExternalForce, MarkerData
-from ...ik.markers.fit import fit_markers
-from ...ik.markers.result import unsolved
+from ...ik.markers.fit import fit_markers, refit
+from ...ik.markers.result import MarkerFit, unsolved
 from ...model.model import Model
 from ...numerics.signals.splines import sample_times
 from ..diagnosis import CORRECTABLE, Diagnosis, diagnose
-from ..lab.feet import find_feet
+from ..lab.feet import Foot, find_feet
 from ..lab.plates import Assignment, assign_plates
 from ..lab.validity import Validity
 from ..trial.results import MODEL_CORRECTIONS
@@ -22,6 +23,7 @@ from ..trial.trial import Trial
 from .inputs import TrialInputs
 from .settings import Settings
 
+_MORE_RANGE = np.radians(20)  # More than the hyperextension of nearly any knee.
 Progress = Callable[[str], object]
 
 
@@ -83,10 +85,11 @@ def _examine(
         orientations=inputs.orientations,
         tracking=inputs.tracking,
     )
-    q = np.where(unsolved(fit)[:, None], np.nan, fit.q)
-    q[:, [name in fit.ambiguous_names for name in fit.coordinate_names]] = np.nan
     clock = sample_times(fit.time)
-    feet = find_feet(model, clock, q)
+    feet = find_feet(model, clock, q := _usable(fit))
+    if settings.widen_ranges and (wider := _widened(model, fit, feet, markers)):
+        model, fit = wider
+        feet = find_feet(model, clock, q := _usable(fit))
     if given:
         plates, forces = given
     else:
@@ -115,8 +118,33 @@ def _examine(
     misled = np.zeros(q.shape, bool)
     for span, columns, error in diagnosis.misled:
         q[span, columns], misled[span, columns] = q[span, columns] - error, True
+    unseen = {name for finding in fit.findings if finding.code == "unobserved" for name in finding.about}
+    misled[:, [name in unseen and any(name in foot.main for foot in feet) for name in fit.coordinate_names]] = True
     smoothing = inputs.cutoff, settings.smoothing, settings.force_threshold
     return Trial(model, markers, fit, q, misled, feet, plates, forces, diagnosis, inputs.rows, *smoothing)
+
+
+def _usable(fit: MarkerFit) -> Floats:
+    q = np.where(unsolved(fit)[:, None], np.nan, fit.q)
+    q[:, [name in fit.ambiguous_names for name in fit.coordinate_names]] = np.nan
+    return q
+
+
+def _widened(model: Model, fit: MarkerFit, feet: list[Foot], markers: MarkerData) -> tuple[Model, MarkerFit] | None:
+    """Fit again with more range at each limit that a leg reaches, as a hyperextended knee does."""
+    main = frozenset().union(*(foot.main for foot in feet)) & model.structure.angles.turning - set(model.locked_names)
+    sides: dict[str, dict[str, float]] = {"lower": {}, "upper": {}}
+    for at, name in enumerate(model.coordinate_names):
+        for side, limit, sign in ("lower", model.lower[at], -1), ("upper", model.upper[at], 1):
+            if name in main and (sign * (fit.q[fit.at_limit[:, at], at] - limit) > -1e-6).any():
+                sides[side][name] = limit + sign * _MORE_RANGE
+    if fit.estimator.limit_sigma or not (names := [*sides["lower"], *sides["upper"]]):
+        return None
+    wider = model.with_limits(**sides)
+    again = refit(wider, markers, fit)
+    beyond = float(np.degrees(np.nanmax(np.maximum(model.lower - again.q, again.q - model.upper))))
+    message = f"The markers take {listing(dict.fromkeys(names))} up to {beyond:.0f} degrees past the model's range."
+    return wider, replace(again, findings=(*again.findings, info("range_widened", message, beyond, "degrees")))
 
 
 def _unsettled(diagnosis: Diagnosis, settings: Settings) -> dict[str, str]:

@@ -21,7 +21,7 @@ from ..formats.motion import coordinate_columns
 from ..formats.orientations import read_orientations
 from ..formats.recordings import read_any_recording, require_markers
 from ..formats.storage import read_table
-from ..lab.axes import AXES, choose_up, lab_to_model, turn_force, turn_markers, turn_plate
+from ..lab.axes import AXES, about_vertical, choose_up, find_heading, lab_to_model, turn_force, turn_markers, turn_plate
 from ..lab.cutoff import trial_cutoff
 from ..lab.load_checks import LONGEST_DELAY, check_coverage, check_load
 from ..lab.plate_readings import weigh
@@ -43,12 +43,15 @@ class TrialInputs:
     cutoff: float  # Hz, as set or chosen
     static: MarkerData | None
     weighed: float | None  # kg, if the static trial stands on plates
+    recorded_mass: float | None  # kg, if a file states it
     plates: list[ForcePlate]  # Either these or
     forces: list[ExternalForce]  # these, which already have their bodies.
     events: tuple[Event, ...]
     orientations: OrientationData | None
     tracking: Tracking | None
     up: str
+    heading: int  # degrees, by which the data is turned about the vertical
+    is_turned: bool
     trial: Path
     paths: list[Path]
     findings: list[Finding]
@@ -67,12 +70,14 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
     findings, static = [*recording.findings, smoothing], None
     subjects = {*recording.subjects, *filter(None, [settings.subject])}
     static_plates: tuple[ForcePlate, ...] = ()
+    recorded_mass = recording.mass
     if settings.static:
         paths.append(Path(settings.static))
         with blaming(paths[-1]):
             standing = read_any_recording(paths[-1], settings.subject)
         static, static_plates = require_markers(standing, paths[-1]), standing.plates
         subjects.update(standing.subjects)
+        recorded_mass = standing.mass or recorded_mass
         findings += [replace(finding, message=f"Static trial: {finding.message}") for finding in static.findings]
 
     plates, forces = _read_forces(recording, markers.time, settings, paths, findings)
@@ -89,7 +94,17 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
     with blaming(trial_path):
         up, remarks = choose_up(model, markers, pushes, settings.up)
     findings += remarks
-    turn, orientations, tracking = lab_to_model(model, up), None, None
+    upright, orientations, tracking = lab_to_model(model, up), None, None
+    heading = _heading(model, markers, upright, settings, findings)
+    turn, weighed = about_vertical(model, heading) @ upright, None
+    if static:
+        worn = [
+            n for n, name in enumerate(static.names) if name.casefold() in {m.casefold() for m in model.marker_names}
+        ]
+        real = MarkerData(static.time, [static.names[n] for n in worn], static.positions[:, worn])  # No virtual points.
+        weighed = weigh(static_plates, real, AXES[up], float(np.linalg.norm(model.gravity)))
+        facing = find_heading(model, static, upright) if worn else 0
+        static = turn_markers(static, about_vertical(model, facing) @ upright)
     if settings.orientations:
         paths.append(Path(settings.orientations))
         sensors = read_orientations(paths[-1])
@@ -105,19 +120,42 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         rows=rows,
         first_frame=asked.start - rows.start,
         cutoff=cutoff,
-        static=static and turn_markers(static, turn),
-        weighed=weigh(static_plates, static, AXES[up], float(np.linalg.norm(model.gravity))) if static else None,
+        static=static,
+        weighed=weighed,
+        recorded_mass=recorded_mass,
         plates=[turn_plate(plate, turn) for plate in plates],
         forces=[turn_force(force, turn) for force in forces],
         events=recording.events,
         orientations=orientations,
         tracking=tracking,
         up=up,
+        heading=heading,
+        is_turned=not np.array_equal(turn, np.eye(3)),
         trial=trial_path,
         paths=paths,
         findings=findings,
         subjects=subjects,
     )
+
+
+def _heading(model: Model, markers: MarkerData, upright: Floats, settings: Settings, findings: list[Finding]) -> int:
+    """Targets for the root's coordinates are in the laboratory's heading, so with those the data stays in it."""
+    has_targets = settings.tracking or model.structure.angles.root & {
+        *(settings.coordinate_tasks or ()),
+        *(settings.priors or ()),
+    }
+    heading = (
+        settings.heading
+        if settings.heading is not None
+        else 0
+        if has_targets
+        else find_heading(model, markers, upright)
+    )
+    if heading:
+        reason = "so that the subject faces as the model does" if settings.heading is None else "as set"
+        message = f"Markers and forces are turned by {heading} degrees about the vertical, {reason}."
+        findings.append(info("heading_turned", message, heading, "degrees"))
+    return heading
 
 
 def _model_with_markers(path: Path, settings: Settings) -> tuple[Model, ScaledModel | None, list[Path]]:

@@ -26,6 +26,7 @@ from .inputs import TrialInputs, read_inputs
 from .motion import cropped, estimated_moments, measured_moments, motion_metrics
 from .settings import Settings
 from .steps import STEPS, AnalysisSettings
+from .verdict import weighed
 
 
 def analyze(
@@ -105,7 +106,8 @@ class AnalysisJob:
 
         metrics = motion_metrics(analysis) | metrics | corrections | {"cutoff_from_data": settings.cutoff is None}
         summary = replace(analysis.summary, settings=recorded, metrics=metrics, findings=())
-        return replace(analysis, summary=with_findings(summary, with_offers(findings, trial.diagnosis, settings)))
+        findings = weighed(with_offers(findings, trial.diagnosis, settings), trial, analysis.moments)
+        return replace(analysis, summary=with_findings(summary, findings))
 
     def write(self, analysis: Analysis, draft: Path, folder: Path) -> None:
         """Into `draft`, which will become `folder`. Of a trial that fails, only the reasons are written."""
@@ -145,7 +147,14 @@ def _begin(
     if not trial.fit.converged[rows].any() and not np.isfinite(moments.tau[rows]).any():
         findings.append(Finding("no_valid_frame", Severity.FAIL, "No frame could be fitted."))
     estimator, weights = trial.fit.estimator, settings.weights or dict.fromkeys(trial.fit.marker_names, 1.0)
-    chosen = {"start": first, "end": last, "up": inputs.up, "cutoff": trial.cutoff, "weights": weights}
+    chosen = {
+        "start": first,
+        "end": last,
+        "up": inputs.up,
+        "heading": inputs.heading,
+        "cutoff": trial.cutoff,
+        "weights": weights,
+    }
     chosen |= {"loss": estimator.loss, "acceleration_sigma": estimator.acceleration_sigma}
     analysis = Analysis(
         model=model,
@@ -169,6 +178,11 @@ def scale_for_trial(inputs: TrialInputs, settings: Settings) -> tuple[ScaledMode
         settings = settings.changed(mass=round(inputs.weighed, 2))
         inputs.findings.append(
             info("mass_weighed", f"The static trial's plates give a mass of {settings.mass:g} kg.", settings.mass, "kg")
+        )
+    elif inputs.recorded_mass and settings.mass is None:
+        settings = settings.changed(mass=round(inputs.recorded_mass, 2))
+        inputs.findings.append(
+            info("mass_recorded", f"The file records a mass of {settings.mass:g} kg.", settings.mass, "kg")
         )
     scaled = scale_model(
         inputs.model_path,

@@ -20,7 +20,9 @@ from ...io.text.settings import (
     Switch,
     Table,
     choice,
+    refuse,
     setting,
+    whole,
 )
 from ...numerics.signals.smoothing import SMOOTHERS
 from ..diagnosis import CORRECTABLE
@@ -36,6 +38,12 @@ def _corrections(listed: list[str]) -> list[str]:
     for code in set(codes) - {"all", *CORRECTABLE}:
         raise InputError(f"there is no correction for {code!r}", suggestion(code, ["all", *CORRECTABLE]))
     return [code for code in CORRECTABLE if code in codes or "all" in codes]
+
+
+def _quarter_turns(degrees: int) -> int:
+    if degrees % 90:
+        raise refuse(degrees, "0, 90, 180 or 270")
+    return degrees
 
 
 class Target(Table):
@@ -66,12 +74,15 @@ class Settings(Table):
     up: Annotated[str, choice(*AXES)] | None = setting(
         None, "The laboratory's up axis, such as `z` or `-y`.", flag=(str, "AXIS"), unset="from the data"
     )
+    heading: Annotated[int, whole(0, 270), AfterValidator(_quarter_turns)] | None = setting(
+        None, "Turns the data about the vertical: 0, 90, 180 or 270 degrees.", unset="to face as the model does"
+    )
 
     static: File | None = setting(None, "A standing trial, to scale the model.", flag=_FILE)
     markers: File | None = setting(None, "An OpenSim marker set.", flag=_FILE, unset="the model's")
     mass: Number | None = setting(
         None,
-        "The subject's, in kg. In scaling, the default is the static trial's weight, or else an estimate from size.",
+        "The subject's, in kg. In scaling, the default is the static weight, the file's record, or an estimate.",
         flag=(float, "KG"),
         unset="the model's",
     )
@@ -79,7 +90,8 @@ class Settings(Table):
 
     weights: dict[str, NonNegative] | None = setting(None, "By marker. Only those named are used.", unset="1 for all")
     coordinate_tasks: dict[str, Target] | None = setting(None, "Targets for single coordinates, by name.")
-    free_heading: Switch = setting(True, "Ignore the limits on the root's turn about the vertical.")
+    free_heading: Switch = setting(True, "Ignore the limits on the root's travel, and its turn about the vertical.")
+    widen_ranges: Switch = setting(True, "Let a leg's joint go 20 degrees past a limit that it reaches.")
     robust: Switch = setting(
         False, "Withstand swapped and spiked markers. Starts from `Estimator.robust()`.", flag=bool
     )

@@ -16,7 +16,7 @@ from ...base.trial import ExternalForce
 from ...model.model import Model
 from ...numerics.signals.resampling import neighbours
 from ..lab.feet import Foot, episodes, widened
-from ..lab.validity import Validity, measured_contact
+from ..lab.validity import measured_contact
 from ..moments.net import JointMoments
 
 _NEAR = 0.15  # s; a measured or marked event this near to one seen in the motion is the same event.
@@ -104,7 +104,7 @@ def describe_gait(
     walking = [foot for foot in feet if len(spans[foot.body])]
     foot_of = {name: foot.body for foot in reversed(feet) for name in foot.leg}
     foot_of = {name: foot_of.get(name, walking[0].body) for name in moments.names} if walking else {}
-    per_kg = np.where((moments.validity == Validity.LARGE_RESIDUAL)[:, None], np.nan, moments.tau_per_mass)
+    per_kg = moments.tau_per_mass
     quantities = {"angle": q, "moment_per_kg": per_kg, "power_per_kg": per_kg * moments.v}
     curves = {
         (kind, name): cycle_curves(time, values[:, n], spans[foot_of[name]])
@@ -126,31 +126,40 @@ def describe_gait(
 def _events(
     foot: Foot, time: Floats, contacts: Sequence[tuple[float, float]], marked: Sequence[Event]
 ) -> list[GaitEvent]:
-    """Each stance that the motion shows, timed by the measured `contacts` or else by the file's events."""
-    known: dict[tuple[_Kind, _Source], list[float]] = {
-        ("strike", "force"): sorted(start for start, _ in contacts if not np.isnan(start)),
-        ("off", "force"): sorted(end for _, end in contacts if not np.isnan(end)),
+    """Those of the measured `contacts`; and of any other stance that the motion shows, timed by the file's if it can.
+
+    A foot that rests on the ground has none, however its load changes.
+    """
+    events, grounded = [], foot.grounded
+    for span in contacts:
+        for kind, moment, outside in zip(_LABELS, span, (-_NEAR, _NEAR), strict=True):
+            beside = slice(*np.searchsorted(time, sorted([moment, moment + outside])))
+            if not np.isnan(moment) and not (grounded[beside].all() and grounded[beside].size):
+                events.append(GaitEvent(moment, foot.body, kind, "force"))
+    measured = {kind: sorted(event.time for event in events if event.kind == kind) for kind in _LABELS}
+    seen = np.isfinite(foot.ends.sum(axis=(1, 2)))
+    labelled = {
+        kind: sorted(event.time for event in marked if pattern.search(event.label.replace("_", " ")))
+        for kind, pattern in _LABELS.items()
     }
-    for kind, pattern in _LABELS.items():
-        known[kind, "file"] = sorted(event.time for event in marked if pattern.search(event.label.replace("_", " ")))
-    events, seen = [], np.isfinite(foot.ends.sum(axis=(1, 2)))
-    for start, stop in episodes(time, foot.grounded, 0.1):
-        edges: tuple[tuple[_Kind, int, int], ...] = (("strike", start, start - 1), ("off", stop - 1, stop))
-        for kind, inside, outside in edges:
-            if 0 <= outside < len(time) and seen[widened(time, outside, outside + 1, 0.05)].all():
-                events.append(_timed(foot.body, kind, float(time[inside]), known))
-    return events
+    for start, stop in episodes(time, grounded, 0.1):
+        for kind, inside, outside in zip(_LABELS, (start, stop - 1), (start - 1, stop), strict=True):
+            moment = float(time[inside])
+            is_seen = 0 <= outside < len(time) and seen[widened(time, outside, outside + 1, 0.05)].all()
+            if is_seen and _nearest(measured[kind], moment) is None:
+                stated = _nearest(labelled[kind], moment)
+                events.append(
+                    GaitEvent(
+                        moment if stated is None else stated, foot.body, kind, "motion" if stated is None else "file"
+                    )
+                )
+    return sorted(events, key=lambda event: event.time)
 
 
-def _timed(foot: str, kind: _Kind, seen: float, known: dict[tuple[_Kind, _Source], list[float]]) -> GaitEvent:
-    sources: tuple[_Source, ...] = ("force", "file")
-    for source in sources:
-        times = known[kind, source]
-        at = bisect(times, seen)
-        nearest = min(times[max(at - 1, 0) : at + 1], key=lambda moment: abs(moment - seen), default=np.inf)
-        if abs(nearest - seen) < _NEAR:
-            return GaitEvent(nearest, foot, kind, source)
-    return GaitEvent(seen, foot, kind, "motion")
+def _nearest(times: list[float], moment: float) -> float | None:
+    at = bisect(times, moment)
+    nearest = min(times[max(at - 1, 0) : at + 1], key=lambda other: abs(other - moment), default=np.inf)
+    return nearest if abs(nearest - moment) < _NEAR else None
 
 
 def _spans(time: Floats, size: Floats, threshold: float) -> list[tuple[float, float]]:

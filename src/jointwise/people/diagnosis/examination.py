@@ -17,7 +17,7 @@ from ...model.description import WORLD, Kind
 from ...model.model import Model, require_model
 from ...numerics.signals.resampling import LONGEST_BRIDGE
 from ...numerics.signals.splines import sample_times
-from ..lab.feet import widened
+from ..lab.feet import find_feet, widened
 from ..lab.load_checks import LONGEST_DELAY, check_load
 from ..lab.plates import Contact
 from ..lab.subject_mass import body_weight
@@ -211,6 +211,7 @@ class _Motion:
 
 def _obstacle(model: Model, fit: MarkerFit, forces: list[ExternalForce]) -> str | None:
     """Why the whole body's balance says nothing."""
+    some = slice(None, None, len(fit.time) // 200 + 1)
     causes = {
         "the trial has no forces": not forces,
         "the model's base is fixed, and takes up any force": not model.structure.angles.root,
@@ -219,6 +220,7 @@ def _obstacle(model: Model, fit: MarkerFit, forces: list[ExternalForce]) -> str 
         "the model is tied to the ground": any(
             WORLD in (closure.a.body, closure.b.body) for closure in model.structure.description.closures
         ),
+        "the model has one leg, and so is part of a body": len(find_feet(model, fit.time[some], fit.q[some])) == 1,
         "the trial is too short": len(fit.time) < FEWEST_FRAMES or np.ptp(fit.time) < SHORTEST,
     }
     return next((cause for cause, holds in causes.items() if holds), None)

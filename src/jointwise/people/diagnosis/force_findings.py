@@ -178,11 +178,11 @@ def missing_force(model: Model, balances: list[Balance], unexplained: Floats, sp
     mean, typical = unexplained[missing].mean(axis=0), float(size[missing].mean())
     cause = (
         "A foot is then on the ground where no plate measures it: use the other steps."
-        if stance[missing].mean() > 0.5
+        if (is_ordinary := stance[missing].mean() > 0.5)
         else "Look for a foot that is partly off its plate, a handrail, a seat or a dead channel, and add its force."
     )
     message = (
         f"The motion needs about {typical:.0f} N, or {typical / weight:.0%} of body weight, that was not measured, in "
         f"{describe_frames(time, missing)}; on average x {mean[0]:+.0f}, y {mean[1]:+.0f}, z {mean[2]:+.0f} N. {cause}"
     )
-    yield warn("missing_force", message, typical, "N")
+    yield (info if is_ordinary else warn)("missing_force", message, typical, "N")

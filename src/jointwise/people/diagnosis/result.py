@@ -44,12 +44,12 @@ _EFFECTS = {
 }
 
 
-def _as_effect(finding: Finding, causes: list[Finding]) -> Finding:
+def _as_effect(finding: Finding, causes: Collection[Finding]) -> Finding:
     """Smoothing is not to blame for what it makes of a fault, so that warning becomes a note."""
     if finding.code in _UNMEASURED and any(cause.code == "missing_force" for cause in causes):
         return finding
     for cause in causes:
-        if finding.code in _EFFECTS.get(cause.code, ()):
+        if cause.severity is Severity.WARN and finding.code in _EFFECTS.get(cause.code, ()):
             severity = Severity.INFO if finding.code == "smoothing_sensitive" else finding.severity
             return replace(finding, severity=severity, cause=cause.code)
     return finding
@@ -114,7 +114,7 @@ class Diagnosis:
         A finding that may merely follow from a fault says so.
         """
         causes = [finding for finding in self.findings if finding.severity is Severity.WARN]
-        others = (_as_effect(finding, causes) for finding in findings if finding.code not in self._replaces)
+        others = (_as_effect(finding, self.findings) for finding in findings if finding.code not in self._replaces)
         return [*causes, *others, *(finding for finding in self.findings if finding not in causes)]
 
     def correct_markers(self, markers: MarkerData, only: Collection[str] = CORRECTABLE) -> MarkerData:

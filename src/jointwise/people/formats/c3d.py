@@ -50,7 +50,9 @@ def read_c3d(path: PathLike, subject: str | None = None) -> Recording:
         *file.strings("SUBJECT:NAME"),
     )
     subjects = tuple(filter(None, dict.fromkeys(labels)))
-    return Recording(markers, plates, events, analog, units, computed, tuple(file.findings), subjects)
+    mass = file.number("PROCESSING:BODYMASS", 0.0) if len(subject_labels(file.strings("POINT:LABELS"))) < 2 else 0.0
+    recorded = mass if 0 < mass < np.inf else None
+    return Recording(markers, plates, events, analog, units, computed, tuple(file.findings), subjects, recorded)
 
 
 def _points(file: C3dFile, subject: str | None) -> tuple[MarkerData | None, dict[str, ComputedPoint]]:

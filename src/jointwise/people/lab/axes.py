@@ -94,6 +94,33 @@ def lab_to_model(model: Model, up: str) -> Floats:
     return np.rint(rotation(axis.tolist(), np.arccos(source @ target))[:3, :3])
 
 
+def about_vertical(model: Model, degrees: int) -> Floats:
+    """(3, 3), for a multiple of 90 degrees."""
+    return np.rint(rotation(AXES[_nearest_axis(-model.gravity) or "y"].tolist(), np.radians(degrees))[:3, :3])
+
+
+def find_heading(model: Model, markers: MarkerData, upright: Floats) -> int:
+    """The quarter turns, in degrees, after which the subject on average faces as the model's default pose does.
+
+    That is the turn which best aligns the root body's markers, or all markers if it has under three. A model that is
+    tied to the world is not turned.
+    """
+    structure, matching = model.structure, match_markers(model, markers, None)
+    bodies = [structure.description.markers[index].body for index in matching.indices]
+    tied = [*bodies, *(end.body for closure in structure.description.closures for end in (closure.a, closure.b))]
+    if not structure.angles.root or not model.gravity.any() or not all(structure.compiled.places[b][0] for b in tied):
+        return 0
+    roots = {joint.child for joint in structure.joints if structure.angles.root.intersection(joint.velocity_names)}
+    on_root = np.array([body in roots for body in bodies])
+    used = on_root if on_root.sum() >= 3 else np.ones(len(bodies), bool)
+    modelled = structure.tree.marker_positions(model.default_q)[matching.indices][used]
+    agreement = np.zeros((3, 3))
+    for frame in _sampled(markers)[:, matching.columns][:, used] @ upright.T:
+        if (seen := (np.abs(frame) < 1e6).all(axis=1)).sum() >= 3:
+            agreement += (modelled[seen] - modelled[seen].mean(axis=0)).T @ frame[seen]
+    return max((0, 90, 180, 270), key=lambda degrees: float(np.sum(about_vertical(model, degrees) * agreement)))
+
+
 def turn_markers(markers: MarkerData, turn: Floats) -> MarkerData:
     if np.array_equal(turn, np.eye(3)):
         return markers

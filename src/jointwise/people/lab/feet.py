@@ -6,12 +6,14 @@ import numpy as np
 
 from ...base.arrays import Flags, Floats, any_along
 from ...base.findings import runs
-from ...kinematics.poses import forward_kinematics
+from ...kinematics.poses import center_of_mass, forward_kinematics
+from ...model.description import Joint
 from ...model.model import Model
 from ...numerics.signals.resampling import bridge_gaps
 from ...numerics.transforms import apply, invert
 
-_FOOT_HEIGHT = 0.15  # m; in the default pose, a foot's bodies have their origins within this of the lowest.
+_FOOT_HEIGHT = 0.16  # Of the root's height: a foot's bodies have their origins within this of the lowest.
+_LEG_SHARE = 0.25  # Of the mass. A leg is about half of a pelvis with one leg, and an arm a tenth of a torso with one.
 _SLOW = 0.5  # m/s over the ground
 _LOW = 0.05  # m above the floor
 
@@ -21,6 +23,7 @@ class Foot:
     body: str  # The heaviest of its bodies, to which ground forces are applied.
     bodies: frozenset[str]
     leg: frozenset[str]  # The velocities between it and the root, and its own.
+    main: frozenset[str]  # The same, without those beyond `body`, such as the toes'.
     ends: Floats  # (n_frames, 2, 3): the two ends of its sole, in the world
     down: Flags  # (n_frames, 2): each end is on the floor, and moves with it
     still: Flags  # (n_frames,): an end moves with the ground, at whatever height
@@ -40,37 +43,85 @@ def up_direction(model: Model) -> Floats:
     return -model.gravity / (np.linalg.norm(model.gravity) or 1.0)
 
 
+def joint_centre(model: Model, q: Floats, frame: str) -> Floats:
+    """(frames, 3), of the joint that carries a frame. A body's origin may lie anywhere, as in a scan's frame."""
+    body = model.structure.compiled.frames[model.structure.frame(frame)].body
+    joint = next((joint for joint in model.structure.joints if joint.child == body), None)
+    return (
+        apply(forward_kinematics(model, q, body), joint.in_child[:3, 3])
+        if joint
+        else forward_kinematics(model, q, frame)[:, :3, 3]
+    )
+
+
+def _joint_centres(model: Model, q: Floats) -> dict[str, Floats]:
+    """By moving body, from the root outwards."""
+    bodies = (joint.child for joint in model.structure.joints if model.structure.compiled.places[joint.child][0])
+    return {body: joint_centre(model, q, body) for body in bodies}
+
+
+def floor_height(model: Model, q: Floats) -> float:
+    """Along the up direction: how low the model's markers and joints usually get. q is (frames, nq), without gaps."""
+    q = q[:: len(q) // 200 + 1]
+    origins = np.stack([*_joint_centres(model, q).values()], axis=1)
+    points = np.concatenate([origins, model.structure.tree.marker_positions(q)], axis=1)
+    return float(np.percentile((points @ up_direction(model)).min(axis=1), 10))
+
+
+def mass_centre_height(model: Model, q: Floats) -> float:
+    """Its mean, above the floor."""
+    return abs(float(np.mean(center_of_mass(model, q) @ up_direction(model))) - floor_height(model, q))
+
+
 def find_feet(model: Model, time: Floats, q: Floats) -> list[Foot]:
-    """The limbs of a free body that end lowest in its default pose. q may hold NaN."""
+    """The limbs of a free body that end lowest: in its default pose if that stands, or else in q. q may hold NaN."""
     moving = [joint for joint in model.structure.joints if model.structure.compiled.places[joint.child][0]]
     if not model.structure.angles.root or not model.gravity.any():
         return []
     up, masses = up_direction(model), {body.name: body.mass for body in model.structure.description.bodies}
-    poses = {joint.child: forward_kinematics(model, model.default_q, joint.child) for joint in moving}
-    lowest = min(pose[:3, 3] @ up for pose in poses.values())
+    shown, whole = model.default_q[None], q[:: len(q) // 200 + 1]
+    if not _stands(model) and len(whole := whole[np.isfinite(whole).all(axis=1)]):
+        shown = whole
+    centres = _joint_centres(model, shown)
+    poses = {name: forward_kinematics(model, shown, name) for name in centres}
+    heights = {name: float(np.percentile(centre @ up, 10)) for name, centre in centres.items()}
+    lowest = min(heights.values())
+    reach = lowest + _FOOT_HEIGHT * (heights[moving[0].child] - lowest)
     groups: dict[str, list[str]] = {}
     group_of: dict[str, str] = {}
-    above: dict[str, frozenset[str]] = {}
+    above: dict[str, list[Joint]] = {}
     for joint in moving:
-        above[joint.child] = above.get(joint.parent, frozenset()) | set(joint.velocity_names)
-        if joint.parent in group_of or poses[joint.child][:3, 3] @ up < lowest + _FOOT_HEIGHT:
+        above[joint.child] = [*above.get(joint.parent, ()), joint]
+        if joint.parent in group_of or heights[joint.child] <= reach:
             group_of[joint.child] = group_of.get(joint.parent, joint.child)
             groups.setdefault(group_of[joint.child], []).append(joint.child)
+
+    def velocities(bodies: list[str]) -> frozenset[str]:
+        names = (name for body in bodies for joint in above[body] for name in joint.velocity_names)
+        return frozenset(names) - model.structure.angles.root
 
     bridged, found = bridge_gaps(time, q), []
     for bodies in groups.values():
         body = max(bodies, key=masses.__getitem__)
+        limb = {joint.child for name in bodies for joint in above[name][1:]}
+        if len(groups) == 1 and limb and sum(map(masses.__getitem__, limb)) < _LEG_SHARE * model.total_mass:
+            return []
         markers = [apply(poses[m.body], m.location) for m in model.structure.description.markers if m.body in bodies]
-        sole = apply(invert(poses[body]), _sole(np.array([*(poses[name][:3, 3] for name in bodies), *markers]), up))
+        points = np.stack([*(centres[name] for name in bodies), *markers], axis=1)
+        flat = int((points @ up).mean(axis=1).argmin())
+        sole = apply(invert(poses[body][flat]), _sole(points[flat], up))
         ends = apply(forward_kinematics(model, bridged, body)[:, None], sole)
-        leg = frozenset().union(*(above[name] for name in bodies)) - model.structure.angles.root
-        found.append((body, frozenset(bodies), leg, ends))
+        found.append((body, frozenset(bodies), velocities(bodies), velocities([body]), ends))
     down, still = _ground_contact(time, np.array([ends for *_, ends in found]), up)
-    feet = [Foot(*parts, down[n], still[n]) for n, parts in enumerate(found)]
-    # A lone lowest limb is a leg only if it comes down to the floor; or else it is the arm of a torso model.
-    if len(feet) == 1 and not -0.15 < np.fmin.reduce(feet[0].ends @ up, axis=None) < 0.25:
-        return []
-    return feet
+    return [Foot(*parts, down[n], still[n]) for n, parts in enumerate(found)]
+
+
+def _stands(model: Model) -> bool:
+    """In the default pose the lowest joint lies below the root, within 45 degrees of the vertical."""
+    centres, up = np.concatenate([*_joint_centres(model, model.default_q[None]).values()]), up_direction(model)
+    offsets = centres - centres[0]
+    lowest = offsets[(offsets @ up).argmin()]
+    return bool(-lowest @ up > 0.7 * np.linalg.norm(lowest) > 0)
 
 
 def _sole(points: Floats, up: Floats) -> Floats:

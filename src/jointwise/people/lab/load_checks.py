@@ -9,8 +9,8 @@ from ...base.errors import InputError, suggestion
 from ...base.findings import Finding, warn
 from ...base.trial import ExternalForce
 from ...dynamics.loads import Load
-from ...kinematics.poses import forward_kinematics
 from ...model.model import Model
+from .feet import joint_centre
 
 FAR = 1.0  # m; a load's point is rarely farther from the origin of its body.
 LONGEST_DELAY = 0.25  # s, of the forces' clock; half a step, beyond which another step fits too.
@@ -82,7 +82,7 @@ def review_body(model: Model, load: ExternalForce, q: Floats, point: Floats) -> 
         return bodies[:-1]
 
     limb = {body for body in parents if carrier in chain(body)} | set(chain(carrier))
-    reach = {body: np.linalg.norm(forward_kinematics(model, q, body)[:, :3, 3] - point, axis=1) for body in parents}
+    reach = {body: np.linalg.norm(joint_centre(model, q, body) - point, axis=1) for body in parents}
     if not len(q) or not limb or limb == set(parents):
         return
     nearest = np.min([reach[body] for body in limb], axis=0)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...base.arrays import Flags, Floats
-from ...base.findings import Finding, describe_frames, warn
+from ...base.findings import Finding, describe_frames, runs, warn
 from ...base.trial import ExternalForce
 from ...model.model import Model
 from ..moments.measured_loads import without_swing_gaps
@@ -16,6 +16,7 @@ from .feet import Foot, episodes, widened
 
 Reasons = NDArray[np.object_]
 MARGIN = 0.1  # s; a foot bears load for about 0.05 s longer than it is seen to rest, and the filter spreads that.
+_SETTLED = 0.3  # s; a balance that lasts this long, about half a stance, is no zero crossing of the residual.
 _OVERHANG = 0.1  # s; stance that lasts this much longer than its force is partly off the plates.
 
 
@@ -94,13 +95,20 @@ def loaded_frames(model: Model, foot: Foot, forces: list[ExternalForce], time: F
 
 
 def judge_foot(
-    foot: Foot, time: Floats, loaded: Flags | None, unsupported: Flags, must_carry: Flags, reasons: Reasons
+    foot: Foot,
+    time: Floats,
+    loaded: Flags | None,
+    unsupported: Flags,
+    balanced: Flags,
+    must_carry: Flags,
+    reasons: Reasons,
 ) -> None:
     """Add to a foot's `reasons`.
 
     `loaded` flags the frames with a measured force on it, and is None for a trial without forces. `unsupported`
     flags those in which much of the weight is unaccounted for, as when a foot rests on a stair. In those of
-    `must_carry` nothing else can bear it, however the foot moves.
+    `must_carry` nothing else can bear it, however the foot moves. In those that are `balanced` the measured
+    forces explain the motion, so that none is missing.
     """
     if loaded is None:
         for start, stop in episodes(time, foot.still | must_carry):
@@ -117,7 +125,14 @@ def judge_foot(
                 time[start + last - 1] - time[start + first] >= _OVERHANG
                 and unsupported[start + first : start + last].any()
             ):
-                mark(reasons, widened(time, start, stop, MARGIN), Validity.PARTLY_ON_PLATE)
+                span = widened(time, start, stop, MARGIN)
+                doubtful = np.ones(span.stop - span.start, bool)
+                for begin, end in episodes(time[span], balanced[span] & loaded[span], 0):
+                    doubtful[begin:end] = time[span][end - 1] - time[span][begin] < _SETTLED
+                for begin, end in runs(doubtful):
+                    doubtful[begin:end] = unsupported[span][begin:end].any() or not loaded[span][begin:end].all()
+                mark(reasons[span], doubtful, Validity.PARTLY_ON_PLATE)
+                break
 
 
 def foot_findings(foot: Foot, time: Floats, reasons: Reasons) -> list[Finding]:

@@ -18,6 +18,7 @@ from ...numerics.signals.resampling import interpolate, mark_holes
 from ...numerics.signals.smoothing import SMOOTHERS
 from ...numerics.signals.splines import sample_times
 from ...numerics.transforms import apply, rotate
+from ..lab.feet import joint_centre
 from ..lab.load_checks import FAR, check_units, covers, review_body
 
 
@@ -72,7 +73,7 @@ def smooth_load(
         force, torque = rotate(axes, force), rotate(axes, torque)
     if load.point_frame:
         point = apply(pose(load.point_frame), point)
-    origin = interpolate(clock, forward_kinematics(model, q, load.body)[:, :3, 3], time)
+    origin = interpolate(clock, joint_centre(model, q, load.body), time)
     size, reach = np.linalg.norm(force, axis=1), np.linalg.norm(point - origin, axis=1)
     during = (time >= clock[0]) & (time <= clock[-1])
     if review:

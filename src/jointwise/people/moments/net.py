@@ -25,7 +25,7 @@ from ..lab.load_checks import check_load
 from ..lab.validity import Reasons, Validity, all_valid, foot_findings, judge_foot, loaded_frames, mark, with_spoilt
 from ..lab.wrong_body import find_misplaced, spoilt_by, wrong_body_findings
 from .measured_loads import smooth_load
-from .residuals import large_residuals, review_residuals
+from .residuals import force_balance, large_residuals, review_residuals
 
 DEFAULT_CUTOFF = 6.0  # Hz
 DEFAULT_THRESHOLD = 20.0  # N
@@ -245,7 +245,13 @@ def solve_moments(
         findings.append(
             info("root_supported", "With no forces and no feet, the root is taken to be held, and has no residuals.")
         )
-    reasons, remarks = _judge_frames(model, time, tau, feet, forces, threshold, doubts or {}, rows)
+    if len(feet) == 1:
+        tau[:, [name in model.structure.angles.root for name in model.velocity_names]] = np.nan
+        message = "The model has one leg, so the rest of the body is taken to hold its root, which has no residuals."
+        findings.append(info("root_supported", message))
+    reasons, remarks = _judge_frames(
+        model, time, tau, feet, forces, threshold, doubts or {}, rows, near_ends(time, cutoff)
+    )
     mark(reasons, incomplete, Validity.POSE_GAP)
     mark(reasons, unknown, Validity.FORCE_GAP)
     inner = ~near_ends(time, cutoff)  # The ends have their own finding.
@@ -349,18 +355,24 @@ def _judge_frames(
     threshold: float,
     doubts: Mapping[str, Reasons],
     rows: slice,
+    at_ends: Flags,
 ) -> tuple[Reasons, list[Finding]]:
     """Blank the moments of each leg, and the residuals, wherever not all that acts on its foot is measured."""
     reasons, findings = all_valid(len(time)), []
     unsupported = large_residuals(model, tau).get("force", np.zeros(len(time), dtype=bool))
     loaded = [None if forces is None else loaded_frames(model, foot, forces, time, threshold) for foot in feet]
-    adrift = unsupported & ~np.any(
+    balanced, falling = force_balance(model, tau)
+    if forces:  # At the ends the filter takes accelerations to zero, so that flight looks like a missing support.
+        falling &= ~at_ends
+    adrift = falling & ~np.any(
         [np.zeros(len(time), dtype=bool), *(flags for flags in loaded if flags is not None)], axis=0
     )
     heights = [(foot.ends @ up_direction(model)).mean(axis=1) for foot in feet]
-    for foot, own_load, height in zip(feet, loaded, heights, strict=True):
+    for foot, is_loaded, height in zip(feet, loaded, heights, strict=True):
         foot_reasons = doubts.get(foot.body, all_valid(len(time))).copy()
-        judge_foot(foot, time, own_load, unsupported, adrift & (height <= np.fmin.reduce(heights)), foot_reasons)
+        judge_foot(
+            foot, time, is_loaded, unsupported, balanced, adrift & (height <= np.fmin.reduce(heights)), foot_reasons
+        )
         void = foot_reasons != Validity.VALID
         tau[np.ix_(void, [name in foot.leg | model.structure.angles.root for name in model.velocity_names])] = np.nan
         reasons = np.where(reasons == Validity.VALID, foot_reasons, reasons)

@@ -13,6 +13,7 @@ LARGE = {"force": 0.25, "moment": 0.15}
 # The usual marks (Hicks et al., J Biomech Eng 137, 2015): of the peak external force, and of that force times the
 # height of the mass centre.
 FORCE_MARK, MOMENT_MARK = 0.05, 0.01
+_BALANCED = 0.1  # Of body weight: twice the recommended limit.
 _STEADY = 0.04  # m times body weight; the median of sound trials is about half of it.
 
 
@@ -39,6 +40,12 @@ def large_residuals(model: Model, tau: Floats) -> dict[str, Flags]:
     """For force and moment, the frames in which the residual discredits the joint moments."""
     weight = body_weight(model) or np.inf
     return {kind: size > LARGE[kind] * weight for kind, size in _sizes(model, tau).items()}
+
+
+def force_balance(model: Model, tau: Floats) -> tuple[Flags, Flags]:
+    """The frames in which the measured forces explain the motion; and those that lack over half the weight."""
+    size, weight = _sizes(model, tau).get("force", np.full(len(tau), np.nan)), body_weight(model) or np.inf
+    return size < _BALANCED * weight, size > 0.5 * weight
 
 
 def review_residuals(model: Model, time: Floats, tau: Floats) -> list[Finding]:

@@ -6,11 +6,10 @@ import numpy as np
 
 from ...base.arrays import Flags, Floats, freeze
 from ...base.findings import Finding, info, runs, warn
-from ...kinematics.poses import center_of_mass
 from ...model.model import Model, require_model
 from ...numerics.signals.resampling import holes
 from ...numerics.signals.splines import sample_times
-from ..lab.feet import up_direction
+from ..lab.feet import mass_centre_height
 from .net import JointMoments, frames_of, near_ends, require_moments
 from .residual_wrench import residual_wrench, root_twist
 from .residuals import FORCE_MARK, MOMENT_MARK
@@ -101,7 +100,7 @@ def root_residuals(model: Model, moments: JointMoments, *, rows: slice = slice(N
 
     external = sum((np.asarray(load.force)[rows][judged] for load in moments.loads), np.zeros((1, 3)))
     peak = float(np.linalg.norm(external, axis=1).max()) or np.nan
-    height = abs(float(np.mean(center_of_mass(model, q[judged]) @ up_direction(model)))) if model.total_mass else 0
+    height = mass_centre_height(model, q[judged]) if model.total_mass else 0
     steps = np.diff(clock := sample_times(moments.time))
     steps[holes(clock)] = np.median(steps)
     spans = (np.append(steps[0], steps) + np.append(steps, steps[-1]))[rows] / 2 * judged

@@ -17,7 +17,7 @@ from ...kinematics.poses import center_of_mass
 from ...model.model import Model, require_model
 from ...numerics.signals.resampling import LONGEST_BRIDGE
 from ...numerics.signals.splines import sample_times
-from ..lab.feet import find_feet, up_direction
+from ..lab.feet import find_feet, floor_height, up_direction
 from ..lab.validity import Reasons, Validity
 from ..moments.measured_loads import smooth_load
 from ..moments.net import DEFAULT_CUTOFF, DEFAULT_THRESHOLD, FEWEST_FRAMES, JointMoments, as_forces, joint_moments
@@ -203,10 +203,10 @@ def _long_gaps(clock: Floats, gaps: Flags) -> Flags:
 
 
 def mean_height(model: Model, clock: Floats, q: Floats, frames: Flags) -> float:
-    """Of the mass centre, on average: over the lower foot, or over the origin if there are no feet."""
+    """Of the mass centre, on average: over the lower foot, or the lowest points if there are no feet."""
     up = up_direction(model)
     soles = [(foot.ends @ up).min(axis=1) for foot in find_feet(model, clock, q)]
-    floor = np.min(soles, axis=0) if soles else 0.0
+    floor = np.min(soles, axis=0) if soles else floor_height(model, q[frames])
     return abs(float(np.mean((center_of_mass(model, q) @ up - floor)[frames])))
 
 

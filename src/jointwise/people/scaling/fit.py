@@ -55,7 +55,7 @@ class ShapeFit:
 
 
 def fit_shape(model: Model, reshape: Reshape, sample: Sample, fixed: Collection[str] = ()) -> ShapeFit:
-    """`fixed` markers get a tighter prior. Markers without weight are placed afterwards, where they were seen."""
+    """`fixed` markers get a tighter prior. One without weight, or rejected throughout, is placed afterwards."""
     problem = _Problem(model, reshape, sample, fixed)
     shape = problem.start()
     for round_ in range(_ROUNDS):
@@ -69,15 +69,16 @@ def fit_shape(model: Model, reshape: Reshape, sample: Sample, fixed: Collection[
     state = problem.pose(shape)
     factors, offsets = problem.split(shape)
     errors = np.full(sample.positions.shape[:2], np.nan)
+    dropped = np.zeros(errors.shape, dtype=bool)
+    dropped[:, sample.weights > 0] = problem.dropped
     for column, name in enumerate(sample.names):
         gaps = misplacement(state.model, state.fit.q, name, sample.positions[:, column])
         gaps[~state.usable] = np.nan
-        if name not in offsets and not np.isnan(gaps).all():
-            offsets[name] = np.nanmedian(gaps, axis=0)
-            gaps -= offsets[name]
+        seen = ~np.isnan(gaps[:, 0])
+        if seen.any() and (name not in offsets or dropped[seen, column].all()):
+            offsets[name] = offsets.get(name, 0) + (move := np.nanmedian(gaps, axis=0))
+            gaps -= move
         errors[:, column] = np.linalg.norm(gaps, axis=1)
-    dropped = np.zeros(errors.shape, dtype=bool)
-    dropped[:, sample.weights > 0] = problem.dropped
     return ShapeFit(factors, offsets, np.where(dropped, np.nan, errors), dropped, state.fit.q, converged)
 
 
@@ -136,7 +137,7 @@ class _Problem:
         fit = solve_markers(model, trial, weights, tasks, free_heading=True, blank_gaps=False)
         errors = model.structure.tree.marker_positions(fit.q)[:, self._indices] - self._measured
         root = [n for n, name in enumerate(model.coordinate_names) if name in model.structure.angles.root]
-        held = [model.coordinate_names[n] in model.locked_names for n in root]
+        held = np.array([model.coordinate_names[n] in model.locked_names for n in root], bool)
         usable = (fit.determined[:, root] | held).all(axis=1) & (fit.status != FitStatus.LOOP_OPEN)
         if not usable.any():
             raise InputError(

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...base.arrays import Floats
 from ...ik.markers.gain import marker_jacobian
-from ...model.description import WORLD, Marker
+from ...model.description import WORLD, Joint, Marker
 from ...model.model import Model
 from ..lab.marker_placement import body_poses
 
@@ -29,6 +29,14 @@ def marker_jacobians(
             )
         return block
 
+    def sliding(joint: Joint, near: Floats, slide: Floats) -> Floats:
+        """Each axis of the joint's frame stretches by the factors, weighted with its squared direction cosines."""
+        block, shares = np.zeros((len(q), 3, count)), joint.in_parent[:3, :3].T ** 2
+        if joint.parent != WORLD:
+            at = index[joint.parent]
+            block[..., 3 * at : 3 * at + 3] = near[:, :3, :3] * (slide / (shares @ factors[at]))[:, None, :] @ shares
+        return block
+
     origins = {WORLD: np.zeros((len(q), 3, count))}
     for joint in model.structure.joints:
         near, far = poses[joint.parent] @ joint.in_parent, poses[joint.child] @ joint.in_child
@@ -36,7 +44,7 @@ def marker_jacobians(
         origins[joint.child] = (
             origins[joint.parent]
             + stretching(joint.parent, poses[joint.parent], joint.in_parent[:3, 3])
-            + stretching(joint.parent, near, slide)
+            + sliding(joint, near, slide)
             - stretching(joint.child, poses[joint.child], joint.in_child[:3, 3])
         )
 

@@ -106,5 +106,7 @@ def scale_model(
     if mass is not None and not is_fitted:
         message = f"All masses and inertias are scaled from a total of {expected:.4g} kg to {mass:g} kg; no length is."
         findings.append(info("mass_set", message, mass, "kg"))
-    draft = scale_draft(draft, factors, mass, inertia_rule=stretched_inertia).with_markers_moved(moves)
+    draft = scale_draft(draft, factors, mass, inertia_rule=stretched_inertia, as_opensim=False).with_markers_moved(
+        moves
+    )
     return ScaledModel(draft.model(), draft.text(), factors, moves, errors, (*draft.findings, *findings), draft.paths)

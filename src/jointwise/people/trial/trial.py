@@ -22,7 +22,8 @@ class Trial:
         markers: As they were fitted.
         fit: With what it was told, as `fit.statement`.
         q: (frames, nq), rad or m. NaN where the fit is not to be used, and without the error of faulty markers.
-        misled: (frames, nq), the entries that had such an error. They keep the filter steady, and are withheld.
+        misled: (frames, nq), the entries that had such an error, or are of a leg's joint that no marker shows.
+            They keep the filter steady, and are withheld.
         feet: Where they are, and when they touch the ground.
         plates: Which contact belongs to which foot.
         forces: Measured and unfiltered; None if the trial has none.

@@ -41,6 +41,7 @@ def scale_draft(
     *,
     preserve_mass_distribution: bool = True,
     inertia_rule: Callable[[Floats, Floats], Floats] = cylinder_inertia,
+    as_opensim: bool = True,
 ) -> Draft:
     """Scale by OpenSim's rules.
 
@@ -50,13 +51,20 @@ def scale_draft(
         mass: The total, kg; None leaves it as it comes.
         preserve_mass_distribution: If not, each mass first follows its body's volume.
         inertia_rule: One of `model.stretching`.
+        as_opensim: Also where its rule for a joint's translations is wrong.
     """
     before = draft.model()
     by_body = _checked(before, factors)
     scaled = draft.copy()
     parts, findings = Parts(scaled.root), list(draft.findings)
     if any((factor != 1).any() for factor in by_body.values()):
-        stretch = Stretch(parts, by_body)
+        stretch = Stretch(parts, by_body, as_opensim)
+        if stretch.misscaled:
+            message = (
+                f"As in OpenSim, the translations of {listing(stretch.misscaled)} are scaled as if they ran along "
+                "their body's axes, which they do not."
+            )
+            findings.append(warn("translation_misscaled", message))
         findings += _scale_rest_lengths(draft, before, scaled, stretch)
         if stretch.beyond_opensim:
             message = f"These are scaled with their bodies, which OpenSim omits: {listing(stretch.beyond_opensim)}."

@@ -44,8 +44,9 @@ _NO_LENGTH = re.compile(r"norm|strain|stiffness|damping|_units|_at_|curve")
 class Stretch:
     """Construction edits the document. Rest lengths that follow a path, and masses, are left to the caller."""
 
-    def __init__(self, parts: Parts, factors: Mapping[str, Floats]) -> None:
-        self._parts, self._factors = parts, factors
+    def __init__(self, parts: Parts, factors: Mapping[str, Floats], as_opensim: bool = False) -> None:
+        self._parts, self._factors, self._as_opensim = parts, factors, as_opensim
+        self.misscaled: list[str] = []  # Joints whose translations OpenSim's rule gets wrong, if that is followed.
         self.handled: set[Element] = set()  # The properties that a rule has dealt with.
         self.beyond_opensim: list[str] = []
         self._unknown: list[str] = []
@@ -141,9 +142,24 @@ class Stretch:
                     1,
                     0,
                 )
-                direction = np.abs(axis.numbers("axis", 3, (X, Y, Z)[int(axis.name[-1]) - 1]))
                 if not is_coordinate:
-                    _multiply_function(function, float(direction @ factors))
+                    direction = np.array(axis.numbers("axis", 3, (X, Y, Z)[int(axis.name[-1]) - 1]))
+                    _multiply_function(function, self._along(joint, function, direction, factors))
+
+    def _along(self, joint: Element, function: Element, direction: Floats, factors: Floats) -> float:
+        """The stretch along a direction of the joint's parent frame. OpenSim ignores that frame's turn in its body."""
+        turn = self._parts.attachment(joint, "parent_frame", "parent_body").pose[:3, :3]
+        turn = turn @ xyz_pose(ORIGIN + joint.numbers("orientation_in_parent", 3, ORIGIN))[:3, :3]
+        true = float((turn @ direction) ** 2 @ factors / (direction @ direction or 1.0))
+        if not self._as_opensim:
+            return true if (factors != 1).any() else 1.0
+        copied, is_zero = (
+            float(np.abs(direction) @ factors),
+            function.tag == "Constant" and not function.number("value", 0),
+        )
+        if abs(copied - true) > 0.02 * true and not is_zero and joint.name not in self.misscaled:
+            self.misscaled.append(joint.name)
+        return copied
 
     def _surface(self, surface: Element, factors: Floats) -> None:
         x, y, z = np.linalg.norm(surface_pose(surface)[:3, :3].T * factors, axis=1)

@@ -7,11 +7,13 @@ from .bands import Bands, Observability
 from .checks import Residuals, SmoothingSensitivity
 from .control import OptimalControl
 from .forward import Forward
+from .loads import TurnedLoads
 from .muscles import Muscles
 from .reduction import ResidualReduction
 from .step import Step
 
 STEPS: tuple[type[Step[Any]], ...] = (
+    TurnedLoads,
     Bands,
     Observability,
     Residuals,

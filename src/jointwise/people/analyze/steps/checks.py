@@ -1,7 +1,10 @@
 """The checks of every analysis: the root's residuals, and how the moments depend on the smoothing."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from ....base.findings import Severity
 from ....report.page import Fact, Section
 from ...moments.net import JointMoments
 from ...moments.root_residuals import root_residuals
@@ -27,7 +30,9 @@ class Residuals(Step[Settings]):
             for kind, residual in (("force", found.force), ("moment", found.moment))
         }
         is_said = any(finding.code == "large_residual" for finding in moments.findings)
-        return Outcome(found, () if is_said else found.findings, {"duration": found.duration, **figures})
+        # The recommended limits are for simulation. Sound trials exceed them, and a leg's moments do not rest on them.
+        notes = (replace(finding, severity=Severity.INFO) for finding in found.findings)
+        return Outcome(found, () if is_said else notes, {"duration": found.duration, **figures})
 
     def sections(self, analysis: Analysis, excerpt: Excerpt) -> list[Section]:
         """Between the markers and forces that the residuals come from, and their diagnosis."""
