@@ -51,7 +51,7 @@ def measure(case, scratch):
     forces = problem.solve(setup.exponent).forces[:, : len(problem.muscles.names)]
     ours = least_cpu(lambda: problem.solve(setup.exponent)) / len(stamps)
     ranges = least_cpu(lambda: problem.force_range(forces)) / len(stamps)
-    whole = least_cpu(lambda: jw.run_setup(folder / "setup_so.xml"))
+    whole = least_cpu(lambda: jw.run_setup(folder / "setup_so.xml", overwrite=True))
     ratio = f"{theirs / ours:.0f}x (needs {REQUIRED}x)"
     print_row(
         case, duration(theirs), duration(ours), ratio, duration(ranges), f"{duration(whole)}, {len(stamps)} frames"

@@ -49,7 +49,7 @@ def beside_opensim(case, scratch):
     for path in (folder, folder / "expected"):
         path.chmod(0o755)
     setup = as_reduction_setup(read_document(folder / "setup_rra.xml"))
-    ours = cpu_time(partial(jw.run_setup, folder / "setup_rra.xml"), 4)
+    ours = cpu_time(partial(jw.run_setup, folder / "setup_rra.xml", overwrite=True), 4)
     trial = jw.read_markers(next(path for path in folder.glob("*walk*.trc")))
     rows = (trial.time >= setup.start) & (trial.time <= setup.end)
     second = jw.MarkerData(trial.time[rows], trial.names, trial.positions[rows])

@@ -42,7 +42,7 @@ def measure(folder):
     times = best_times(
         lambda: automatic(walk),
         lambda: automatic(long),
-        lambda: jw.run_setup(setup_file),
+        lambda: jw.run_setup(setup_file, overwrite=True),
         lambda: opensim.ScaleTool(str(setup_file)).run(),
         repeats=3,
     )

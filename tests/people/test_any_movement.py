@@ -124,3 +124,27 @@ def test_a_larger_copy_of_an_odd_model_gets_its_factor(shared, case):
     q = generic.default_q + 0.5 * np.sin(np.outer(6 * time, np.linspace(1, 2, generic.nq)))
     motion = jw.MarkerData(time, generic.marker_names, 1.1 * jw.marker_positions(generic, q))
     assert_allclose(jw.scale_model(path, None, [motion]).factors["thigh"], 1.1, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    "posture",
+    [
+        {"hip_flexion": 35, "knee_flexion": 45, "ankle_dorsiflexion": 15},
+        {"ankle_dorsiflexion": -25},
+        {"hip_rotation": 20},
+    ],
+)
+def test_scaling_keeps_the_posture_of_one_who_also_stands_that_way(gait, posture):
+    model, time, random = gait.model, np.arange(120) / 100, np.random.default_rng(1)
+    offset = np.radians([posture.get(name[:-2], 0) for name in model.coordinate_names])
+    truth = np.clip(gait.walk.at(time).q + offset / 2, model.lower, model.upper)
+    static, walk = (
+        jw.MarkerData(
+            time,
+            model.marker_names,
+            jw.marker_positions(model, q) + random.normal(0, 1e-3, (120, len(model.marker_names), 3)),
+        )
+        for q in (model.default_q + offset, truth)
+    )
+    found = jw.fit_markers(jw.scale_model(gait.files.model, static, [walk], mass=72).model, walk).q
+    assert np.degrees(np.abs((found - truth).mean(axis=0)[6:])).max() < 1.5

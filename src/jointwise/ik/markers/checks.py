@@ -57,9 +57,11 @@ def review_fit(
     angles = [n for n, name in enumerate(fit.coordinate_names) if name in model.structure.angles.turning]
     jumps = (np.abs(np.diff(fit.q, axis=0, prepend=fit.q[:1])) > JUMP)[:, angles]
     if jumps.any():
-        names = listing(fit.coordinate_names[angles[n]] for n in np.flatnonzero(jumps.any(axis=0)))
+        names = [fit.coordinate_names[angles[n]] for n in np.flatnonzero(jumps.any(axis=0))]
         frames = describe_frames(fit.time, any_along(jumps, 1))
-        yield warn("angle_jump", f"{names}: a jump of over {math.degrees(JUMP):.0f} degrees in {frames}.")
+        yield warn(
+            "angle_jump", f"{listing(names)}: a jump of over {math.degrees(JUMP):.0f} degrees in {frames}.", about=names
+        )
 
 
 def _failures(fit: MarkerFit, gaps: Flags) -> Iterator[Finding]:

@@ -21,6 +21,7 @@ from ...ik.markers.fit import solve_markers
 from ...ik.markers.result import CoordinateTask, FitStatus, MarkerFit
 from ...kinematics.closures import closure_jacobian
 from ...model.model import Model
+from ..lab.feet import find_feet
 from ..lab.marker_placement import misplacement
 from .frames import Sample
 from .jacobians import marker_jacobians
@@ -30,7 +31,10 @@ from .priors import prior_rows
 Reshape = Callable[[Mapping[str, Floats], Mapping[str, Floats]], Model]
 
 OFFSET, FIXED_OFFSET = 0.015, 0.0075  # m, along each axis. The prior has heavy tails, so it caps nothing.
-STATIC_ANGLE = np.radians(5)  # A joint in the static pose, from its default.
+# A joint in the static pose, from its default. In the legs the prior has Cauchy's tails, so that a crouch or
+# toe-standing is kept. The trunk's markers say too little of its posture for that.
+STATIC_ANGLE = np.radians(5)
+_PELVIC_TILT = np.radians(10)  # At the hips the tails begin here: pelvic landmarks tilt so much between people.
 # Skin moves with the pose, so errors do not average out over frames: all motion counts as one frame. With more,
 # joint centres start to follow the skin: on a real walk the pelvis grew by 40%.
 MOTION_COUNT, STATIC_COUNT = 1.0, 0.5
@@ -60,7 +64,7 @@ def fit_shape(model: Model, reshape: Reshape, sample: Sample, fixed: Collection[
     shape = problem.start()
     for round_ in range(_ROUNDS):
         state = problem.pose(shape)
-        if changed := problem.review(state, round_):
+        if (changed := problem.review(state, round_)) or round_ < _OPEN_ROUNDS:
             state = problem.pose(shape)
         step, movement = problem.step(state)
         shape = shape + step
@@ -106,6 +110,13 @@ class _Problem:
         self._factor_count = 3 * len(model.body_names)
         free = model.structure.angles.turning - model.structure.angles.root - set(model.locked_names)
         self._posed = [n for n, name in enumerate(model.coordinate_names) if name in free and sample.has_static]
+        legs = {name for foot in find_feet(model, np.zeros(1), model.default_q[None]) for name in foot.leg}
+        joints = model.structure.joints
+        pelvis = {joint.child for joint in joints if model.structure.angles.root.intersection(joint.velocity_names)}
+        hips = {name for joint in joints if joint.parent in pelvis for name in joint.velocity_names}
+        posed = [model.coordinate_names[n] for n in self._posed]
+        self._tails_from = np.array([_PELVIC_TILT * (name in hips) if name in legs else np.inf for name in posed])
+        self._angle_spreads = np.full(len(self._posed), STATIC_ANGLE)
         self._noise = _STILL_NOISE
         self.dropped = np.zeros(self._measured.shape[:2], dtype=bool)
 
@@ -129,9 +140,12 @@ class _Problem:
         positions = np.where(self.dropped[..., None], np.nan, self._measured)
         # The marker fit divides its weights by their sum.
         total = self._weights @ ~np.isnan(positions[0, :, 0])
-        pull = float((self._noise / STATIC_ANGLE) ** 2 / STATIC_COUNT / max(total, 1e-9))
+        pulls = (self._noise / self._angle_spreads) ** 2 / STATIC_COUNT / max(total, 1e-9)
         first = np.where(np.arange(len(positions)) == 0, 0.0, np.nan)
-        tasks = [CoordinateTask(model.coordinate_names[n], first + model.default_q[n], pull) for n in self._posed]
+        tasks = [
+            CoordinateTask(model.coordinate_names[n], first + model.default_q[n], pull)
+            for n, pull in zip(self._posed, pulls.tolist(), strict=True)
+        ]
         weights = dict(zip(self._names, self._weights.tolist(), strict=True))
         trial = MarkerData(np.arange(len(positions)), self._names, positions)
         fit = solve_markers(model, trial, weights, tasks, free_heading=True, blank_gaps=False)
@@ -159,6 +173,8 @@ class _Problem:
         median = float(np.nanmedian(distances))
         if round_ < _OPEN_ROUNDS:
             self._noise = float(np.clip(median / 1.3, *_NOISE)) if len(distances) > _FEW else _STILL_NOISE
+            away = (state.fit.q[0] - self._generic.default_q)[self._posed]
+            self._angle_spreads = np.sqrt(STATIC_ANGLE**2 + np.maximum(away**2 - self._tails_from**2, 0))
         usual = [np.median(near) if len(near := column[column < _LOST]) > _FEW else 0.0 for column in distances.T]
         limit = np.maximum(_STRAY, _STRAY_RATIO * np.maximum(usual, median))
         # A stray marker drags its neighbours along, so each round drops only the worst of a frame.
@@ -181,8 +197,8 @@ class _Problem:
 
         # The last column of b is the residual, so one Schur complement gives both matrix and gradient.
         pose_matrix, coupling = a.swapaxes(1, 2) @ a, a.swapaxes(1, 2) @ b
-        pose_matrix[0, self._posed, self._posed] += STATIC_ANGLE**-2
-        coupling[0, self._posed, -1] += (q[0] - model.default_q)[self._posed] / STATIC_ANGLE**2
+        pose_matrix[0, self._posed, self._posed] += self._angle_spreads**-2
+        coupling[0, self._posed, -1] += (q[0] - model.default_q)[self._posed] / self._angle_spreads**2
         if model.structure.description.closures:
             loops = closure_jacobian(model, q) / (0.01 * self._noise)
             pose_matrix += loops.swapaxes(1, 2) @ loops
