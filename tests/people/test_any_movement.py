@@ -148,3 +148,18 @@ def test_scaling_keeps_the_posture_of_one_who_also_stands_that_way(gait, posture
     )
     found = jw.fit_markers(jw.scale_model(gait.files.model, static, [walk], mass=72).model, walk).q
     assert np.degrees(np.abs((found - truth).mean(axis=0)[6:])).max() < 1.5
+
+
+def test_squats_are_cycles_that_keep_their_depth(gait, tmp_path):
+    model, time = gait.model, np.arange(700) / 100
+    bend, q = np.sin(np.pi * np.clip(time - 0.5, 0, 6) / 2) ** 2, np.tile(model.default_q, (700, 1))
+    for side in "rl":
+        for name, angle in ("hip_flexion", 0.9), ("knee_flexion", 1.4), ("ankle_dorsiflexion", 0.5):
+            q[:, model.coordinate_names.index(f"{name}_{side}")] = angle * bend
+    foot = jw.forward_kinematics(model, q, "foot_r")[:, :3, 3]
+    q[:, [model.coordinate_names.index(f"pelvis_t{axis}") for axis in "xyz"]] -= foot - foot[0]
+    jw.write_trc(tmp_path / "t.trc", jw.MarkerData(time, model.marker_names, jw.marker_positions(model, q)))
+    found = jw.analyze(gait.files.model, tmp_path / "t.trc", bands=False).gait
+    assert found.repeats
+    assert_allclose(found.strides["foot_r"].mean(axis=1), [1.5, 3.5, 5.5], atol=0.01)
+    assert found.curves["angle", "knee_flexion_r"].mean[50] == pytest.approx(1.4, abs=0.01)

@@ -11,15 +11,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...base.arrays import Floats, as_floats, as_time, freeze
 from ...base.errors import InputError
+from ...base.findings import runs
 from ...base.recording import Event
 from ...base.trial import ExternalForce
+from ...kinematics.poses import center_of_mass
 from ...model.model import Model
 from ...numerics.signals.resampling import neighbours
-from ..lab.feet import Foot, episodes, widened
+from ..lab.feet import Foot, episodes, floor_height, up_direction, widened
 from ..lab.validity import measured_contact
 from ..moments.net import JointMoments
 
 _NEAR = 0.15  # s; a measured or marked event this near to one seen in the motion is the same event.
+_DEPTH = 0.12  # Of the mass centre's height: over twice its rise and fall in walking.
 _Kind = Literal["strike", "off"]
 _Source = Literal["force", "file", "motion"]
 _LABELS: dict[_Kind, re.Pattern[str]] = {  # Such as "Foot Strike", "RHS" or "LTO".
@@ -72,6 +75,7 @@ class Gait:
         curves: By quantity and coordinate, over the gait cycle.
         foot_of: Whose cycles each coordinate's curves follow: its own leg's, or else the first foot's.
         leg_names: The coordinates of the legs.
+        repeats: The trial has no strides, and `strides` holds repetitions, such as squats or rises from a seat.
     """
 
     events: tuple[GaitEvent, ...]
@@ -80,6 +84,7 @@ class Gait:
     curves: dict[tuple[str, str], CycleCurves]
     foot_of: dict[str, str]
     leg_names: frozenset[str]
+    repeats: bool = False
 
 
 def describe_gait(
@@ -101,6 +106,11 @@ def describe_gait(
         ]
         events += [event for event in _events(foot, time, contacts, marked) if start <= event.time <= end]
     spans = {foot.body: _strides(events, foot.body) for foot in feet}
+    repeats = (
+        bool(feet) and not any(map(len, spans.values())) and len(cycles := _repetitions(model, moments, start, end)) > 0
+    )
+    if repeats:
+        spans = dict.fromkeys(spans, cycles)
     walking = [foot for foot in feet if len(spans[foot.body])]
     foot_of = {name: foot.body for foot in reversed(feet) for name in foot.leg}
     foot_of = {name: foot_of.get(name, walking[0].body) for name in moments.names} if walking else {}
@@ -120,6 +130,7 @@ def describe_gait(
         curves,
         foot_of,
         frozenset().union(*(foot.leg for foot in feet)),
+        repeats,
     )
 
 
@@ -177,6 +188,21 @@ def _strides(events: Iterable[GaitEvent], foot: str) -> Floats:
     strikes = np.array([event.time for event in events if event.foot == foot and event.kind == "strike"])
     spans, lengths = np.column_stack([strikes[:-1], strikes[1:]]), np.diff(strikes)
     return spans[np.abs(lengths / np.median(lengths) - 1) < 1 / 3] if len(spans) else spans
+
+
+def _repetitions(model: Model, moments: JointMoments, start: float, end: float) -> Floats:
+    """(n, 2), s: each time that the mass centre leaves the height at which the trial begins, and comes back to it."""
+    rows = np.isfinite(moments.q).all(axis=1) & (moments.time >= start) & (moments.time <= end)
+    if not rows.any() or not model.total_mass:
+        return np.empty((0, 2))
+    time, q = moments.time[rows], moments.q[rows]
+    height = center_of_mass(model, q) @ up_direction(model)
+    if np.ptp(height) <= _DEPTH * (height.max() - floor_height(model, q)):
+        return np.empty((0, 2))
+    away = (height - height.min()) / np.ptp(height)
+    away = 1 - away if away[0] > 0.5 else away
+    whole = [(a, b) for a, b in runs(away > 0.1) if a > 0 and b < len(time) and away[a:b].max() > 0.5]
+    return np.reshape([(time[a - 1], time[b]) for a, b in whole], (-1, 2))
 
 
 def cycle_curves(time: ArrayLike, values: ArrayLike, cycles: ArrayLike) -> CycleCurves:

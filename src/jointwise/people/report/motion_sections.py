@@ -53,7 +53,8 @@ def cycle_section(results: Analysis) -> Section:
                     band = cycle_curves(results.fit.time, width, gait.strides[gait.foot_of[name]]).mean * factor
                 cycles = curves.cycles[:: (len(curves.cycles) - 1) // _MOST_CYCLES + 1]
                 singles += [Curve("", SIDE_COLOURS[side], cycle * factor, width=0.7) for cycle in cycles]
-                offs += [(off, SIDE_COLOURS[side]) for off in _foot_off(gait, gait.foot_of[name])]
+                if not gait.repeats:
+                    offs += [(off, SIDE_COLOURS[side]) for off in _foot_off(gait, gait.foot_of[name])]
                 means.append(Curve(side, SIDE_COLOURS[side], curves.mean * factor, band))
             if means:
                 result.append(LineChart(in_words(title), unit, np.arange(101.0), [*singles, *means], "%", events=offs))
@@ -66,6 +67,9 @@ def cycle_section(results: Analysis) -> Section:
         f"From one strike of a foot to its next: the mean, and thin lines for single cycles ({counts}). The foot "
         "leaves the ground at the dotted line."
     )
+    if gait.repeats:
+        count = len(next(iter(gait.strides.values())))
+        text = f"From leaving the starting height to returning to it: the mean, and thin lines for all {count}."
     parts = [
         Section("Angles", charts=charts("angle", "degrees", 180 / np.pi, bands.angle if bands else None)),
         Section(f"Net moments{label}", charts=charts("moment_per_kg", f"N m/kg{label}", 1, per_kg)),
@@ -76,7 +80,11 @@ def cycle_section(results: Analysis) -> Section:
             folded=True,
         ),
     ]
-    return Section("Gait cycle", text + " Shading is the 95% band of one cycle." * bool(bands), parts=parts)
+    return Section(
+        "Repetitions" if gait.repeats else "Gait cycle",
+        text + " Shading is the 95% band of one cycle." * bool(bands),
+        parts=parts,
+    )
 
 
 def _foot_off(gait: Gait, foot: str) -> list[float]:
