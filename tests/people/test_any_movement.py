@@ -163,3 +163,11 @@ def test_squats_are_cycles_that_keep_their_depth(gait, tmp_path):
     assert found.repeats
     assert_allclose(found.strides["foot_r"].mean(axis=1), [1.5, 3.5, 5.5], atol=0.01)
     assert found.curves["angle", "knee_flexion_r"].mean[50] == pytest.approx(1.4, abs=0.01)
+
+
+def test_plates_that_are_loaded_together_share_an_offset_that_is_not_corrected(shared):
+    folder = shared / "people/tasks"
+    options = {"forces": folder / "sit_to_stand_grf.mot", "correct": "plate_position_offset", "bands": False}
+    metrics = jw.analyze(folder / "scaled.osim", folder / "sit_to_stand.trc", **options).summary.metrics
+    assert_allclose(*metrics["plate_position_offsets"].values())
+    assert not metrics["corrected"]

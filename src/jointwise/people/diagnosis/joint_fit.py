@@ -26,7 +26,7 @@ _GROSS = 0.2  # Of body weight: a residual force that is no noise, but a missing
 _MEMORY = 0.5  # s; one step, over which errors are alike.
 _TURNING = 0.9  # The length of the trunk's mean direction; that of two headings 50 degrees apart.
 _POSSIBLE = (0.2, 5.0)  # Mass ratios beyond these mean that the forces do not bear this body at all.
-_SEPARATE = 0.5  # Of the trunk's effect has to be unlike that of anything else.
+_SEPARATE = 0.5  # Of the trunk's or a plate's effect has to be unlike that of anything else.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +58,21 @@ class JointFit:
     unexplained: Floats  # (frames, 3), N: the force that is still missing, in all frames of the stretches
 
 
+def _load_together(loads: Floats) -> list[int]:
+    """The plates whose loads, (frames, plates), rise and fall with the others', as in a squat.
+
+    Opposite offsets of these cancel, so that any small error of the model would pass for a large one of theirs. They
+    are given one offset.
+    """
+    tied = []
+    for plate, load in enumerate(loads.T if len(loads) and loads.shape[1] > 1 else ()):
+        others = np.delete(loads, plate, axis=1)
+        unlike = load - others @ np.linalg.lstsq(others, load, rcond=None)[0]
+        if np.linalg.norm(unlike) < _SEPARATE * np.linalg.norm(load):
+            tied.append(plate)
+    return tied if len(tied) > 1 else []
+
+
 class _Equations:
     """The unknowns are the delay, the mass ratio less 1, the ratio times each plate's offset, and the trunk's."""
 
@@ -71,12 +86,16 @@ class _Equations:
         upright = up @ forward_kinematics(model, model.default_q, trunk_of(model).name)[:3, :3]
         self.floor, self.across = (np.linalg.svd(axis[None])[2][1:].T for axis in (up, upright))
         self.by_trunk, self.facing = by_trunk @ self.across, trunk_axes @ self.across
+        loads = np.concatenate([balance.measured(0.0)[1] for balance in balances]) @ up
+        self.tied = _load_together(loads[~self.stance & np.isfinite(loads).all(axis=1)])
 
     def at(self, delay: float) -> tuple[Floats, Floats]:
         """The residual, (n, 6), and what a unit of each unknown takes off it, (n, 6, unknowns), in body weights."""
         total, by_plate = (np.concatenate(p) for p in zip(*(b.measured(delay) for b in self.balances), strict=True))
         columns = np.zeros((len(total), 6, 4 + 2 * by_plate.shape[1]))
         columns[..., 1], columns[..., -2:] = total, self.by_trunk
+        if tied := self.tied:
+            by_plate[:, tied[0]], by_plate[:, tied[1:]] = by_plate[:, tied].sum(axis=1), 0
         shifts = np.cross(by_plate[:, :, None], self.floor.T)
         columns[:, 3:, 2:-2] = shifts.reshape(len(total), -1, 3).swapaxes(1, 2)
         return (self.visible @ (self.needed - total)[..., None])[..., 0] / self.weight, (
@@ -174,7 +193,10 @@ def fit_errors(model: Model, balances: list[Balance], plates: list[str]) -> Join
         return Estimate(mapping @ solution.unknowns * unknown, error * unknown)
 
     pick = np.eye(len(index))
-    maps = {plate: equations.floor @ pick[2 + 2 * n : 4 + 2 * n] / ratio for n, plate in enumerate(plates)}
+    places = [equations.tied[0] if n in equations.tied else n for n in range(len(plates))]
+    maps = {
+        plate: equations.floor @ pick[2 + 2 * n : 4 + 2 * n] / ratio for n, plate in zip(places, plates, strict=True)
+    }
     offsets = {plate: estimate(best, mapping) for plate, mapping in maps.items()}
     loaded = [maps[plate] for plate in plates if offsets[plate].size]
     nothing = Estimate(np.full(3, np.nan), np.full(3, np.nan))
