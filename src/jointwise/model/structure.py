@@ -73,6 +73,11 @@ class Structure:
         return find_angles(self.description, self.joints, self.layout)
 
     @cached_property
+    def root_bodies(self) -> frozenset[str]:
+        """Those that the root's coordinates move directly, such as a pelvis."""
+        return frozenset(joint.child for joint in self.joints if self.angles.root.intersection(joint.velocity_names))
+
+    @cached_property
     def muscle_paths(self) -> tuple[ForcePath, ...]:
         return self.description.read_muscle_paths()
 

@@ -15,7 +15,7 @@ from ...ik.markers.result import MarkerFit, unsolved
 from ...model.model import Model
 from ...numerics.signals.splines import sample_times
 from ..diagnosis import CORRECTABLE, Diagnosis, diagnose
-from ..lab.feet import Foot, find_feet
+from ..lab.feet import Foot, find_feet, main_joints
 from ..lab.plates import Assignment, assign_plates
 from ..lab.validity import Validity
 from ..trial.results import MODEL_CORRECTIONS
@@ -119,7 +119,8 @@ def _examine(
     for span, columns, error in diagnosis.misled:
         q[span, columns], misled[span, columns] = q[span, columns] - error, True
     unseen = {name for finding in fit.findings if finding.code == "unobserved" for name in finding.about}
-    misled[:, [name in unseen and any(name in foot.main for foot in feet) for name in fit.coordinate_names]] = True
+    unseen &= main_joints(feet)
+    misled[:, [name in unseen for name in fit.coordinate_names]] = True
     smoothing = inputs.cutoff, settings.smoothing, settings.force_threshold
     return Trial(model, markers, fit, q, misled, feet, plates, forces, diagnosis, inputs.rows, *smoothing)
 
@@ -132,7 +133,7 @@ def _usable(fit: MarkerFit) -> Floats:
 
 def _widened(model: Model, fit: MarkerFit, feet: list[Foot], markers: MarkerData) -> tuple[Model, MarkerFit] | None:
     """Fit again with more range at each limit that a leg reaches, as a hyperextended knee does."""
-    main = frozenset().union(*(foot.main for foot in feet)) & model.structure.angles.turning - set(model.locked_names)
+    main = main_joints(feet) & model.structure.angles.turning - set(model.locked_names)
     sides: dict[str, dict[str, float]] = {"lower": {}, "upper": {}}
     for at, name in enumerate(model.coordinate_names):
         for side, limit, sign in ("lower", model.lower[at], -1), ("upper", model.upper[at], 1):

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...base.findings import Finding, Severity
+from ..lab.feet import main_joints
 from ..lab.validity import Validity
 from ..moments.net import JointMoments
 from ..trial.trial import Trial
@@ -18,14 +19,10 @@ _UNMEASURED_STEPS = (Validity.OFF_PLATES, Validity.PARTLY_ON_PLATE, Validity.TWO
 _SETTLED = ("scaling_strays", "large_marker_move")
 
 
-def main_names(trial: Trial) -> frozenset[str]:
-    legs = [foot.main for foot in trial.feet]
-    return trial.model.structure.angles.root.union(*legs) if legs else frozenset(trial.model.velocity_names)
-
-
 def weighed(findings: list[Finding], trial: Trial, moments: JointMoments) -> list[Finding]:
     """What is ordinary becomes a note. Steps beside the plates are, unless no step is on them."""
-    main = main_names(trial)
+    model = trial.model
+    main = model.structure.angles.root | main_joints(trial.feet) if trial.feet else frozenset(model.velocity_names)
     loaded = any(
         np.abs(np.asarray(load.force)[moments.valid]).max(initial=0) > trial.force_threshold for load in moments.loads
     )

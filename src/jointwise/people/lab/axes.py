@@ -110,8 +110,7 @@ def find_heading(model: Model, markers: MarkerData, upright: Floats) -> int:
     tied = [*bodies, *(end.body for closure in structure.description.closures for end in (closure.a, closure.b))]
     if not structure.angles.root or not model.gravity.any() or not all(structure.compiled.places[b][0] for b in tied):
         return 0
-    roots = {joint.child for joint in structure.joints if structure.angles.root.intersection(joint.velocity_names)}
-    on_root = np.array([body in roots for body in bodies])
+    on_root = np.array([body in structure.root_bodies for body in bodies])
     used = on_root if on_root.sum() >= 3 else np.ones(len(bodies), bool)
     modelled = structure.tree.marker_positions(model.default_q)[matching.indices][used]
     agreement = np.zeros((3, 3))

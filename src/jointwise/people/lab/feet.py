@@ -12,7 +12,7 @@ from ...model.model import Model
 from ...numerics.signals.resampling import bridge_gaps
 from ...numerics.transforms import apply, invert
 
-_FOOT_HEIGHT = 0.16  # Of the root's height: a foot's bodies have their origins within this of the lowest.
+_FOOT_HEIGHT = 0.16  # Of the root's height: a foot's bodies have their joint centres within this of the lowest.
 _LEG_SHARE = 0.25  # Of the mass. A leg is about half of a pelvis with one leg, and an arm a tenth of a torso with one.
 _SLOW = 0.5  # m/s over the ground
 _LOW = 0.05  # m above the floor
@@ -37,6 +37,10 @@ class Foot:
         heel, toe = self.ends[rows, 0], self.ends[rows, 1]
         along = np.sum((points - heel) * (toe - heel), axis=1) / np.maximum(np.sum((toe - heel) ** 2, axis=1), 1e-12)
         return np.linalg.norm(points - heel - np.clip(along, 0, 1)[:, None] * (toe - heel), axis=1)
+
+
+def main_joints(feet: list[Foot]) -> frozenset[str]:
+    return frozenset().union(*(foot.main for foot in feet))
 
 
 def up_direction(model: Model) -> Floats:

@@ -26,9 +26,7 @@ def root_twist(model: Model, q: Floats, v: Floats) -> Floats:
 
 def _root(model: Model, q: Floats) -> tuple[Floats, Floats, list[int]]:
     """The first free body's Jacobian by its own joint, the way from its origin to its mass centre, and the columns."""
-    joint = next(
-        joint for joint in model.structure.joints if model.structure.angles.root.intersection(joint.velocity_names)
-    )
+    joint = next(joint for joint in model.structure.joints if joint.child in model.structure.root_bodies)
     columns = [n for n, name in enumerate(model.velocity_names) if name in joint.velocity_names]
     centre = model.structure.description.bodies[model.body_names.index(joint.child)].center
     arm = rotate(forward_kinematics(model, q, joint.child), np.array(centre))

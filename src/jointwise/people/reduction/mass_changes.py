@@ -23,7 +23,7 @@ class MassChanges:
     def __init__(self, model: Model, masses: bool = True, centres: Collection[str] | None = None) -> None:
         carried: set[str] = set()
         for joint in model.structure.joints:
-            if joint.parent in carried or model.structure.angles.root.intersection(joint.velocity_names):
+            if joint.parent in carried or joint.child in model.structure.root_bodies:
                 carried.add(joint.child)
         self._model, bodies = model, model.structure.description.bodies
         self._open = np.zeros((len(bodies), 4), dtype=bool)

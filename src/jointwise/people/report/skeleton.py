@@ -28,11 +28,7 @@ def bones(model: Model, q: Floats) -> dict[str, list[Floats]]:
     poses = {body: body_poses(model, q, body) for body in model.body_names}
     # On the child's side, since a joint such as a spline knee slides by the whole length of the thigh.
     pivots = {joint.child: apply(poses[joint.child], joint.in_child[:3, 3]) for joint in model.structure.joints}
-    roots = {
-        joint.child
-        for joint in model.structure.joints
-        if model.structure.angles.root.intersection(joint.velocity_names)
-    }
+    roots = {joint.child for joint in model.structure.joints if joint.child in model.structure.root_bodies}
     masses, parents = (
         {b.name: b.mass for b in model.structure.description.bodies},
         {joint.parent for joint in model.structure.joints},

@@ -111,9 +111,8 @@ class _Problem:
         free = model.structure.angles.turning - model.structure.angles.root - set(model.locked_names)
         self._posed = [n for n, name in enumerate(model.coordinate_names) if name in free and sample.has_static]
         legs = {name for foot in find_feet(model, np.zeros(1), model.default_q[None]) for name in foot.leg}
-        joints = model.structure.joints
-        pelvis = {joint.child for joint in joints if model.structure.angles.root.intersection(joint.velocity_names)}
-        hips = {name for joint in joints if joint.parent in pelvis for name in joint.velocity_names}
+        on_pelvis = (joint for joint in model.structure.joints if joint.parent in model.structure.root_bodies)
+        hips = {name for joint in on_pelvis for name in joint.velocity_names}
         posed = [model.coordinate_names[n] for n in self._posed]
         self._tails_from = np.array([_PELVIC_TILT * (name in hips) if name in legs else np.inf for name in posed])
         self._angle_spreads = np.full(len(self._posed), STATIC_ANGLE)
