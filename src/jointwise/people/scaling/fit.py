@@ -3,7 +3,7 @@
 The unknown shape x holds three factors a body and three offsets a marker. The cost is
 
     sum over frames of count * (sum over markers of weight * |error|^2 / noise^2 + static pose prior)
-    + proportion priors + offset prior
+    + proportion priors + offset prior + hip prior
 
 For each shape the marker fit gives the poses, so limits, locks, couplings and loops hold. The Gauss-Newton step
 in x then eliminates each frame's pose by a Schur complement.
@@ -23,14 +23,18 @@ from ...kinematics.closures import closure_jacobian
 from ...model.model import Model
 from ..lab.feet import find_feet
 from ..lab.marker_placement import misplacement
+from ..landmarks.recognition import recognise
+from ..landmarks.sites import LOWER, SEGMENT_OF, Site
 from .frames import Sample
+from .hips import hip_prior
 from .jacobians import marker_jacobians
 from .priors import prior_rows
 
 # The model with these factors by body, and these offsets by marker, in its body's axes.
 Reshape = Callable[[Mapping[str, Floats], Mapping[str, Floats]], Model]
 
-OFFSET, FIXED_OFFSET = 0.015, 0.0075  # m, along each axis. The prior has heavy tails, so it caps nothing.
+# m, along each axis: of landmarks, of markers that only track a segment, and of others. The prior has heavy tails.
+FIXED_OFFSET, CLUSTER_OFFSET, OFFSET = 0.0075, 0.04, 0.015
 # A joint in the static pose, from its default. In the legs the prior has Cauchy's tails, so that a crouch or
 # toe-standing is kept. The trunk's markers say too little of its posture for that.
 STATIC_ANGLE = np.radians(5)
@@ -95,6 +99,13 @@ class _State:
     usable: Flags  # (frames,)
 
 
+def _spread(site: Site | None, is_fixed: bool) -> float:
+    """A trunk, a head and shoulders change shape, so that their markers are all alike."""
+    if is_fixed or not site or SEGMENT_OF[site.name] not in LOWER:
+        return FIXED_OFFSET if is_fixed else OFFSET
+    return FIXED_OFFSET if site.is_anatomical else CLUSTER_OFFSET if site.only_tracks else OFFSET
+
+
 class _Problem:
     def __init__(self, model: Model, reshape: Reshape, sample: Sample, fixed: Collection[str]) -> None:
         self._generic, self._reshape = model, reshape
@@ -105,7 +116,9 @@ class _Problem:
         frames = len(self._measured)
         self._counts = np.full(frames, MOTION_COUNT / max(frames - sample.has_static, 1))
         self._counts[: int(sample.has_static)] = STATIC_COUNT
-        self._spreads = np.array([FIXED_OFFSET if name in fixed else OFFSET for name in self._names])
+        known = recognise(model.marker_names)
+        self._spreads = np.array([_spread(known.sites.get(name), name in fixed) for name in self._names])
+        self._hips = hip_prior(model, known, self._names, self._measured)
         self._proportions = prior_rows(model, {model.structure.description.markers[n].body for n in self._indices})
         self._factor_count = 3 * len(model.body_names)
         free = model.structure.angles.turning - model.structure.angles.root - set(model.locked_names)
@@ -211,9 +224,13 @@ class _Problem:
         proportions = self._proportions.T @ self._proportions / factors.mean() ** 2
         matrix[:count, :count] += proportions
         gradient[:count] += proportions @ (factors.ravel() - 1)
-        stiffness = np.repeat((_TAILS + 3) / (_TAILS * self._spreads**2 + np.sum(offsets**2, axis=1)), 3)
-        matrix[count:, count:] += np.diag(stiffness)
-        gradient[count:] += stiffness * offsets.ravel()
+        stiffness = np.diag(np.repeat((_TAILS + 3) / (_TAILS * self._spreads**2 + np.sum(offsets**2, axis=1)), 3))
+        if self._hips:
+            self._hips.loosen(stiffness)
+            miss, slopes = self._hips.rows(factors, offsets)
+            matrix, gradient = matrix + slopes.T @ slopes, gradient + slopes.T @ miss
+        matrix[count:, count:] += stiffness
+        gradient[count:] += stiffness @ offsets.ravel()
         step = -np.linalg.solve(matrix, gradient)
         step *= min(1.0, 0.3 / max(np.abs(step[:count] / factors.ravel()).max(), 1e-9))  # Factors stay positive.
         return step, float(np.abs(by_shape @ step).max())

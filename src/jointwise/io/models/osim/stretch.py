@@ -138,13 +138,20 @@ class Stretch:
         for axis in (axis for transform in joint.find_all("SpatialTransform") for axis in transform.children):
             function = find_function(axis, "function")
             if function and axis.name in ("translation1", "translation2", "translation3"):
-                is_coordinate = function.tag == "LinearFunction" and function.numbers("coefficients", None, (1, 0)) == (
-                    1,
-                    0,
-                )
-                if not is_coordinate:
-                    direction = np.array(axis.numbers("axis", 3, (X, Y, Z)[int(axis.name[-1]) - 1]))
+                direction = np.array(axis.numbers("axis", 3, (X, Y, Z)[int(axis.name[-1]) - 1]))
+                if function.tag != "LinearFunction" or function.numbers("coefficients", None, (1, 0)) != (1, 0):
                     _multiply_function(function, self._along(joint, function, direction, factors))
+                elif not self._as_opensim:
+                    self._slide(joint, axis.text("coordinates"), self._along(joint, function, direction, factors))
+        if joint.tag == "SliderJoint" and not self._as_opensim:
+            self._slide(joint, None, self._along(joint, joint, np.array(X), factors))
+
+    def _slide(self, joint: Element, name: str | None, by: float) -> None:
+        """A coordinate that is a length, such as a locked one that holds a bone's. OpenSim leaves these."""
+        for coordinate in joint.walk():
+            if coordinate.tag == "Coordinate" and name in (None, coordinate.name) and by != 1:
+                self.multiply(coordinate, "default_value", by)
+                self.multiply(coordinate, "range", (by, by))
 
     def _along(self, joint: Element, function: Element, direction: Floats, factors: Floats) -> float:
         """The stretch along a direction of the joint's parent frame. OpenSim ignores that frame's turn in its body."""
