@@ -17,7 +17,7 @@ from jointwise import diagnose
 from jointwise.demo.gait import write_gait_trial
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
-from faults import WALKS, read_trial, shared_walk, spans, warnings_of
+from faults import MOVEMENTS, WALKS, read_trial, shared_movement, shared_walk, spans, warnings_of
 
 CASES, SEED = (int(word) for word in [*sys.argv[1:], *["6", "0"][len(sys.argv) - 1 :]])
 TOLERANCES = {"clock": 0.01, "plate": 0.015, "mass": 0.02}  # s, m, share of body mass
@@ -37,8 +37,22 @@ def clock(trial, names):
     return trial.late(delay), {"force_time_offset": delay}
 
 
+def far_clock(trial, names):
+    step = np.diff(trial.forces[0].time).mean()
+    delay = round(rng.choice([-1, 1]) * rng.uniform(0.25, 1.0) / step) * step
+    return trial.restamped(delay), {"force_time_offset": delay}
+
+
+def heel(trial, names):
+    way = rng.normal(size=3)
+    name = rng.choice([name for name in names if "hee" in name.lower() or "cal" in name.lower()])
+    faulty = trial.marker_moved(name, 0.03 * way / np.linalg.norm(way))
+    return faulty, {"marker_bias": name}
+
+
 def plate(trial, names):
     angle, which = rng.uniform(0, 2 * np.pi), [(0,), (1,), (0, 1)][rng.integers(3)]
+    which = (0, 1) if len(set(map(tuple, trial.diagnose().metrics["plate_position_offsets"].values()))) == 1 else which
     offset = 0.04 * np.array([np.cos(angle), 0, np.sin(angle)])
     return trial.plates_moved(offset, which), {"plate_position_offset": np.outer([0 in which, 1 in which], offset)}
 
@@ -73,6 +87,8 @@ def outlier(trial, names):
 FAULTS = {
     "Feet exchanged": [feet],
     "Forces shifted 30-80 ms": [clock],
+    "Forces shifted 0.25-1 s": [far_clock],
+    "A heel marker placed 3 cm off": [heel],
     "One or both plates moved 4 cm": [plate],
     "Mass wrong by 15%": [mass],
     "Any two markers swapped": [any_swap],
@@ -87,7 +103,9 @@ def errors(trial, base, found, planted):
 
     def change(key):
         before, after = (d.metrics[key] for d in (base, found))
-        return np.subtract(*(list(v.values()) if isinstance(v, dict) else v for v in (after, before)))
+        if isinstance(before, dict):
+            return np.array([np.subtract(after.get(plate, np.nan), offset) for plate, offset in before.items()])
+        return after - before
 
     offsets = change("plate_position_offsets") - planted.get("plate_position_offset", 0)
     if trial.model.nv < 12:  # A planar model shows no sideways offset.
@@ -106,6 +124,11 @@ def judge(trial, base, found, planted):
         spans(found, f"{code}s") - spans(base, f"{code}s") == planted.get(code, set())
         for code in ("marker_swap", "marker_outlier")
     )
+    if heel := planted.get("marker_bias"):
+        sized = heel in (named := set(found.metrics["marker_biases"])) and named <= {
+            heel,
+            *base.metrics["marker_biases"],
+        }
     warned = warnings_of(found)
     return sized, warned >= set(planted), warned <= warnings_of(base) | set(planted), own
 
@@ -113,6 +136,7 @@ def judge(trial, base, found, planted):
 with tempfile.TemporaryDirectory() as folder:
     files, walk = write_gait_trial(Path(folder))
     trials = {name: shared_walk(OPENSIM_CASES / name) for name in WALKS}
+    trials |= {name: (shared_movement(OPENSIM_CASES.parent / "people", name), None) for name in MOVEMENTS}
     trials["synthetic"] = read_trial(files.model, files.markers, files.forces), None
 
 bases = {}

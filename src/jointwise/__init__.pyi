@@ -88,7 +88,7 @@ from .people.reduction.moments import reduced_moments
 from .people.reduction.result import Reduction, ResidualAgreement
 from .people.reduction.solve import reduce_residuals
 from .people.scaling.model import ScaledModel, scale_model
-from .people.study.report import TrialOutcome
+from .people.study.outcome import TrialOutcome
 from .people.study.run import StudyRun, run_study
 from .people.trial.results import Analysis
 from .people.uncertainty.bands import ErrorBands, error_bands

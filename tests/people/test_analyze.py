@@ -102,7 +102,7 @@ def test_short_and_hopeless_trials_say_what_is_missing(gait, tmp_path):
 def test_bad_input_names_its_cause_and_exits_with_2(gait, tmp_path):
     files, out = gait.files, tmp_path / "out"
     trial = jw.read_markers(files.markers)
-    jw.write_trc(tmp_path / "late.trc", jw.MarkerData(trial.time + 1, trial.names, trial.positions))
+    jw.write_trc(tmp_path / "late.trc", jw.MarkerData(trial.time + 2, trial.names, trial.positions))
     jw.write_trc(tmp_path / "other.trc", jw.MarkerData(trial.time, [f"m{n}" for n in range(26)], trial.positions))
     (tmp_path / "cut.trc").write_bytes(files.markers.read_bytes()[:20_000])
     (tmp_path / "cut.osim").write_bytes(files.model.read_bytes()[:9000])

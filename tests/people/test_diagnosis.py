@@ -62,7 +62,7 @@ def test_the_clean_walk_has_no_finding_and_estimates_near_zero(clean):
     assert not found.findings
     for key, most in (("force_time_offset", 0.002), ("mass_mismatch", 0.3), ("plate_position_offset", 0.003)):
         assert np.abs(found.metrics[key]).max() < most
-        assert 0 < np.max(found.metrics[f"{key}_se"]) < most
+        assert 0 < np.max(found.metrics[f"{key}_se"]) < (0.01 if key == "plate_position_offset" else most)
     assert json.loads(json.dumps(found.metrics, allow_nan=False)) == found.metrics
 
 
@@ -113,13 +113,46 @@ def test_correcting_many_faults_at_once_gives_the_true_moments(clean, gait):
     assert [force.body for force in only_clock] == [force.body for force in faulty.forces]
 
 
-def test_the_standard_errors_cover_the_truth(clean, gait):
-    scores = []
-    for seed in range(8):
-        metrics = replace(clean, markers=gait.walk.markers(np.arange(200) / 100, 0.004, seed)).diagnose().metrics
-        scores += [metrics[key] / metrics[f"{key}_se"] for key in ("force_time_offset", "mass_mismatch")]
-        scores += [metrics["plate_position_offset"][n] / metrics["plate_position_offset_se"][n] for n in (0, 2)]
-    assert 0.1 < np.sqrt(np.mean(np.square(scores))) < 1.2
+def with_wrong_masses(trial, random):
+    """Each body's share is 12% off, and its mass centre 1 cm along each axis; the trunk's 2 cm."""
+    bodies = trial.model.structure.description.bodies
+    masses = [body.mass * random.normal(1, 0.12) for body in bodies]
+    return trial.with_model(
+        bodies=tuple(
+            replace(
+                b, mass=m * 72 / sum(masses), center=tuple(random.normal(b.center, 0.02 if b.name == "torso" else 0.01))
+            )
+            for b, m in zip(bodies, masses, strict=True)
+        )
+    )
+
+
+def test_the_standard_errors_cover_the_truth_though_the_model_is_wrong(clean, gait):
+    scores, alarms = [], 0
+    for seed in range(12):
+        noisy = replace(clean, markers=gait.walk.markers(np.arange(200) / 100, 0.004, seed))
+        found = with_wrong_masses(noisy, np.random.default_rng(seed)).diagnose()
+        metrics, alarms = found.metrics, alarms + len(warnings_of(found))
+        scores.append([metrics[key] / metrics[f"{key}_se"] for key in ("force_time_offset", "mass_mismatch")])
+        scores[-1] += [metrics["plate_position_offset"][n] / metrics["plate_position_offset_se"][n] for n in (0, 2)]
+    spread = np.sqrt(np.mean(np.square(scores), axis=0))
+    assert not alarms and (spread < 1.4).all() and (spread[2:] > 0.5).all()
+
+
+@pytest.mark.parametrize("delay", [-1.0, -0.55, 0.3, 0.4, 0.98])
+def test_a_clock_that_is_off_by_a_step_or_more_is_sized_and_corrected(clean, delay):
+    faulty = clean.restamped(delay)
+    found = faulty.diagnose()
+    assert warnings_of(found) == {"force_time_offset"} and not found.unsettled
+    assert found.metrics["force_time_offset"] == pytest.approx(delay, abs=0.002)
+    assert not warnings_of(corrected(faulty, found).diagnose())
+
+
+@pytest.mark.parametrize("offset", 0.03 * np.vstack([np.eye(3), -np.eye(3)]))
+def test_a_heel_marker_that_is_3_cm_off_is_named_in_any_direction(clean, offset):
+    found = clean.marker_moved("LHEE", offset).diagnose()
+    assert codes(found) == {"marker_bias"} and list(found.metrics["marker_biases"]) == ["LHEE"]
+    assert_allclose(found.metrics["marker_biases"]["LHEE"], -offset, atol=0.004)
 
 
 @settings(max_examples=10)

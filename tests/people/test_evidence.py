@@ -208,11 +208,6 @@ def test_the_frames_that_a_late_clock_uncovers_are_named(synthetic):
     assert "has no data in 5 frames (-0.4--0.36 s)" in warned(summary)["force_gap"]["message"]
 
 
-def test_a_clock_that_is_off_by_most_of_a_step_is_not_sized_with_confidence(synthetic):
-    synthetic.delay_forces(0.4)
-    assert "off by a step or more" in warned(synthetic.analyzed("--no-bands"))["force_time_offset"]["message"]
-
-
 def test_a_trial_that_is_all_ends_does_not_pass(gait, synthetic):
     jw.write_trc(synthetic.markers, gait.walk.markers(np.arange(14) / 100, 0.001))
     assert "Do not rely on the moments" in warned(synthetic.analyzed("--no-bands"))["too_short"]["message"]

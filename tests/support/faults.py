@@ -6,6 +6,8 @@ import numpy as np
 
 import jointwise as jw
 from jointwise import diagnose
+from jointwise.people.analyze.examination import examine
+from jointwise.people.analyze.job import AnalysisJob, scale_for_trial
 from jointwise.people.opensim.setups import read_setup
 
 WALKS = {
@@ -13,6 +15,11 @@ WALKS = {
     "rajagopal_walk": "grf_walk.xml",
     "c3d_walk": "setup_grf.xml",
     "gait10dof_walk": "subject01_walk1_grf.xml",
+}
+MOVEMENTS = {
+    "run2": ("running/generic.osim", {"scale": True, "mass": 80.47}),
+    "run5": ("running/generic.osim", {"scale": True, "mass": 80.47}),
+    "squats": ("tasks/scaled.osim", {}),
 }
 
 
@@ -39,6 +46,15 @@ class Trial:
             return replace(force, force=force.force[rows], torque=force.torque[rows], point=force.point[rows])
 
         return replace(self, forces=tuple(map(shifted, self.forces)))
+
+    def restamped(self, delay):
+        return replace(self, forces=tuple(replace(force, time=force.time + delay) for force in self.forces))
+
+    def marker_moved(self, name, offset):
+        """On the model, which is as if it had been put on the subject the other way."""
+        markers = self.model.structure.description.markers
+        moved = (replace(m, location=tuple(np.add(m.location, offset))) if m.name == name else m for m in markers)
+        return self.with_model(markers=tuple(moved))
 
     def plates_moved(self, offset, which=(0, 1)):
         forces = (replace(f, point=f.point + offset) if n in which else f for n, f in enumerate(self.forces))
@@ -78,6 +94,16 @@ def shared_walk(folder):
     setup = read_setup(folder / "setup_ik.xml")
     trial = read_trial(setup.model, setup.markers, folder / WALKS[folder.name])
     return trial, {name: weight for name, weight in setup.weights.items() if name in trial.markers.names}
+
+
+def shared_movement(people, name):
+    """Running or squats, as `analyze` scales the model and gives the plates to the feet."""
+    model, options = MOVEMENTS[name]
+    trial = people / model.split("/")[0] / f"{name}.trc"
+    job = AnalysisJob(people / model, trial, None, {"forces": trial.with_name(f"{name}_grf.mot"), **options})
+    model = scale_for_trial(job.inputs, job.settings)[0].model if options else job.inputs.model
+    found = examine(model, job.inputs, job.settings, lambda step: None)[0]
+    return Trial(found.model, found.markers, tuple(found.forces))
 
 
 def warnings_of(diagnosis):

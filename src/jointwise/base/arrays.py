@@ -72,3 +72,8 @@ def broadcast_batches(**shapes: tuple[int, ...]) -> tuple[int, ...]:
     except ValueError:
         named = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
         raise InputError(f"the batch axes do not match: {named}") from None
+
+
+def thinned(length: int, most: int = 200) -> slice:
+    """Evenly spaced rows, for a check whose cost must not grow with the trial."""
+    return slice(None, None, length // most + 1)

@@ -19,6 +19,7 @@ class ForcePlate:
         moment: (n, 3), N m, about the laboratory's origin.
         surface: (3,), m: a point on its top surface.
         corners: (4, 3), m, in order round the edge; a force table has none.
+        points: (n, 3), m: where a force table has it act. Their height may change, as with one column a foot on stairs.
     """
 
     name: str
@@ -27,6 +28,7 @@ class ForcePlate:
     moment: Floats
     surface: Floats
     corners: Floats | None = None
+    points: Floats | None = None
 
 
 @dataclass(frozen=True)

@@ -216,3 +216,4 @@ class Description:
     unweighed: Mapping[str, str] = field(default_factory=dict)  # By body: the missing file that its inertia needs.
     source: Source | None = None
     passive: Passive = Passive()
+    feet: tuple[str, ...] = ()  # The first body of each, if the user names them.

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Flags, Floats
 from ...base.errors import listing
 from ...base.findings import Finding, Severity, info, warn
 from ...base.trial import ExternalForce, MarkerData
 from ...ik.markers.fit import fit_markers, refit
+from ...ik.markers.matching import match_markers
 from ...ik.markers.result import MarkerFit, unsolved
 from ...model.model import Model
 from ...numerics.signals.splines import sample_times
 from ..diagnosis import CORRECTABLE, Diagnosis, diagnose
-from ..lab.feet import Foot, find_feet, main_joints
+from ..lab.clock import gross_delay
+from ..lab.feet import Foot, find_feet, main_joints, with_feet
 from ..lab.plates import Assignment, assign_plates
 from ..lab.validity import Validity
 from ..trial.results import MODEL_CORRECTIONS
@@ -23,7 +25,8 @@ from ..trial.trial import Trial
 from .inputs import TrialInputs
 from .settings import Settings
 
-_MORE_RANGE = np.radians(20)  # More than the hyperextension of nearly any knee.
+# In a leg, more than the hyperextension of nearly any knee. Models give arms much less range than people have.
+_MORE_LEG_RANGE, _MORE_RANGE = np.radians([20, 45])
 Progress = Callable[[str], object]
 
 
@@ -31,6 +34,7 @@ def examine(
     model: Model, inputs: TrialInputs, settings: Settings, progress: Progress
 ) -> tuple[Trial, list[Finding], dict[str, Any]]:
     """The trial; and the findings and metrics of its corrections."""
+    model = with_feet(model, settings.feet) if settings.feet else model
     trial = _examine(model, inputs.markers, inputs, settings, progress)
     asked = [f for f in trial.diagnosis.findings if f.code in settings.correct and f.severity is Severity.WARN]
     unsettled = _unsettled(trial.diagnosis, settings)
@@ -38,7 +42,7 @@ def examine(
     metrics: dict[str, Any] = {"corrected": sorted({finding.code for finding in corrected})}
     if corrected:
         metrics["before_correction"] = trial.diagnosis.metrics
-        trial = _correct(trial, set(metrics["corrected"]), inputs, settings, progress)
+        trial = _correct(model, trial, set(metrics["corrected"]), inputs, settings, progress)
     findings = [info("corrected", f"Corrected on request: {f.message}", f.value, f.unit) for f in corrected]
     findings += [
         warn("not_corrected", f"{code} is not corrected, since the data does not settle it: {unsettled[code]}.")
@@ -46,7 +50,7 @@ def examine(
     ]
     if misled := trial.diagnosis.misled:
         names = listing(dict.fromkeys(model.coordinate_names[at] for part in misled for at in part.columns))
-        frames = int(trial.misled.any(axis=1).sum())
+        frames = sum(part.rows.stop - part.rows.start for part in misled)
         message = f"Faulty markers move {names} by over 5 degrees or 2 cm, so these are withheld in {frames} frames."
         findings.append(info("angles_withheld", message, frames, "frames"))
     return trial, findings, metrics
@@ -78,7 +82,7 @@ def _examine(
     fit = fit_markers(
         model,
         markers,
-        settings.weights,
+        settings.weights or _default_weights(model, markers, settings.upper_body_weight or 1.0),
         tasks=settings.tasks(),
         free_heading=settings.free_heading,
         estimator=settings.estimator(),
@@ -93,15 +97,7 @@ def _examine(
     if given:
         plates, forces = given
     else:
-        plates = assign_plates(
-            model,
-            feet,
-            clock,
-            inputs.plates,
-            settings.force_threshold,
-            settings.plates or {},
-            settings.remove_baselines,
-        )
+        plates = _assigned(model, feet, clock, q, inputs, settings)
         forces = [*inputs.forces, *plates.forces] if inputs.forces or inputs.plates else None
     progress("Looking for faults")
     diagnosis = diagnose(
@@ -121,8 +117,33 @@ def _examine(
     unseen = {name for finding in fit.findings if finding.code == "unobserved" for name in finding.about}
     unseen &= main_joints(feet)
     misled[:, [name in unseen for name in fit.coordinate_names]] = True
+    clamped = _clamped(model, fit, feet) if settings.widen_ranges else np.zeros(q.shape, bool)
     smoothing = inputs.cutoff, settings.smoothing, settings.force_threshold
-    return Trial(model, markers, fit, q, misled, feet, plates, forces, diagnosis, inputs.rows, *smoothing)
+    return Trial(model, markers, fit, q, misled, clamped, feet, plates, forces, diagnosis, inputs.rows, *smoothing)
+
+
+def _default_weights(model: Model, markers: MarkerData, upper: float) -> dict[str, float] | None:
+    feet = [] if upper == 1 else find_feet(model, np.zeros(1), model.default_q[None])
+    if not feet:
+        return None
+    lower = {body for foot in feet for body in foot.bodies}
+    for joint in reversed(model.structure.joints):
+        if joint.child in lower:
+            lower.add(joint.parent)
+    bodies, matching = model.structure.description.markers, match_markers(model, markers, None)
+    return {
+        name: 1.0 if bodies[n].body in lower else upper
+        for name, n in zip(matching.names, matching.indices, strict=True)
+    }
+
+
+def _assigned(
+    model: Model, feet: list[Foot], clock: Floats, q: Floats, inputs: TrialInputs, settings: Settings
+) -> Assignment:
+    """Plates on a wrong clock go to the feet that really made their contacts. The clock is left to the diagnosis."""
+    delay = gross_delay(model, clock, q.__getitem__, inputs.plates) if len(feet) > 1 else 0.0
+    options = settings.force_threshold, settings.plates or {}, settings.remove_baselines
+    return assign_plates(model, feet, clock + delay, inputs.plates, *options)
 
 
 def _usable(fit: MarkerFit) -> Floats:
@@ -132,20 +153,31 @@ def _usable(fit: MarkerFit) -> Floats:
 
 
 def _widened(model: Model, fit: MarkerFit, feet: list[Foot], markers: MarkerData) -> tuple[Model, MarkerFit] | None:
-    """Fit again with more range at each limit that a leg reaches, as a hyperextended knee does."""
-    main = main_joints(feet) & model.structure.angles.turning - set(model.locked_names)
+    """Fit again with more range at each limit that a joint reaches, as a hyperextended knee does."""
+    angles, legs = model.structure.angles, {name for foot in feet for name in foot.leg}
+    free = angles.turning - angles.root - set(model.locked_names) if feet else frozenset()
     sides: dict[str, dict[str, float]] = {"lower": {}, "upper": {}}
-    for at, name in enumerate(model.coordinate_names):
-        for side, limit, sign in ("lower", model.lower[at], -1), ("upper", model.upper[at], 1):
-            if name in main and (sign * (fit.q[fit.at_limit[:, at], at] - limit) > -1e-6).any():
-                sides[side][name] = limit + sign * _MORE_RANGE
-    if fit.estimator.limit_sigma or not (names := [*sides["lower"], *sides["upper"]]):
+    wider, again, count = model, fit, 0
+    for _ in range(3 * (not fit.estimator.limit_sigma)):  # With more range at one joint, the next may reach its limit.
+        for at, name in enumerate(model.coordinate_names):
+            for side, limit, sign in ("lower", model.lower[at], -1), ("upper", model.upper[at], 1):
+                if name in free and (sign * (again.q[again.at_limit[:, at], at] - limit) > -1e-6).any():
+                    sides[side][name] = limit + sign * (_MORE_LEG_RANGE if name in legs else _MORE_RANGE)
+        if count == (count := len(sides["lower"]) + len(sides["upper"])):
+            break
+        wider = model.with_limits(**sides)
+        again = refit(wider, markers, fit)
+    if not (names := [*sides["lower"], *sides["upper"]]):
         return None
-    wider = model.with_limits(**sides)
-    again = refit(wider, markers, fit)
     beyond = float(np.degrees(np.nanmax(np.maximum(model.lower - again.q, again.q - model.upper))))
     message = f"The markers take {listing(dict.fromkeys(names))} up to {beyond:.0f} degrees past the model's range."
     return wider, replace(again, findings=(*again.findings, info("range_widened", message, beyond, "degrees")))
+
+
+def _clamped(model: Model, fit: MarkerFit, feet: list[Foot]) -> Flags:
+    """Where a leg's joint that the markers show rests on a hard limit, so that its angle is no measurement."""
+    shown = [name in main_joints(feet) - {*model.locked_names} for name in fit.coordinate_names]
+    return fit.at_limit & fit.determined & shown & (not fit.estimator.limit_sigma)
 
 
 def _unsettled(diagnosis: Diagnosis, settings: Settings) -> dict[str, str]:
@@ -153,13 +185,13 @@ def _unsettled(diagnosis: Diagnosis, settings: Settings) -> dict[str, str]:
     return diagnosis.unsettled | ({} if settings.mass is None else {"mass_mismatch": cause})
 
 
-def _correct(trial: Trial, codes: set[str], inputs: TrialInputs, settings: Settings, progress: Progress) -> Trial:
+def _correct(
+    model: Model, trial: Trial, codes: set[str], inputs: TrialInputs, settings: Settings, progress: Progress
+) -> Trial:
     found, plates = trial.diagnosis, trial.plates
     if "force_time_offset" in codes:
         delay = found.metrics["force_time_offset"]
-        plates = replace(
-            plates, contacts=[replace(c, start=c.start - delay, end=c.end - delay) for c in plates.contacts]
-        )
+        plates = replace(plates, contacts=[contact.later(-delay) for contact in plates.contacts])
     forces = trial.forces and found.correct_forces(trial.forces, codes)
-    model = found.correct_model(trial.model, codes) if codes & MODEL_CORRECTIONS else trial.model
+    model = found.correct_model(model, codes) if codes & MODEL_CORRECTIONS else model
     return _examine(model, found.correct_markers(trial.markers, codes), inputs, settings, progress, (plates, forces))

@@ -1,5 +1,6 @@
 """Reads all that `analyze` is given, and brings it into the model's axes and onto the markers' clock."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 from ...base.arrays import Floats
 from ...base.context import blaming
 from ...base.errors import InputError, ModelError
-from ...base.findings import Finding, info, warn
+from ...base.findings import Finding, Severity, info, warn
 from ...base.recording import Event, ForcePlate, Recording
 from ...base.references import OrientationData, Tracking
 from ...base.trial import ExternalForce, MarkerData
@@ -22,8 +23,9 @@ from ..formats.orientations import read_orientations
 from ..formats.recordings import read_any_recording, require_markers
 from ..formats.storage import read_table
 from ..lab.axes import AXES, about_vertical, choose_up, find_heading, lab_to_model, turn_force, turn_markers, turn_plate
-from ..lab.cutoff import trial_cutoff
-from ..lab.load_checks import LONGEST_DELAY, check_coverage, check_load
+from ..lab.clock import LONGEST_DELAY
+from ..lab.cutoff import HIGHEST, impact_cutoff, trial_cutoff
+from ..lab.load_checks import check_coverage, check_load
 from ..lab.plate_readings import weigh
 from ..moments.net import DEFAULT_CUTOFF
 from ..scaling.model import ScaledModel, scale_model
@@ -51,7 +53,7 @@ class TrialInputs:
     tracking: Tracking | None
     up: str
     heading: int  # degrees, by which the data is turned about the vertical
-    is_turned: bool
+    turn: Floats  # (3, 3), from the laboratory's axes to the model's
     trial: Path
     paths: list[Path]
     findings: list[Finding]
@@ -64,10 +66,8 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         recording = read_any_recording(trial_path, settings.subject)
         markers = require_markers(recording, trial_path)
         asked = _asked_rows(markers.time, settings)
-    cutoff, smoothing = _smoothing(model, markers, asked, settings)
-    markers, rows = _window(markers, asked, 2 / cutoff)
     paths.append(trial_path)
-    findings, static = [*recording.findings, smoothing], None
+    findings, static = [*recording.findings], None
     subjects = {*recording.subjects, *filter(None, [settings.subject])}
     static_plates: tuple[ForcePlate, ...] = ()
     recorded_mass = recording.mass
@@ -81,9 +81,14 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         findings += [replace(finding, message=f"Static trial: {finding.message}") for finding in static.findings]
 
     plates, forces = _read_forces(recording, markers.time, settings, paths, findings)
+    cutoff, smoothing = _smoothing(model, markers, asked, plates or forces, settings)
+    markers, rows = _window(markers, asked, 2 / cutoff)
+    findings.append(smoothing)
     with blaming(Path(settings.forces or trial_path)):
         start, end = markers.time[rows][[0, -1]].tolist()
-        if abs(settings.force_delay) < 0.5:  # The frames that a small correction uncovers become a gap in the forces.
+        if (
+            abs(settings.force_delay) <= LONGEST_DELAY
+        ):  # The frames that a correction uncovers become a gap in the forces.
             start, end = start + max(-settings.force_delay, 0), end - max(settings.force_delay, 0)
         for plate in plates:
             check_coverage(f"plate {plate.name}", plate.time, start, end, LONGEST_DELAY)
@@ -130,7 +135,7 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         tracking=tracking,
         up=up,
         heading=heading,
-        is_turned=not np.array_equal(turn, np.eye(3)),
+        turn=turn,
         trial=trial_path,
         paths=paths,
         findings=findings,
@@ -188,13 +193,20 @@ def _asked_rows(time: Floats, settings: Settings) -> slice:
     return slice(first, stop)
 
 
-def _smoothing(model: Model, markers: MarkerData, rows: slice, settings: Settings) -> tuple[float, Finding]:
-    """The cut-off rests on the raw markers alone, so that a run which is given it back fits the very same frames."""
+def _smoothing(
+    model: Model, markers: MarkerData, rows: slice, loads: Sequence[ForcePlate | ExternalForce], settings: Settings
+) -> tuple[float, Finding]:
+    """The cut-off rests on the raw data alone, so that a run which is given it back fits the very same frames."""
     if settings.cutoff is None:
         weights = settings.weights or dict.fromkeys(model.marker_names, 1.0)
         used = {name.casefold() for name, weight in weights.items() if weight}
         near, _ = _window(markers, rows, _CHOICE_MARGIN)
         cutoff, origin = trial_cutoff(near.time, near.positions[:, [name.casefold() in used for name in near.names]])
+        during = [slice(*np.searchsorted(load.time, near.time[[0, -1]])) for load in loads]
+        forces = [(load.time[span], load.force[span]) for load, span in zip(loads, during, strict=True)]
+        most = min(HIGHEST, 0.2 * (len(near.time) - 1) / (np.ptp(near.time) or 1.0) // 0.5 * 0.5)
+        if (for_impacts := impact_cutoff(forces, cutoff, most)) > cutoff:
+            cutoff, origin = for_impacts, f"raised from the markers' {cutoff:g} Hz for the sake of the peak force"
         if settings.estimate_forces and cutoff > DEFAULT_CUTOFF:  # The estimate passes on all of the motion's noise.
             cutoff, origin = DEFAULT_CUTOFF, "the highest default with estimated forces"
         origin += "; --cutoff sets another"
@@ -218,7 +230,7 @@ def _window(markers: MarkerData, rows: slice, margin: float) -> tuple[MarkerData
 def _read_forces(
     recording: Recording, time: Floats, settings: Settings, paths: list[Path], findings: list[Finding]
 ) -> tuple[list[ForcePlate], list[ExternalForce]]:
-    plates, forces = list(recording.plates), []
+    plates, forces, known = list(recording.plates), [], len(findings)
     if settings.estimate_forces:
         if settings.forces:
             raise InputError(
@@ -245,6 +257,8 @@ def _read_forces(
         else:
             plates, remarks = read_force_table(path, settings.point_unit, settings.torque_unit, recording.markers)
             findings += remarks
+    # A force file that is cut short does no harm as long as it covers the motion, which is checked.
+    findings[known:] = [replace(f, severity=Severity.INFO) if f.code == "row_count" else f for f in findings[known:]]
     if settings.plates and not plates:
         raise InputError(
             "the setting `plates` assigns plates, but there are none to assign",

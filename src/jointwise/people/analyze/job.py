@@ -24,7 +24,7 @@ from ..trial.trial import Trial
 from .examination import Progress, examine, with_offers
 from .inputs import TrialInputs, read_inputs
 from .motion import cropped, estimated_moments, measured_moments, motion_metrics
-from .settings import Settings
+from .settings import UPPER_BODY_WEIGHT, Settings
 from .steps import STEPS, AnalysisSettings
 from .verdict import weighed
 
@@ -70,6 +70,8 @@ class AnalysisJob:
         stored, file = AnalysisSettings.read(config)
         settings = stored.changed(**overrides)
         self.settings = settings.changed(scale=bool(settings.static)) if settings.scale is None else settings
+        if settings.upper_body_weight is None:
+            self.settings = self.settings.changed(upper_body_weight=UPPER_BODY_WEIGHT if self.settings.scale else 1.0)
         self.inputs = read_inputs(model, trial, self.settings)
         self.steps = [step for kind in STEPS if (step := kind(self.settings, self.inputs)).is_wanted]
         self.inputs.paths += [*filter(None, [file]), *(path for step in self.steps for path in step.prepare())]
@@ -144,6 +146,8 @@ def _begin(
     gait = describe_gait(model, trial.feet, shown, moments, sound, trial.force_threshold, inputs.events, first, last)
     findings = [*model.findings, *inputs.findings, *(scaled.findings if scaled else ()), *trial.fit.findings]
     findings += [*trial.plates.findings, *moments.findings, *check_weighed_mass(model, inputs.weighed)]
+    if trial.feet and not gait.curves:
+        findings.append(info("no_cycle", "The trial holds no whole stride or repetition, so it has no cycle curves."))
     if not trial.fit.converged[rows].any() and not np.isfinite(moments.tau[rows]).any():
         findings.append(Finding("no_valid_frame", Severity.FAIL, "No frame could be fitted."))
     estimator, weights = trial.fit.estimator, settings.weights or dict.fromkeys(trial.fit.marker_names, 1.0)
@@ -153,7 +157,7 @@ def _begin(
         "up": inputs.up,
         "heading": inputs.heading,
         "cutoff": trial.cutoff,
-        "weights": weights,
+        "weights": weights if settings.upper_body_weight == 1 else settings.weights,
     }
     chosen |= {"loss": estimator.loss, "acceleration_sigma": estimator.acceleration_sigma}
     analysis = Analysis(

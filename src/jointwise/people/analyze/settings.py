@@ -30,6 +30,8 @@ from ..lab.axes import AXES
 from ..moments.net import DEFAULT_THRESHOLD
 
 _PLAIN, _ROBUST = Estimator(), Estimator.robust()
+# A rigid trunk and head fit their markers half as well as the legs do, and would tilt the pelvis to make up for it.
+UPPER_BODY_WEIGHT = 0.25
 _FILE, _SECONDS = (Path, "FILE"), (float, "S")
 
 
@@ -89,9 +91,12 @@ class Settings(Table):
     scale: Switch | None = setting(None, "Scale the model on the trials.", unset="if there is a `static`")
 
     weights: dict[str, NonNegative] | None = setting(None, "By marker. Only those named are used.", unset="1 for all")
+    upper_body_weight: Positive | None = setting(
+        None, "Of markers beyond the root and the legs, if no `weights` are given.", unset="1/4 after scaling, else 1"
+    )
     coordinate_tasks: dict[str, Target] | None = setting(None, "Targets for single coordinates, by name.")
     free_heading: Switch = setting(True, "Ignore the limits on the root's travel, and its turn about the vertical.")
-    widen_ranges: Switch = setting(True, "Let a leg's joint go 20 degrees past a limit that it reaches.")
+    widen_ranges: Switch = setting(True, "Let a joint go past a limit that it reaches: 20 degrees in a leg, else 45.")
     robust: Switch = setting(
         False, "Withstand swapped and spiked markers. Starts from `Estimator.robust()`.", flag=bool
     )
@@ -119,6 +124,7 @@ class Settings(Table):
     torque_unit: Annotated[str, choice("Nm", "Nmm")] | None = setting(
         None, "`Nm` or `Nmm`.", unset="inferred; `Nm` with an XML"
     )
+    feet: OneOrMore[Name] | None = setting(None, "The first body of each foot.", unset="the limbs that end lowest")
     remove_baselines: Switch = setting(True, "Subtract what an unloaded plate reads.")
     plates: dict[str, Name] | None = setting(None, "By plate or contact, its body or `ignore`.", unset="from the data")
     estimate_forces: Switch = setting(False, "Estimate the ground forces, for a trial without plates.", flag=bool)

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...base.findings import Finding, Severity
+from ...numerics.signals.splines import sample_times
 from ..lab.feet import main_joints
 from ..lab.validity import Validity
 from ..moments.net import JointMoments
@@ -20,18 +21,26 @@ _SETTLED = ("scaling_strays", "large_marker_move")
 
 
 def weighed(findings: list[Finding], trial: Trial, moments: JointMoments) -> list[Finding]:
-    """What is ordinary becomes a note. Steps beside the plates are, unless no step is on them."""
+    """What is ordinary becomes a note. Steps beside the plates and a seat are, unless no foot is ever measured."""
     model = trial.model
     main = model.structure.angles.root | main_joints(trial.feet) if trial.feet else frozenset(model.velocity_names)
-    loaded = any(
-        np.abs(np.asarray(load.force)[moments.valid]).max(initial=0) > trial.force_threshold for load in moments.loads
-    )
+    is_measured = np.isin(moments.validity.astype(str), [Validity.VALID, Validity.LARGE_RESIDUAL])
+    ordinary = {*_SETTLED}
+    if any(
+        np.abs(np.asarray(load.force)[is_measured]).max(initial=0) > trial.force_threshold for load in moments.loads
+    ):
+        ordinary |= {*_UNMEASURED_STEPS}
+        if len(trial.feet) == 1:  # The other leg's.
+            ordinary.add("contact_unassigned")
+        lacking = np.interp(trial.diagnosis.unmeasured, sample_times(moments.time), is_measured)
+        if lacking.sum() < 0.1 * len(lacking):
+            ordinary.add("missing_force")
 
     def is_ordinary(finding: Finding) -> bool:
-        is_minor = bool(finding.about) and main.isdisjoint(finding.about)
-        is_other_leg = finding.code == "contact_unassigned" and len(trial.feet) == 1 and loaded
-        return is_minor or is_other_leg or finding.code in _SETTLED or (loaded and finding.code in _UNMEASURED_STEPS)
+        return finding.code in ordinary or (bool(finding.about) and main.isdisjoint(finding.about))
 
+    notes = {f.code for f in findings if is_ordinary(f)} - {f.code for f in findings if not is_ordinary(f)}
+    findings = [replace(f, cause=None) if f.cause in notes and not is_ordinary(f) else f for f in findings]
     return [
         replace(f, severity=Severity.INFO) if f.severity is Severity.WARN and is_ordinary(f) else f for f in findings
     ]

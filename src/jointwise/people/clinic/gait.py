@@ -20,6 +20,7 @@ from ...numerics.signals.resampling import neighbours
 from ..lab.feet import Foot, episodes, floor_height, up_direction, widened
 from ..lab.validity import measured_contact
 from ..moments.net import JointMoments
+from .travel import travel_turn, turned_back
 
 _NEAR = 0.15  # s; a measured or marked event this near to one seen in the motion is the same event.
 _DEPTH = 0.12  # Of the mass centre's height: over twice its rise and fall in walking.
@@ -72,10 +73,10 @@ class Gait:
     Attributes:
         events: In order of time.
         strides: By foot: (n_cycles, 2), s, from strike to strike.
-        curves: By quantity and coordinate, over the gait cycle.
+        curves: By quantity and coordinate, over the gait cycle. The root's angles are from the direction of travel.
         foot_of: Whose cycles each coordinate's curves follow: its own leg's, or else the first foot's.
         leg_names: The coordinates of the legs.
-        repeats: The trial has no strides, and `strides` holds repetitions, such as squats or rises from a seat.
+        repeats: The trial has no strides, and `strides` holds repetitions, such as squats, rises or jumps.
     """
 
     events: tuple[GaitEvent, ...]
@@ -106,16 +107,15 @@ def describe_gait(
         ]
         events += [event for event in _events(foot, time, contacts, marked) if start <= event.time <= end]
     spans = {foot.body: _strides(events, foot.body) for foot in feet}
-    repeats = (
-        bool(feet) and not any(map(len, spans.values())) and len(cycles := _repetitions(model, moments, start, end)) > 0
-    )
-    if repeats:
-        spans = dict.fromkeys(spans, cycles)
+    repeats = _land_together(spans)
+    if feet and not any(map(len, spans.values())) and len(cycles := _repetitions(model, moments, start, end)):
+        spans, repeats = dict.fromkeys(spans, cycles), True
     walking = [foot for foot in feet if len(spans[foot.body])]
     foot_of = {name: foot.body for foot in reversed(feet) for name in foot.leg}
     foot_of = {name: foot_of.get(name, walking[0].body) for name in moments.names} if walking else {}
     per_kg = moments.tau_per_mass
-    quantities = {"angle": q, "moment_per_kg": per_kg, "power_per_kg": per_kg * moments.v}
+    turn = travel_turn(model, feet, time, q, cycle_time(spans))
+    quantities = {"angle": turned_back(model, q, turn), "moment_per_kg": per_kg, "power_per_kg": per_kg * moments.v}
     curves = {
         (kind, name): cycle_curves(time, values[:, n], spans[foot_of[name]])
         for kind, values in quantities.items()
@@ -132,6 +132,12 @@ def describe_gait(
         frozenset().union(*(foot.leg for foot in feet)),
         repeats,
     )
+
+
+def cycle_time(spans: dict[str, Floats]) -> float:
+    """s; that of a usual stride if there is none."""
+    lengths = [end - start for cycles in spans.values() for start, end in cycles]
+    return float(np.median(lengths)) if lengths else 1.0
 
 
 def _events(
@@ -188,6 +194,13 @@ def _strides(events: Iterable[GaitEvent], foot: str) -> Floats:
     strikes = np.array([event.time for event in events if event.foot == foot and event.kind == "strike"])
     spans, lengths = np.column_stack([strikes[:-1], strikes[1:]]), np.diff(strikes)
     return spans[np.abs(lengths / np.median(lengths) - 1) < 1 / 3] if len(spans) else spans
+
+
+def _land_together(spans: dict[str, Floats]) -> bool:
+    """As in jumps, whose cycles run from landing to landing."""
+    starts = [span[:, 0] for span in spans.values()]
+    is_alike = len(starts) > 1 and len(starts[0]) > 0 and len({len(times) for times in starts}) == 1
+    return bool(is_alike and np.ptp(starts, axis=0).max() < _NEAR / 2)
 
 
 def _repetitions(model: Model, moments: JointMoments, start: float, end: float) -> Floats:

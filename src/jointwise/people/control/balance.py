@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...base.arrays import Floats, Indices
+from ...base.arrays import Floats, Indices, thinned
 from ...dynamics.inverse import inverse_dynamics
 from ...dynamics.loads import Load
 from ...model.model import Model
@@ -45,7 +45,7 @@ class Balance:
         self.lower = np.append(self.muscles.lower, self.actuators.lower)
         self.upper = np.append(self.muscles.upper, self.actuators.upper)
 
-        some = frames[:: len(frames) // 200 + 1]
+        some = frames[thinned(len(frames))]
         arms = self.muscles.geometry(moments.q[some], moments.v[some]).arms
         self.root = np.array([name in model.structure.angles.root for name in model.velocity_names])
         self.unlocked = np.array([name not in model.locked_names for name in model.velocity_names])

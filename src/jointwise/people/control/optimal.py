@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from ...base.arrays import Flags, Floats, Indices
+from ...base.arrays import Flags, Floats, Indices, thinned
 from ...base.errors import InputError, ModelError, UnsupportedError, listing
 from ...base.findings import Finding, describe_frames, info, runs
 from ...base.trial import MarkerData, Table, require_marker_data
@@ -110,7 +110,7 @@ def usable_frames(model: Model, moments: JointMoments, longest: float = np.inf) 
             f"optimal control needs {_SHORTEST:g} s of valid moments in a row, and the trial has none",
             "Use a part of the trial in which every step is on a plate, and reduce its residuals.",
         )
-    some = np.flatnonzero(usable)[:: usable.sum() // 200 + 1]
+    some = np.flatnonzero(usable)[thinned(int(usable.sum()))]
     moving = [
         is_inner and name not in model.locked_names for is_inner, name in zip(inner, model.velocity_names, strict=True)
     ]

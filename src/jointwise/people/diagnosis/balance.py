@@ -12,19 +12,18 @@ from ...base.arrays import Flags, Floats
 from ...base.trial import ExternalForce
 from ...dynamics.inverse import inverse_dynamics
 from ...dynamics.loads import Load
-from ...kinematics.poses import center_of_mass, forward_kinematics, jacobian, jacobian_derivative
-from ...model.description import Body
+from ...kinematics.poses import center_of_mass, forward_kinematics, jacobian
 from ...model.model import Model
 from ...numerics.signals.filters import lowpass
 from ...numerics.signals.resampling import LONGEST_BRIDGE, bridge_gaps, interpolate, mark_holes
 from ...numerics.signals.splines import differentiate
+from ..lab.clock import FINE_DELAY
 from ..lab.feet import episodes, find_feet, widened
-from ..lab.load_checks import LONGEST_DELAY
 from ..lab.plates import Contact
 from ..lab.validity import MARGIN, loaded_frames
 from ..moments.measured_loads import smooth_load
-
-CUTOFF = 5.0  # Hz; above it the wobble of soft tissue outweighs what rigid bodies explain.
+from ..moments.residuals import RIGID_CUTOFF
+from .model_error import mass_effects, trunk_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +34,7 @@ class Balance:
     centre: Floats  # (n, 3)
     needed: Floats  # (n, 6); NaN where the motion is unknown, or next to an end
     by_trunk: Floats  # (n, 6, 3): its change with the trunk's mass centre, in the trunk's axes
+    by_model: Floats  # (n, 6, k): its change with each error that a model's masses have, of one standard deviation
     trunk_axes: Floats  # (n, 3, 3)
     visible: Floats  # (n, 6, 6): projects onto what the root's coordinates feel, which for a planar model is not all
     stance: Flags  # (n,): a foot is on the ground without a measured force
@@ -49,10 +49,6 @@ class Balance:
         )
         total[:, 3:] -= np.cross(self.centre, total[:, :3])
         return total, by_plate
-
-
-def trunk_of(model: Model) -> Body:
-    return max(model.structure.description.bodies, key=lambda body: body.mass)
 
 
 def plate_shares(force: ExternalForce, time: Floats, contacts: Iterable[Contact]) -> dict[str, Floats]:
@@ -85,7 +81,7 @@ def weigh_up(
 ) -> Balance:
     """`forces` come with their `plate_shares`. The model has a free root, and no quaternions."""
     step = float(np.median(np.diff(time)))
-    cutoff = min(CUTOFF, 0.25 / step)
+    cutoff = min(RIGID_CUTOFF, 0.25 / step)
     marked, smooth, given = mark_holes(time, q)
     smooth = lowpass(marked, bridge_gaps(marked, smooth), cutoff)
     smooth, v, a = (values[given] for values in (smooth, *differentiate(marked, smooth)))
@@ -103,7 +99,7 @@ def weigh_up(
     to_wrench = np.linalg.pinv(transposed)
     needed = (to_wrench @ inverse_dynamics(model, smooth, v, a)[:, root, None])[..., 0]
 
-    extra = np.arange(1, int(LONGEST_DELAY / step) + 5) * step
+    extra = np.arange(1, int(FINE_DELAY / step) + 5) * step
     force_time = np.concatenate([time[0] - extra[::-1], time, time[-1] + extra])
     held = np.pad(smooth, ((len(extra), len(extra)), (0, 0)), "edge")
     total, by_plate = np.zeros((len(force_time), 6)), np.zeros((len(force_time), len(plates), 3))
@@ -123,26 +119,10 @@ def weigh_up(
         for start, stop in episodes(time, foot.grounded):
             if not loaded[start:stop].any():
                 stance[widened(time, start, stop, MARGIN)] = True
-    trunk = _trunk_effect(model, smooth, v, a, centre)
-    return Balance(time, centre, needed, *trunk, to_wrench @ transposed, stance, force_time, total, by_plate)
+    by_trunk, by_model = mass_effects(model, time, smooth, centre)
+    axes, visible = forward_kinematics(model, smooth, trunk_of(model).name)[:, :3, :3], to_wrench @ transposed
+    return Balance(time, centre, needed, by_trunk, by_model, axes, visible, stance, force_time, total, by_plate)
 
 
 def _wrench(load: Load) -> Floats:
     return np.hstack([np.asarray(load.force), np.asarray(load.torque)])
-
-
-def _trunk_effect(model: Model, q: Floats, v: Floats, a: Floats, centre: Floats) -> tuple[Floats, Floats]:
-    """The derivative of m (c'' - g), and of its moment, by the trunk's own centre c; and the trunk's axes."""
-    trunk = trunk_of(model)
-    pose, motion = forward_kinematics(model, q, trunk.name), jacobian(model, q, trunk.name)
-    spin = motion[:, 3:] @ v[..., None]
-    rates = motion @ a[..., None] + jacobian_derivative(model, q, v, trunk.name) @ v[..., None]
-
-    def swing(arms: Floats) -> Floats:
-        return np.cross(rates[:, 3:], arms, axis=1) + np.cross(spin, np.cross(spin, arms, axis=1), axis=1)
-
-    axes = pose[:, :3, :3]
-    arm = axes @ np.reshape(trunk.center, (3, 1))
-    push, lever = rates[:, :3] + swing(arm) - model.gravity[:, None], arm + (pose[:, :3, 3] - centre)[..., None]
-    moment = np.cross(axes, push, axis=1) + np.cross(lever, swing(axes), axis=1)
-    return trunk.mass * np.concatenate([swing(axes), moment], axis=1), axes

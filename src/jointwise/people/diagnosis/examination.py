@@ -6,7 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
-from ...base.arrays import Floats, Indices
+from ...base.arrays import Floats, Indices, thinned
 from ...base.errors import InputError
 from ...base.findings import Finding, info, runs
 from ...base.trial import ExternalForce, ExternalLoads, MarkerData
@@ -17,8 +17,9 @@ from ...model.description import WORLD, Kind
 from ...model.model import Model, require_model
 from ...numerics.signals.resampling import LONGEST_BRIDGE
 from ...numerics.signals.splines import sample_times
+from ..lab.clock import FINE_DELAY, gross_delay
 from ..lab.feet import find_feet, widened
-from ..lab.load_checks import LONGEST_DELAY, check_load
+from ..lab.load_checks import check_load
 from ..lab.plates import Contact
 from ..lab.subject_mass import body_weight
 from ..lab.validity import MARGIN, Spoilt, Validity
@@ -91,11 +92,15 @@ def diagnose(
             f"The markers are examined only in the most suspect stretches; {skipped} more frames look suspect."
         )
 
+    obstacle, given = _obstacle(model, fit, forces), contacts
+    if coarse := 0.0 if obstacle else gross_delay(model, sample_times(fit.time), motion.at, forces):
+        forces = [replace(force, time=force.time - coarse) for force in forces]
+        contacts = tuple(contact.later(-coarse) for contact in contacts)
     misplaced, counts = find_misplaced(model, fit.time, motion.at, forces, force_threshold)
     findings += wrong_body_findings(forces, misplaced, counts)
 
-    joint, spoilt = None, spoilt_by(model, forces, misplaced)
-    if obstacle := _obstacle(model, fit, forces):
+    joint, spoilt, unmeasured = None, spoilt_by(model, forces, misplaced), np.empty(0)
+    if obstacle:
         limits.append(f"Clock, plates and mass are not checked, since {obstacle}.")
     else:
         plates = list(dict.fromkeys(plate for force in forces for plate in plate_shares(force, fit.time[:1], contacts)))
@@ -112,15 +117,17 @@ def diagnose(
             findings.append(opposed)
             spoilt += [Spoilt(body_of(model, force), -np.inf, np.inf, Validity.FORCE_FAULT) for force in forces]
             limits.append("Clock, plates and mass are not checked, since a force is reversed.")
-        elif joint := fit_errors(model, balances, plates):
+        elif joint := fit_errors(model, balances, plates, coarse):
             findings += fit_findings(model, joint)
-            spoilt += _spoilt_by_plates(model, fit.time, forces, contacts, gross_plates(joint))
+            spoilt += _spoilt_by_plates(model, fit.time, forces, contacts, gross_plates(joint), abs(coarse))
         else:
             limits.append(
                 f"Clock, plates and mass are not checked, since they need {SHORTEST:g} s in which the motion is known "
                 "and the measured forces bear the body."
             )
-        findings += missing_force(model, balances, joint.unexplained if joint else _unexplained(model, balances), span)
+        unexplained = joint.unexplained if joint else _unexplained(model, balances)
+        missing, unmeasured = missing_force(model, balances, unexplained, span)
+        findings += missing
         if (frames := sum(map(len, windows))) < len(fit.time):
             limits.append(f"The forces are checked in {len(windows)} stretches, of {frames} frames in all.")
     if limits:
@@ -132,10 +139,11 @@ def diagnose(
         unsettled(joint) if joint else {},
         spoilt,
         motion.misled(),
+        unmeasured,
         survey,
         joint,
         misplaced,
-        contacts,
+        given,
         _replaced_codes(findings, not skipped, len(counts) == len(forces)),
         layout(markers),
         [(force.name, len(force.time)) for force in forces],
@@ -143,9 +151,14 @@ def diagnose(
 
 
 def _spoilt_by_plates(
-    model: Model, time: Floats, forces: list[ExternalForce], contacts: tuple[Contact, ...], plates: list[str]
+    model: Model,
+    time: Floats,
+    forces: list[ExternalForce],
+    contacts: tuple[Contact, ...],
+    plates: list[str],
+    shift: float,
 ) -> list[Spoilt]:
-    margin = LONGEST_DELAY + MARGIN
+    margin = shift + FINE_DELAY + MARGIN
     return [
         Spoilt(body_of(model, force), time[start] - margin, time[stop - 1] + margin, Validity.FORCE_FAULT)
         for force in forces
@@ -211,7 +224,7 @@ class _Motion:
 
 def _obstacle(model: Model, fit: MarkerFit, forces: list[ExternalForce]) -> str | None:
     """Why the whole body's balance says nothing."""
-    some = slice(None, None, len(fit.time) // 200 + 1)
+    some = thinned(len(fit.time))
     causes = {
         "the trial has no forces": not forces,
         "the model's base is fixed, and takes up any force": not model.structure.angles.root,

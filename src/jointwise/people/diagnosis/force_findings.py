@@ -9,14 +9,15 @@ from ...base.arrays import Floats
 from ...base.errors import listing
 from ...base.findings import Finding, describe_frames, info, runs, warn
 from ...model.model import Model
+from ..lab.clock import LONGEST_DELAY
 from ..lab.feet import up_direction
-from ..lab.load_checks import LONGEST_DELAY
 from ..lab.subject_mass import body_weight
-from .balance import Balance, trunk_of
+from .balance import Balance
 from .joint_fit import SHORTEST, Estimate, JointFit
+from .model_error import trunk_of
 
 # The least that is reported. Each moves a leg's moments by some per cent, and is beyond a sound laboratory's error.
-_DELAY = 0.01  # s
+LEAST_DELAY = 0.01  # s
 _OFFSET = 0.02  # m
 _CENTRE = 0.03  # m
 _MASS = 0.03  # Of the model's.
@@ -24,12 +25,12 @@ _MISSING, _LASTING = 0.1, 0.2  # Of body weight, on average over that many secon
 # Beyond these the moments are wrong, whatever the exact size: a double support's length, and half a foot's.
 _GROSS_DELAY, _GROSS_OFFSET = 0.1, 0.12  # s, m
 _WITHHELD = " The moments that rest on these forces are withheld."
-_STEP = 0.35  # m; a short one.
+_STEP, _STEP_TIME = 0.35, 0.5  # m, of a short one; s
 _CLEAR, _SWING = 0.6, 0.01  # A correlation, of forces that vary by at least that much of body weight.
 
 
-def offset_plates(fit: JointFit) -> dict[str, Estimate]:
-    return {plate: offset for plate, offset in fit.offsets.items() if offset.exceeds(_OFFSET)}
+def offset_plates(offsets: dict[str, Estimate]) -> dict[str, Estimate]:
+    return {plate: offset for plate, offset in offsets.items() if offset.exceeds(_OFFSET)}
 
 
 def gross_plates(fit: JointFit) -> list[str]:
@@ -43,11 +44,11 @@ def _is_ambiguous(fit: JointFit) -> bool:
     mean = fit.mean_offset
     moved = (offset.value for offset in fit.offsets.values() if offset.size)
     shared = mean.exceeds(_OFFSET / 2) and all(np.nansum(value * mean.value) > 0.5 * mean.size**2 for value in moved)
-    return bool(offset_plates(fit)) and shared and not fit.separable
+    return bool(offset_plates(fit.offsets)) and shared and not fit.separable
 
 
 def _is_stepped(fit: JointFit) -> bool:
-    return any(offset.exceeds(_STEP) for offset in fit.offsets.values()) or fit.delay.size >= LONGEST_DELAY
+    return any(offset.exceeds(_STEP) for offset in fit.offsets.values()) or fit.delay.size > LONGEST_DELAY + 0.1
 
 
 def unsettled(fit: JointFit) -> dict[str, str]:
@@ -85,43 +86,62 @@ def _vector(estimate: Estimate) -> str:
     return f"{estimate.size * 100:.1f} cm ({', '.join(shown)})"
 
 
-def fit_findings(model: Model, fit: JointFit) -> Iterator[Finding]:
-    fitted = f"Fitting clock, plates and mass together to {fit.duration:.1f} s of data lowers the RMS residual"
-    force, moment = (
-        f"{fitted} {kind} from {before:.0f} to {after:.0f} {unit}."
-        for kind, unit, before, after in zip(("force", "moment"), ("N", "N m"), fit.before, fit.after, strict=True)
+def delay_finding(delay: Estimate, evidence: str) -> Finding | None:
+    if not delay.exceeds(LEAST_DELAY):
+        return None
+    value, error = delay.value.item(), delay.error.item()
+    message = (
+        f"The forces are {abs(value) * 1000:.0f} ± {error * 1000:.1f} ms {'late' if value > 0 else 'early'} against "
+        f"the markers. {evidence} Check how the two are synchronised, or add {value:.3f} to the setting `force_delay`."
     )
-    alias = " But first check for a clock that is off by a step or more, which gives such figures too." * _is_stepped(
-        fit
-    )
-    if fit.delay.exceeds(_DELAY):
-        delay, error = fit.delay.value.item(), fit.delay.error.item()
-        size = "at least " * (abs(delay) >= LONGEST_DELAY) + f"{abs(delay) * 1000:.0f} ± {error * 1000:.1f} ms"
-        message = (
-            f"The forces are {size} {'late' if delay > 0 else 'early'} against the markers. {force} Check how the two "
-            f"are synchronised, or add {delay:.3f} to the setting `force_delay`.{alias}"
-        )
-        yield warn("force_time_offset", message + _WITHHELD * fit.delay.exceeds(_GROSS_DELAY), delay, "s")
-    if fit.excess.exceeds(_MASS * model.total_mass):
-        excess, error = fit.excess.value.item(), fit.excess.error.item()
-        message = (
-            f"The model is {abs(excess):.1f} ± {error:.1f} kg too {'heavy' if excess > 0 else 'light'}: it has "
-            f"{model.total_mass:.1f} kg, and the forces carry {model.total_mass - excess:.1f} kg. {force} A wrong gain "
-            "of the plates, a steady support or a carried load looks the same. Weigh the subject, and give --mass."
-        )
-        yield warn("mass_mismatch", message, excess, "kg")
+    return warn("force_time_offset", message + _WITHHELD * delay.exceeds(_GROSS_DELAY), value, "s")
 
-    trunk, moved = trunk_of(model).name, offset_plates(fit)
-    ambiguous = _is_ambiguous(fit)
-    if moved:
-        places = listing(f"those of {plate!r} by {_vector(offset)}" for plate, offset in moved.items())
-        doubt = f" This trial cannot tell what the plates share from an error in the mass centre of {trunk!r}."
-        message = (
-            f"The plates' centres of pressure are displaced, in the model's world axes: {places}. {moment}"
-            f"{doubt * ambiguous} Check the plates' positions against the cameras, and subtract the offset.{alias}"
-        )
-        message += _WITHHELD * any(offset.exceeds(_GROSS_OFFSET) for offset in moved.values())
-        yield warn("plate_position_offset", message, max(offset.size for offset in moved.values()), "m")
+
+def mass_finding(excess: Estimate, mass: float, evidence: str) -> Finding | None:
+    if not excess.exceeds(_MASS * mass):
+        return None
+    value, error = excess.value.item(), excess.error.item()
+    message = (
+        f"The model is {abs(value):.1f} ± {error:.1f} kg too {'heavy' if value > 0 else 'light'}: it has "
+        f"{mass:.1f} kg, and the forces carry {mass - value:.1f} kg. {evidence} A wrong gain "
+        "of the plates, a steady support or a carried load looks the same. Weigh the subject, and give --mass."
+    )
+    return warn("mass_mismatch", message, value, "kg")
+
+
+def plate_finding(offsets: dict[str, Estimate], axes: str, evidence: str) -> Finding | None:
+    if not (moved := offset_plates(offsets)):
+        return None
+    places = listing(f"those of {plate!r} by {_vector(offset)}" for plate, offset in moved.items())
+    message = (
+        f"The plates' centres of pressure are displaced, in {axes} axes: {places}. {evidence} Check the plates' "
+        "positions against the cameras, and subtract the offset."
+    )
+    message += _WITHHELD * any(offset.exceeds(_GROSS_OFFSET) for offset in moved.values())
+    return warn("plate_position_offset", message, max(offset.size for offset in moved.values()), "m")
+
+
+def fit_findings(model: Model, fit: JointFit) -> Iterator[Finding]:
+    """Each fault is clear of what any model's errors could feign; none is named unless mending lowers the residual."""
+    if fit.before and all(after >= before for before, after in zip(fit.before, fit.after, strict=True)):
+        return
+    fitted = f"Fitting clock, plates and mass together to {fit.duration:.1f} s of data takes the RMS residual"
+    starts = [f" from {before:.0f}" for before in fit.before] if fit.before else ["", ""]
+    force, moment = (
+        f"{fitted} {kind}{start} to {after:.0f} {unit}."
+        for kind, unit, start, after in zip(("force", "moment"), ("N", "N m"), starts, fit.after, strict=True)
+    )
+    trunk, ambiguous = trunk_of(model).name, _is_ambiguous(fit)
+    alias = " But a clock that is off by a step or more gives such figures too." * _is_stepped(fit)
+    doubt = (
+        f" This trial cannot tell what the plates share from an unusually large error in the mass centre of {trunk!r}."
+    )
+    found = [
+        delay_finding(fit.delay, force + alias),
+        mass_finding(fit.excess, model.total_mass, force),
+        plate_finding(fit.offsets, "the model's world", moment + doubt * ambiguous + alias),
+    ]
+    yield from filter(None, found)
     if ambiguous:
         message = (
             f"In place of the plates' mean offset, the model's mass centre of {trunk!r} may be off by "
@@ -162,19 +182,30 @@ def reversed_axes(model: Model, balances: list[Balance]) -> Finding | None:
     return warn("force_reversed", message, float(agreement.min()))
 
 
-def missing_force(model: Model, balances: list[Balance], unexplained: Floats, span: Floats) -> Iterator[Finding]:
-    """`unexplained`, (frames, 3), is the force that the motion needs beyond those measured. `span` is of interest."""
+def missing_force(
+    model: Model, balances: list[Balance], unexplained: Floats, span: Floats
+) -> tuple[list[Finding], Floats]:
+    """The finding, if any, and its times.
+
+    `unexplained`, (frames, 3), is the force that the motion needs beyond those measured. `span` is of interest.
+    """
     time, stance = (np.concatenate([getattr(b, part) for b in balances]) for part in ("time", "stance"))
     weight, step = body_weight(model), float(np.median(np.diff(time)))
     size, missing = np.linalg.norm(unexplained, axis=1), np.zeros(len(time), dtype=bool)
+    fade = np.sin(np.linspace(0, np.pi / 2, round(_STEP_TIME / step))) ** 2
     for start, stop in runs(size > _MISSING * weight):
-        # An impact that the markers miss gives a push and a pull, which cancel within a moment.
-        pad = max(round((_LASTING / step - (stop - start)) / 2), 0)
-        impulse = np.linalg.norm(np.nansum(unexplained[max(start - pad, 0) : stop + pad], axis=0)) * step
-        missing[start:stop] = impulse > _MISSING * weight * _LASTING
+        # What soft tissue or an impact adds in one phase of a step, it takes back in the next. A missing force is not
+        # taken back, so most of its impulse is still there in a window of two steps around it.
+        around = slice(max(start - len(fade), 0), stop + len(fade))
+        window = np.concatenate([fade, np.ones(stop - start), fade[::-1]])[max(len(fade) - start, 0) :]
+        impulse = np.nansum(unexplained[start:stop], axis=0)
+        kept = (
+            np.nansum(unexplained[around] * window[: len(size[around]), None], axis=0) @ impulse / (impulse @ impulse)
+        )
+        missing[start:stop] = np.linalg.norm(impulse) * step > _MISSING * weight * _LASTING and kept > 0.5
     missing &= (time > span[0] - step / 2) & (time < span[-1] + step / 2)
     if not missing.any():
-        return
+        return [], time[missing]
     mean, typical = unexplained[missing].mean(axis=0), float(size[missing].mean())
     cause = (
         "A foot is then on the ground where no plate measures it: use the other steps."
@@ -185,4 +216,4 @@ def missing_force(model: Model, balances: list[Balance], unexplained: Floats, sp
         f"The motion needs about {typical:.0f} N, or {typical / weight:.0%} of body weight, that was not measured, in "
         f"{describe_frames(time, missing)}; on average x {mean[0]:+.0f}, y {mean[1]:+.0f}, z {mean[2]:+.0f} N. {cause}"
     )
-    yield (info if is_ordinary else warn)("missing_force", message, typical, "N")
+    return [(info if is_ordinary else warn)("missing_force", message, typical, "N")], time[missing]

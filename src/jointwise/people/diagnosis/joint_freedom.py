@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Flags, Floats, thinned
+from ...ik.markers.gain import marker_jacobian
 from ...ik.markers.matching import Matching
-from ...kinematics.poses import forward_kinematics, jacobian
+from ...kinematics.poses import forward_kinematics
 from ...model.model import Model
 from ...numerics.transforms import apply
 
@@ -28,21 +29,25 @@ class StiffJoint:
     is_strong: bool
 
 
+def pose_basis(model: Model, matching: Matching, q: Floats, seen: Flags) -> Floats:
+    """(frames, 3 markers, nv): orthonormal columns that span how the pose can move the markers that are `seen`."""
+    free = [name not in model.locked_names for name in model.velocity_names]
+    markers = [model.structure.description.markers[index] for index in matching.indices]
+    allowed = marker_jacobian(model, q, markers)[..., free] * seen[..., None]
+    basis, strength, _ = np.linalg.svd(allowed.reshape(len(q), seen[0].size, sum(free)), full_matrices=False)
+    return basis * (strength[:, None] > 1e-6)
+
+
 def stiff_joints(model: Model, matching: Matching, q: Floats, error: Floats) -> list[StiffJoint]:
     """Give each joint in turn three more axes, and see, to first order, how much marker error they take away.
 
     `error`, (frames, markers, 3), is from the markers' usual places. The likeliest joint comes first.
     """
-    rows = slice(None, None, len(q) // _FRAMES + 1)
+    rows = thinned(len(q), _FRAMES)
     q, seen, error = q[rows], ~np.isnan(error[rows]), np.nan_to_num(error[rows])
     points = model.structure.tree.marker_positions(q)[:, matching.indices]
     bodies = [model.structure.description.markers[index].body for index in matching.indices]
-    free = [name not in model.locked_names for name in model.velocity_names]
-    twists = {body: jacobian(model, q, body, "spatial")[..., free] for body in set(bodies) if body}
-    twist = np.stack([twists.get(body, np.zeros((len(q), 6, sum(free)))) for body in bodies], axis=1)
-    allowed = (twist[:, :, :3] + np.cross(twist[:, :, 3:], points[..., None], axis=2)) * seen[..., None]
-    basis, strength, _ = np.linalg.svd(allowed.reshape(len(q), seen[0].size, sum(free)), full_matrices=False)
-    basis *= strength[:, None] > 1e-6
+    basis = pose_basis(model, matching, q, seen)
     error = error.reshape(len(q), -1, 1)
     total = np.sum((error - basis @ (basis.swapaxes(1, 2) @ error)) ** 2, axis=(1, 2))
 

@@ -15,6 +15,7 @@ from ...ik.markers.matching import Matching
 from ...model.model import Model
 from .joint_freedom import StiffJoint, stiff_joints
 from .jumps import jump_sizes, wrong_pieces
+from .marker_bias import BIAS, hidden_biases
 from .marker_probe import MarkerFault, Probe, median_seen
 from .swaps import swaps_at_jumps, swaps_by_place, swaps_by_trial
 
@@ -57,7 +58,12 @@ def examine_stretch(model: Model, matching: Matching, time: Floats, positions: F
         replace(f, expected=expected[f.start : f.stop, used.index(f.columns[0])].copy()) if len(f.columns) == 1 else f
         for f in probe.faults
     ]
-    return Stretch(faults, bends, probe.bias, scatter[used], stiff)
+    bias = probe.bias.copy()
+    evident = {n: move for n, move in enumerate(bias) if np.linalg.norm(move) > BIAS}
+    error = probe.positions[:, used] - model.structure.tree.marker_positions(probe.q)[:, matching.indices]
+    for n, move in hidden_biases(model, matching, probe.q, error, evident).items():
+        bias[n] = move
+    return Stretch(faults, bends, bias, scatter[used], stiff)
 
 
 def _strays_at_jumps(probe: Probe) -> list[MarkerFault]:

@@ -1,6 +1,6 @@
 """The markers of a whole trial, examined within a fixed budget and put into words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -18,12 +18,13 @@ from ...model.model import Model
 from ...numerics.signals.splines import sample_times
 from .joint_freedom import StiffJoint
 from .jumps import SMALLEST_JUMP
+from .marker_bias import BIAS
 from .marker_faults import examine_stretch
 from .marker_probe import MarkerFault, median_seen
 
 _STRETCH, _MOST_STRETCHES = 1000, 12  # Frames at a time, and how many times.
-_BIAS = 0.02  # m; careful placing and scaling leave less.
 _MOST_FINDINGS = 10  # Of each code; the rest share one.
+_About = Callable[[Iterable[str]], list[str]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +52,22 @@ def survey_markers(model: Model, markers: MarkerData, matching: Matching, fit: M
         faults += [replace(f, start=f.start + rows.start, stop=f.stop + rows.start) for f in stretches[-1].faults]
     bias, scatter = (median_seen(np.array([getattr(s, part) for s in stretches])) for part in ("bias", "scatter"))
     sizes = np.linalg.norm(bias, axis=1)
-    biases = {matching.names[n]: bias[n] for n in np.argsort(-sizes) if sizes[n] > max(_BIAS, 2 * scatter[n])}
+    biases = {matching.names[n]: bias[n] for n in np.argsort(-sizes) if sizes[n] > max(BIAS, 2 * scatter[n])}
 
     swaps, strays = ([fault for fault in faults if len(fault.columns) == count] for count in (2, 1))
     stiff, bends = max((s.stiff for s in stretches), key=len), [bend for s in stretches for bend in s.bends]
+    joints = {joint.child: joint.velocity_names for joint in model.structure.joints}
+    moves = {marker.name.casefold(): joints.get(marker.body, ()) for marker in model.structure.description.markers}
+
+    def about(names: Iterable[str]) -> list[str]:
+        """The coordinates of the joints that carry these markers; or all, if that does not tell."""
+        moved = [moves.get(name.casefold()) for name in names]
+        return [name for part in moved if part for name in part] if all(moved) else []
+
     findings = [
-        *_fault_findings("marker_swap", swaps, markers, first),
-        *_fault_findings("marker_outlier", strays, markers, first),
-        *_bias_findings(biases),
+        *_fault_findings("marker_swap", swaps, markers, first, about),
+        *_fault_findings("marker_outlier", strays, markers, first, about),
+        *_bias_findings(biases, about),
         *_freedom_findings(stiff, bends, markers),
     ]
     metrics = {
@@ -86,7 +95,9 @@ def _record(fault: MarkerFault, markers: MarkerData, first: int) -> dict[str, An
     }
 
 
-def _fault_findings(code: str, faults: list[MarkerFault], markers: MarkerData, first: int) -> Iterator[Finding]:
+def _fault_findings(
+    code: str, faults: list[MarkerFault], markers: MarkerData, first: int, about: _About
+) -> Iterator[Finding]:
     groups: dict[tuple[int, ...], list[MarkerFault]] = {}
     for fault in sorted(faults, key=lambda fault: -fault.size * (fault.stop - fault.start)):
         groups.setdefault(fault.columns, []).append(fault)
@@ -111,7 +122,7 @@ def _fault_findings(code: str, faults: list[MarkerFault], markers: MarkerData, f
                 f"Marker {names[columns]} is off by {size * 1000:.0f} mm in {when}: {evidence}. It may be a "
                 "reflection, or have come loose. Delete it there."
             )
-        yield warn(code, message, size, "m")
+        yield warn(code, message, size, "m", about(markers.names[column] for column in columns))
     if rest := list(groups)[_MOST_FINDINGS:]:
         size = max(fault.size for columns in rest for fault in groups[columns])
         state = "swapped" if len(rest[0]) == 2 else "off"
@@ -141,7 +152,7 @@ def _freedom_findings(stiff: list[StiffJoint], bends: list[MarkerFault], markers
         yield info("missing_degree_of_freedom", message, max(sizes.values()), "m")
 
 
-def _bias_findings(biases: dict[str, Floats]) -> Iterator[Finding]:
+def _bias_findings(biases: dict[str, Floats], about: _About) -> Iterator[Finding]:
     sizes = {name: float(np.linalg.norm(move)) for name, move in biases.items()}
     if sizes:
         message = (
@@ -149,4 +160,4 @@ def _bias_findings(biases: dict[str, Floats]) -> Iterator[Finding]:
             f"{listing(f'{name!r} by {size * 1000:.0f} mm' for name, size in sizes.items())}. That shifts the angles "
             "without adding noise."
         )
-        yield warn("marker_bias", message, max(sizes.values()), "m")
+        yield warn("marker_bias", message, max(sizes.values()), "m", about(biases))

@@ -16,11 +16,12 @@ from ..lab.plates import Contact
 from ..lab.validity import Spoilt
 from ..lab.wrong_body import Misplaced, reassigned
 from ..moments.net import as_forces
-from .balance import plate_shares, trunk_of
+from .balance import plate_shares
 from .force_findings import offset_plates
-from .joint_fit import JointFit
+from .joint_fit import Evidence, JointFit
 from .marker_probe import mend, moved_markers
 from .marker_survey import MarkerSurvey
+from .model_error import trunk_of
 
 CORRECTABLE = (
     "marker_swap",
@@ -32,12 +33,15 @@ CORRECTABLE = (
     "mass_mismatch",
     "mass_centre_offset",
 )
-_OF_MARKERS = ("angle_jump", "large_marker_error", "smoothing_sensitive")
+_OF_MARKERS = ("angle_jump", "large_marker_error", "smoothing_sensitive", "at_limit", "moment_gap", "large_residual")
 _UNMEASURED = ("off_plates", "partly_on_plate")
-_OF_FORCES = (*_UNMEASURED, "smoothing_sensitive")
+_OF_FORCES = (*_UNMEASURED, "smoothing_sensitive", "large_residual", "contact_doubtful", "force_far_from_body")
 _EFFECTS = {
     "marker_swap": _OF_MARKERS,
     "marker_outlier": _OF_MARKERS,
+    "mass_mismatch": ("large_residual",),
+    "plate_position_offset": ("large_residual", "contact_doubtful"),
+    "missing_force": ("large_residual",),
     "force_on_wrong_body": _OF_FORCES,
     "force_off_foot": _OF_FORCES,
     "force_time_offset": _OF_FORCES,
@@ -93,6 +97,7 @@ class Diagnosis:
         unsettled: By code, the faults that are never corrected, each with what else would explain it.
         spoilt: For jointwise's own use: where faulty forces void a limb's moments.
         misled: Likewise: where faulty markers move coordinates.
+        unmeasured: Likewise: the times at which a force is missing.
     """
 
     findings: tuple[Finding, ...]
@@ -100,6 +105,7 @@ class Diagnosis:
     unsettled: dict[str, str]
     spoilt: list[Spoilt] = field(repr=False)
     misled: list[Misled] = field(repr=False)
+    unmeasured: Floats = field(repr=False)
     _survey: MarkerSurvey = field(repr=False)
     _fit: JointFit | None = field(repr=False)
     _misplaced: list[Misplaced] = field(repr=False)
@@ -107,6 +113,11 @@ class Diagnosis:
     _replaces: frozenset[str] = field(repr=False)
     _markers: tuple[Any, ...] = field(repr=False)
     _forces: list[tuple[str, int]] = field(repr=False)
+
+    @property
+    def evidence(self) -> Evidence | None:
+        """For jointwise's own use: what the trial adds to a session's account of clock, plates and mass."""
+        return self._fit.evidence if self._fit and "force_time_offset" not in self.unsettled else None
 
     def merged(self, findings: Iterable[Finding]) -> list[Finding]:
         """Its own warnings; the findings of the fit and the moments, less those that it judges better; its notes.
@@ -137,7 +148,7 @@ class Diagnosis:
         if [(f.name, len(f.time)) for f in forces if isinstance(f, ExternalForce)] != self._forces:
             raise InputError("these are not the forces that were diagnosed", "Pass those, or diagnose these.")
         if self._fit and "plate_position_offset" in codes:
-            offsets = {plate: np.nan_to_num(offset.value) for plate, offset in offset_plates(self._fit).items()}
+            offsets = {plate: np.nan_to_num(offset.value) for plate, offset in offset_plates(self._fit.offsets).items()}
             for index, force in enumerate(forces):
                 shares = plate_shares(force, force.time, self._contacts)
                 move = sum(np.outer(share, offsets[plate]) for plate, share in shares.items() if plate in offsets)

@@ -201,4 +201,4 @@ def _plate(
     if lost.any():
         message = f"The load on plate {name!r} is not known in {describe_frames(time, lost)}, where values are missing."
         findings.append(warn("load_missing", message, int(lost.sum())))
-    return ForcePlate(name, time, force, moment, surface)
+    return ForcePlate(name, time, force, moment, surface, points=np.where((light | unknown)[:, None], surface, point))

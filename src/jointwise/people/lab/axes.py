@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Floats, thinned
 from ...base.findings import Finding, info, warn
 from ...base.recording import ForcePlate
 from ...base.trial import ExternalForce, MarkerData
@@ -65,7 +65,7 @@ def _from_forces(forces: Iterable[Floats]) -> str | None:
 
 
 def _sampled(markers: MarkerData) -> Floats:
-    return markers.positions[:: len(markers.time) // 200 + 1]
+    return markers.positions[thinned(len(markers.time))]
 
 
 def _from_markers(model: Model, markers: MarkerData, model_up: str) -> str | None:
@@ -127,10 +127,8 @@ def turn_markers(markers: MarkerData, turn: Floats) -> MarkerData:
 
 
 def turn_plate(plate: ForcePlate, turn: Floats) -> ForcePlate:
-    corners = None if plate.corners is None else plate.corners @ turn.T
-    return replace(
-        plate, force=plate.force @ turn.T, moment=plate.moment @ turn.T, surface=turn @ plate.surface, corners=corners
-    )
+    parts = {part: getattr(plate, part) for part in ("force", "moment", "surface", "corners", "points")}
+    return replace(plate, **{part: values @ turn.T for part, values in parts.items() if values is not None})
 
 
 def turn_force(load: ExternalForce, turn: Floats) -> ExternalForce:

@@ -1,14 +1,16 @@
 """A model's feet, found from its structure, and when its motion shows them on the ground."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...base.arrays import Flags, Floats, any_along
+from ...base.arrays import Flags, Floats, any_along, thinned
+from ...base.errors import InputError, suggestion
 from ...base.findings import runs
 from ...kinematics.poses import center_of_mass, forward_kinematics
 from ...model.description import Joint
 from ...model.model import Model
+from ...numerics.averages import trailing_max
 from ...numerics.signals.resampling import bridge_gaps
 from ...numerics.transforms import apply, invert
 
@@ -16,6 +18,7 @@ _FOOT_HEIGHT = 0.16  # Of the root's height: a foot's bodies have their joint ce
 _LEG_SHARE = 0.25  # Of the mass. A leg is about half of a pelvis with one leg, and an arm a tenth of a torso with one.
 _SLOW = 0.5  # m/s over the ground
 _LOW = 0.05  # m above the floor
+_STEP_TIME = 0.2  # s; twice as long as a foot is slow at the top of a jump.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,14 @@ class Foot:
         heel, toe = self.ends[rows, 0], self.ends[rows, 1]
         along = np.sum((points - heel) * (toe - heel), axis=1) / np.maximum(np.sum((toe - heel) ** 2, axis=1), 1e-12)
         return np.linalg.norm(points - heel - np.clip(along, 0, 1)[:, None] * (toe - heel), axis=1)
+
+
+def with_feet(model: Model, bodies: list[str]) -> Model:
+    """The model, with each of these bodies and those beyond it as a foot."""
+    for body in bodies:
+        if body not in model.body_names:
+            raise InputError(f"the setting `feet` names {body!r}, which is no body", suggestion(body, model.body_names))
+    return Model(replace(model.structure.description, feet=tuple(bodies)))
 
 
 def main_joints(feet: list[Foot]) -> frozenset[str]:
@@ -66,7 +77,7 @@ def _joint_centres(model: Model, q: Floats) -> dict[str, Floats]:
 
 def floor_height(model: Model, q: Floats) -> float:
     """Along the up direction: how low the model's markers and joints usually get. q is (frames, nq), without gaps."""
-    q = q[:: len(q) // 200 + 1]
+    q = q[thinned(len(q))]
     origins = np.stack([*_joint_centres(model, q).values()], axis=1)
     points = np.concatenate([origins, model.structure.tree.marker_positions(q)], axis=1)
     return float(np.percentile((points @ up_direction(model)).min(axis=1), 10))
@@ -83,20 +94,20 @@ def find_feet(model: Model, time: Floats, q: Floats) -> list[Foot]:
     if not model.structure.angles.root or not model.gravity.any():
         return []
     up, masses = up_direction(model), {body.name: body.mass for body in model.structure.description.bodies}
-    shown, whole = model.default_q[None], q[:: len(q) // 200 + 1]
+    shown, whole = model.default_q[None], q[thinned(len(q))]
     if not _stands(model) and len(whole := whole[np.isfinite(whole).all(axis=1)]):
         shown = whole
     centres = _joint_centres(model, shown)
     poses = {name: forward_kinematics(model, shown, name) for name in centres}
     heights = {name: float(np.percentile(centre @ up, 10)) for name, centre in centres.items()}
-    lowest = min(heights.values())
+    lowest, named = min(heights.values()), model.structure.description.feet
     reach = lowest + _FOOT_HEIGHT * (heights[moving[0].child] - lowest)
     groups: dict[str, list[str]] = {}
     group_of: dict[str, str] = {}
     above: dict[str, list[Joint]] = {}
     for joint in moving:
         above[joint.child] = [*above.get(joint.parent, ()), joint]
-        if joint.parent in group_of or heights[joint.child] <= reach:
+        if joint.parent in group_of or (joint.child in named if named else heights[joint.child] <= reach):
             group_of[joint.child] = group_of.get(joint.parent, joint.child)
             groups.setdefault(group_of[joint.child], []).append(joint.child)
 
@@ -108,7 +119,12 @@ def find_feet(model: Model, time: Floats, q: Floats) -> list[Foot]:
     for bodies in groups.values():
         body = max(bodies, key=masses.__getitem__)
         limb = {joint.child for name in bodies for joint in above[name][1:]}
-        if len(groups) == 1 and limb and sum(map(masses.__getitem__, limb)) < _LEG_SHARE * model.total_mass:
+        if (
+            not named
+            and len(groups) == 1
+            and limb
+            and sum(map(masses.__getitem__, limb)) < _LEG_SHARE * model.total_mass
+        ):
             return []
         markers = [apply(poses[m.body], m.location) for m in model.structure.description.markers if m.body in bodies]
         points = np.stack([*(centres[name] for name in bodies), *markers], axis=1)
@@ -142,7 +158,7 @@ def _ground_contact(time: Floats, ends: Floats, up: Floats) -> tuple[Flags, Flag
     """`down` and `still` of all feet, from their ends, (feet, n_frames, 2, 3).
 
     The floor is where the feet are lowest, and it moves as they then do, so a treadmill needs no setting. Each foot
-    gives its own estimate of both, unless the trial is too short to show it on the ground.
+    gives its own estimate of both, unless the trial is too short to show it on the ground. Steps may be higher.
     """
     heights = ends @ up
     if np.isnan(heights).all() or len(time) < 2:
@@ -153,14 +169,34 @@ def _ground_contact(time: Floats, ends: Floats, up: Floats) -> tuple[Flags, Flag
     lowest = np.nanpercentile(np.fmin.reduce(heights, axis=(0, 2)), 50)
     floors = np.percentile(np.nan_to_num(heights, nan=1e6), 20, axis=1, keepdims=True)
     heights = heights - np.minimum(floors, lowest + 0.03)
-    resting = (heights < 0.01) & np.isfinite(velocity).all(axis=3)
+    resting = _is_lowest_for_a_while(time, heights) & (np.abs(velocity @ up) < _SLOW / 2)
     if resting.any():
         pooled = np.median(velocity[resting], axis=0)
         for speed, rests in zip(velocity, resting, strict=True):
             belt = np.median(speed[rests], axis=0) if rests.sum() >= 0.3 * resting.sum() else pooled
             speed -= belt if np.linalg.norm(belt - pooled) < 1.0 else pooled  # Split belts differ by less.
     slow = np.linalg.norm(velocity, axis=3) < _SLOW
-    return slow & (heights < _LOW), any_along(slow, 2)
+    return slow & ((heights < _LOW) | _is_on_a_step(time, heights, slow)), any_along(slow, 2)
+
+
+def _is_lowest_for_a_while(time: Floats, heights: Floats) -> Flags:
+    """An end is within 1 cm of its lowest, over the second before or the second after: on stairs only one holds."""
+    span, depths = round(1 / float(np.median(np.diff(time)))), -heights.swapaxes(0, 1)
+    lowest = -np.minimum(trailing_max(depths, span), trailing_max(depths[::-1], span)[::-1])
+    return heights < lowest.swapaxes(0, 1) + 0.01
+
+
+def _is_on_a_step(time: Floats, heights: Floats, slow: Flags) -> Flags:
+    """An end rests, at any height, and for a good part of that time no end rests lower: so it bears the body."""
+    bears = slow & (heights < np.where(slow, heights, np.inf).min(axis=(0, 2), keepdims=True) + _LOW)
+    steps = np.zeros(slow.shape, dtype=bool)
+    for foot, end in np.ndindex(slow.shape[::2]):
+        for start, stop in runs(slow[foot, :, end]):
+            level = np.median(heights[foot, start:stop, end])
+            is_level = np.abs(heights[foot, start:stop, end] - level) < _LOW / 2
+            if np.ptp(time[start:stop][bears[foot, start:stop, end] & is_level].tolist() or 0.0) >= _STEP_TIME:
+                steps[foot, start:stop, end] = is_level
+    return steps
 
 
 def episodes(time: Floats, flags: Flags, shortest: float = 0.06) -> list[tuple[int, int]]:

@@ -13,7 +13,6 @@ from ...model.model import Model
 from .feet import joint_centre
 
 FAR = 1.0  # m; a load's point is rarely farther from the origin of its body.
-LONGEST_DELAY = 0.25  # s, of the forces' clock; half a step, beyond which another step fits too.
 
 
 def check_load(model: Model, load: ExternalForce, start: float, end: float, leeway: float = 0.0) -> None:

@@ -67,11 +67,16 @@ def weigh(plates: Sequence[ForcePlate], standing: MarkerData, up: Floats, gravit
     return float(total.mean() / gravity) if total.mean() > 50 and total.std() < 0.03 * total.mean() else None
 
 
+def surface_points(plate: ForcePlate) -> Floats:
+    """(n, 3): a point on the surface that is stood on, at each time."""
+    return np.broadcast_to(plate.surface, plate.force.shape) if plate.points is None else plate.points
+
+
 def centre_of_pressure(plate: ForcePlate, up: Floats, threshold: float) -> Floats:
     """On the plate's surface; NaN below the threshold."""
-    normal = plate.force @ up
-    about_surface = plate.moment - np.cross(plate.surface, plate.force)
-    return plate.surface + np.cross(up, about_surface) / np.where(normal > threshold, normal, np.nan)[:, None]
+    normal, surface = plate.force @ up, surface_points(plate)
+    about_surface = plate.moment - np.cross(surface, plate.force)
+    return surface + np.cross(up, about_surface) / np.where(normal > threshold, normal, np.nan)[:, None]
 
 
 def is_over(plate: ForcePlate, points: Floats, up: Floats, margin: float) -> Flags:

@@ -13,7 +13,7 @@ from ...base.recording import ForcePlate
 from ...base.trial import ExternalForce
 from ...model.model import Model
 from .feet import Foot, episodes, up_direction, widened
-from .plate_readings import centre_of_pressure, is_over, remove_baseline
+from .plate_readings import centre_of_pressure, is_over, remove_baseline, surface_points
 from .validity import MARGIN, Reasons, Validity, all_valid, mark
 
 IGNORE = "ignore"  # As a plate's body, leaves its force out.
@@ -41,6 +41,9 @@ class Contact:
     distance: float
     is_set: bool
 
+    def later(self, seconds: float) -> "Contact":
+        return replace(self, start=self.start + seconds, end=self.end + seconds)
+
 
 @dataclass(frozen=True, eq=False)
 class Assignment:
@@ -63,7 +66,7 @@ def assign_plates(
     up, plates = up_direction(model), list(plates)
     result = Assignment([], [], {foot.body: all_valid(len(time)) for foot in feet}, [])
     chosen, unused = _parse_overrides(model, plates, overrides), set(overrides)
-    wrenches: dict[str, Floats] = {}
+    wrenches: dict[str, Floats] = {}  # By body: force, moment, and a point on the surface.
     pressed: dict[str, ForcePlate] = {}  # The plates of a trial share their times.
     for plate in (plate for plate in plates if np.isfinite(plate.surface).all()):
         plate, findings = remove_baseline(plate, up, threshold) if remove_baselines else (plate, [])
@@ -90,8 +93,9 @@ def assign_plates(
                 result.contacts.append(Contact(plate.name, *times, body, distance, override is not None))
                 if body:
                     pressed[body] = plate
-                    on_body = wrenches.setdefault(body, np.zeros((len(plate.time), 6)))
-                    on_body[first:last] += np.hstack([plate.force[first:last], plate.moment[first:last]])
+                    on_body = wrenches.setdefault(body, np.zeros((len(plate.time), 9)))
+                    on_body[first:last, :6] += np.hstack([plate.force[first:last], plate.moment[first:last]])
+                    on_body[first:last, 6:] = surface_points(plate)[first:last]
                 _judge_contact(plate, plates, feet, body, time, piece, centre[nearest[piece]], up, result.reasons)
             if plate.corners is None and len(pieces) > 1:  # The plate passed from foot to foot, so it carried both.
                 sharing = [foot for foot in feet if foot.body in {body for _, body, _ in pieces}]
@@ -221,8 +225,8 @@ def _mark_shared(feet: list[Foot], time: Floats, rows: slice, shared: Flags, rea
 
 def _as_force(body: str, like: ForcePlate, wrench: Floats, up: Floats, threshold: float) -> ExternalForce:
     """At its centre of pressure; or, where that means nothing, at the last or next one that did."""
-    force, moment = wrench[:, :3], wrench[:, 3:]
-    point = centre_of_pressure(replace(like, force=force, moment=moment), up, threshold)
+    force, moment, surface = np.hsplit(wrench, 3)
+    point = centre_of_pressure(replace(like, force=force, moment=moment, points=surface), up, threshold)
     known = np.flatnonzero(~np.isnan(point[:, 0]))
     if len(known):
         point = point[known[np.rint(np.interp(np.arange(len(point)), known, np.arange(len(known)))).astype(int)]]

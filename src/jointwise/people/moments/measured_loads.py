@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...base.arrays import Floats, any_along
+from ...base.arrays import Floats, any_along, thinned
 from ...base.findings import Finding, describe_frames, info, runs, warn
 from ...base.trial import ExternalForce
 from ...dynamics.loads import Load
@@ -79,7 +79,7 @@ def smooth_load(
     if review:
         check_units(load, Load(load.body, force[during], torque[during], point[during]), origin[during], threshold)
         loaded = np.flatnonzero(during & (size > 5 * threshold) & ~np.isnan(reach))
-        loaded = loaded[:: len(loaded) // 200 + 1]
+        loaded = loaded[thinned(len(loaded))]
         findings += review_body(model, load, interpolate(clock, q, time[loaded]), point[loaded])
 
     wrench = np.hstack([force, torque + np.cross(point, force)])

@@ -25,7 +25,7 @@ from ..lab.load_checks import check_load
 from ..lab.validity import Reasons, Validity, all_valid, foot_findings, judge_foot, loaded_frames, mark, with_spoilt
 from ..lab.wrong_body import find_misplaced, spoilt_by, wrong_body_findings
 from .measured_loads import smooth_load
-from .residuals import force_balance, large_residuals, review_residuals
+from .residuals import force_balance, large_residuals, lasting_residuals, review_residuals
 
 DEFAULT_CUTOFF = 6.0  # Hz
 DEFAULT_THRESHOLD = 20.0  # N
@@ -213,7 +213,7 @@ def solve_moments(
     model.structure.require_constraints("resolving loop forces")
     clock, gaps = sample_times(time), np.isnan(q) if withheld is None else np.isnan(q) | withheld
     smooth, v, a = smooth_motion(time, q, cutoff, smoothing)
-    findings = _edge_findings(time, gaps, np.isnan(smooth), cutoff, smoothing, rows)
+    findings = _edge_findings(model.velocity_names, time, gaps, np.isnan(smooth), cutoff, smoothing, rows)
     marked, _, given = mark_holes(time, time)
     if not given.all():
         spans = (f"{start:g}-{end:g} s" for start, end in marked[~given].round(4).reshape(-1, 2))
@@ -257,9 +257,10 @@ def solve_moments(
     inner = ~near_ends(time, cutoff)  # The ends have their own finding.
     kept = np.flatnonzero(inner) if inner.any() else np.arange(len(time))
     nearest_inner = np.clip(np.arange(len(time)), kept[0], kept[-1])
-    for large in large_residuals(model, tau).values():
+    lasting = lasting_residuals(model, time, tau, loads)
+    for large in large_residuals(model, lasting).values():
         mark(reasons, large[nearest_inner], Validity.LARGE_RESIDUAL)
-    findings += remarks + review_residuals(model, time[rows][inner[rows]], tau[rows][inner[rows]])
+    findings += remarks + review_residuals(model, *(part[rows][inner[rows]] for part in (time, tau, lasting)))
     return JointMoments(
         time.copy(),
         model.velocity_names,
@@ -310,7 +311,9 @@ def near_ends(time: Floats, cutoff: float) -> Flags:
     return np.minimum(time - time[0], time[-1] - time) <= 0.5 / cutoff
 
 
-def _edge_findings(time: Floats, gaps: Flags, lost: Flags, cutoff: float, smoothing: str, rows: slice) -> list[Finding]:
+def _edge_findings(
+    names: tuple[str, ...], time: Floats, gaps: Flags, lost: Flags, cutoff: float, smoothing: str, rows: slice
+) -> list[Finding]:
     reach = 0.5 / cutoff
     effect = "come out too small" if smoothing == "butterworth" else "are noisier"
     message = f"Within {reach:.2g} s of the ends of the data, the filter lacks one side, and accelerations {effect}."
@@ -325,7 +328,8 @@ def _edge_findings(time: Floats, gaps: Flags, lost: Flags, cutoff: float, smooth
     if (missing := any_along(gaps | lost, 1) & near).any():
         message = f"The pose is incomplete in {describe_frames(time, missing)}; the moments that depend on it are NaN."
         ends = f" Beside a gap of over {LONGEST_BRIDGE:g} s they are as doubtful as at the ends." if lost.any() else ""
-        findings.append(warn("moment_gap", message + ends))
+        about = [name for name, is_missing in zip(names, (gaps | lost)[near].any(axis=0), strict=True) if is_missing]
+        findings.append(warn("moment_gap", message + ends, about=about))
     return findings
 
 

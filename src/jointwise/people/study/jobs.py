@@ -12,7 +12,7 @@ from ...base.findings import Finding, JointwiseWarning, Severity, warn
 from ...base.version import __version__
 from ...io.text.files import sha256
 from ...io.text.results_folder import ResultsFolder
-from .report import TrialOutcome
+from .outcome import TrialOutcome
 from .store import Draft, current_record, drafting
 from .study_file import Trial
 
@@ -87,6 +87,7 @@ def _split(trial: Trial) -> tuple[Path, dict[str, Any]]:
 
 def _analyze(sources: list[Trial], draft: Draft) -> dict[str, Any]:
     from ..analyze.job import AnalysisJob
+    from ..diagnosis.session import session_record
     from .statistics import trial_statistics  # Here, so that a run with nothing to do is quick.
 
     model, settings = _split(sources[0])
@@ -100,6 +101,7 @@ def _analyze(sources: list[Trial], draft: Draft) -> dict[str, Any]:
         "findings": _grave([*analysis.summary.findings]),
         "figures": figures,
         "rows": [{}] if analysis.summary.verdict == "fail" else rows,
+        "evidence": session_record(analysis.diagnosis, analysis.model.total_mass, job.inputs.turn),
     }
 
 

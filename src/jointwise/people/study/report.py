@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -10,6 +10,8 @@ from urllib.parse import quote
 from ...base.findings import Finding, Severity
 from ...report.summary import Summary, Verdict, cut_folders, input_paths, summarize
 from ...report.templates import read_asset, render
+from .outcome import TrialOutcome
+from .sessions import Session
 
 COLUMNS = (
     *("subject", "trial", "verdict", "findings", "scaling_findings"),
@@ -18,36 +20,6 @@ COLUMNS = (
     *("moment_frames", "moment_min", "moment_max", "moment_band", "moment_per_kg_min", "moment_per_kg_max"),
     *("power_min", "power_max"),
 )
-
-
-@dataclass(frozen=True, eq=False)
-class TrialOutcome:
-    """How one trial of a study ended, or one subject's scaling.
-
-    Attributes:
-        subject: Its name in the study.
-        trial: "" for a scaling.
-        folder: Of its results. None if it has none.
-        findings: Warnings and failures, the first of each code. The trial's summary.json has all.
-        figures: Such as "marker_rms", in SI units.
-        was_done: An earlier run had made these results, from the same files and settings.
-    """
-
-    subject: str
-    trial: str
-    folder: Path | None
-    findings: tuple[Finding, ...]
-    figures: dict[str, Any] = field(default_factory=dict)
-    was_done: bool = False
-
-    @property
-    def verdict(self) -> Verdict:
-        fails = any(finding.severity is Severity.FAIL for finding in self.findings)
-        return Verdict.FAIL if fails else Verdict.WARN if self.findings else Verdict.PASS
-
-    @property
-    def codes(self) -> str:
-        return " ".join(finding.code for finding in self.findings)
 
 
 def ranked(trials: list[TrialOutcome]) -> list[TrialOutcome]:
@@ -64,13 +36,18 @@ def _counts(outcomes: Iterable[TrialOutcome]) -> Counter[str]:
 
 
 def study_summary(
-    path: Path, settings: dict[str, Any], trials: list[TrialOutcome], models: list[TrialOutcome]
+    path: Path,
+    settings: dict[str, Any],
+    trials: list[TrialOutcome],
+    models: list[TrialOutcome],
+    sessions: list[Session],
 ) -> Summary:
     metrics = {
         "subjects": len({outcome.subject for outcome in trials}),
         "trials": len(trials),
         "already_done": sum(outcome.was_done for outcome in trials),
         "verdicts": {verdict.value: sum(outcome.verdict is verdict for outcome in trials) for verdict in Verdict},
+        "sessions": {session.name: session.metrics for session in sessions},
         "ranking": [
             {
                 "subject": outcome.subject,
@@ -94,11 +71,17 @@ def study_summary(
             for code, count in _counts(outcome for outcome in outcomes if outcome.folder).most_common()
             if code not in failures
         ]
+    findings += [replace(f, message=f"{session.name}: {f.message}") for session in sessions for f in session.findings]
     return summarize([path], settings, metrics, findings)
 
 
 def write_study_report(
-    path: Path, out: Path, summary: Summary, trials: list[TrialOutcome], models: list[TrialOutcome]
+    path: Path,
+    out: Path,
+    summary: Summary,
+    trials: list[TrialOutcome],
+    models: list[TrialOutcome],
+    sessions: list[Session],
 ) -> None:
     """`out` is the folder in which the page will lie."""
     (study,) = input_paths(summary)
@@ -118,6 +101,7 @@ def write_study_report(
         summary=summary,
         trials=ranked(trials),
         models=models,
+        sessions=sessions,
         counts=_counts(trials),
         link=link,
     )

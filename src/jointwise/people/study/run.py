@@ -12,9 +12,12 @@ from ...io.text.files import PathLike, as_path
 from ...io.text.results_folder import ResultsFolder
 from ...io.text.spreadsheets import write_rows
 from ...report.summary import Summary, write_summary
+from ..analyze.settings import UPPER_BODY_WEIGHT
 from .jobs import Job
-from .report import COLUMNS, TrialOutcome, ranked, study_summary, write_study_report
-from .store import read_record, sweep
+from .outcome import TrialOutcome
+from .report import COLUMNS, ranked, study_summary, write_study_report
+from .sessions import diagnose_sessions
+from .store import read_result, sweep
 from .study_file import Study, Subject, read_study
 from .workers import run_here, run_on_cluster
 
@@ -71,10 +74,11 @@ def run_study(
     sweep(plan.out)
     trials.sort(key=lambda outcome: (outcome.subject, outcome.trial))
     models.sort(key=lambda outcome: outcome.subject)
-    summary = study_summary(plan.path, plan.content | {"out": str(plan.out)}, trials, models)
+    sessions = diagnose_sessions(trials)
+    summary = study_summary(plan.path, plan.content | {"out": str(plan.out)}, trials, models, sessions)
     with folder.writing() as draft:
         write_rows(draft / "study.csv", COLUMNS, _rows(trials, {outcome.subject: outcome for outcome in models}))
-        write_study_report(draft / "report.html", plan.out, summary, trials, models)
+        write_study_report(draft / "report.html", plan.out, summary, trials, models, sessions)
         write_summary(draft / "summary.json", summary, plan.out)
     return StudyRun(plan.out, tuple(ranked(trials)), tuple(models), summary)
 
@@ -106,6 +110,7 @@ def _outcomes(plan: Study, scheduler: str | None, overwrite: bool) -> Generator[
                 yield from start(job)
             elif scaling.folder:
                 of_trial = {key: value for key, value in trial.settings.items() if key not in _IN_THE_SCALED_MODEL}
+                of_trial.setdefault("upper_body_weight", UPPER_BODY_WEIGHT)
                 of_trial["model"] = str(scaling.folder / "model.osim")
                 yield from start(replace(job, sources=[replace(trial, settings=of_trial)]))
             else:
@@ -134,10 +139,6 @@ def _rows(trials: list[TrialOutcome], models: dict[str, TrialOutcome]) -> Iterat
             **outcome.figures,
         }
         head["scaling_findings"] = models[outcome.subject].codes if outcome.subject in models else ""
-        try:
-            rows = read_record(outcome.folder)["rows"] if outcome.folder else [{}]
-        except OSError:
-            remedy = "Give all workers the same folders as this machine, at the same paths."
-            raise InputError("results that a worker wrote are not here", remedy, path=outcome.folder) from None
+        rows = read_result(outcome.folder)["rows"] if outcome.folder else [{}]
         for row in rows:
             yield [(head | row).get(column, "") for column in COLUMNS]

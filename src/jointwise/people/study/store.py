@@ -20,6 +20,15 @@ def read_record(folder: Path) -> dict[str, Any]:
     return json.loads((folder / RECORD).read_bytes())
 
 
+def read_result(folder: Path) -> dict[str, Any]:
+    """The record of a job that has ended well."""
+    try:
+        return read_record(folder)
+    except OSError:
+        remedy = "Give all workers the same folders as this machine, at the same paths."
+        raise InputError("results that a worker wrote are not here", remedy, path=folder) from None
+
+
 def current_record(folder: Path, request: dict[str, Any]) -> dict[str, Any] | None:
     """The folder's record, if it answers this request from the files as they now are, and all its results are there."""
     with suppress(OSError, ValueError, LookupError, TypeError):

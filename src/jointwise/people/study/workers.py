@@ -13,7 +13,7 @@ from typing import Any
 from ...base.errors import InputError, missing_extra
 from ...base.threads import thread_count
 from .jobs import Job
-from .report import TrialOutcome
+from .outcome import TrialOutcome
 
 _ONE_THREAD = dict.fromkeys(["JOINTWISE_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 _DIED = "Each worker that took this on died, perhaps for want of memory."

@@ -24,6 +24,7 @@ class Trial:
         q: (frames, nq), rad or m. NaN where the fit is not to be used, and without the error of faulty markers.
         misled: (frames, nq), the entries that had such an error, or are of a leg's joint that no marker shows.
             They keep the filter steady, and are withheld.
+        clamped: (frames, nq), the entries that rest on a limit. They serve for the moments, and are withheld as angles.
         feet: Where they are, and when they touch the ground.
         plates: Which contact belongs to which foot.
         forces: Measured and unfiltered; None if the trial has none.
@@ -39,6 +40,7 @@ class Trial:
     fit: MarkerFit
     q: Floats
     misled: Flags
+    clamped: Flags
     feet: list[Foot]
     plates: Assignment
     forces: list[ExternalForce] | None
@@ -51,4 +53,4 @@ class Trial:
     @property
     def shown(self) -> Floats:
         """`q`, less what is withheld."""
-        return np.where(self.misled, np.nan, self.q)
+        return np.where(self.misled | self.clamped, np.nan, self.q)

@@ -23,7 +23,7 @@ class TurnedLoads(Step[Settings]):
 
     @property
     def is_wanted(self) -> bool:
-        return self.inputs.is_turned
+        return not np.array_equal(self.inputs.turn, np.eye(3))
 
     def run(self, trial: Trial, moments: JointMoments, analysis: Analysis) -> Outcome:
         return Outcome([without_swing_gaps(force, trial.force_threshold)[0] for force in trial.forces or ()] or None)
