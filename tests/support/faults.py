@@ -7,7 +7,8 @@ import numpy as np
 import jointwise as jw
 from jointwise import diagnose
 from jointwise.people.analyze.examination import examine
-from jointwise.people.analyze.job import AnalysisJob, scale_for_trial
+from jointwise.people.analyze.job import AnalysisJob
+from jointwise.people.analyze.subject import scale_for_trial
 from jointwise.people.opensim.setups import read_setup
 
 WALKS = {

@@ -60,6 +60,19 @@ class ComputedPoint:
 
 
 @dataclass(frozen=True, eq=False)
+class SegmentPoses:
+    """Where a markerless system puts each segment.
+
+    Attributes:
+        time: (n,), s.
+        poses: By the segment's name: (n, 4, 4), with lengths in m; NaN where unknown.
+    """
+
+    time: Floats
+    poses: Mapping[str, Floats]
+
+
+@dataclass(frozen=True, eq=False)
 class Recording:
     """All that one file of a trial holds.
 
@@ -73,6 +86,8 @@ class Recording:
         findings: All that the reader guessed or repaired, the markers' too.
         subjects: The labels that the file has for people, which reports leave out.
         mass: kg, of the subject, if the file records it.
+        sizes: m: those of the subject's that it records, such as "height", "leg_length_r" or "knee_width_l".
+        segments: The poses that a C3D file's ROTATION group holds, as Theia3D writes them.
     """
 
     markers: MarkerData | None
@@ -84,3 +99,5 @@ class Recording:
     findings: tuple[Finding, ...] = ()
     subjects: tuple[str, ...] = ()
     mass: float | None = None
+    sizes: Mapping[str, float] = field(default_factory=dict)
+    segments: SegmentPoses | None = None

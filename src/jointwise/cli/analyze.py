@@ -9,6 +9,7 @@ import typer
 
 from ..people.analyze.job import analyze
 from ..people.analyze.steps import AnalysisSettings
+from ..people.report.clinical_section import step_facts
 from ..people.report.forward_section import forward_fact
 from ..people.report.tables import ESTIMATE_TABLE
 from ..people.trial.results import Analysis
@@ -30,8 +31,15 @@ app = typer.Typer()
 @app.command("analyze")
 @with_flags(AnalysisSettings)
 def _analyze(
-    model: Annotated[Path, typer.Argument(help="An OpenSim model: scaled, or generic with --static.")],
-    trial: Annotated[Path, typer.Argument(help="The trial: C3D, TRC or CSV.")],
+    model: Annotated[
+        Path,
+        typer.Argument(
+            metavar="[MODEL]",
+            help="An OpenSim model: scaled, or generic with --static. Left out, the built-in skeleton.",
+        ),
+    ],
+    trial: Annotated[Path | None, typer.Argument(metavar="TRIAL", help="The trial: C3D, TRC or CSV.")] = None,
+    *,
     out: Folder,
     config: Config = None,
     overwrite: Overwrite = False,
@@ -50,6 +58,9 @@ def print_analysis(analysis: Analysis, out: Path) -> None:
         f"{metrics['frames_converged']} of {metrics['frames']} frames solved, {metrics['frames_valid']} with all "
         f"moments valid; marker error {metrics['marker_rms'] * 1000:.1f} mm RMS"
     ]
+    if found_gait := analysis.clinical:
+        facts = step_facts(found_gait.spatiotemporal, found_gait.profile)
+        lines += ["; ".join(f"{fact.name} {fact.value}" for fact in facts)] * bool(facts)
     if analysis.estimated_forces:
         lines.append("Ground forces, moments and powers are ESTIMATED from the motion, not measured")
     if found := analysis.residuals:

@@ -67,3 +67,9 @@ def unit(vector: Sequence[float]) -> Vector | None:
     """The direction of a vector, or None if it has none."""
     length = math.hypot(*vector)
     return tuple(component / length for component in vector) if 1e-12 < length < math.inf else None
+
+
+def zxy_angles(axes: Floats) -> Floats:
+    """(..., 3): the turns about z, the new x and the newer y that make up rotations, (..., 3, 3)."""
+    first, last = np.arctan2(-axes[..., 0, 1], axes[..., 1, 1]), np.arctan2(-axes[..., 2, 0], axes[..., 2, 2])
+    return np.stack([first, np.arcsin(np.clip(axes[..., 2, 1], -1, 1)), last], axis=-1)

@@ -76,3 +76,9 @@ function drawCharts() {
   }
 }
 addEventListener("toggle", drawCharts, true);
+// Paper is narrower than the screen that a chart was drawn for, so each is scaled into its cell.
+addEventListener("beforeprint", () => {
+  for (const svg of document.querySelectorAll(".plot svg.main-svg")) {
+    svg.setAttribute("viewBox", `0 0 ${svg.getAttribute("width")} ${svg.getAttribute("height")}`);
+  }
+});

@@ -11,6 +11,7 @@ from ..base.arrays import Floats, Indices
 
 # Okabe and Ito's colours, which are told apart with any common colour blindness.
 BLUE, ORANGE, GREEN, PINK, YELLOW, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
+RED = "#cf2233"  # With BLUE, the customary colours of the left and the right side.
 INK, GREY = "#1c2430", "#8a94a3"
 COLOURS = (BLUE, ORANGE, GREEN, PINK, YELLOW, SKY)
 _MOST_CELLS = 60_000  # Of a heat map.

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..base.findings import by_cause
 from .charts import Chart, LineChart
+from .drawn_chart import DrawnChart
 from .summary import Summary, cut_folders, input_paths, with_paths, without_folders
 from .templates import read_asset, render
 from .viewer import Scene
@@ -32,21 +33,22 @@ class Section:
 
     title: str
     text: str = ""
-    charts: Sequence[Chart] = ()
+    charts: Sequence[Chart | DrawnChart] = ()
     table: Sequence[Sequence[str]] = ()  # Its first row is the header.
     scene: Scene | None = None
     parts: Sequence["Section"] = ()
     folded: bool = False  # For a part: closed until it is clicked.
+    own_sheet: bool = False  # In print, it starts a page.
 
     @property
     def legend(self) -> dict[str, str]:
-        shown: list[Chart | Scene] = [*self.charts, *filter(None, [self.scene])]
+        shown: list[Chart | DrawnChart | Scene] = [*self.charts, *filter(None, [self.scene])]
         return {name: colour for cell in shown for name, colour in cell.legend.items()}
 
     def __bool__(self) -> bool:
         return bool(self.charts or self.table[1:] or self.scene or any(self.parts))
 
-    def all_charts(self) -> Iterator[Chart]:
+    def all_charts(self) -> Iterator[Chart | DrawnChart]:
         yield from self.charts
         for part in self.parts:
             yield from part.all_charts()
@@ -82,7 +84,11 @@ def write_page(
         summary=summary,
         points=min(max(_PAGE_POINTS // max(curves, 1), 20), _CURVE_POINTS),
         most_rows=MOST_ROWS,
-        scripts=[plotly, read_asset("charts.js"), read_asset("viewer.js")],
+        scripts=[
+            plotly if any(not isinstance(chart, DrawnChart) for chart in charts) else "",
+            read_asset("charts.js"),
+            read_asset("viewer.js"),
+        ],
     )
 
 

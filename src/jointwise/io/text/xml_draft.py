@@ -84,7 +84,11 @@ class _Builder:
 
 
 def read_draft(path: Path) -> Node:
-    parse_xml(_DECLARATION.sub("", read_document(path), count=1), path, builder := _Builder(path))
+    return parse_draft(read_document(path), path)
+
+
+def parse_draft(text: str, path: Path) -> Node:
+    parse_xml(_DECLARATION.sub("", text, count=1), path, builder := _Builder(path))
     top = as_node(builder.open[0].children[0])
     top.trail = builder.flush()
     return top

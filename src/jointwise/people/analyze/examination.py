@@ -16,6 +16,7 @@ from ...ik.markers.result import MarkerFit, unsolved
 from ...model.model import Model
 from ...numerics.signals.splines import sample_times
 from ..diagnosis import CORRECTABLE, Diagnosis, diagnose
+from ..diagnosis.model_error import trunk_of
 from ..lab.clock import gross_delay
 from ..lab.feet import Foot, find_feet, main_joints, with_feet
 from ..lab.plates import Assignment, assign_plates
@@ -130,11 +131,14 @@ def _default_weights(model: Model, markers: MarkerData, upper: float) -> dict[st
     for joint in reversed(model.structure.joints):
         if joint.child in lower:
             lower.add(joint.parent)
-    bodies, matching = model.structure.description.markers, match_markers(model, markers, None)
-    return {
-        name: 1.0 if bodies[n].body in lower else upper
-        for name, n in zip(matching.names, matching.indices, strict=True)
-    }
+    weights = dict.fromkeys(lower, 1.0)
+    for joint in model.structure.joints:  # Head and arms need no weight to be fitted, and should not pull the trunk.
+        is_far = joint.parent not in lower and (
+            joint.parent == trunk_of(model).name or weights.get(joint.parent, 1) < upper
+        )
+        weights.setdefault(joint.child, upper**3 if is_far else upper)
+    worn, matching = model.structure.description.markers, match_markers(model, markers, None)
+    return {name: weights.get(worn[n].body, 1.0) for name, n in zip(matching.names, matching.indices, strict=True)}
 
 
 def _assigned(

@@ -29,6 +29,7 @@ from ..lab.load_checks import check_coverage, check_load
 from ..lab.plate_readings import weigh
 from ..moments.net import DEFAULT_CUTOFF
 from ..scaling.model import ScaledModel, scale_model
+from .calibration import Calibration, calibrate, lacks_markers
 from .settings import Settings
 
 _CHOICE_MARGIN = 1.0  # s on each side of the frames asked for; a short stretch alone gives a poor cut-off.
@@ -36,7 +37,8 @@ _CHOICE_MARGIN = 1.0  # s on each side of the frames asked for; a short stretch 
 
 @dataclass(eq=False)
 class TrialInputs:
-    model_path: Path
+    model_path: Path | None  # None for the built-in skeleton.
+    calibration: Calibration | None  # If the subject's model comes from landmarks.
     model: Model  # Not yet scaled, but with its markers.
     changed: ScaledModel | None  # That model, if it is given markers or a mass, and is not to be scaled.
     markers: MarkerData
@@ -60,25 +62,33 @@ class TrialInputs:
     subjects: set[str]  # The labels that the files have for people.
 
 
-def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> TrialInputs:
-    model, changed, paths = _model_with_markers(model_path, settings)
+def read_inputs(model_path: Path | None, trial_path: Path, settings: Settings) -> TrialInputs:
+    model, changed, paths = _read_model(model_path, settings)
     with blaming(trial_path):
         recording = read_any_recording(trial_path, settings.subject)
         markers = require_markers(recording, trial_path)
         asked = _asked_rows(markers.time, settings)
     paths.append(trial_path)
-    findings, static = [*recording.findings], None
-    subjects = {*recording.subjects, *filter(None, [settings.subject])}
-    static_plates: tuple[ForcePlate, ...] = ()
-    recorded_mass = recording.mass
+    findings, static, standing = list(dict.fromkeys([*recording.findings, *markers.findings])), None, Recording(None)
     if settings.static:
         paths.append(Path(settings.static))
         with blaming(paths[-1]):
             standing = read_any_recording(paths[-1], settings.subject)
-        static, static_plates = require_markers(standing, paths[-1]), standing.plates
-        subjects.update(standing.subjects)
-        recorded_mass = standing.mass or recorded_mass
+        static = require_markers(standing, paths[-1])
         findings += [replace(finding, message=f"Static trial: {finding.message}") for finding in static.findings]
+    calibration = None
+    if model is None or (
+        static and settings.scale and not settings.markers and (settings.labels or lacks_markers(model, static))
+    ):
+        with blaming(paths[-1]):
+            calibration = calibrate(model_path, paths[-1], static, markers, [recording, standing], settings, findings)
+        model, changed = calibration.model(None).model, None
+    if not model.marker_names:
+        raise ModelError(
+            "the model has no markers, so there is no marker in common with the trial",
+            "Give its marker set with --markers, or a standing trial with --static.",
+            path=model_path,
+        )
 
     plates, forces = _read_forces(recording, markers.time, settings, paths, findings)
     cutoff, smoothing = _smoothing(model, markers, asked, plates or forces, settings)
@@ -107,7 +117,7 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
             n for n, name in enumerate(static.names) if name.casefold() in {m.casefold() for m in model.marker_names}
         ]
         real = MarkerData(static.time, [static.names[n] for n in worn], static.positions[:, worn])  # No virtual points.
-        weighed = weigh(static_plates, real, AXES[up], float(np.linalg.norm(model.gravity)))
+        weighed = weigh(standing.plates, real, AXES[up], float(np.linalg.norm(model.gravity)))
         facing = find_heading(model, static, upright) if worn else 0
         static = turn_markers(static, about_vertical(model, facing) @ upright)
     if settings.orientations:
@@ -119,6 +129,7 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         tracking = _read_tracking(model, paths[-1], settings.tracking_sigma, findings)
     return TrialInputs(
         model_path=model_path,
+        calibration=calibration,
         model=model,
         changed=changed,
         markers=turn_markers(markers, turn),
@@ -127,7 +138,7 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         cutoff=cutoff,
         static=static,
         weighed=weighed,
-        recorded_mass=recorded_mass,
+        recorded_mass=standing.mass or recording.mass,
         plates=[turn_plate(plate, turn) for plate in plates],
         forces=[turn_force(force, turn) for force in forces],
         events=recording.events,
@@ -139,7 +150,7 @@ def read_inputs(model_path: Path, trial_path: Path, settings: Settings) -> Trial
         trial=trial_path,
         paths=paths,
         findings=findings,
-        subjects=subjects,
+        subjects={*recording.subjects, *standing.subjects, *filter(None, [settings.subject])},
     )
 
 
@@ -163,17 +174,15 @@ def _heading(model: Model, markers: MarkerData, upright: Floats, settings: Setti
     return heading
 
 
-def _model_with_markers(path: Path, settings: Settings) -> tuple[Model, ScaledModel | None, list[Path]]:
+def _read_model(path: Path | None, settings: Settings) -> tuple[Model | None, ScaledModel | None, list[Path]]:
+    if path is None:
+        if settings.markers:
+            raise InputError("a marker set is given, but no model for it", "Name the model, or leave out --markers.")
+        return None, None, []
     changed = None
     if settings.markers or (settings.mass is not None and not settings.scale):
         changed = scale_model(path, marker_set=settings.markers, mass=None if settings.scale else settings.mass)
     model = changed.model if changed else read_model(path)
-    if not model.marker_names:
-        raise ModelError(
-            "the model has no markers, so there is no marker in common with the trial",
-            "Give its marker set with --markers.",
-            path=path,
-        )
     return (
         model,
         None if settings.scale else changed,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...base.errors import InputError
 from ...base.findings import Finding, Severity, info
 from ...io.text.files import PathLike, as_path, write_text
 from ...io.text.results_folder import ResultsFolder
@@ -16,9 +17,9 @@ from ...report.summary import Verdict, summarize, with_findings, write_summary
 from ..clinic.gait import describe_gait
 from ..lab.subject_mass import check_weighed_mass
 from ..moments.net import FEWEST_FRAMES, JointMoments, near_ends
-from ..report.page import excerpt_of, write_analysis_report
+from ..report.page import Parts, excerpt_of, write_analysis_report
 from ..report.tables import ESTIMATE_TABLE, TABLES, write_tables
-from ..scaling.model import ScaledModel, scale_model
+from ..scaling.model import ScaledModel
 from ..trial.results import MODEL_CORRECTIONS, Analysis
 from ..trial.trial import Trial
 from .examination import Progress, examine, with_offers
@@ -26,12 +27,13 @@ from .inputs import TrialInputs, read_inputs
 from .motion import cropped, estimated_moments, measured_moments, motion_metrics
 from .settings import UPPER_BODY_WEIGHT, Settings
 from .steps import STEPS, AnalysisSettings
+from .subject import scale_for_trial
 from .verdict import weighed
 
 
 def analyze(
-    model: PathLike,
-    trial: PathLike,
+    model: PathLike | None,
+    trial: PathLike | None = None,
     *,
     out: PathLike | None = None,
     config: Config = None,
@@ -42,7 +44,8 @@ def analyze(
     """Do what `jointwise analyze` does.
 
     Args:
-        model: An .osim file: already scaled, or generic if `static` is given.
+        model: An .osim file: already scaled, or generic if `static` is given. With None, or with the trial alone in
+            its place, the built-in skeleton is calibrated on the subject.
         trial: A C3D, TRC or CSV file.
         out: The folder for the results. None writes nothing.
         config: A TOML file, an earlier summary.json, or a mapping of settings.
@@ -53,7 +56,11 @@ def analyze(
     """
     progress = progress or (lambda step: None)
     progress("Reading the files")
-    job = AnalysisJob(as_path(model), as_path(trial), config, settings)
+    if trial is None:
+        model, trial = None, model
+    if trial is None or as_path(trial).suffix.lower() == ".osim":
+        raise InputError("no trial is given", "Give a C3D, TRC or CSV file; after the model, if there is one.")
+    job = AnalysisJob(None if model is None else as_path(model), as_path(trial), config, settings)
     folder = None if out is None else ResultsFolder(as_path(out), job.outputs, job.inputs.paths, overwrite)
     analysis = job.solve(progress)
     if folder:
@@ -66,10 +73,12 @@ def analyze(
 class AnalysisJob:
     """One trial, read and ready to be solved."""
 
-    def __init__(self, model: Path, trial: Path, config: Config, overrides: Mapping[str, Any]) -> None:
+    def __init__(self, model: Path | None, trial: Path, config: Config, overrides: Mapping[str, Any]) -> None:
         stored, file = AnalysisSettings.read(config)
         settings = stored.changed(**overrides)
-        self.settings = settings.changed(scale=bool(settings.static)) if settings.scale is None else settings
+        self.settings = settings.changed(
+            scale=not model or (bool(settings.static) if settings.scale is None else settings.scale)
+        )
         if settings.upper_body_weight is None:
             self.settings = self.settings.changed(upper_body_weight=UPPER_BODY_WEIGHT if self.settings.scale else 1.0)
         self.inputs = read_inputs(model, trial, self.settings)
@@ -103,7 +112,7 @@ class AnalysisJob:
             outcome = step.run(trial, moments, analysis)
             analysis = replace(analysis, results={**analysis.results, step.name: outcome.result})
             findings += [finding for finding in outcome.findings if finding not in findings]
-            metrics[step.name] = outcome.metrics
+            metrics |= {step.name: outcome.metrics, **outcome.headline}
             recorded.update(outcome.chosen)
 
         metrics = motion_metrics(analysis) | metrics | corrections | {"cutoff_from_data": settings.cutoff is None}
@@ -119,15 +128,22 @@ class AnalysisJob:
             if analysis.scaled:
                 analysis.scaled.write(model)
             if analysis.has_corrected_model:
-                _write_corrected_model(model, analysis.model, model if analysis.scaled else self.inputs.model_path)
+                _write_corrected_model(
+                    model, analysis.model, model if analysis.scaled else self.inputs.model_path or model
+                )
             write_tables(draft, analysis)
             for step in steps:
                 step.write(draft, analysis)
         excerpt = excerpt_of(analysis)
-        sections = [section for step in self.steps for section in step.sections(analysis, excerpt)]
-        facts = [fact for step in steps for fact in step.facts(analysis)]
+        leading, others = (
+            Parts(
+                [fact for step in steps if step.leads == leads for fact in step.facts(analysis)],
+                [part for step in self.steps if step.leads == leads for part in step.sections(analysis, excerpt)],
+            )
+            for leads in (True, False)
+        )
         write_analysis_report(
-            draft / "report.html", self.inputs.trial.name, analysis, sections, facts, self.inputs.subjects
+            draft / "report.html", self.inputs.trial.name, analysis, leading, others, self.inputs.subjects
         )
         write_summary(draft / "summary.json", analysis.summary, folder)
 
@@ -175,28 +191,6 @@ def _begin(
         results={},
     )
     return replace(moments, tau=np.full(moments.tau.shape, np.nan), loads=()) if estimate else moments, analysis
-
-
-def scale_for_trial(inputs: TrialInputs, settings: Settings) -> tuple[ScaledModel, Settings]:
-    if inputs.weighed and settings.mass is None:
-        settings = settings.changed(mass=round(inputs.weighed, 2))
-        inputs.findings.append(
-            info("mass_weighed", f"The static trial's plates give a mass of {settings.mass:g} kg.", settings.mass, "kg")
-        )
-    elif inputs.recorded_mass and settings.mass is None:
-        settings = settings.changed(mass=round(inputs.recorded_mass, 2))
-        inputs.findings.append(
-            info("mass_recorded", f"The file records a mass of {settings.mass:g} kg.", settings.mass, "kg")
-        )
-    scaled = scale_model(
-        inputs.model_path,
-        inputs.static,
-        [inputs.markers],
-        mass=settings.mass,
-        marker_set=settings.markers,
-        weights=settings.weights,
-    )
-    return scaled, settings
 
 
 def _write_corrected_model(path: Path, corrected: Model, source: Path) -> None:

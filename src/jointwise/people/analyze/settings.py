@@ -27,6 +27,7 @@ from ...io.text.settings import (
 from ...numerics.signals.smoothing import SMOOTHERS
 from ..diagnosis import CORRECTABLE
 from ..lab.axes import AXES
+from ..landmarks.sites import SITES
 from ..moments.net import DEFAULT_THRESHOLD
 
 _PLAIN, _ROBUST = Estimator(), Estimator.robust()
@@ -46,6 +47,24 @@ def _quarter_turns(degrees: int) -> int:
     if degrees % 90:
         raise refuse(degrees, "0, 90, 180 or 270")
     return degrees
+
+
+def _site(name: str) -> str:
+    plain = "_".join(name.casefold().replace("-", " ").split())
+    if plain != "ignore" and plain not in SITES:
+        raise InputError(
+            f"the setting `labels` has the site {name!r}, which is unknown", suggestion(plain, ["ignore", *SITES])
+        )
+    return plain
+
+
+def _in_metres(size: float) -> float:
+    if size > 3:
+        raise refuse(f"{size:g}", "it in metres")
+    return size
+
+
+_Size = Annotated[Positive, AfterValidator(_in_metres)]
 
 
 class Target(Table):
@@ -80,7 +99,7 @@ class Settings(Table):
         None, "Turns the data about the vertical: 0, 90, 180 or 270 degrees.", unset="to face as the model does"
     )
 
-    static: File | None = setting(None, "A standing trial, to scale the model.", flag=_FILE)
+    static: File | None = setting(None, "A standing trial, to calibrate the skeleton or scale the model.", flag=_FILE)
     markers: File | None = setting(None, "An OpenSim marker set.", flag=_FILE, unset="the model's")
     mass: Number | None = setting(
         None,
@@ -90,9 +109,24 @@ class Settings(Table):
     )
     scale: Switch | None = setting(None, "Scale the model on the trials.", unset="if there is a `static`")
 
+    labels: dict[str, Annotated[str, AfterValidator(_site)]] | None = setting(
+        None, "By label, its site on the body, or `ignore`.", unset="from the marker set"
+    )
+    height: _Size | None = setting(None, "The subject's, in m.", flag=(float, "M"), unset="the file's, or by the legs")
+    leg_length: _Size | None = setting(None, "From iliac spine to ankle, in m.", unset="the file's, or by the markers")
+    knee_width: _Size | None = setting(None, "In m, if there is no medial marker.", unset="the file's, or by the leg")
+    ankle_width: _Size | None = setting(None, "Likewise.", unset="the file's, or by the leg")
+    marker_diameter: _Size | None = setting(None, "In m.", unset="the file's, or 0.014")
+    fit_knee_axes: Switch = setting(True, "Without medial markers, turn the knees' axes to suit the motion.")
+    feet_flat: Switch | None = setting(
+        None, "The soles are level in the static trial.", unset="unless a heel is raised"
+    )
+
     weights: dict[str, NonNegative] | None = setting(None, "By marker. Only those named are used.", unset="1 for all")
     upper_body_weight: Positive | None = setting(
-        None, "Of markers beyond the root and the legs, if no `weights` are given.", unset="1/4 after scaling, else 1"
+        None,
+        "Of the trunk's markers, without `weights`; those beyond it get its cube.",
+        unset="1/4 after scaling, else 1",
     )
     coordinate_tasks: dict[str, Target] | None = setting(None, "Targets for single coordinates, by name.")
     free_heading: Switch = setting(True, "Ignore the limits on the root's travel, and its turn about the vertical.")

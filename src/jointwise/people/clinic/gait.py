@@ -226,10 +226,22 @@ def cycle_curves(time: ArrayLike, values: ArrayLike, cycles: ArrayLike) -> Cycle
     before, after, share = neighbours(time, np.linspace(spans[:, 0], spans[:, 1], 101, axis=1).ravel())
     share = share.reshape(-1, *[1] * (values.ndim - 1))
     curves = (values[before] + share * (values[after] - values[before])).reshape(len(spans), 101, *values.shape[1:])
+    result = CycleCurves(curves, *mean_and_spread(curves), np.sum(~np.isnan(curves), axis=0))
+    freeze(result)
+    return result
+
+
+def mean_and_spread(curves: Floats) -> tuple[Floats, Floats]:
+    """Along axis 0, without the NaN."""
     count = np.sum(~np.isnan(curves), axis=0)
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = np.nansum(curves, axis=0) / count
-        spread = np.sqrt(np.nansum((curves - mean) ** 2, axis=0) / np.where(count > 1, count - 1, np.nan))
-    result = CycleCurves(curves, mean, spread, count)
-    freeze(result)
-    return result
+        return mean, np.sqrt(np.nansum((curves - mean) ** 2, axis=0) / np.where(count > 1, count - 1, np.nan))
+
+
+def foot_off(gait: Gait, foot: str) -> list[float]:
+    """The median, in % of the cycle; nothing if no cycle shows it."""
+    offs = np.array([*(event.time for event in gait.events if (event.foot, event.kind) == (foot, "off")), np.inf])
+    start, end = gait.strides[foot].T
+    shares = (offs[np.searchsorted(offs, start)] - start) / (end - start)
+    return [100 * float(np.median(shares[shares < 1]))] if (shares < 1).any() else []

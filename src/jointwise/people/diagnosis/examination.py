@@ -30,6 +30,7 @@ from .force_findings import fit_findings, fit_metrics, gross_plates, missing_for
 from .joint_fit import SHORTEST, fit_errors
 from .marker_probe import mend
 from .marker_survey import MarkerSurvey, survey_markers
+from .model_error import trunk_of
 from .result import Diagnosis, Misled, layout
 
 _WINDOW, _MOST_WINDOWS = 10.0, 6  # s at a time, and how many times: the joint fit gains little from more.
@@ -234,9 +235,22 @@ def _obstacle(model: Model, fit: MarkerFit, forces: list[ExternalForce]) -> str 
             WORLD in (closure.a.body, closure.b.body) for closure in model.structure.description.closures
         ),
         "the model has one leg, and so is part of a body": len(find_feet(model, fit.time[some], fit.q[some])) == 1,
+        "no marker shows where the trunk is": _is_unmarked(model, fit, trunk_of(model).name),
         "the trial is too short": len(fit.time) < FEWEST_FRAMES or np.ptp(fit.time) < SHORTEST,
     }
     return next((cause for cause, holds in causes.items() if holds), None)
+
+
+def _is_unmarked(model: Model, fit: MarkerFit, trunk: str) -> bool:
+    """It is no root, and neither it nor a body beyond it has a marker in use."""
+    beyond = {trunk}
+    for joint in model.structure.joints:
+        if joint.parent in beyond:
+            beyond.add(joint.child)
+    markers = model.structure.description.markers
+    return trunk not in model.structure.root_bodies and not any(
+        m.body in beyond for m in markers if m.name in fit.marker_names
+    )
 
 
 def _windows(time: Floats, forces: list[ExternalForce]) -> list[Indices]:

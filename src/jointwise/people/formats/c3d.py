@@ -7,7 +7,7 @@ import numpy as np
 from ...base.arrays import Floats, read_only
 from ...base.errors import InputError, listing
 from ...base.findings import info
-from ...base.recording import ComputedPoint, Event, Recording
+from ...base.recording import ComputedPoint, Event, Recording, SegmentPoses
 from ...base.trial import MarkerData, Table
 from ...io.text.files import PathLike, as_path
 from .c3d_file import C3dFile
@@ -19,6 +19,16 @@ from .subjects import choose_subject, subject_columns, subject_labels
 _COMPUTED = ("ANGLES", "FORCES", "MOMENTS", "POWERS", "SCALARS", "REACTIONS", "MODELED_MARKERS")
 _UNLABELLED = re.compile(r"\*\d+")
 _SIDED_LABEL = re.compile(r"([lr])(?:hs|to|fs|fo|ic|on|off)$|(l)eft|(r)ight", re.IGNORECASE)
+_MEASUREMENTS = {  # As Vicon's software records them: in kg and mm.
+    "mass": "BODYMASS",
+    "height": "HEIGHT",
+    "marker_diameter": "MARKERDIAMETER",
+    **{
+        f"{name}_{side}": f"{side}{name}".replace("_", "").upper()
+        for name in ("leg_length", "knee_width", "ankle_width")
+        for side in "rl"
+    },
+}
 _SIDES = {"l": "left", "r": "right"}
 
 
@@ -43,16 +53,31 @@ def read_c3d(path: PathLike, subject: str | None = None) -> Recording:
         metres = _unit(file, raw) if raw or (analog and has_plates) else 1.0
         markers = raw and MarkerData(raw.time, raw.names, raw.positions * metres, file.findings)
         plates = read_plates(file, analog, units, metres) if analog else ()
-        events = _events(file)
+        events, segments = _events(file), _segments(file)
     labels = (
         *subject_labels(file.strings("POINT:LABELS")),
         *file.strings("SUBJECTS:NAMES"),
         *file.strings("SUBJECT:NAME"),
     )
     subjects = tuple(filter(None, dict.fromkeys(labels)))
-    mass = file.number("PROCESSING:BODYMASS", 0.0) if len(subject_labels(file.strings("POINT:LABELS"))) < 2 else 0.0
-    recorded = mass if 0 < mass < np.inf else None
-    return Recording(markers, plates, events, analog, units, computed, tuple(file.findings), subjects, recorded)
+    is_alone = len(subject_labels(file.strings("POINT:LABELS"))) < 2
+    stated = {name: file.number(f"PROCESSING:{key}", 0.0) for name, key in _MEASUREMENTS.items() if is_alone}
+    sizes = {name: value / 1000 for name, value in stated.items() if 0 < value < np.inf and name != "mass"}
+    mass = stated["mass"] if 0 < stated.get("mass", 0) < np.inf else None
+    findings = tuple(file.findings)
+    return Recording(markers, plates, events, analog, units, computed, findings, subjects, mass, sizes, segments)
+
+
+def _segments(file: C3dFile) -> SegmentPoses | None:
+    if not file.rotations.size:
+        return None
+    names = [label.removesuffix("_4X4") for label in file.strings("ROTATION:LABELS", file.rotations.shape[1])]
+    poses = file.rotations[..., :16].astype(np.float64).reshape(-1, len(names), 4, 4).swapaxes(2, 3)
+    poses[~((file.rotations[..., 16] >= 0) & np.isfinite(poses).all(axis=(2, 3)))] = np.nan
+    metres, findings = length_unit(file.strings("POINT:UNITS", 1)[0], poses[:, 1:, :3, 3], file.path, "in POINT:UNITS")
+    poses[..., :3, 3] *= metres
+    file.findings += findings
+    return SegmentPoses(file.clock(len(poses) // len(file.points)), dict(zip(names, poses.swapaxes(0, 1), strict=True)))
 
 
 def _points(file: C3dFile, subject: str | None) -> tuple[MarkerData | None, dict[str, ComputedPoint]]:

@@ -48,6 +48,7 @@ class C3dFile:
         points: (frames, points, 4): x, y, z, and a word that is negative in gaps.
         analog: (frames * samples, channels).
         samples: Of each channel, in a frame.
+        rotations: (samples, segments, 17): a 4 by 4 matrix by columns, and a word that is negative in gaps.
     """
 
     def __init__(self, path: Path) -> None:
@@ -63,6 +64,7 @@ class C3dFile:
         self.rate = float(str(np.float32(self._rate())))  # 59.94, not 59.939999
         self.scale = self._scale(layout)
         self._split_frames(layout)
+        self.rotations = self._rotations()
         del self._content
 
     def error(self, cause: str, remedy: str = _EXPORT_AGAIN) -> FileFormatError:
@@ -221,6 +223,18 @@ class C3dFile:
         frames = self._frames(layout, count)
         self.points = frames[:, : 4 * layout.points].reshape(count, layout.points, 4)
         self.analog = frames[:, 4 * layout.points :].reshape(count * layout.samples, layout.channels)
+
+    def _rotations(self) -> NDArray[Any]:
+        used, start = self._count("ROTATION:USED", 0), (self._count("ROTATION:DATA_START", 0) - 1) * BLOCK
+        if not used or start <= 0:
+            return np.empty((0, 0, 17))
+        if not len(self.points):
+            self.first, count = self._frame_range()
+            self.points = np.empty((count, 0, 4))
+        rows = len(self.points) * max(self._count("ROTATION:RATIO", 1), 1)
+        if start + rows * used * 17 * 4 > len(self._content):
+            raise self.error("the file is truncated in its segments' poses")
+        return decode_numbers(self._content, "f4", rows * used * 17, self._processor, start).reshape(rows, used, 17)
 
     def _frame_range(self) -> tuple[int, int]:
         """The number of the first frame, and the stated count. The header's 16 bits stick or wrap in a long trial."""

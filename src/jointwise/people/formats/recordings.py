@@ -40,6 +40,10 @@ def read_marker_table(path: Path) -> MarkerData:
 
 
 def require_markers(recording: Recording, path: PathLike) -> MarkerData:
+    if recording.markers is None and recording.segments:
+        from .segment_poses import segment_points
+
+        return segment_points(recording.segments, as_path(path))
     if recording.markers is None:
         raise FileFormatError("the file holds no markers", "Give a trial with marker trajectories.", path=path)
     return recording.markers

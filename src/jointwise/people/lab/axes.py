@@ -89,7 +89,11 @@ def _rests_on_floor(markers: MarkerData, axis: str) -> bool:
 
 def lab_to_model(model: Model, up: str) -> Floats:
     """The least rotation, (3, 3), that takes `up` to the model's: from z to y it gives (x, z, -y)."""
-    source, target = AXES[up], AXES[_nearest_axis(-model.gravity) or "y"]
+    return to_y_up(up, _nearest_axis(-model.gravity) or "y")
+
+
+def to_y_up(up: str, model_up: str = "y") -> Floats:
+    source, target = AXES[up], AXES[model_up]
     axis = np.cross(source, target) if source @ target == 0 else AXES["y" if "x" in up else "x"]
     return np.rint(rotation(axis.tolist(), np.arccos(source @ target))[:3, :3])
 

@@ -13,7 +13,7 @@ from .sites import MIDLINE, SEGMENT_OF, Site
 @dataclass(frozen=True, eq=False)
 class MarkerSet:
     name: str  # Of the published set that most labels belong to; "" if none does.
-    kind: str  # "markers", "video" or "augmented video"
+    kind: str  # "markers", "video", "augmented video" or "poses"
     sites: dict[str, Site]  # By label, of those that are recognised.
 
     def label(self, name: str, side: str = "") -> str | None:

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ...model.model import Model
-from ...report.charts import BLUE, INK, ORANGE
+from ...report.charts import BLUE, INK, RED
 
 _SIDED = re.compile(r"(.+)_([rl])", re.IGNORECASE)
-SIDE_COLOURS = {"Right": BLUE, "Left": ORANGE, "Midline or unpaired": INK}
+SIDE_COLOURS = {"Right": BLUE, "Left": RED, "Midline or unpaired": INK}
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from ...base.arrays import Floats
 from ...base.findings import runs
 from ...report.charts import BarChart, Curve, LineChart
 from ...report.page import MOST_ROWS, Section
-from ..clinic.gait import Gait, cycle_curves
+from ..clinic.gait import cycle_curves, foot_off
 from ..trial.results import Analysis
 from .coordinates import ANGLE, MOMENT, SIDE_COLOURS, Quantity, figure, in_words, pairs
 
@@ -54,7 +54,7 @@ def cycle_section(results: Analysis) -> Section:
                 cycles = curves.cycles[:: (len(curves.cycles) - 1) // _MOST_CYCLES + 1]
                 singles += [Curve("", SIDE_COLOURS[side], cycle * factor, width=0.7) for cycle in cycles]
                 if not gait.repeats:
-                    offs += [(off, SIDE_COLOURS[side]) for off in _foot_off(gait, gait.foot_of[name])]
+                    offs += [(off, SIDE_COLOURS[side]) for off in foot_off(gait, gait.foot_of[name])]
                 means.append(Curve(side, SIDE_COLOURS[side], curves.mean * factor, band))
             if means:
                 result.append(LineChart(in_words(title), unit, np.arange(101.0), [*singles, *means], "%", events=offs))
@@ -82,17 +82,11 @@ def cycle_section(results: Analysis) -> Section:
     ]
     return Section(
         "Repetitions" if gait.repeats else "Gait cycle",
-        text + " Shading is the 95% band of one cycle." * bool(bands),
+        "The model's own coordinates. " * bool(results.clinical)
+        + text
+        + " Shading is the 95% band of one cycle." * bool(bands),
         parts=parts,
     )
-
-
-def _foot_off(gait: Gait, foot: str) -> list[float]:
-    """The median, in % of the cycle; nothing if no cycle shows it."""
-    offs = np.array([*(event.time for event in gait.events if (event.foot, event.kind) == (foot, "off")), np.inf])
-    start, end = gait.strides[foot].T
-    shares = (offs[np.searchsorted(offs, start)] - start) / (end - start)
-    return [100 * float(np.median(shares[shares < 1]))] if (shares < 1).any() else []
 
 
 def time_sections(results: Analysis, rows: slice, excerpt: str) -> list[Section]:

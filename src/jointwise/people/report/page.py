@@ -1,6 +1,7 @@
 """The report of `analyze`."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,11 @@ class Excerpt(NamedTuple):
     remark: str
 
 
+class Parts(NamedTuple):
+    facts: list[Fact]
+    sections: list[Section]
+
+
 def excerpt_of(results: Analysis) -> Excerpt:
     time = results.fit.time
     worth = results.moments.valid * 1 + (any_along(np.isfinite(results.bands.angle), 1) if results.bands else 0)
@@ -36,9 +42,9 @@ def excerpt_of(results: Analysis) -> Excerpt:
 
 
 def write_analysis_report(
-    path: Path, title: str, results: Analysis, sections: list[Section], facts: list[Fact], subjects: Collection[str]
+    path: Path, title: str, results: Analysis, leading: Parts, others: Parts, subjects: Collection[str]
 ) -> None:
-    """`sections` and `facts` are those of the steps."""
+    """`leading` and `others` are those of the steps."""
     model, time, (rows, excerpt) = results.model, results.fit.time, excerpt_of(results)
     viewer = (
         f"The fitted skeleton, the measured markers and the forces. An arrow of {ARROW_LENGTH:g} m is the body's "
@@ -47,18 +53,20 @@ def write_analysis_report(
     sections = [
         cycle_section(results),
         *time_sections(results, rows, excerpt),
-        *sections,
+        *others.sections,
         Section("Motion in 3-D", viewer, scene=walking_scene(results, rows)),
         scaling_section(results),
     ]
+    if (first := next((n for n, section in enumerate(sections) if section), None)) is not None and leading.sections:
+        sections[first] = replace(sections[first], own_sheet=True)
     subtitle = f"Model {model.name}, {model.total_mass:.1f} kg; from {time[0]:g} to {time[-1]:g} s"
     write_page(
         path,
         results.summary,
         title=title,
         subtitle=subtitle,
-        facts=_facts(results, facts),
-        sections=sections,
+        facts=[*leading.facts, *_facts(results, others.facts)],
+        sections=[*leading.sections, *sections],
         subjects=subjects,
     )
 

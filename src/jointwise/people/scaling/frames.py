@@ -33,7 +33,7 @@ def sample_frames(
     blocks = []
     if static is not None:
         try:
-            blocks.append(_static_pose(model, _by_model(model, static, _CANDIDATES), findings))
+            blocks.append(static_pose(_by_model(model, static, _CANDIDATES), findings)[None])
         except InputError as error:
             raise InputError(f"the static trial cannot be used: {error.cause}", error.remedy) from None
     if motions:
@@ -67,7 +67,7 @@ def _by_model(model: Model, trial: MarkerData, most: int) -> Floats:
     return positions
 
 
-def _static_pose(model: Model, positions: Floats, findings: list[Finding]) -> Floats:
+def static_pose(positions: Floats, findings: list[Finding]) -> Floats:
     """Each marker's median; or, if the subject moves, the most typical of the fullest frames."""
     seen = ~np.isnan(positions[..., 0])
     pose = np.full(positions.shape[1:], np.nan)
@@ -75,11 +75,11 @@ def _static_pose(model: Model, positions: Floats, findings: list[Finding]) -> Fl
     distances = np.linalg.norm(positions - pose, axis=2)
     sway = float(np.nanquantile(distances, 0.8))
     if sway <= _STILL:
-        return pose[None]
+        return pose
     message = f"The markers of the static trial move by {sway * 1000:.0f} mm, so a single frame of it is used."
     findings.append(warn("static_movement", message, sway, "m"))
     fullest = np.flatnonzero(seen.sum(axis=1) == seen.sum(axis=1).max())
-    return positions[fullest[[np.argmin(np.nansum(distances[fullest], axis=1))]]]
+    return positions[fullest[np.argmin(np.nansum(distances[fullest], axis=1))]]
 
 
 def _spread(trials: Sequence[Floats]) -> Floats:

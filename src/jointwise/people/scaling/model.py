@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from ...io.text.files import PathLike, as_path, atomic_writer, protect_inputs
 from ...model.model import Model
 from ...model.stretching import stretched_inertia
 from ..lab.subject_mass import check_mass, mass_at_same_density
+
+if TYPE_CHECKING:
+    from ...io.models.osim.draft import Draft
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,8 +72,6 @@ def scale_model(
         InputError: The trials lack the markers that are needed, or the mass is impossible.
     """
     from ...io.models.osim.draft import read_osim_draft  # Here, so that commands which do not scale start sooner.
-    from ...io.models.osim.scaling import scale_draft
-    from .subject import fit_subject
 
     trials = list(motions) if isinstance(motions, Iterable) else [motions]
     for trial in trials if static is None else [static, *trials]:
@@ -79,6 +81,19 @@ def scale_model(
         raise InputError("scaling needs the model's file, not a loaded Model", "Pass the path of the .osim file.")
     draft = read_osim_draft(as_path(model))
     draft = draft if marker_set is None else draft.with_marker_set(as_path(marker_set))
+    return scale_subject(draft, static, trials, mass, weights)
+
+
+def scale_subject(
+    draft: "Draft",
+    static: MarkerData | None,
+    trials: list[MarkerData],
+    mass: float | None,
+    weights: Mapping[str, float] | None = None,
+) -> ScaledModel:
+    from ...io.models.osim.scaling import scale_draft
+    from .subject import fit_subject
+
     generic = draft.model()
     factors = {name: np.ones(3) for name in generic.body_names}
     moves: dict[str, Floats] = {}

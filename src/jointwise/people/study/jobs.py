@@ -107,8 +107,8 @@ def _analyze(sources: list[Trial], draft: Draft) -> dict[str, Any]:
 
 def _scale(sources: list[Trial], draft: Draft) -> dict[str, Any]:
     from ..analyze.inputs import read_inputs
-    from ..analyze.job import scale_for_trial
     from ..analyze.steps import AnalysisSettings
+    from ..analyze.subject import scale_for_trial
     from ..lab.subject_mass import check_weighed_mass
 
     refusals: list[JointwiseError] = []

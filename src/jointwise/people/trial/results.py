@@ -12,6 +12,7 @@ from ...base.trial import ExternalLoads, MarkerData
 from ...ik.markers.result import MarkerFit
 from ...model.model import Model
 from ...report.summary import Summary
+from ..clinic.clinical import ClinicalGait
 from ..clinic.gait import Gait
 from ..control.result import MuscleControl
 from ..diagnosis import Diagnosis
@@ -64,6 +65,11 @@ class Analysis:
     def bands(self) -> ErrorBands | None:
         """Unless they are switched off."""
         return self.results.get("bands")
+
+    @property
+    def clinical(self) -> ClinicalGait | None:
+        """If the model stands on two legs."""
+        return self.results.get("clinical")
 
     @property
     def sensitivity(self) -> Sensitivity:

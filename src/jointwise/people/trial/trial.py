@@ -1,6 +1,7 @@
 """A trial that has been fitted and diagnosed: what every later step works from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ...model.model import Model
 from ..diagnosis import Diagnosis
 from ..lab.feet import Foot
 from ..lab.plates import Assignment
+from ..landmarks.recognition import MarkerSet, recognise
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,3 +56,8 @@ class Trial:
     def shown(self) -> Floats:
         """`q`, less what is withheld."""
         return np.where(self.misled | self.clamped, np.nan, self.q)
+
+    @cached_property
+    def marker_set(self) -> MarkerSet:
+        """As the model's markers show it."""
+        return recognise(self.model.marker_names)

@@ -1,7 +1,7 @@
 """95% bands of angles and moments, and each source's share in them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
@@ -56,6 +56,7 @@ class ErrorBands:
     _rows: Indices = field(repr=False)
     _angles: "_Spread" = field(repr=False)
     _moments: "_Spread" = field(repr=False)
+    _covariance: Floats = field(repr=False)
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -79,6 +80,17 @@ class ErrorBands:
     def moment_sigmas(self) -> dict[str, Floats]:
         """By source: (n_frames, nv)."""
         return {source: self._in_all_frames(sigma) for source, sigma in self._moments.sigmas.items()}
+
+    def of_function(self, function: Callable[[Floats, Indices], Floats], q: Floats) -> Floats:
+        """(n_frames, k): the half-widths of a smooth function from frames' poses and numbers to k values."""
+        q, step, count = q[self._rows], 1e-6, q.shape[1]
+        moved = q + step * np.eye(count + 1, count)[:, None]
+        *changed, values = function(moved.reshape(-1, count), np.tile(self._rows, count + 1)).reshape(
+            count + 1, len(q), -1
+        )
+        slopes = np.nan_to_num(np.stack(changed, axis=2) - values[..., None])
+        variance = np.sum(slopes @ self._covariance * slopes, axis=2) / step**2
+        return self._in_all_frames(self._angles.factor * np.sqrt(variance.clip(0)) + 0 * values)
 
     def _in_all_frames(self, values: Floats) -> Floats:
         table = np.full((len(self.time), values.shape[1]), np.nan)
@@ -183,9 +195,12 @@ def error_bands(
     angles, torques = (
         {source: np.full(shape, np.nan) for source in group} for group in (ANGLE_SOURCES, MOMENT_SOURCES)
     )
+    covariances = []
     for n, stretch in enumerate(stretches):
         span, inside = with_margin(fit.time, stretch, 1.5 / moments.cutoff)
-        for whole, variances in zip((angles, torques), sampler.variances(span), strict=True):
+        of_angles, of_moments, covariance = sampler.variances(span)
+        covariances.append(covariance[inside].astype(np.float32))
+        for whole, variances in (angles, of_angles), (torques, of_moments):
             for source, variance in variances.items():
                 whole[source][n * FRAMES_AT_ONCE : (n + 1) * FRAMES_AT_ONCE] = np.sqrt(variance[inside].clip(0))
     is_open = ~fit.determined[done] | unsolved(fit)[done, None]
@@ -214,6 +229,7 @@ def error_bands(
         done - wanted.start,
         _Spread(angles, stdtrit(1e9, 0.975)),
         _Spread(torques, stdtrit(draws, 0.975)),  # Student's factor allows for a variance that comes from few draws.
+        np.concatenate(covariances),
     )
 
 

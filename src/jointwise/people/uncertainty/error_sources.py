@@ -10,6 +10,10 @@ from ...ik.markers.noise import Noise, as_sigma
 from ...model.model import Model
 from ..lab.feet import up_direction
 
+# m, on each axis: how far a point is from where the model has it. Key points from video are 2 to 4 cm from the joint
+# centres that markers give, and the better systems about 2 cm in all.
+PLACEMENT = {"markers": 0.005, "video": 0.02, "augmented video": 0.02, "poses": 0.012}
+
 
 @dataclass(frozen=True, eq=False)
 class ErrorSources:
@@ -25,7 +29,7 @@ class ErrorSources:
     """
 
     marker_noise: Noise = None
-    marker_placement: float = 0.005
+    marker_placement: float = PLACEMENT["markers"]
     segment_inertia: float = 0.1
     plate_gain: float = 0.01
     plate_position: float = 0.003

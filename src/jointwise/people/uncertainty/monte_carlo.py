@@ -38,8 +38,8 @@ class Sampler:
         self._inertias = draw_inertias(linear.model, sources.segment_inertia, draws, self._rng)
         self._gains, self._shifts = draw_plates(linear.model, sources, len(moments.loads), draws, self._rng)
 
-    def variances(self, span: slice) -> tuple[dict[str, Floats], dict[str, Floats]]:
-        """Of the angles, in closed form, and of the moments; each by source."""
+    def variances(self, span: slice) -> tuple[dict[str, Floats], dict[str, Floats], Floats]:
+        """Of the angles, in closed form, and of the moments, each by source; and the angles' whole covariance."""
         linear, rows = self._linear, np.arange(span.start, span.stop)
         response, nv = linear.respond(rows), linear.model.nv
         noise = response.covariance(self._errors)
@@ -50,8 +50,9 @@ class Sampler:
             "marker_placement": np.sum(placement**2, axis=2),
             "priors": np.diagonal(response.prior_covariance, 0, 1, 2),
         }
+        covariance = noise + placement @ placement.swapaxes(1, 2) + response.prior_covariance
         if len(rows) < FEWEST_FRAMES or np.isnan(self._moments.tau[span]).all():
-            return angles, {}
+            return angles, {}, covariance
         values, axes = np.linalg.eigh(noise)
         root = axes * np.sqrt(values.clip(0))[:, None] @ axes.swapaxes(1, 2)
         known = linear.fit.determined[span, :, None]
@@ -61,7 +62,7 @@ class Sampler:
                 span, slice(start, start + _DRAWS_AT_ONCE), root * known, placement * known
             ).items():
                 totals[source] = totals.get(source, 0) + np.sum(change**2, axis=1) / self._draws
-        return angles, totals
+        return angles, totals, covariance
 
     def _changes(self, span: slice, draws: slice, noise: Floats, placement: Floats) -> dict[str, Floats]:
         """By source: what each draw does to the moments, (frames, draws, nv)."""

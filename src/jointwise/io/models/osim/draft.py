@@ -83,16 +83,22 @@ class Draft:
         components, version = Components(draft.root), unwrap(self.top)[1] or 0
         objects = ensure(ensure(draft.root, "MarkerSet"), "objects")
         for marker in stated:
-            frame = _frame_path(marker, components)
-            if version < _SOCKETS:
-                _add_marker(objects, marker, "body", posixpath.basename(frame))
-            else:
-                suffix = "_connectee_name" * (version < _SHORT_SOCKETS)
-                _add_marker(objects, marker, f"socket_parent_frame{suffix}", frame)
+            _add_marker(objects, marker, *_socket(version, _frame_path(marker, components)))
         replaced = sum(marker.name in names for marker in _markers(Components(self.root)))
         message = f"{path.name} gives {len(names)} markers, of which {replaced} replace the model's own."
         findings = (*self.findings, *document.findings, info("marker_set", message, replaced, "markers"))
         return Draft(draft.top, (*self.paths, *document.paths), findings)
+
+    def with_markers(self, markers: Mapping[str, tuple[str, Floats]]) -> "Draft":
+        """By name, each with its body and its place in that."""
+        draft, version = self.without_markers(markers), unwrap(self.top)[1] or 0
+        objects = ensure(ensure(draft.root, "MarkerSet"), "objects")
+        paths = {element.name: path for element, path in Components(draft.root).path.items() if element.tag == "Body"}
+        for name, (body, location) in markers.items():
+            marker = append(objects, "Marker", name)
+            set_text(marker, *_socket(version, paths[body]))
+            set_numbers(marker, "location", location)
+        return draft
 
     def marker_set_text(self) -> str:
         """Its markers as a marker-set file."""
@@ -164,6 +170,13 @@ def _frame_path(marker: Element, components: Components) -> str:
         remedy = "Give the whole path." if found else suggestion(name, (frame.name for frame in frames.values()))
         raise marker.error(f"{marker} is attached to {stated!r}, which is no body or frame of the model", remedy)
     return found[0]
+
+
+def _socket(version: int, frame: str) -> tuple[str, str]:
+    """The property by which a marker names its frame in a document of that version, and its value."""
+    if version < _SOCKETS:
+        return "body", posixpath.basename(frame)
+    return "socket_parent_frame" + "_connectee_name" * (version < _SHORT_SOCKETS), frame
 
 
 def _add_marker(objects: Element, source: Element, socket: str, frame: str) -> None:

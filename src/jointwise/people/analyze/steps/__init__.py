@@ -5,6 +5,7 @@ from typing import Any
 from ..settings import Settings
 from .bands import Bands, Observability
 from .checks import Residuals, SmoothingSensitivity
+from .clinical import Clinical
 from .control import OptimalControl
 from .forward import Forward
 from .loads import TurnedLoads
@@ -16,6 +17,7 @@ STEPS: tuple[type[Step[Any]], ...] = (
     TurnedLoads,
     Bands,
     Observability,
+    Clinical,
     Residuals,
     ResidualReduction,
     Muscles,

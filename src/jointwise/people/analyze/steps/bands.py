@@ -18,7 +18,7 @@ from ...report.page import Excerpt
 from ...trial.results import Analysis
 from ...trial.trial import Trial
 from ...uncertainty.bands import BUDGET, LEFT_OUT, error_bands
-from ...uncertainty.error_sources import ErrorSources
+from ...uncertainty.error_sources import PLACEMENT, ErrorSources
 from ..settings import Settings
 from .step import Outcome, Step
 
@@ -33,7 +33,7 @@ class BandSettings(Settings):
     marker_noise: TableOr[dict[str, NonNegative], NonNegative] | None = setting(
         None, "In m on each axis: one number, or by marker.", unset="estimated"
     )
-    marker_placement: NonNegative = setting(ErrorSources.marker_placement, "In m on each axis.")
+    marker_placement: NonNegative | None = setting(None, "In m on each axis.", unset="0.005; from video, up to 0.02")
     segment_inertia: NonNegative = setting(ErrorSources.segment_inertia, "Relative, of masses and radii of gyration.")
     plate_gain: NonNegative = setting(ErrorSources.plate_gain, "Relative, of each load.")
     plate_position: NonNegative = setting(ErrorSources.plate_position, "In m on each horizontal axis.")
@@ -54,6 +54,8 @@ class Bands(Step[BandSettings]):
 
     def run(self, trial: Trial, moments: JointMoments, analysis: Analysis) -> Outcome:
         settings = self.settings
+        if settings.marker_placement is None:
+            settings = settings.changed(marker_placement=PLACEMENT[trial.marker_set.kind])
         sources = ErrorSources(**{source.name: getattr(settings, source.name) for source in fields(ErrorSources)})
         fitted = trial.model, trial.markers, trial.fit, moments, trial.forces or []
         bands = error_bands(
@@ -62,7 +64,12 @@ class Bands(Step[BandSettings]):
         if analysis.estimated_forces:
             findings = (replace(f, message=_OF_ANGLES_ALONE) if f.code == "bands" else f for f in bands.findings)
             bands = replace(bands, findings=tuple(findings))
-        return Outcome(bands, bands.findings, bands.metrics(), {"draws": bands.draws})
+        return Outcome(
+            bands,
+            bands.findings,
+            bands.metrics(),
+            {"draws": bands.draws, "marker_placement": settings.marker_placement},
+        )
 
     def write(self, folder: Path, analysis: Analysis) -> None:
         """The edges of the bands, for the independent coordinates, in the frames that have any."""

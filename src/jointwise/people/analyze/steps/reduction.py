@@ -52,7 +52,7 @@ class ResidualReduction(Step[ReductionSettings]):
         return Outcome(found, found.findings, found.metrics())
 
     def write(self, folder: Path, analysis: Analysis) -> None:
-        model_file = folder / "model.osim" if analysis.has_own_model else self.inputs.model_path
+        model_file = (not analysis.has_own_model and self.inputs.model_path) or folder / "model.osim"
         write_adjusted(folder, analysis.results[self.name], model_file)
 
     def sections(self, analysis: Analysis, excerpt: Excerpt) -> list[Section]:

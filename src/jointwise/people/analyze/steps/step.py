@@ -27,12 +27,14 @@ class Outcome:
         findings: Those that earlier steps have raised are dropped.
         metrics: For summary.json, in SI units.
         chosen: Settings that were left to the data, with the values taken.
+        headline: Metrics that stand at the top level, and not under the step's name.
     """
 
     result: Any = None
     findings: Iterable[Finding] = ()
     metrics: Mapping[str, Any] | None = None
     chosen: Mapping[str, Any] = field(default_factory=dict)
+    headline: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Step(ABC, Generic[_Settings]):
@@ -43,12 +45,14 @@ class Step(ABC, Generic[_Settings]):
         doing: A few words for the progress display.
         Options: A subclass of `Settings`, if it has settings of its own.
         outputs: Every file that it may write.
+        leads: Its facts and sections come first on the page.
     """
 
     name: ClassVar[str]
     doing: ClassVar[str]
     Options: ClassVar[type[Settings]] = Settings
     outputs: ClassVar[Sequence[str]] = ()
+    leads: ClassVar[bool] = False
 
     def __init__(self, settings: _Settings, inputs: TrialInputs) -> None:
         self.settings, self.inputs = settings, inputs

@@ -1,0 +1,1 @@
+"""A subject's own skeleton, from the landmarks of a standing trial."""
