@@ -102,7 +102,7 @@ def as_setup(document: Document) -> KinematicsSetup | DynamicsSetup:
         return _kinematics(document)
     if tool.tag == "InverseDynamicsTool":
         return _dynamics(document)
-    remedy = "Give a setup of the ScaleTool, InverseKinematicsTool, InverseDynamicsTool, RRATool or AnalyzeTool."
+    remedy = "Give a setup for scaling, inverse kinematics or dynamics, RRA, analyses, or OpenSense's placer or IK."
     if tool.tag.endswith("Tool"):
         raise unsupported(tool, f"OpenSim's {tool.tag}", remedy)
     raise tool.error(f"the file describes a <{tool.tag}>, not a tool", remedy)

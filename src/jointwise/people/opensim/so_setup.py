@@ -1,15 +1,13 @@
-"""The setup file of OpenSim's analyze tool, for its static optimisation."""
+"""The setup file of OpenSim's analyze tool, with its static optimisation."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...base.errors import listing
-from ...base.findings import info, warn
+from ...base.findings import warn
 from ...io.models.osim.document import Document, is_unassigned, members, read_document
-from ...io.models.osim.reader import read_osim
 from ...io.text.xml import Element
-from ...model.model import Model
 from .setups import (
     INTEGRATOR_SETTINGS,
     MotionSetup,
@@ -30,42 +28,41 @@ _SETTINGS = (
     "AnalysisSet",
     "external_loads_file",
     "coordinates_file",
+    "states_file",
     "lowpass_cutoff_frequency_for_coordinates",
     "output_precision",
     *INTEGRATOR_SETTINGS,
 )
-_UNUSED = ("ControllerSet", "controls_file", "speeds_file", "states_file", "external_loads_model_kinematics_file")
+_UNUSED = ("ControllerSet", "controls_file", "speeds_file", "external_loads_model_kinematics_file")
 
 
 @dataclass(frozen=True)
-class OptimisationSetup(MotionSetup):
-    analysis: str  # Its name, which is part of the results' names.
+class AnalysisSetup(MotionSetup):
     force_sets: tuple[Path, ...]
     replaces_forces: bool
+    has_states: bool  # `coordinates` is a states file.
+    equilibrates: bool  # The muscles' fibres, in each frame.
+
+
+@dataclass(frozen=True)
+class OptimisationSetup(AnalysisSetup):
+    analysis: str  # Its name, which is part of the results' names.
     exponent: float
     physiology: bool
 
 
-def as_optimisation_setup(document: Document) -> OptimisationSetup:
+def as_analysis_setup(document: Document) -> AnalysisSetup:
     tool = document.root
     report_unknown_settings(document, (*_SETTINGS, *_UNUSED))
-    analysis = _analysis(document)
     start, end = read_initial_and_final_time(tool)
     if start > end:
         raise tool.error(f"<final_time>, {end:g} s, is before <initial_time>, {start:g} s")
-    if (exponent := analysis.number("activation_exponent", 2.0)) < 1:
-        raise analysis.error(f"<activation_exponent> is {exponent:g}", "Give a number from 1; 2 is usual.")
-    if not analysis.flag("use_model_force_set", True):
-        raise unsupported(analysis, "a run without the model's forces", "Run inverse dynamics, which gives the same.")
-    if is_unassigned(tool.text("coordinates_file")) and not is_unassigned(tool.text("states_file")):
-        raise unsupported(tool, "a <states_file>", "Give the motion as a <coordinates_file>.")
-    model, coordinates = (document.require_file(tool, tag) for tag in ("model_file", "coordinates_file"))
+    model, states = document.require_file(tool, "model_file"), document.file(tool, "states_file")
+    coordinates = states or document.require_file(tool, "coordinates_file")
     loads, force_sets = document.file(tool, "external_loads_file"), _force_sets(document)
     if unused := [tag for tag in _UNUSED if not is_unassigned(tool.text(tag)) or members(tool.find(tag))]:
         document.findings.append(warn("settings_unused", f"These settings are not used: {listing(unused)}."))
-    if analysis.number("step_interval", 1.0) != 1:
-        document.findings.append(info("step_interval_unused", "Every frame is solved, whatever <step_interval> says."))
-    return OptimisationSetup(
+    return AnalysisSetup(
         name=tool.name,
         model=model,
         start=start,
@@ -73,16 +70,30 @@ def as_optimisation_setup(document: Document) -> OptimisationSetup:
         **shared_fields(document),
         coordinates=coordinates,
         loads=loads,
-        cutoff=read_cutoff(tool),
-        analysis=analysis.name or analysis.tag,
+        cutoff=-1.0 if states else read_cutoff(tool),
         force_sets=force_sets,
         replaces_forces=tool.flag("replace_force_set", True) and bool(force_sets),
-        exponent=exponent,
-        physiology=analysis.flag("use_muscle_physiology", True),
+        has_states=bool(states),
+        equilibrates=tool.flag("solve_for_equilibrium_for_auxiliary_states", False),
     )
 
 
-def read_actuated_model(setup: OptimisationSetup) -> Model:
+def as_optimisation_setup(setup: AnalysisSetup, analysis: Element) -> OptimisationSetup:
+    if (exponent := analysis.number("activation_exponent", 2.0)) < 1:
+        raise analysis.error(f"<activation_exponent> is {exponent:g}", "Give a number from 1; 2 is usual.")
+    if not analysis.flag("use_model_force_set", True):
+        raise unsupported(analysis, "a run without the model's forces", "Run inverse dynamics, which gives the same.")
+    physiology = analysis.flag("use_muscle_physiology", True)
+    return OptimisationSetup(
+        **vars(setup), analysis=analysis.name or analysis.tag, exponent=exponent, physiology=physiology
+    )
+
+
+def active_analyses(document: Document) -> list[Element]:
+    return [analysis for analysis in members(document.root.find("AnalysisSet")) if analysis.flag("on", True)]
+
+
+def read_actuated_document(setup: AnalysisSetup) -> Document:
     """The setup's model, with the forces of its <force_set_files>."""
     document = read_document(setup.model)
     objects = document.root
@@ -101,19 +112,7 @@ def read_actuated_model(setup: OptimisationSetup) -> Model:
             objects.children.append(force)
         document.paths.extend(extra.paths)
         document.findings.extend(extra.findings)
-    return Model(read_osim(document))
-
-
-def _analysis(document: Document) -> Element:
-    active = [analysis for analysis in members(document.root.find("AnalysisSet")) if analysis.flag("on", True)]
-    chosen = next((analysis for analysis in active if analysis.tag == "StaticOptimization"), None)
-    others = listing(str(analysis) for analysis in active if analysis is not chosen)
-    if chosen is None:
-        remedy = f"Switch one on{f'; {others} cannot be run' if active else ''}."
-        raise unsupported(document.root, "an AnalyzeTool without a StaticOptimization", remedy)
-    if len(active) > 1:
-        document.findings.append(warn("analysis_not_run", f"Only static optimisation is run, and not {others}."))
-    return chosen
+    return document
 
 
 def _force_sets(document: Document) -> tuple[Path, ...]:

@@ -11,9 +11,10 @@ from ...base.errors import InputError, listing
 from ...base.findings import Finding, info, warn
 from ...base.trial import Table
 from ...dynamics.inverse import inverse_dynamics
-from ...io.models.osim.document import Document
 from ...io.models.osim.force_types import MILLARD
+from ...io.models.osim.reader import read_osim
 from ...io.text.results_folder import Writers
+from ...model.model import Model
 from ..formats.storage import write_table
 from ..muscles.actuators import Actuators
 from ..muscles.hill import Geometry, muscles_of
@@ -21,7 +22,7 @@ from ..muscles.passive import PassiveForces
 from ..muscles.problem import LoadProblem, free_columns
 from ..muscles.review import passive_findings, review_solution
 from .inputs import applied_loads, splined_motion
-from .so_setup import OptimisationSetup, as_optimisation_setup, read_actuated_model
+from .so_setup import OptimisationSetup, read_actuated_document
 
 
 class _OpenSimProblem(LoadProblem):
@@ -38,10 +39,8 @@ class _OpenSimProblem(LoadProblem):
         return force * factor, slope * factor
 
 
-def run_optimisation(document: Document) -> tuple[Writers, list[Finding], list[Path]]:
-    """How to write each output, the findings, and the files that were read."""
-    setup = as_optimisation_setup(document)
-    findings, inputs = list(setup.findings), [*setup.paths, setup.coordinates]
+def run_optimisation(setup: OptimisationSetup, findings: list[Finding], inputs: list[Path]) -> Writers:
+    """How to write each output. Adds to `findings` and `inputs`."""
     time, problem = pose_problem(setup, findings, inputs)
     solution = problem.solve(setup.exponent)
     findings += review_solution(problem, solution, time, setup.exponent)
@@ -57,12 +56,12 @@ def run_optimisation(document: Document) -> tuple[Writers, list[Finding], list[P
         path: partial(write_table, table=Table(time, names, values[:, order]), title=title)
         for path, (title, values) in tables.items()
     }
-    return writers, findings, inputs
+    return writers
 
 
 def pose_problem(setup: OptimisationSetup, findings: list[Finding], inputs: list[Path]) -> tuple[Floats, LoadProblem]:
     """The rows' times, and what is to be solved there. Adds to `findings` and `inputs`."""
-    model = read_actuated_model(setup)
+    model = Model(read_osim(read_actuated_document(setup)))
     if setup.replaces_forces and not model.muscle_names:
         cause = "the <force_set_files> replace the model's forces, and leave it no muscles"
         raise InputError(cause, "Set <replace_force_set> to false.", path=setup.paths[0])

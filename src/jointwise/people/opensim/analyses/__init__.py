@@ -1,0 +1,1 @@
+"""The analyses of OpenSim's analyze tool, by its conventions."""

@@ -1,0 +1,1 @@
+"""Inertial sensors on a model: how they are turned and mounted, and the motion that they show."""
