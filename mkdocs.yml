@@ -35,6 +35,8 @@ nav:
       - start/from-pinocchio.md
   - People:
       - people/analyze.md
+      - people/skeleton.md
+      - people/clinical.md
       - people/batch.md
       - people/opensim-setups.md
       - people/laboratory.md

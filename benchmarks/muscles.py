@@ -16,7 +16,7 @@ from common import OPENSIM_CASES, duration, print_row, threads
 
 import jointwise as jw
 from jointwise.io.models.osim.document import read_document
-from jointwise.people.opensim.so_setup import as_optimisation_setup
+from jointwise.people.opensim.so_setup import active_analyses, as_analysis_setup, as_optimisation_setup
 from jointwise.people.opensim.so_tool import pose_problem
 
 REQUIRED = 300
@@ -43,7 +43,8 @@ def measure(case, scratch):
     folder = shutil.copytree(OPENSIM_CASES / case, scratch / case)
     folder.chmod(0o755)
     (folder / "results").mkdir()
-    setup = as_optimisation_setup(read_document(folder / "setup_so.xml"))
+    document = read_document(folder / "setup_so.xml")
+    setup = as_optimisation_setup(as_analysis_setup(document), active_analyses(document)[0])
     (short, few), (long, many) = (opensim_run(folder, setup.start, setup.start + span) for span in (0.001, SPAN))
     theirs = (long - short) / (many - few)
 

@@ -3,7 +3,7 @@
 from .base.engine import instruction_set
 from .base.errors import FileFormatError, InputError, JointwiseError, ModelError, UnsupportedError
 from .base.findings import Finding, JointwiseWarning, Severity
-from .base.recording import ComputedPoint, Event, ForcePlate, Recording
+from .base.recording import ComputedPoint, Event, ForcePlate, Recording, SegmentPoses
 from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
@@ -62,6 +62,7 @@ from .numerics.signals.filters import lowpass
 from .numerics.signals.smoothing import choose_cutoff, derivative_noise, smoothing_spline
 from .numerics.signals.splines import differentiate
 from .people.analyze.job import analyze
+from .people.clinic.clinical import ClinicalGait
 from .people.clinic.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .people.control.objective import ControlObjective
 from .people.control.optimal import optimal_control
@@ -130,6 +131,7 @@ __all__ = [
     "Capsule",
     "Check",
     "CheckStatus",
+    "ClinicalGait",
     "CollisionScene",
     "Comparison",
     "ComputedPoint",
@@ -209,6 +211,7 @@ __all__ = [
     "RootResiduals",
     "ScaledModel",
     "SegmentCheck",
+    "SegmentPoses",
     "Sensitivity",
     "SetupRun",
     "Severity",

@@ -47,8 +47,8 @@ def test_every_chart_is_drawn_without_an_error_or_a_request(page):
 def test_the_verdict_comes_first_and_the_record_last(page):
     assert texts(page, "section:first-child .verdict span") == ["pass"]
     assert texts(page, "h2") == [
-        *("Gait cycle", "Joint angles", "Joint moments", "Error bands", "Marker error", "Forces", "Residuals"),
-        *("Diagnosis", "Residual reduction", "Sensitivity", "Motion in 3-D", "Settings and inputs"),
+        *("Gait analysis", "Gait cycle", "Joint angles", "Joint moments", "Error bands", "Marker error", "Forces"),
+        *("Residuals", "Diagnosis", "Residual reduction", "Sensitivity", "Motion in 3-D", "Settings and inputs"),
     ]
     assert sum(text.startswith("SHA-256") for text in texts(page, "#settings code")) == 3
 

@@ -42,6 +42,10 @@ class Page:
         """A PNG of the window."""
         return base64.b64decode(self._call("Page.captureScreenshot")["data"])
 
+    def printed(self):
+        """A PDF, on the paper that the page asks for."""
+        return base64.b64decode(self._call("Page.printToPDF", preferCSSPageSize=True, printBackground=True)["data"])
+
     @property
     def requests(self):
         urls = [event["request"]["url"] for event in self._seen("Network.requestWillBeSent")]

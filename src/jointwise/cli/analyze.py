@@ -12,6 +12,7 @@ from ..people.analyze.steps import AnalysisSettings
 from ..people.report.clinical_section import step_facts
 from ..people.report.forward_section import forward_fact
 from ..people.report.tables import ESTIMATE_TABLE
+from ..people.sensors.footing import ANCHOR
 from ..people.trial.results import Analysis
 from .flags import with_flags
 from .options import Config, Folder, Overwrite
@@ -20,6 +21,7 @@ from .printing import console, print_verdict, steps
 _ROUTINE = {
     "bands",
     "filter_ends",
+    "markers_not_in_model",
     "reserves_added",
     "residual_peak",
 }  # Notes of nearly every run, which the report explains.
@@ -34,11 +36,13 @@ def _analyze(
     model: Annotated[
         Path,
         typer.Argument(
-            metavar="[MODEL]",
-            help="An OpenSim model: scaled, or generic with --static. Left out, the built-in skeleton.",
+            metavar="MODEL",
+            help="An OpenSim model: scaled, or generic with --static. Leave it out for the built-in skeleton.",
         ),
     ],
-    trial: Annotated[Path | None, typer.Argument(metavar="TRIAL", help="The trial: C3D, TRC or CSV.")] = None,
+    trial: Annotated[
+        Path | None, typer.Argument(metavar="TRIAL", help="The trial: C3D, TRC, CSV, or sensors in an STO.")
+    ] = None,
     *,
     out: Folder,
     config: Config = None,
@@ -54,9 +58,12 @@ def _analyze(
 
 def print_analysis(analysis: Analysis, out: Path) -> None:
     metrics = analysis.summary.metrics
+    error = f"marker error {metrics['marker_rms'] * 1000:.1f} mm"
+    if analysis.fit.marker_names == (ANCHOR,):
+        error = f"sensor error {math.degrees(metrics['sensor_rms']):.1f} degrees"
     lines = [
         f"{metrics['frames_converged']} of {metrics['frames']} frames solved, {metrics['frames_valid']} with all "
-        f"moments valid; marker error {metrics['marker_rms'] * 1000:.1f} mm RMS"
+        f"moments valid; {error} RMS"
     ]
     if found_gait := analysis.clinical:
         facts = step_facts(found_gait.spatiotemporal, found_gait.profile)

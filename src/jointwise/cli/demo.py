@@ -32,7 +32,7 @@ def _demo(
 
 
 def _gait(out: Path, overwrite: bool) -> None:
-    from ..demo.gait import run_gait_demo
+    from ..demo.gait import NO_MODEL, STATIC, run_gait_demo
 
     with steps() as progress:
         demo, screen = run_gait_demo(out, progress, overwrite), console()
@@ -46,6 +46,15 @@ def _gait(out: Path, overwrite: bool) -> None:
     screen.print(
         f"From the known truth, RMS: angles {math.degrees(demo.angle_error):.2f} degrees, moments "
         f"{demo.moment_error:.2f} N m."
+    )
+    screen.print("Then, with no model:")
+    screen.print(
+        f"  jointwise analyze {demo.files.markers} --static {demo.files.markers.with_name(STATIC)} --forces "
+        f"{demo.files.forces.with_suffix('.mot')} --start {settings['start']:g} --end {settings['end']:g} "
+        f"--out {out / NO_MODEL}"
+    )
+    screen.print(
+        f"Verdict {demo.without_model.summary.verdict}; knee flexion {demo.knee_error:.1f} degrees RMS from the truth."
     )
 
 

@@ -12,18 +12,29 @@ from ..model.model import Model
 from .options import Arguments, Packages, open_model
 from .printing import console, print_findings
 
+_RECORDINGS = (".c3d", ".trc", ".csv", ".tsv", ".txt", ".xlsx", ".sto", ".mot")
+
 app = typer.Typer()
 
 
 @app.command()
 def info(
-    model: Annotated[Path, typer.Argument(help="An OpenSim, URDF, xacro or MJCF file.")],
+    file: Annotated[Path, typer.Argument(help="An OpenSim, URDF, xacro or MJCF model; or a recording.")],
     floating: Annotated[bool, typer.Option("--floating", help="Give a robot's root a free joint.")] = False,
     arguments: Arguments = None,
     packages: Packages = None,
 ) -> None:
-    """Show a model's coordinates, frames and markers, and what is not supported."""
-    _print_model(open_model(model, arguments, packages, floating))
+    """Show a model's coordinates, frames and markers; or a recording's markers, plates, channels and events."""
+    if file.suffix.lower() not in _RECORDINGS:
+        _print_model(open_model(file, arguments, packages, floating))
+        return
+    from ..people.report.recording import describe_recording
+
+    lines, findings = describe_recording(file)
+    console().print(Text(file.name, "bold"))
+    for line in lines:
+        console().print(line)
+    print_findings(findings)
 
 
 def _print_model(model: Model) -> None:

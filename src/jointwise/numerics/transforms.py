@@ -73,3 +73,8 @@ def zxy_angles(axes: Floats) -> Floats:
     """(..., 3): the turns about z, the new x and the newer y that make up rotations, (..., 3, 3)."""
     first, last = np.arctan2(-axes[..., 0, 1], axes[..., 1, 1]), np.arctan2(-axes[..., 2, 0], axes[..., 2, 2])
     return np.stack([first, np.arcsin(np.clip(axes[..., 2, 1], -1, 1)), last], axis=-1)
+
+
+def xyz_angles(axes: Floats) -> Floats:
+    """Likewise about x, the new y and the newer z."""
+    return zxy_angles(axes[..., [1, 2, 0], :][..., [1, 2, 0]])

@@ -302,13 +302,13 @@ def test_a_setups_actuators_share_the_load_with_the_muscles(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"analyses": element("Kinematics", "k")}, "Kinematics 'k'"),
+        ({"analyses": element("ProbeReporter", "k")}, "ProbeReporter 'k'"),
         ({"analyses": element("StaticOptimization", "so", activation_exponent=0.5)}, "activation_exponent"),
         ({"analyses": element("StaticOptimization", "so", use_model_force_set="false")}, "inverse dynamics"),
         ({"replace_force_set": "true"}, "replace_force_set"),
         ({"force_set_files": "absent.xml"}, "absent.xml"),
         ({"force_set_files": "my motors.xml my motors.xml"}, "already has a force named 'motor'"),
-        ({"coordinates_file": "", "states_file": "motion.sto"}, "states_file"),
+        ({"coordinates_file": "", "states_file": ""}, "coordinates_file"),
         ({"initial_time": 5, "final_time": 6}, "misses the motion"),
     ],
 )

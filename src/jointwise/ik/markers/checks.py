@@ -53,7 +53,11 @@ def review_fit(
     yield from _followers_out_of_range(model, fit)
     for (first, middle, last), flags in locks.items():
         message = f"{middle!r} is near gimbal lock in {describe_frames(fit.time, flags)}"
-        yield warn("gimbal_lock", f"{message}; there {first!r} and {last!r} are only known together.")
+        yield warn(
+            "gimbal_lock",
+            f"{message}; there {first!r} and {last!r} are only known together.",
+            about=(first, middle, last),
+        )
     angles = [n for n, name in enumerate(fit.coordinate_names) if name in model.structure.angles.turning]
     jumps = (np.abs(np.diff(fit.q, axis=0, prepend=fit.q[:1])) > JUMP)[:, angles]
     if jumps.any():

@@ -16,7 +16,7 @@ from .files import PathLike, as_path
 from .units import ANGLE, CURRENT, LENGTH, TIME
 
 _WITH_UNIT = re.compile(r"(.+?)\s*[(\[]([^()\[\]]*)[)\]]")
-_UNITS = {*LENGTH, *ANGLE, *TIME, *CURRENT, "nm", "nmm"}
+_UNITS = {*LENGTH, *ANGLE, *TIME, *CURRENT, "nm", "nmm", "kg", "%"}
 _COMMENT = ("#", "%", "//")
 
 

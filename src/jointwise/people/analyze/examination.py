@@ -52,7 +52,7 @@ def examine(
     if misled := trial.diagnosis.misled:
         names = listing(dict.fromkeys(model.coordinate_names[at] for part in misled for at in part.columns))
         frames = sum(part.rows.stop - part.rows.start for part in misled)
-        message = f"Faulty markers move {names} by over 5 degrees or 2 cm, so these are withheld in {frames} frames."
+        message = f"Faulty markers move {names} by more than a usual band, so these are withheld in {frames} frames."
         findings.append(info("angles_withheld", message, frames, "frames"))
     return trial, findings, metrics
 

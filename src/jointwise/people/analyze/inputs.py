@@ -1,7 +1,7 @@
 """Reads all that `analyze` is given, and brings it into the model's axes and onto the markers' clock."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ from ...model.model import Model
 from ..formats.external_loads import read_external_loads
 from ..formats.force_table import read_force_table
 from ..formats.motion import coordinate_columns
-from ..formats.orientations import read_orientations
+from ..formats.orientations import holds_orientations, read_orientations
 from ..formats.recordings import read_any_recording, require_markers
 from ..formats.storage import read_table
 from ..lab.axes import AXES, about_vertical, choose_up, find_heading, lab_to_model, turn_force, turn_markers, turn_plate
@@ -29,41 +29,45 @@ from ..lab.load_checks import check_coverage, check_load
 from ..lab.plate_readings import weigh
 from ..moments.net import DEFAULT_CUTOFF
 from ..scaling.model import ScaledModel, scale_model
+from ..sensors.footing import with_anchor
+from ..sensors.placement import place_sensors
 from .calibration import Calibration, calibrate, lacks_markers
 from .settings import Settings
 
 _CHOICE_MARGIN = 1.0  # s on each side of the frames asked for; a short stretch alone gives a poor cut-off.
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class TrialInputs:
     model_path: Path | None  # None for the built-in skeleton.
-    calibration: Calibration | None  # If the subject's model comes from landmarks.
+    calibration: Calibration | None = None  # If the subject's model comes from landmarks.
     model: Model  # Not yet scaled, but with its markers.
     changed: ScaledModel | None  # That model, if it is given markers or a mass, and is not to be scaled.
     markers: MarkerData
     rows: slice  # The frames that were asked for. Those around them give the filter both its sides.
     first_frame: int  # The number of the first of `markers` in its file, from 0.
     cutoff: float  # Hz, as set or chosen
-    static: MarkerData | None
-    weighed: float | None  # kg, if the static trial stands on plates
-    recorded_mass: float | None  # kg, if a file states it
-    plates: list[ForcePlate]  # Either these or
-    forces: list[ExternalForce]  # these, which already have their bodies.
-    events: tuple[Event, ...]
+    static: MarkerData | None = None
+    weighed: float | None = None  # kg, if the static trial stands on plates
+    recorded_mass: float | None = None  # kg, if a file states it
+    plates: list[ForcePlate] = field(default_factory=list)  # Either these or
+    forces: list[ExternalForce] = field(default_factory=list)  # these, which already have their bodies.
+    events: tuple[Event, ...] = ()
     orientations: OrientationData | None
-    tracking: Tracking | None
+    tracking: Tracking | None = None
     up: str
-    heading: int  # degrees, by which the data is turned about the vertical
+    heading: int = 0  # degrees, by which the data is turned about the vertical
     turn: Floats  # (3, 3), from the laboratory's axes to the model's
     trial: Path
     paths: list[Path]
     findings: list[Finding]
-    subjects: set[str]  # The labels that the files have for people.
+    subjects: set[str] = field(default_factory=set)  # The labels that the files have for people.
 
 
 def read_inputs(model_path: Path | None, trial_path: Path, settings: Settings) -> TrialInputs:
     model, changed, paths = _read_model(model_path, settings)
+    if holds_orientations(trial_path):
+        return _from_sensors(model, model_path, changed, trial_path, paths, settings)
     with blaming(trial_path):
         recording = read_any_recording(trial_path, settings.subject)
         markers = require_markers(recording, trial_path)
@@ -151,6 +155,51 @@ def read_inputs(model_path: Path | None, trial_path: Path, settings: Settings) -
         paths=paths,
         findings=findings,
         subjects={*recording.subjects, *standing.subjects, *filter(None, [settings.subject])},
+    )
+
+
+def _from_sensors(
+    model: Model | None,
+    model_path: Path | None,
+    changed: ScaledModel | None,
+    path: Path,
+    paths: list[Path],
+    settings: Settings,
+) -> TrialInputs:
+    if model is None or settings.forces or settings.orientations:
+        cause = "sensors need a model whose bodies they are named for" if model is None else "sensors give no positions"
+        remedy = "Name the model first." if model is None else "Leave out `forces` and `orientations`, or give markers."
+        raise InputError(cause, remedy, path=path)
+    findings, files = list[Finding](), [path, *map(Path, filter(None, [settings.static]))]
+    sensors, *standing = map(read_orientations, files)
+    with blaming(path):
+        options = settings.up, settings.base_sensor, settings.heading_axis
+        sensors, up, turn = place_sensors(model, sensors, next(iter(standing), None), *options, findings)
+        model, markers = with_anchor(model, sensors)
+        asked = _asked_rows(markers.time, settings)
+    cutoff = settings.cutoff or min(
+        DEFAULT_CUTOFF, 0.4 / float(np.median(np.diff(markers.time, append=np.inf))) or DEFAULT_CUTOFF
+    )
+    markers, rows = _window(markers, asked, 2 / cutoff)
+    message = "Sensors give no positions. The root's are inferred from the lowest foot, and there are no step lengths."
+    findings += [
+        info("root_inferred", message),
+        info("smoothing", f"The motion is smoothed at {cutoff:g} Hz.", cutoff, "Hz"),
+    ]
+    return TrialInputs(
+        model_path=model_path,
+        model=model,
+        changed=changed and replace(changed, model=model),
+        markers=markers,
+        rows=rows,
+        first_frame=asked.start - rows.start,
+        cutoff=cutoff,
+        orientations=sensors,
+        up=up,
+        turn=turn,
+        trial=path,
+        paths=paths + files,
+        findings=findings,
     )
 
 

@@ -15,6 +15,7 @@ from ...io.text.settings import Config
 from ...model.model import Model
 from ...report.summary import Verdict, summarize, with_findings, write_summary
 from ..clinic.gait import describe_gait
+from ..formats.orientations import holds_orientations
 from ..lab.subject_mass import check_weighed_mass
 from ..moments.net import FEWEST_FRAMES, JointMoments, near_ends
 from ..report.page import Parts, excerpt_of, write_analysis_report
@@ -22,6 +23,7 @@ from ..report.tables import ESTIMATE_TABLE, TABLES, write_tables
 from ..scaling.model import ScaledModel
 from ..trial.results import MODEL_CORRECTIONS, Analysis
 from ..trial.trial import Trial
+from ..uncertainty.error_sources import SENSOR_ERROR
 from .examination import Progress, examine, with_offers
 from .inputs import TrialInputs, read_inputs
 from .motion import cropped, estimated_moments, measured_moments, motion_metrics
@@ -76,6 +78,8 @@ class AnalysisJob:
     def __init__(self, model: Path | None, trial: Path, config: Config, overrides: Mapping[str, Any]) -> None:
         stored, file = AnalysisSettings.read(config)
         settings = stored.changed(**overrides)
+        if holds_orientations(trial):  # Its static trial mounts the sensors, and sizes nothing.
+            settings = settings.changed(scale=False, orientation_sigma=settings.orientation_sigma or SENSOR_ERROR)
         self.settings = settings.changed(
             scale=not model or (bool(settings.static) if settings.scale is None else settings.scale)
         )

@@ -94,6 +94,7 @@ def motion_metrics(results: Analysis) -> dict[str, Any]:
         "marker_rms": float(mean),
         "marker_max": float(np.fmax.reduce(fit.distance, axis=None)),
         "marker_rms_by_name": dict(zip(fit.marker_names, rms(fit.distance).tolist(), strict=True)),
+        "sensor_rms": float(rms(fit.orientation_error, None)) if fit.sensor_names else None,
         "frames_valid": int(moments.valid.sum()),
         "forces_estimated": bool(results.estimated_forces),
         **({} if results.estimated_forces else residual_metrics(results.model, moments.tau)),

@@ -143,7 +143,11 @@ class Settings(Table):
     acceleration_sigma: Positive | None = setting(None, "Fits the whole trial at once, in rad/s².", unset="by `robust`")
     longest_gap: Positive = setting(_PLAIN.longest_gap, "That a whole-trial fit bridges, in s.")
     orientations: File | None = setting(None, "An OpenSense quaternion table, in the markers' axes and on their clock.")
-    orientation_sigma: Positive = setting(_PLAIN.orientation_sigma, "The sensors' noise, in rad.")
+    orientation_sigma: Positive | None = setting(None, "The sensors' error, in rad.", unset="2°; 4° without markers")
+    base_sensor: Name | None = setting(None, "The sensor that gives the heading.", unset="the root's")
+    heading_axis: Annotated[str, choice(*AXES)] | None = setting(
+        None, "Its axis that points forwards in the static trial.", unset="from the motion"
+    )
     tracking: File | None = setting(None, "A motion file to stay close to.")
     tracking_sigma: Positive = setting(0.05, "How close, in rad or m.")
 
@@ -185,7 +189,7 @@ class Settings(Table):
             covariance={tuple(entry.markers): np.array(entry.matrix) for entry in self.covariance or ()},
             limit_sigma=self.limit_sigma,
             priors={name: (prior.mean, prior.sigma) for name, prior in (self.priors or {}).items()},
-            orientation_sigma=self.orientation_sigma,
+            orientation_sigma=self.orientation_sigma or preset.orientation_sigma,
             acceleration_sigma=self.acceleration_sigma or preset.acceleration_sigma,
             longest_gap=self.longest_gap,
         )

@@ -133,7 +133,9 @@ def _steps(trial: Trial, feet: dict[str, str], events: list[GaitEvent], stride: 
     if len(clock) < 2:
         return spatiotemporal([], feet, clock, {}, np.zeros((1, 3)), up_direction(model))
     belt = np.outer(clock - clock[0], ground_velocity(trial.feet, clock))
-    heels = {side: _heel(model, trial, side, body) - belt for side, body in feet.items()}
+    heels = {
+        side: _heel(model, trial, side, body) - (belt if trial.has_positions else np.nan) for side, body in feet.items()
+    }
     travel = travel_velocity(model, trial.feet, clock, trial.q, stride)
     return spatiotemporal(events, feet, clock, heels, travel, up_direction(model))
 

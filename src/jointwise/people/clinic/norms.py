@@ -49,7 +49,10 @@ def write_norms(path: Path, norms: Norms) -> None:
 def read_norms(path: Path) -> Norms:
     """A column `percent`, and any variables' `NAME_mean` and `NAME_sd`, in the units of the clinical tables."""
     labels = {"percent", *(f"{name}_{part}" for name in VARIABLES for part in ("mean", "sd"))}
-    table = read_columns(path, labels.__contains__, "percent,knee_flexion_mean,knee_flexion_sd")
+    table = read_columns(
+        path, lambda label: "_".join(label.split()) in labels, "percent,knee_flexion_mean,knee_flexion_sd"
+    )
+    table.labels[:] = ["_".join(label.split()) for label in table.labels]
     if (column := table.find("percent")) is None:
         raise table.error("there is no column 'percent'", "Give the gait cycle from 0 to 100 in it.")
     percent = table.numbers(column)

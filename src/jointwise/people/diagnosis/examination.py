@@ -24,7 +24,9 @@ from ..lab.plates import Contact
 from ..lab.subject_mass import body_weight
 from ..lab.validity import MARGIN, Spoilt, Validity
 from ..lab.wrong_body import body_of, find_misplaced, reassigned, spoilt_by, wrong_body_findings
+from ..landmarks.recognition import recognise
 from ..moments.net import DEFAULT_THRESHOLD, FEWEST_FRAMES, as_forces, frames_of
+from ..uncertainty.error_sources import PLACEMENT
 from .balance import Balance, cropped, plate_shares, weigh_up
 from .force_findings import fit_findings, fit_metrics, gross_plates, missing_force, reversed_axes, unsettled
 from .joint_fit import SHORTEST, fit_errors
@@ -34,7 +36,7 @@ from .model_error import trunk_of
 from .result import Diagnosis, Misled, layout
 
 _WINDOW, _MOST_WINDOWS = 10.0, 6  # s at a time, and how many times: the joint fit gains little from more.
-_MISLED_TURN, _MISLED_SLIDE = np.radians(5), 0.02  # Beyond the usual 95% bands.
+_MISLED_TURN, _MISLED_SLIDE = np.radians(5), 0.02  # Beyond the usual 95% bands of markers.
 
 
 def diagnose(
@@ -207,7 +209,8 @@ class _Motion:
         slides = [c.kind is Kind.TRANSLATIONAL for c in self._model.structure.layout.positions]
         change = self._fit.q[faulty] - self.at(np.flatnonzero(faulty))
         change = np.where(slides, change, (change + np.pi) % (2 * np.pi) - np.pi)
-        is_off = np.abs(change) > np.where(slides, _MISLED_SLIDE, _MISLED_TURN)
+        coarseness = PLACEMENT[recognise(self._model.marker_names).kind] / PLACEMENT["markers"]
+        is_off = np.abs(change) > coarseness * np.where(slides, _MISLED_SLIDE, _MISLED_TURN)
         found, done = [], 0
         for start, stop in runs(faulty):
             part, done = slice(done, done + stop - start), done + stop - start

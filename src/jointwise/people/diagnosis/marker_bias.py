@@ -39,7 +39,7 @@ def hidden_biases(
     pull = np.einsum("fmij,fmi->mj", turns, left).ravel() / len(q)
 
     found, free = dict(known), list(known)
-    while len(free) < count / 2:
+    while len(free) < count // 2:
         at = (3 * np.array(free, int)[:, None] + np.arange(3)).ravel()
         through = matrix[:, at] @ np.linalg.pinv(matrix[np.ix_(at, at)], 1e-3, hermitian=True)
         blocks = (matrix - through @ matrix[at]).reshape(count, 3, count, 3)[np.arange(count), :, np.arange(count)]

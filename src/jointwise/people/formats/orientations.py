@@ -1,6 +1,7 @@
 """Orientation tables as OpenSim's OpenSense writes them: an STO file with a quaternion w,x,y,z in each cell."""
 
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
@@ -8,6 +9,14 @@ from ...base.errors import FileFormatError, JointwiseError
 from ...base.references import OrientationData
 from ...io.text.delimited import MAX_HEADER_LINES
 from ...io.text.files import PathLike, as_path, open_lines
+
+
+def holds_orientations(path: Path) -> bool:
+    """It is an STO file whose header says so."""
+    if path.suffix.lower() != ".sto":
+        return False
+    with open_lines(path) as stream:
+        return any("datatype=quaternion" in "".join(line.lower().split()) for line in islice(stream, MAX_HEADER_LINES))
 
 
 def read_orientations(path: PathLike) -> OrientationData:

@@ -140,6 +140,8 @@ def _review(names: tuple[str, ...], relative: dict[str, Floats]) -> tuple[Findin
     if not over:
         return ()
     worst = np.max(list(over.values()), axis=0)
-    joints = listing(names[n] for n in np.argsort(-worst) if worst[n] > _SENSITIVE)
-    message = f"The moments of {joints} change by up to {worst.max():.0%} of their RMS with {' or '.join(over)}."
-    return (warn("smoothing_sensitive", message, float(worst.max())),)
+    joints = [names[n] for n in np.argsort(-worst) if worst[n] > _SENSITIVE]
+    message = (
+        f"The moments of {listing(joints)} change by up to {worst.max():.0%} of their RMS with {' or '.join(over)}."
+    )
+    return (warn("smoothing_sensitive", message, float(worst.max()), about=joints),)

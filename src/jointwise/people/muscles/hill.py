@@ -58,7 +58,7 @@ class Muscles:
             )
         laws = [_law(model, force) for force in forces]
         self.model, self.names, self.families = model, model.muscle_names, tuple(law.family for law in laws)
-        self._strength = strength
+        self._strength, self.curves = strength, [law.curves for law in laws]
         self.paths, approximations = muscle_paths(model)
         for name in _NUMBERS:
             setattr(self, name, np.array([getattr(law, name) for law in laws]))

@@ -12,6 +12,7 @@ from ...report.page import Section
 from ..lab.feet import up_direction
 from ..lab.subject_mass import body_weight
 from ..moments.root_residuals import Residual
+from ..sensors.footing import ANCHOR
 from ..trial.results import Analysis
 from .coordinates import MOMENT, SIDE_COLOURS, figure, in_words, pairs
 from .motion_sections import doubtful_spans, estimated
@@ -31,6 +32,9 @@ def _by_axis(model: Model, vectors: Floats) -> list[Curve]:
 
 def marker_section(results: Analysis) -> Section:
     fit = results.fit
+    if fit.marker_names == (ANCHOR,):
+        errors = HeatMap("By sensor and time", "degrees", fit.time, fit.sensor_names, np.degrees(fit.orientation_error))
+        return Section("Sensor error", "The angle from each sensor's orientation to the model's.", [errors])
     by_name = results.summary.metrics["marker_rms_by_name"]
     names = sorted(by_name, key=lambda name: -np.nan_to_num(by_name[name]))
     curves = [

@@ -106,16 +106,16 @@ def clinical_section(found: ClinicalGait, repeats: bool, rows: slice, label: str
     counts = [len(curves.cycles) if (curves := found.cycles.get(f"knee_flexion_{side}")) else 0 for side in "lr"]
     if not found.cycles:
         title, text, parts = (
-            "Clinical curves",
+            "Movement analysis",
             "The trial has no whole cycle, so these run in time.",
             grid(found.time[rows], "s", in_time, None, {}, label),
         )
     else:
-        title = "Clinical curves" if repeats else "Clinical gait analysis"
+        title = "Movement analysis" if repeats else "Gait analysis"
         text = (
             f"The mean of {max(counts)} repetitions."
             if repeats
-            else f"The mean of {counts[0]} left and {counts[1]} right cycles. Dotted lines mark foot off."
+            else f"The clinical curves, over cycles ({counts[0]} left, {counts[1]} right). Dotted lines mark foot off."
         )
         parts = grid(PERCENT, "%", over_cycle, found.norms, found.foot_off, label)
     text += " Coloured shading is the 95% band of the measurement." * bool(found.bands)

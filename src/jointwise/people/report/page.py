@@ -10,6 +10,7 @@ import numpy as np
 from ...base.arrays import any_along
 from ...report.page import Fact, Section, write_page
 from ..moments.sensitivity import soundest
+from ..sensors.footing import ANCHOR
 from ..trial.results import Analysis
 from .check_sections import scaling_section
 from .coordinates import figure
@@ -85,6 +86,8 @@ def _facts(results: Analysis, of_steps: list[Fact]) -> list[Fact]:
             f"RMS; at most {figure(metrics['marker_max'], 0, 1000)} mm",
         ),
     ]
+    if results.fit.marker_names == (ANCHOR,):
+        facts[-1] = Fact("Sensor error", f"{figure(np.degrees(metrics['sensor_rms']))}°", "RMS")
     if results.estimated_forces:
         facts.append(Fact("Ground forces", "Estimated", "and so are moments and powers"))
     chosen = "by default" if results.estimated_forces else "from the data"

@@ -54,8 +54,8 @@ def _is_shown(standing: Standing, segment: str) -> tuple[bool, bool, bool]:
 
     here = standing.following(segment)
     has_trunk = len(standing.following("trunk")) >= 2
-    if kind == "thigh":
-        return True, True, True
+    if kind == "thigh":  # A straight leg of joint centres alone can spin freely.
+        return True, True, count("thigh") + count("shank") + count("foot") > 0
     if kind == "shank":
         return True, (is_ball := count("thigh") >= 2 and count("shank") >= 2), is_ball
     if kind == "foot":

@@ -80,15 +80,15 @@ def _grave(findings: list[Finding]) -> list[dict[str, Any]]:
     return [asdict(finding) for finding in findings if first.get(finding.code) is finding]
 
 
-def _split(trial: Trial) -> tuple[Path, dict[str, Any]]:
+def _split(trial: Trial) -> tuple[Path | None, dict[str, Any]]:
     settings = dict(trial.settings)
-    return Path(settings.pop("model")), settings
+    return Path(model) if (model := settings.pop("model", None)) else None, settings
 
 
 def _analyze(sources: list[Trial], draft: Draft) -> dict[str, Any]:
     from ..analyze.job import AnalysisJob
     from ..diagnosis.session import session_record
-    from .statistics import trial_statistics  # Here, so that a run with nothing to do is quick.
+    from .statistics import gait_record, trial_statistics  # Here, so that a run with nothing to do is quick.
 
     model, settings = _split(sources[0])
     job = AnalysisJob(model, sources[0].path, settings, {})
@@ -101,6 +101,7 @@ def _analyze(sources: list[Trial], draft: Draft) -> dict[str, Any]:
         "findings": _grave([*analysis.summary.findings]),
         "figures": figures,
         "rows": [{}] if analysis.summary.verdict == "fail" else rows,
+        "gait": gait_record(analysis),
         "evidence": session_record(analysis.diagnosis, analysis.model.total_mass, job.inputs.turn),
     }
 
@@ -112,7 +113,7 @@ def _scale(sources: list[Trial], draft: Draft) -> dict[str, Any]:
     from ..lab.subject_mass import check_weighed_mass
 
     refusals: list[JointwiseError] = []
-    draft.claim(["model.osim"], [path for trial in sources for path in (trial.path, _split(trial)[0])])
+    draft.claim(["model.osim"], [path for trial in sources for path in (trial.path, _split(trial)[0]) if path])
     for trial in sources:
         model, given = _split(trial)
         settings = AnalysisSettings.checked(given | {"scale": True})

@@ -12,6 +12,7 @@ from ...report.summary import Summary, Verdict, cut_folders, input_paths, summar
 from ...report.templates import read_asset, render
 from .outcome import TrialOutcome
 from .sessions import Session
+from .study_file import Study
 
 COLUMNS = (
     *("subject", "trial", "verdict", "findings", "scaling_findings"),
@@ -36,7 +37,7 @@ def _counts(outcomes: Iterable[TrialOutcome]) -> Counter[str]:
 
 
 def study_summary(
-    path: Path,
+    study: Study,
     settings: dict[str, Any],
     trials: list[TrialOutcome],
     models: list[TrialOutcome],
@@ -72,7 +73,7 @@ def study_summary(
             if code not in failures
         ]
     findings += [replace(f, message=f"{session.name}: {f.message}") for session in sessions for f in session.findings]
-    return summarize([path], settings, metrics, findings)
+    return summarize(study.inputs, settings, metrics, [*findings, *study.findings])
 
 
 def write_study_report(
@@ -82,9 +83,10 @@ def write_study_report(
     trials: list[TrialOutcome],
     models: list[TrialOutcome],
     sessions: list[Session],
+    pages: dict[str, str],
 ) -> None:
     """`out` is the folder in which the page will lie."""
-    (study,) = input_paths(summary)
+    study, *_ = input_paths(summary)
 
     def link(outcome: TrialOutcome, name: str) -> str:
         return (
@@ -102,6 +104,7 @@ def write_study_report(
         trials=ranked(trials),
         models=models,
         sessions=sessions,
+        pages={name: quote(page, errors="surrogateescape") for name, page in pages.items()},
         counts=_counts(trials),
         link=link,
     )

@@ -18,11 +18,10 @@ from .outcome import TrialOutcome
 from .report import COLUMNS, ranked, study_summary, write_study_report
 from .sessions import diagnose_sessions
 from .store import read_result, sweep
-from .study_file import Study, Subject, read_study
+from .study_file import IN_THE_MODEL, Study, Subject, read_study
 from .workers import run_here, run_on_cluster
 
 _FILES = ("study.csv", "report.html", "summary.json")
-_IN_THE_SCALED_MODEL = ("static", "markers", "mass", "scale")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +29,7 @@ class StudyRun:
     """How each trial of a study ended.
 
     Attributes:
-        out: It holds study.csv, report.html and summary.json, and the folders `trials` and `models`.
+        out: It holds study.csv, norms.csv, report.html, summary.json, and `trials`, `models` and `subjects`.
         trials: Those most in need of a look first.
         models: Of the subjects that are scaled.
         summary: What summary.json holds.
@@ -57,8 +56,15 @@ def run_study(
         progress: Called with the number of trials that have ended, and the number of all.
         overwrite: Also replace files that jointwise did not write, or that were edited since.
     """
+    from .subjects import NORMS, page_of, write_subjects  # Here, so that other commands start sooner.
+
     plan = read_study(as_path(study))
-    folder = ResultsFolder(plan.out, _FILES, [plan.path], overwrite)
+    norms = {
+        Path(file) for subject in plan.subjects for trial in subject.trials if (file := trial.settings.get("norms"))
+    }
+    folder = ResultsFolder(
+        plan.out, [*_FILES, NORMS, *(page_of(s.name) for s in plan.subjects)], [*plan.inputs, *norms], overwrite
+    )
     total = sum(len(subject.trials) for subject in plan.subjects)
     if not total:
         raise InputError("every trial is excluded, or is a static one", "Widen `trials`.", path=plan.path)
@@ -75,10 +81,11 @@ def run_study(
     trials.sort(key=lambda outcome: (outcome.subject, outcome.trial))
     models.sort(key=lambda outcome: outcome.subject)
     sessions = diagnose_sessions(trials)
-    summary = study_summary(plan.path, plan.content | {"out": str(plan.out)}, trials, models, sessions)
+    summary = study_summary(plan, plan.content | {"out": str(plan.out)}, trials, models, sessions)
     with folder.writing() as draft:
         write_rows(draft / "study.csv", COLUMNS, _rows(trials, {outcome.subject: outcome for outcome in models}))
-        write_study_report(draft / "report.html", plan.out, summary, trials, models, sessions)
+        pages = {name: page_of(name) for name in write_subjects(draft, plan.path, trials, models)}
+        write_study_report(draft / "report.html", plan.out, summary, trials, models, sessions, pages)
         write_summary(draft / "summary.json", summary, plan.out)
     return StudyRun(plan.out, tuple(ranked(trials)), tuple(models), summary)
 
@@ -109,7 +116,7 @@ def _outcomes(plan: Study, scheduler: str | None, overwrite: bool) -> Generator[
             if scaling is None:
                 yield from start(job)
             elif scaling.folder:
-                of_trial = {key: value for key, value in trial.settings.items() if key not in _IN_THE_SCALED_MODEL}
+                of_trial = {key: value for key, value in trial.settings.items() if key not in IN_THE_MODEL}
                 of_trial.setdefault("upper_body_weight", UPPER_BODY_WEIGHT)
                 of_trial["model"] = str(scaling.folder / "model.osim")
                 yield from start(replace(job, sources=[replace(trial, settings=of_trial)]))

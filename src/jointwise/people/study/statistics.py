@@ -35,3 +35,16 @@ def trial_statistics(results: Analysis) -> tuple[dict[str, Any], list[dict[str, 
 
 def _extremes(name: str, values: Floats) -> dict[str, Floats]:
     return {f"{name}_min": np.fmin.reduce(values), f"{name}_max": np.fmax.reduce(values)}
+
+
+def gait_record(results: Analysis) -> dict[str, Any] | None:
+    """What a subject's page needs of a trial with strides."""
+    if not (found := results.clinical) or not found.cycles or results.gait.repeats:
+        return None
+    curves = {key: curve.mean.round(4).tolist() for key, curve in found.cycles.items()}
+    return {
+        "curves": curves,
+        "foot_off": found.foot_off,
+        "steps": found.spatiotemporal,
+        "norms": results.summary.settings["norms"],
+    }

@@ -7,16 +7,22 @@ from typing import Any, get_args
 
 from ...base.context import blaming
 from ...base.errors import InputError, JointwiseError, suggestion
+from ...base.findings import Finding
 from ...io.text.config import PathText, read_config
 from ...io.text.settings import File, OneOrMore, checked_value
 from ..analyze.steps import AnalysisSettings
+from .masses import read_masses
 from .patterns import SUBJECT, Match, check_fields, fill, find, find_one
 
 PATHS = [key for key, field in AnalysisSettings.fields().items() if File in get_args(field.annotation)]
 MAX_TRIALS = 100_000
 _ONLY_SUBJECT = "subject"  # The name, where no pattern gives one.
+_OF_THE_STUDY = ("out", "subjects", "masses")
 _STUDY_KEYS = ("model", "trials", "exclude", "scale_on")
-_OF_THE_SUBJECT = ("model", "static", "markers", "mass", "scale")  # They make the model that its trials share.
+# These make the model that a subject's trials share.
+_SIZES = ("height", "leg_length", "knee_width", "ankle_width", "marker_diameter")
+IN_THE_MODEL = ("static", "markers", "mass", "scale", "labels", "feet_flat", "fit_knee_axes", *_SIZES)
+_OF_THE_SUBJECT = ("model", *IN_THE_MODEL)
 
 
 @dataclass(frozen=True)
@@ -41,30 +47,39 @@ class Study:
     content: dict[str, Any]
     out: Path
     subjects: list[Subject]
+    inputs: list[Path]
+    findings: list[Finding]
 
 
 def read_study(file: Path) -> Study:
     with blaming(file):
         content = read_config(file)
-        shared = {key: value for key, value in content.items() if key not in ("out", "subjects")}
+        shared = {key: value for key, value in content.items() if key not in _OF_THE_STUDY}
         sections = _sections("subjects", content.get("subjects", {}))
-        _check(shared, ("out", "subjects"))
+        _check(shared, _OF_THE_STUDY)
         out = (file.parent / checked_value("out", content.get("out", "results"), File)).resolve()
         finder = _Finder(file.parent.resolve(), out)
         matches = finder.by_subject(shared, sections)
+        paths, findings = [file], list[Finding]()
+        if "masses" in content:
+            paths.append(file.parent / checked_value("masses", content["masses"], File))
+            masses = read_masses(paths[-1], matches, findings)
+            sections = {
+                name: ({"mass": masses[name]} if name in masses else {}) | sections.get(name, {}) for name in matches
+            }
         subjects = [
             finder.subject(name, shared, sections.get(name, {}), found) for name, found in sorted(matches.items())
         ]
         _require_distinct("subjects", [(subject.name, subject.name) for subject in subjects])
-    return Study(file, _with_paths_marked(content), out, subjects)
+    return Study(file, _with_paths_marked(content), out, subjects, paths, findings)
 
 
 def _with_paths_marked(value: Any, key: str = "") -> Any:
-    if isinstance(value, dict) and key not in ("plates", "weights"):
+    if isinstance(value, dict) and key not in ("plates", "weights", "labels"):
         return {name: _with_paths_marked(item, name) for name, item in value.items()}
     if isinstance(value, list) and key in (*_STUDY_KEYS, *PATHS):
         return [*map(PathText, value)]
-    return PathText(value) if isinstance(value, str) and key in (*_STUDY_KEYS, *PATHS, "out") else value
+    return PathText(value) if isinstance(value, str) and key in (*_STUDY_KEYS, *PATHS, "out", "masses") else value
 
 
 def _sections(name: str, value: Any) -> dict[str, Any]:
@@ -162,8 +177,6 @@ class _Finder:
 
     def subject(self, name: str, study: dict[str, Any], section: dict[str, Any], matches: list[Match]) -> Subject:
         values = _over(study, section)
-        if "model" not in values:
-            raise InputError(f"the subject {name!r} has no model", 'Give one, as in model = "generic.osim".')
         left_out = {
             match.path
             for table in (study, section)
@@ -180,7 +193,7 @@ class _Finder:
             )
         shared = {key: value for key, value in values.items() if key == "model" or key not in (*_STUDY_KEYS, "trial")}
         trials = [self._trial(name, match, _over(shared, sections.get(match.name, {}))) for match in kept.values()]
-        if not values.get("scale", "static" in values):
+        if "model" in values and not values.get("scale", "static" in values):
             return Subject(name, trials, [])
         for_scaling = {
             key: value for key, value in shared.items() if key in (*_OF_THE_SUBJECT, "subject", "up", "weights")

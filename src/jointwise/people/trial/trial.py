@@ -13,6 +13,7 @@ from ..diagnosis import Diagnosis
 from ..lab.feet import Foot
 from ..lab.plates import Assignment
 from ..landmarks.recognition import MarkerSet, recognise
+from ..sensors.footing import ANCHOR
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,3 +62,8 @@ class Trial:
     def marker_set(self) -> MarkerSet:
         """As the model's markers show it."""
         return recognise(self.model.marker_names)
+
+    @property
+    def has_positions(self) -> bool:
+        """False for inertial sensors alone."""
+        return ANCHOR not in self.fit.marker_names

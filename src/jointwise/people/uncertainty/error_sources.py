@@ -13,6 +13,7 @@ from ..lab.feet import up_direction
 # m, on each axis: how far a point is from where the model has it. Key points from video are 2 to 4 cm from the joint
 # centres that markers give, and the better systems about 2 cm in all.
 PLACEMENT = {"markers": 0.005, "video": 0.02, "augmented video": 0.02, "poses": 0.012}
+SENSOR_ERROR = 0.07  # rad, about each axis: a sensor's mount from the standing pose, its drift, and skin.
 
 
 @dataclass(frozen=True, eq=False)

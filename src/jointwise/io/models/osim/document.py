@@ -28,7 +28,10 @@ class Document:
     def require_file(self, owner: Element, tag: str) -> Path:
         path = self.file(owner, tag)
         if path is None:
-            raise owner.error(f"{owner} names no <{tag}>", "Give the file's path, relative to this file.")
+            raise owner.error(
+                f"{owner} names no <{tag}>",
+                "Give the file's path, relative to this file" + ", or pass --model" * (tag == "model_file") + ".",
+            )
         return path
 
     def locate(self, element: Element, name: str) -> Path:

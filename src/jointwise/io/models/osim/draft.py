@@ -100,6 +100,21 @@ class Draft:
             set_numbers(marker, "location", location)
         return draft
 
+    def with_frames(self, frames: Mapping[str, tuple[str, Floats, Floats]]) -> "Draft":
+        """By name, each with its body, translation and XYZ angles. They replace offset frames of those names."""
+        draft = self.copy()
+        if (unwrap(self.top)[1] or 0) < _SHORT_SOCKETS:
+            raise draft.root.error("a model of before OpenSim 4.0 has no frames", "Open it in OpenSim 4, and save it.")
+        for element in draft.root.walk():
+            element.children = [c for c in element.children if c.tag != "PhysicalOffsetFrame" or c.name not in frames]
+        bodies = {element.name: element for element in Components(draft.root).path if element.tag == "Body"}
+        for name, (body, translation, angles) in frames.items():
+            frame = append(ensure(bodies[body], "components"), "PhysicalOffsetFrame", name)
+            set_text(frame, "socket_parent", "..")
+            set_numbers(frame, "translation", translation)
+            set_numbers(frame, "orientation", angles)
+        return draft
+
     def marker_set_text(self) -> str:
         """Its markers as a marker-set file."""
         components = Components(self.root)
