@@ -21,7 +21,7 @@ from common import OPENSIM_CASES, duration, print_row
 import jointwise as jw
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
-from vicon import compare
+from references.vicon import compare
 
 CHILDREN = OPENSIM_CASES.parent / "people/children"
 opensim.Logger.removeFileSink()

@@ -26,6 +26,7 @@ from jointwise.demo.gait import write_gait_trial
 from jointwise.people.lab.cutoff import trial_cutoff
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
+from references.bones import knees, skins_from_the_others, width_over_error
 from walkers import with_real_errors
 
 PEER = """
@@ -70,7 +71,7 @@ def calibration(scratch):
     print_row("Errors", "Marker weights", "Angles covered", "Moments covered", "Least and most for one joint's moment")
     print_row(*["---"] * 5)
     for title, count, sources in (
-        ("Marker noise", 10, ErrorSources(None, 0, 0, 0, 0)),
+        ("Marker noise", 10, ErrorSources(None, 0, 0, 0, 0, 0, 0)),
         ("All sources", 40, ErrorSources()),
     ):
         for weights in (None, unequal):
@@ -78,7 +79,7 @@ def calibration(scratch):
             for seed in range(count):
                 model, trial, measured = with_real_errors(gait, clock, forces, seed)
                 if not sources.marker_placement:
-                    model, measured = gait.model, forces
+                    model, trial, measured = gait.model, walk.markers(clock, 0.001, seed), forces
                 fit, cutoff = jw.fit_markers(model, trial, weights), trial_cutoff(clock, trial.positions)[0]
                 moments = jw.joint_moments(model, clock, fit.q, measured, cutoff=cutoff, assume_no_contact=True)
                 bands = error_bands(model, trial, fit, moments, measured, sources, seed=seed, rows=rows)
@@ -87,6 +88,19 @@ def calibration(scratch):
             angles, moments = np.mean(covered, axis=(0, 2))
             shares = f"{angles.mean():.1%}", f"{moments.mean():.1%}", f"{moments.min():.0%} to {moments.max():.0%}"
             print_row(f"{title}, {count} trials", "1, 5 and 25" if weights else "equal", *shares)
+
+
+def bones(scratch):
+    trials = knees(Path(__file__).resolve().parents[2] / "shared/data/people/bones")
+    print_row("Size of skin motion", "Frames covered, %", "In the worst trial", "Half-width over RMS error")
+    print_row(*["---"] * 4)
+    for title, skins in (
+        ("Default", [1] * len(trials)),
+        ("From the other laboratories", skins_from_the_others(trials)),
+    ):
+        covered = 100 * np.array([trial.covered(skin) for trial, skin in zip(trials, skins, strict=True)])
+        cells = (covered.mean(axis=0), ".0f"), (covered.min(axis=0), ".0f"), (width_over_error(trials, skins), ".1f")
+        print_row(title, *(", ".join(format(value, form) for value in values) for values, form in cells))
 
 
 def long_trial(scratch, frames=18_000):
@@ -106,6 +120,6 @@ def long_trial(scratch, frames=18_000):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        for table in (speed, calibration, long_trial):
+        for table in (bones, speed, calibration, long_trial):
             table(Path(name))
             print()

@@ -6,6 +6,7 @@ difference between a run of many frames and a run of one, so that loading and fi
 
 import contextlib
 import shutil
+import sys
 import tempfile
 import time
 import timeit
@@ -19,6 +20,10 @@ from jointwise.io.models.osim.document import read_document
 from jointwise.people.opensim.so_setup import active_analyses, as_analysis_setup, as_optimisation_setup
 from jointwise.people.opensim.so_tool import pose_problem
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
+from references.implant import score
+
+IMPLANT, WALKS = Path(__file__).resolve().parents[2] / "shared/data/people/implant", (1, 3, 8)
 REQUIRED = 300
 SPAN = 0.3  # s of the motion that OpenSim solves
 
@@ -57,6 +62,23 @@ def measure(case, scratch):
     print_row(
         case, duration(theirs), duration(ours), ratio, duration(ranges), f"{duration(whole)}, {len(stamps)} frames"
     )
+    return theirs
+
+
+def implant(frame):
+    """`frame` is OpenSim's time for one frame of the same model, Rajagopal's."""
+    print_row(
+        "Settings", "RMS error, body weights", "In the band, %", "Half-width", "Medial share's error, %", "Frames, %"
+    )
+    print_row(*["---"] * 6)
+    for title, options in (("Default", {}), ("No EMG", {"emg": False}), ("Calibrated", {"calibrate_muscles": True})):
+        walks = [jw.analyze(IMPLANT / "scaled.osim", IMPLANT / f"walk{n}.c3d", muscles=True, **options) for n in WALKS]
+        scores = [score(walk, IMPLANT / f"walk{n}_knee_force.csv") for walk, n in zip(walks, WALKS, strict=True)]
+        forms = {"rms": ".2f", "covered": ".0%", "half_width": ".2f", "medial_share": ".0%", "frames": ".0%"}
+        print_row(title, *(", ".join(format(getattr(one, key), form) for one in scores) for key, form in forms.items()))
+    emg = [jw.read_emg(IMPLANT / f"walk{n}.c3d") for n in WALKS]
+    ours = least_cpu(lambda: jw.calibrate_muscles(walks[0].model, [walk.moments for walk in walks], emg))
+    print(f"\nCalibration on three strides: {duration(ours)}. OpenSim on one, of 130 frames: {duration(130 * frame)}.")
 
 
 def main():
@@ -66,7 +88,9 @@ def main():
     print_row(*["---"] * 6)
     with tempfile.TemporaryDirectory() as scratch, threads(1):
         for case in ("gait2354_walk", "rajagopal_walk"):
-            measure(case, Path(scratch))
+            frame = measure(case, Path(scratch))
+        print()
+        implant(frame)
 
 
 if __name__ == "__main__":

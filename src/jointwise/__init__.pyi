@@ -63,6 +63,7 @@ from .numerics.signals.smoothing import choose_cutoff, derivative_noise, smoothi
 from .numerics.signals.splines import differentiate
 from .people.analyze.job import analyze
 from .people.clinic.clinical import ClinicalGait
+from .people.clinic.differences import CurveDifference
 from .people.clinic.gait import CycleCurves, Gait, GaitEvent, cycle_curves
 from .people.control.objective import ControlObjective
 from .people.control.optimal import optimal_control
@@ -82,6 +83,8 @@ from .people.moments.estimated_forces import estimate_ground_forces
 from .people.moments.net import JointMoments, joint_moments
 from .people.moments.root_residuals import Residual, RootResiduals, root_residuals
 from .people.moments.sensitivity import Sensitivity, smoothing_sensitivity
+from .people.muscles.bands import ForceBands
+from .people.muscles.calibrated import CalibratedMuscles, calibrate_muscles
 from .people.muscles.forces import MuscleForces, muscle_forces
 from .people.muscles.sharing import LoadSharing, SharingStatus, share_load
 from .people.opensim.run import SetupRun, run_setup
@@ -127,6 +130,7 @@ __all__ = [
     "ArmFamily",
     "Box",
     "BranchChoice",
+    "CalibratedMuscles",
     "Calibration",
     "Capsule",
     "Check",
@@ -141,6 +145,7 @@ __all__ = [
     "ControlObjective",
     "ConvexHull",
     "CoordinateTask",
+    "CurveDifference",
     "CycleCurves",
     "Cylinder",
     "Diagnosis",
@@ -163,6 +168,7 @@ __all__ = [
     "Finding",
     "FitStatus",
     "FlatContact",
+    "ForceBands",
     "ForcePlate",
     "ForwardCheck",
     "ForwardStatus",
@@ -241,6 +247,7 @@ __all__ = [
     "analyze",
     "angle_uncertainty",
     "calibrate",
+    "calibrate_muscles",
     "calibrate_orientations",
     "center_of_mass",
     "check_feedback",

@@ -187,3 +187,27 @@ def test_info_describes_a_recording(shared):
     status, printed = command("info", shared / "people/children/child3_walk.c3d")
     assert status == 0
     assert all(part in printed for part in ("192 samples at 100 Hz", "Plug-in Gait", "Plate 2", "mass 39.7 kg"))
+
+
+def test_sides_and_sessions_differ_only_beyond_their_errors(gait, walk, tmp_path):
+    """The synthetic walk is symmetric. The second has 25 degrees more of flexion in the left knee."""
+    time = np.arange(340) / 100
+    q = gait.walk.at(time).q + np.radians(25) * np.equal(gait.model.coordinate_names, "knee_flexion_l")
+
+    def walked(poses):
+        positions = np.random.default_rng(1).normal(jw.marker_positions(gait.model, poses), 0.001)
+        jw.write_trc(tmp_path / "other.trc", jw.MarkerData(time, gait.model.marker_names, positions))
+        return jw.analyze(gait.files.model, tmp_path / "other.trc").clinical
+
+    first = walk[0].clinical
+    assert not any(sides.differs for sides in first.compare_sides().values())
+    bent = walked(q).compare_sides()
+    assert (bent["knee_flexion"].differs, bent["pelvic_tilt"].differs) == (True, False)
+    assert np.nanmean(bent["knee_flexion"].difference) == pytest.approx(25, abs=1)
+    again, turned = (
+        walked(gait.walk.at(time).q),
+        np.radians(4) * np.equal(gait.model.coordinate_names, "hip_rotation_r"),
+    )
+    other = walked(gait.walk.at(time).q + turned)
+    verdicts = [again.compare(other, same_session=flag)["hip_rotation_r"].differs for flag in (True, False)]
+    assert verdicts == [True, False]

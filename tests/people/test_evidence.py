@@ -227,7 +227,8 @@ def test_the_written_bands_cover_the_truth(gait, synthetic, weights):
     others = ", ".join(f"{name}=1" for name in gait.model.marker_names if name[1:] not in ("ASI", "PSI", "HEE"))
     config = synthetic.folder / "c.toml"
     config.write_text(
-        f"marker_placement=0\nsegment_inertia=0\nplate_gain=0\nplate_position=0\n{weights.replace('%s', others)}"
+        "marker_placement=0\nskin=0\njoint_centres=0\nsegment_inertia=0\nplate_gain=0\nplate_position=0\n"
+        + weights.replace("%s", others)
     )
     summary = synthetic.analyzed("--start", 0, "--end", 3.3, "--config", config)
     assert np.median(list(summary["metrics"]["bands"]["marker_noise"].values())) == pytest.approx(0.001, rel=0.05)

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import vicon
 from commands import command
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from references import vicon
 from scipy.spatial.transform import Rotation
 from walkers import codes, message
 

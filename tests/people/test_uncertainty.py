@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from references.bones import knees, skins_from_the_others, width_over_error
 from scipy.spatial.transform import Rotation
 from walkers import as_trial, codes, edited_model, message, pinned_foot, with_real_errors
 
@@ -131,7 +132,7 @@ def test_weak_open_and_limited_coordinates_are_named(gait, tmp_path):
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_bands_cover_the_truth_when_every_source_is_real(gait, forces, weighted):
-    """Each trial has its own misplaced markers, wrong inertias and plates, made without the product's draws."""
+    """Each trial has its own skin, misplaced markers and joints, inertias and plates, drawn here."""
     truth, widths, errors = gait.walk.at(TIME), None, []
     for seed in range(40):
         model, trial, measured = with_real_errors(gait, TIME, forces, seed)
@@ -145,6 +146,24 @@ def test_bands_cover_the_truth_when_every_source_is_real(gait, forces, weighted)
     assert_allclose(sum(widths.moment_shares.values()), 1)
 
 
+def test_bands_hold_the_true_bones_and_are_not_just_wide(shared):
+    trials = knees(shared / "people/bones")
+    for skins in ([1] * len(trials), skins_from_the_others(trials)):
+        covered = np.array([trial.covered(skin) for trial, skin in zip(trials, skins, strict=True)])
+        assert covered.mean(axis=0).min() > 0.95
+        assert covered.min() > 0.8
+    assert width_over_error(trials, [1] * len(trials)).max() < 3
+    for trial in (trial for trial in trials if trial.excursion.max() > 45):
+        assert (
+            trial.width()[trial.excursion[:, 0] < 10].mean() < 0.95 * trial.width()[trial.excursion[:, 0] > 40].mean()
+        )
+
+
+def test_markers_that_were_filtered_still_have_noise(gait):
+    trial = gait.walk.markers(TIME, 0)
+    assert min(angle_uncertainty(gait.model, trial, jw.fit_markers(gait.model, trial)).noise.values()) > 2.9e-4
+
+
 def bands_of(gait, forces, time=TIME, sources=None, **options):
     trial = gait.walk.markers(time, 0.001)
     fit = jw.fit_markers(gait.model, trial)
@@ -153,7 +172,7 @@ def bands_of(gait, forces, time=TIME, sources=None, **options):
 
 
 def test_a_plate_gain_alone_scales_the_loads_part_of_the_moments(gait, forces):
-    found, moments = bands_of(gait, forces, TIME[50:75], ErrorSources(0, 0, 0, 0.02, 0), draws=500)
+    found, moments = bands_of(gait, forces, TIME[50:75], ErrorSources(0, 0, 0, 0.02, 0, 0, 0), draws=500)
     external = jw.inverse_dynamics_terms(gait.model, moments.q, moments.v, moments.a, moments.loads).external
     assert_allclose(found.moment_sigmas["plates"][:, 6:12], 0.02 * np.abs(external[:, 6:12]), rtol=0.1)
     for source in ("marker_noise", "marker_placement", "segment_inertia"):

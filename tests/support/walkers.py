@@ -4,6 +4,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 import jointwise as jw
@@ -83,5 +84,42 @@ def with_real_errors(gait, time, forces, seed):
         replace(f, force=f.force * gain, torque=f.torque * gain, point=f.point + rng.normal(0, (0.003, 0, 0.003)))
         for f, gain in zip(forces, rng.normal(1, 0.01, len(forces)), strict=True)
     ]
-    model = jw.Model(replace(description, bodies=tuple(bodies), markers=tuple(markers)))
-    return model, gait.walk.markers(time, 0.001, seed), measured
+    joints = tuple(elsewhere(gait.model, joint, rng) for joint in description.joints)
+    model = jw.Model(replace(description, bodies=tuple(bodies), markers=tuple(markers), joints=joints))
+    trial = gait.walk.markers(time, 0.001, seed)
+    skin = skin_motion(gait.model, time, gait.walk.at(time).q, rng)
+    return model, replace(trial, positions=trial.positions + skin), measured
+
+
+def elsewhere(model, joint, rng):
+    """The joint with its centre 5 mm off, or 10 on the pelvis. The default pose stays."""
+    if joint.child == "pelvis":
+        return joint
+    shift, ends = rng.normal(0, 0.01 if joint.parent == "pelvis" else 0.005, 3), {}
+    for end, body in (("in_parent", joint.parent), ("in_child", joint.child)):
+        ends[end] = getattr(joint, end).copy()
+        ends[end][:3, 3] += shift @ jw.forward_kinematics(model, model.default_q, body)[:3, :3]
+    return replace(joint, **ends)
+
+
+def skin_motion(model, time, q, rng):
+    """Each segment's markers shift and turn together, with its joints' angles and with a wobble."""
+    sizes = {
+        "thigh": (0.01, 0.095, 0.11),
+        "shank": (0.004, 0.038, 0.044),
+        "pelvis": (0.005, 0.035, 0.02),
+        "foot": (0.003, 0.034, 0.034),
+    }
+    markers, moves = model.structure.description.markers, np.zeros((len(time), len(model.marker_names), 3))
+    for body in dict.fromkeys(marker.body for marker in markers):
+        shift, tilt, twist = sizes.get(body.split("_")[0], (0.005, 0.04, 0.06))
+        near = [j for j in model.structure.joints if body in (j.parent, j.child) and j.child != "pelvis"]
+        columns = [model.coordinate_names.index(name) for joint in near for name in joint.velocity_names]
+        wobble = gaussian_filter1d(rng.standard_normal((2000, 6)), 0.1 / (time[1] - time[0]), axis=0, mode="wrap")
+        modes = (q - model.default_q)[:, columns] @ rng.standard_normal((len(columns), 6))
+        modes = (modes + 0.2 * wobble[: len(time)] / wobble.std()) * [shift, shift, shift, tilt, twist, tilt]
+        worn = [n for n, marker in enumerate(markers) if marker.body == body]
+        arms = np.array([markers[n].location for n in worn])
+        local = modes[:, None, :3] + np.cross(modes[:, None, 3:], arms - arms.mean(axis=0))
+        moves[:, worn] = local @ jw.forward_kinematics(model, q, body)[:, :3, :3].swapaxes(1, 2)
+    return moves

@@ -14,6 +14,7 @@ BLUE, ORANGE, GREEN, PINK, YELLOW, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79
 RED = "#cf2233"  # With BLUE, the customary colours of the left and the right side.
 INK, GREY = "#1c2430", "#8a94a3"
 COLOURS = (BLUE, ORANGE, GREEN, PINK, YELLOW, SKY)
+_STACKED = (*COLOURS, GREY, INK)
 _MOST_CELLS = 60_000  # Of a heat map.
 
 
@@ -63,12 +64,12 @@ class BarChart:
 
     @property
     def legend(self) -> dict[str, str]:
-        return dict(zip(self.stacks, COLOURS, strict=False)) if len(self.stacks) > 1 else {}
+        return dict(zip(self.stacks, _STACKED, strict=False)) if len(self.stacks) > 1 else {}
 
     def data(self, points: int) -> dict[str, Any]:
         stacks = [
             {"name": name, "colour": colour, "y": plain(heights[:points], 4)}
-            for (name, heights), colour in zip(self.stacks.items(), COLOURS, strict=False)
+            for (name, heights), colour in zip(self.stacks.items(), _STACKED, strict=False)
         ]
         return {"kind": "bars", "labels": self.labels[:points], "stacks": stacks}
 

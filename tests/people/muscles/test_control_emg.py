@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose
 
 import jointwise as jw
 from jointwise.people.analyze.steps.control import ControlSettings, OptimalControl
-from jointwise.people.control.emg import muscle_envelopes
 from jointwise.people.control.objective import ControlObjective
 from jointwise.people.control.optimal import optimal_control
 from jointwise.people.formats.emg import read_emg
+from jointwise.people.muscles.emg import muscle_envelopes
 from jointwise.people.report.control_section import control_section
 
 TIME = np.arange(101) / 100
@@ -145,7 +145,7 @@ def test_a_c3d_file_gives_the_channels_that_no_plate_uses(shared):
 def run(model, folder, options, moments=None, emg_file=None):
     markers = cart_markers(np.arange(-10, 111) / 100, np.arange(-10, 111) / 1e4)
     trial = SimpleNamespace(markers=markers, fit=jw.fit_markers(model, markers), rows=slice(10, 111))
-    found = SimpleNamespace(model=model, moments=moments or cart_moments(TIME, 100.0), reduction=None)
+    found = SimpleNamespace(model=model, moments=moments or cart_moments(TIME, 100.0), reduction=None, results={})
     settings = ControlSettings.checked({"control": options, "emg_file": emg_file})
     step = OptimalControl(settings, SimpleNamespace(trial=folder / "walk.trc"))
     outcome = step.run(trial, None, found)

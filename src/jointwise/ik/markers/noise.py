@@ -12,6 +12,7 @@ from ...numerics.signals.splines import sample_times
 from .gain import LinearFit
 
 Noise = float | Mapping[str, float] | None
+LEAST_NOISE = 0.0003  # m; that of good cameras. A filter before export hides the noise, and leaves what matters of it.
 _ORDER = 6  # Sixth differences keep next to nothing of a motion.
 _MEDIAN = 0.6745  # Of the size of a standard normal number.
 _FEWEST, _MOST = 12, 5000  # Differences of one marker.
@@ -32,7 +33,7 @@ def noise_covariance(linear: LinearFit, markers: MarkerData, noise: Noise) -> Fl
     for name in given:
         if name not in linear.model.marker_names:
             raise InputError(f"a noise is given for {name!r}, which is no marker of the model", suggestion(name, names))
-    variances = _estimate(linear, markers) ** 2
+    variances = np.maximum(_estimate(linear, markers), LEAST_NOISE) ** 2
     stated = {name for key in linear.fit.estimator.covariance for name in (key if isinstance(key, tuple) else [key])}
     for n, name in enumerate(names):
         if name in given:

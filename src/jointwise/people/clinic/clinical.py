@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...base.arrays import Floats, Indices
+from ...base.errors import InputError
 from ...kinematics.poses import forward_kinematics
 from ...model.model import Model
 from ...numerics.signals.splines import sample_times
@@ -16,6 +17,7 @@ from ..skeleton.limbs import Part
 from ..trial.trial import Trial
 from ..uncertainty.bands import ErrorBands
 from .curves import clinical_angles, clinical_kinetics
+from .differences import CurveDifference, Measured, difference_of
 from .gait import CycleCurves, Gait, GaitEvent, cycle_curves, cycle_time, foot_off
 from .norms import Norms, gait_profile
 from .spatiotemporal import spatiotemporal
@@ -32,7 +34,7 @@ class ClinicalGait:
         curves: (n_frames,): angles in degrees, internal moments in N m/kg, and powers in W/kg.
         bands: Half the width of the 95% band, for those that have one.
         cycles: Over each side's own gait cycles, or over repetitions; empty if there are none.
-        cycle_bands: (101,): the band of one cycle.
+        cycle_bands: (101, 2): the band of one cycle, from what a session shares and from what differs between strides.
         feet: By side, its body.
         foot_off: By side, in % of the cycle.
         spatiotemporal: As in the metrics.
@@ -50,6 +52,26 @@ class ClinicalGait:
     spatiotemporal: dict[str, Any]
     norms: Norms | None
     profile: dict[str, Any] | None
+
+    def compare(self, other: "ClinicalGait", *, same_session: bool) -> dict[str, CurveDifference]:
+        """By variable and side: this trial's mean cycle less another's. It needs the bands of both.
+
+        With `same_session`, the two share their markers and their model, so that those errors cancel.
+        """
+        if not isinstance(other, ClinicalGait):
+            raise InputError(f"the other is a {type(other).__name__}", "Pass another analysis's `clinical`.")
+        keys = (key for key in self.cycle_bands if key in other.cycle_bands)
+        found = {key: difference_of(self._measured(key), other._measured(key), same_session) for key in keys}
+        return {key: difference for key, difference in found.items() if difference}
+
+    def compare_sides(self) -> dict[str, CurveDifference]:
+        """By variable: the left side's mean cycle less the right's."""
+        names = (name for name in VARIABLES if {f"{name}_l", f"{name}_r"} <= self.cycle_bands.keys())
+        found = {name: difference_of(self._measured(f"{name}_l"), self._measured(f"{name}_r"), False) for name in names}
+        return {name: difference for name, difference in found.items() if difference}
+
+    def _measured(self, key: str) -> Measured:
+        return Measured(self.cycles[key], *self.cycle_bands[key].T)
 
 
 def describe_clinically(
@@ -70,8 +92,10 @@ def describe_clinically(
         def angles(pose: Floats, frames: Indices) -> Floats:
             return np.column_stack([*clinical_angles(model, parts, pose, turn[frames]).values()])
 
-        widths = dict(zip(curves, bands.of_function(angles, q).T, strict=True))
-    kinetics, moment_widths = clinical_kinetics(model, parts, moments, bands.moment if bands else None)
+        widths = dict(zip(curves, bands.of_function(angles, q).transpose(2, 0, 1), strict=True))
+    kinetics, moment_widths = clinical_kinetics(
+        model, parts, moments, np.stack(bands.moment_parts, axis=1) if bands else None
+    )
     curves, widths = curves | kinetics, widths | moment_widths
     for name in _unmeasured(trial, parts):
         curves[name] = np.full(len(time), np.nan)
@@ -84,7 +108,7 @@ def describe_clinically(
     return ClinicalGait(
         time,
         curves,
-        widths,
+        {key: np.linalg.norm(parts, axis=1) for key, parts in widths.items()},
         cycles,
         {key: cycle_curves(time, widths[key], spans[key]).mean for key in spans if key in widths},
         feet,

@@ -67,7 +67,7 @@ def clinical_kinetics(
 ) -> tuple[dict[str, Floats], dict[str, Floats]]:
     """Internal moments in N m/kg, about the lower segment's axes, and powers in W/kg; and the moments' bands.
 
-    Each takes the band, of `widths`, of the joint's coordinate whose axis is nearest to its own; if that is near.
+    Of `widths`, (frames, ..., nv), each takes that of the joint's coordinate whose axis is near its own, if any.
     """
     q, v, mass = moments.q, np.nan_to_num(moments.v)[..., None], model.total_mass or np.nan
     wrenches, found, bands = joint_wrenches(model, q, moments.v, moments.a, moments.loads), {}, {}
@@ -83,5 +83,5 @@ def clinical_kinetics(
                 found[f"{name}_{side}"] = way * np.sum(moment * axis, axis=1)
                 likeness = np.nan_to_num(np.abs(np.einsum("fi,fij->fj", axis, turns)))
                 if widths is not None and likeness.max() > 0.7:
-                    bands[f"{name}_{side}"] = widths[:, likeness.sum(axis=0).argmax()] / mass
+                    bands[f"{name}_{side}"] = widths[..., likeness.sum(axis=0).argmax()] / mass
     return found, bands

@@ -7,6 +7,7 @@ while it falls. Arrays are (..., muscles), and `span` is in seconds.
 import numpy as np
 
 from ...base.arrays import Floats
+from ..muscles.emg import Envelopes
 from ..muscles.hill import Muscles
 
 _QUICKEST = 1e-6  # s; stands in for a time constant of zero
@@ -46,3 +47,18 @@ def respond(muscles: Muscles, time: Floats, first: Floats, excitations: Floats) 
     for excitation, span in zip(excitations, np.diff(time), strict=False):
         activations.append(advance(muscles, activations[-1], excitation, span)[0])
     return np.array(activations)
+
+
+def emg_activations(muscles: Muscles, time: Floats, envelopes: Envelopes, like: Floats | None) -> Floats:
+    """(n_frames, muscles). Given `like`, each envelope is first scaled to the mean of those activations."""
+    values = envelopes.values
+    if like is not None:
+        both = np.isfinite(values) & np.isfinite(like)
+        totals = values.sum(axis=0, where=both)
+        values = values * like.sum(axis=0, where=both) / np.where(totals > 0, totals, np.nan)
+    values = np.clip(values, muscles.lower, muscles.upper)
+    activations = values.copy()
+    for k, span in enumerate(np.diff(time)):
+        reached = advance(muscles, activations[k], (values[k] + values[k + 1]) / 2, span)[0]
+        activations[k + 1] = np.where(np.isnan(reached), values[k + 1], reached)
+    return activations

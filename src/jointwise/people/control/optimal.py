@@ -17,12 +17,12 @@ from ...numerics.signals.resampling import holes
 from ...numerics.signals.splines import sample_times
 from ..moments.net import JointMoments, require_moments
 from ..moments.sensitivity import soundest
+from ..muscles.emg import Envelopes, muscle_envelopes
 from ..muscles.hill import Muscles, muscles_of
 from ..reduction.fit import Guide
 from ..reduction.guides import marker_guide
-from .activation import advance, excitation_between, respond
+from .activation import advance, emg_activations, excitation_between, respond
 from .balance import Balance
-from .emg import Envelopes, emg_activations, muscle_envelopes
 from .free_motion import FreeMotion, free_columns
 from .objective import ControlObjective
 from .result import MuscleControl, Trajectory, gather_result

@@ -10,10 +10,10 @@ from ...base.arrays import Flags, Floats, freeze
 from ...base.errors import listing
 from ...base.findings import Finding, describe_frames, info, warn
 from ...model.model import Model
+from ..muscles.emg import Envelopes
 from ..muscles.review import RESERVE_RMS
 from ..reduction.fit import Guide
 from .balance import Balance
-from .emg import Envelopes
 from .objective import WEIGHTS, ControlObjective
 
 _SMALL_MOMENT = 0.5  # N m or N: a reserve below it is not worth a warning

@@ -32,7 +32,7 @@ def read_emg(path: PathLike, subject: str | None = None) -> Table:
     path = as_path(path)
     suffix = path.suffix.lower()
     if suffix == ".c3d":
-        table = _analog_channels(path, subject)
+        table = analog_channels(path, subject)
     elif suffix in (".sto", ".mot"):
         table = read_table(path)
     else:
@@ -88,7 +88,7 @@ def _is_text(cell: str) -> bool:
     return parse_number(cell) is None and parse_number(cell, ",") is None
 
 
-def _analog_channels(path: Path, subject: str | None) -> Table | None:
+def analog_channels(path: Path, subject: str | None) -> Table | None:
     from .c3d import read_c3d
     from .c3d_file import C3dFile
     from .c3d_plates import plate_count

@@ -12,9 +12,15 @@ from numpy.typing import NDArray
 from ...base.arrays import Flags, Floats, Indices, freeze, read_only
 from ...base.errors import InputError
 from ...base.findings import Finding
+from ...base.trial import Table
 from ...model.model import Model, require_model
 from ..moments.net import JointMoments, require_moments
+from ..uncertainty.bands import ErrorBands
 from .actuators import Actuators
+from .bands import ForceBands, force_bands
+from .channels import Channels
+from .compartments import medial_shares
+from .guidance import guided, read_guidance
 from .hill import muscles_of
 from .passive import PassiveForces
 from .problem import LoadProblem, free_columns
@@ -44,6 +50,7 @@ class MuscleForces:
         actuator_forces: (n_frames, actuators), N or N m.
         actuator_controls: The same over each one's optimal force.
         exponent: The power of the activations whose sum was minimised.
+        emg_channels: By muscle, the channel that guides it.
         findings: What was guessed, repaired or doubted.
     """
 
@@ -61,6 +68,7 @@ class MuscleForces:
     actuator_forces: Floats
     actuator_controls: Floats
     exponent: float
+    emg_channels: dict[str, str]
     findings: tuple[Finding, ...]
     _problem: LoadProblem = field(repr=False)
     _moments: JointMoments = field(repr=False)
@@ -72,7 +80,20 @@ class MuscleForces:
     @property
     def criterion(self) -> str:
         """What was minimised, in words."""
-        return criterion_of(self.exponent)
+        return criterion_of(self.exponent, bool(self.emg_channels))
+
+    @property
+    def emg_activations(self) -> dict[str, Floats]:
+        """By guided muscle, (n_frames,): its envelope, delayed and times its gain."""
+        if (measured := self._problem.measured) is None:
+            return {}
+        return {name: measured[:, self.names.index(name)].copy() for name in self.emg_channels}
+
+    def bands(self, errors: ErrorBands | None = None, *, seed: int = 0) -> ForceBands:
+        """95% bands, over the muscles' parameters, the criterion and, if `errors` are given, the moments' errors."""
+        if errors is not None and (not isinstance(errors, ErrorBands) or not np.array_equal(errors.time, self.time)):
+            raise InputError("the error bands do not belong to these moments", "Pass those of the same frames.")
+        return force_bands(self._problem, self._moments, self.forces, self.actuator_forces, errors, seed)
 
     @cached_property
     def rank(self) -> Indices:
@@ -105,7 +126,7 @@ class MuscleForces:
 
     def with_exponent(self, exponent: float) -> "MuscleForces":
         """The same problem under another criterion."""
-        return _solve(self._problem, self._moments, as_exponent(exponent), self._assumptions)
+        return _solve(self._problem, self._moments, as_exponent(exponent), self._assumptions, self.emg_channels)
 
     @cached_property
     def alternatives(self) -> "tuple[MuscleForces, ...]":
@@ -119,6 +140,10 @@ class MuscleForces:
         """
         return joint_reactions(self._problem, self._moments, self.forces, self.actuator_forces)
 
+    def medial_shares(self) -> dict[str, Floats]:
+        """By knee, (n_frames,): the share of its load on the medial side; the lateral has the rest. NaN if unloaded."""
+        return medial_shares(self._problem.muscles.model, self.joint_reactions())
+
     def metrics(self) -> dict[str, Any]:
         """The figures without the curves, as plain numbers for JSON."""
 
@@ -130,6 +155,7 @@ class MuscleForces:
         return {
             "criterion": self.criterion,
             "exponent": self.exponent,
+            "emg_channels": dict(self.emg_channels),
             "frames": {status.value: int(np.sum(self.status == status)) for status in SharingStatus},
             "rank": rank,
             "nullity": None if rank is None else len(self.names) - rank,
@@ -170,6 +196,9 @@ def muscle_forces(
     elastic_tendon: bool = False,
     reserves: bool = True,
     strength: float = 1.0,
+    emg: Table | None = None,
+    emg_channels: Channels | None = None,
+    emg_side: str | None = None,
 ) -> MuscleForces:
     """In each frame, find the activations within their bounds that give the moments with the least sum of a^exponent.
 
@@ -185,27 +214,49 @@ def muscle_forces(
         reserves: Whether a weak actuator on each joint gives what the muscles cannot. Without, such a frame is
             `infeasible`.
         strength: Multiplies every muscle's maximum isometric force.
+        emg: From `read_emg`, on the moments' clock. Measured muscles then follow the shape of their envelopes.
+        emg_channels: By channel, its muscles. Other channels are matched by their names.
+        emg_side: Of channels whose names have none: "left" or "right". By default, the side that they follow.
 
     Raises:
         ModelError: The model has no muscles.
         UnsupportedError: It has a kind of muscle, actuator, path point or surface that jointwise does not implement.
     """
+    exponent, problem = (
+        as_exponent(exponent),
+        load_problem(model, moments, physiology, passive, elastic_tendon, reserves, strength),
+    )
+    assumed = assumptions(problem, PassiveForces(model), moments, float(strength))
+    shapes, channels, findings = read_guidance(problem, moments.time, emg, emg_channels, emg_side)
+    return _solve(guided(problem, shapes), moments, exponent, (*findings, *assumed), channels)
+
+
+def load_problem(
+    model: Model,
+    moments: JointMoments,
+    physiology: bool,
+    passive: bool,
+    elastic_tendon: bool,
+    reserves: bool,
+    strength: float,
+) -> LoadProblem:
     require_model(model)
     require_moments(model, moments)
     if not isinstance(strength, Real) or not 0 < float(strength) < math.inf:
         raise InputError(f"strength is {strength!r}", "Give a positive factor; 1 leaves the model as it is.")
     if (passive or elastic_tendon) and not physiology:
         raise InputError("passive forces and elastic tendons need the muscles' physiology", "Leave it switched on.")
-    exponent, muscles, springs = as_exponent(exponent), muscles_of(model, float(strength)), PassiveForces(model)
+    muscles, springs = muscles_of(model, float(strength)), PassiveForces(model)
     columns = [n for n in free_columns(model) if model.velocity_names[n] not in model.structure.angles.root]
     actuators = Actuators(model, tuple(model.velocity_names[n] for n in columns) if reserves else ())
     demand = moments.tau - springs.generalised(moments.q, moments.v)
     options = bool(physiology), bool(passive), bool(elastic_tendon)
-    problem = LoadProblem(muscles, actuators, columns, moments.q, moments.v, demand, *options)
-    return _solve(problem, moments, exponent, tuple(assumptions(problem, springs, moments, float(strength))))
+    return LoadProblem(muscles, actuators, columns, moments.q, moments.v, demand, *options)
 
 
-def _solve(problem: LoadProblem, moments: JointMoments, exponent: float, assumed: tuple[Finding, ...]) -> MuscleForces:
+def _solve(
+    problem: LoadProblem, moments: JointMoments, exponent: float, assumed: tuple[Finding, ...], channels: dict[str, str]
+) -> MuscleForces:
     solution, count = problem.solve(exponent), len(problem.muscles.names)
     root = [n for n, name in enumerate(moments.names) if name in problem.muscles.model.structure.angles.root]
     return MuscleForces(
@@ -223,6 +274,7 @@ def _solve(problem: LoadProblem, moments: JointMoments, exponent: float, assumed
         actuator_forces=solution.forces[:, count:],
         actuator_controls=solution.controls[:, count:],
         exponent=exponent,
+        emg_channels=channels,
         findings=(*review_solution(problem, solution, moments.time, exponent), *assumed),
         _problem=problem,
         _moments=moments,

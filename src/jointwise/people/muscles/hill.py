@@ -17,6 +17,8 @@ from ...model.forces.laws import MuscleLaw
 from ...model.model import Model, require_model
 
 _NUMBERS = [field.name for field in fields(MuscleLaw)[2:]]  # The core takes the first nine.
+# Which of the factors on strength, fibres and tendon each number follows.
+FOLLOWERS = {"max_force": 0, "optimal_length": 1, "height": 1, "shortest": 1, "max_speed": 1, "slack_length": 2}
 
 
 class Geometry(NamedTuple):
@@ -64,15 +66,35 @@ class Muscles:
             setattr(self, name, np.array([getattr(law, name) for law in laws]))
         enabled = np.array([force.enabled for force in forces])
         self.max_force, self.lower = self.max_force * enabled * strength, self.lower * enabled
+        self.stated_force = self.max_force  # Which `varied` leaves as it is.
         self.findings = (*approximations, *_notes(forces, self.families))
+        self._build()
 
-        index = {curve: n for n, curve in enumerate(dict.fromkeys(curve for law in laws for curve in law.curves))}
+    def _build(self) -> None:
+        index = {curve: n for n, curve in enumerate(dict.fromkeys(curve for own in self.curves for curve in own))}
         numbers = np.column_stack([getattr(self, name) for name in _NUMBERS[:9]]).tolist()
         self.core = core.MuscleSet(
             [(curve.breaks.tolist(), curve.pieces.tolist()) for curve in index],
-            [(row, [index[curve] for curve in law.curves]) for row, law in zip(numbers, laws, strict=True)],
+            [(row, [index[curve] for curve in own]) for row, own in zip(numbers, self.curves, strict=True)],
         )
         freeze(self)
+
+    @property
+    def spreads(self) -> Floats:
+        """(3, muscles): how far a person's strengths, fibres and tendons are from a scaled model's, as SDs of logs.
+
+        A tendon's error is stated against its fibres, whose length it shifts, since the joints' ranges bound that.
+        """
+        tendon = np.minimum(0.1 * self.optimal_length / self.slack_length, 0.1)
+        return np.stack(np.broadcast_arrays(0.3, 0.1, tendon))
+
+    def varied(self, factors: Floats) -> "Muscles":
+        """With the strengths, the fibres' optimal lengths and the tendons' slack lengths times these, (3, muscles)."""
+        other = Muscles.__new__(Muscles)
+        vars(other).update(vars(self))
+        vars(other).update({name: getattr(self, name) * factors[n] for name, n in FOLLOWERS.items()})
+        other._build()
+        return other
 
     def __reduce__(self) -> tuple[object, tuple[Model, float]]:
         return muscles_of, (self.model, self._strength)

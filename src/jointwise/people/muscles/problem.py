@@ -4,7 +4,7 @@ Limbs that no muscle joins are solved apart, so one whose moments are unknown do
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from .sharing import INFEASIBLE, NOT_CONVERGED, PARTIAL, SKIPPED, SOLVED, feasib
 
 _PIECE = 500  # Frames whose moment arms are held at once.
 RESERVE_SHARE = 0.01  # An added reserve has at most this much of the strength of its joint's muscles.
+EMG_TRUST = 10.0  # An activation departs from its EMG by about a third as much as it does from rest.
 _TENDON_ROUNDS, _TENDON_TOLERANCE = 200, 1e-9
 _JUMP, _BEND = 0.005, 0.02  # m; and m more for each rad of a step, within which an arm may change
 
@@ -56,10 +57,36 @@ class LoadProblem:
     physiology: bool = True
     passive: bool = False
     elastic: bool = False
+    measured: Floats | None = None  # (n_frames, muscles): the activations that EMG suggests; NaN where it is silent.
+    trust: float = EMG_TRUST  # The weight of a squared departure from those, against that of a squared activation.
+    geometry: Geometry | None = None  # If it is known already.
+
+    def at(self, rows: Indices) -> "LoadProblem":
+        """Some frames, to be solved again and again."""
+        q, v, measured = self.q[rows], self.v[rows], None if self.measured is None else self.measured[rows]
+        return replace(
+            self, q=q, v=v, demand=self.demand[rows], measured=measured, geometry=self.muscles.geometry(q, v)
+        )
+
+    def spread_rows(self, most: int) -> Indices:
+        """Up to so many frames, evenly among those in which some muscles' moments are known."""
+        known = np.flatnonzero(np.isfinite(self.demand[:, self.capacity > 0]).any(axis=1))
+        return known[np.linspace(0, len(known) - 1, min(len(known), most)).round().astype(int)]
 
     def solve(self, exponent: float) -> Solution:
         parts = [self._solve(piece, exponent) for piece in self._pieces()]
         return Solution(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def efforts(self, solution: Solution) -> tuple[Floats, Floats]:
+        """For the exponent 2: each actuator's cost, and the whole cost's slope by the demand, (n_frames, nv)."""
+        count, reserves = len(self.muscles.names), self.actuators.reserves
+        controls = solution.controls / np.r_[np.ones(count), self._weights]
+        costs, prices = controls**2, np.zeros(self.demand.shape)
+        if self.measured is not None:
+            costs[:, :count] += self.trust * np.nan_to_num(controls[:, :count] - self.measured) ** 2
+        last, columns = slice(-len(reserves), None), [*map(self.muscles.model.velocity_names.index, reserves)]
+        prices[:, columns] = 2 * np.nan_to_num(controls[:, last]) / (self.actuators.strength * self._weights)[last]
+        return costs, prices
 
     def force_range(self, forces: Floats) -> tuple[Floats, Floats]:
         """Of each muscle, among all muscle forces within the bounds that give the same moments as `forces`."""
@@ -104,7 +131,7 @@ class LoadProblem:
         """(nv,): the sum of the muscles' strengths times arms at rest. It is zero where no muscle crosses."""
         model = self.muscles.model
         poses = np.stack([model.default_q, model.default_q + 0.1])  # An arm may happen to vanish in one pose.
-        return (self.muscles.max_force @ np.abs(lengths_and_arms(model, self.muscles.paths, poses)[1])).max(axis=0)
+        return (self.muscles.stated_force @ np.abs(lengths_and_arms(model, self.muscles.paths, poses)[1])).max(axis=0)
 
     @cached_property
     def _finite_upper(self) -> Floats:
@@ -123,7 +150,10 @@ class LoadProblem:
 
     def _piece(self, frames: slice) -> _Piece:
         model, q = self.muscles.model, self.q[frames]
-        geometry = self.muscles.geometry(q, self.v[frames])
+        if self.geometry is None:
+            geometry = self.muscles.geometry(q, self.v[frames])
+        else:
+            geometry = Geometry(*(part[frames] for part in self.geometry))
         arms = np.concatenate([geometry.arms, self.actuators.arms(q)], axis=1)
         effective, demand = arms[..., self.columns], self.demand[frames][:, self.columns]
         if model.structure.description.closures:
@@ -162,17 +192,30 @@ class LoadProblem:
         lower, upper = (np.r_[getattr(self.muscles, end), getattr(self.actuators, end)] for end in ("lower", "upper"))
         controls = np.where(np.isnan(strengths), np.nan, np.clip(0.0, lower, upper))
         outcomes = np.zeros((len(controls), SKIPPED + 1), dtype=bool)
+        centres, units = self._leanings(piece.frames, controls.shape, exponent)
+        idle, lower, upper = idle + strengths * centres, (lower - centres) / units, (upper - centres) / units
         for members, rows in piece.limbs:
             arms = piece.effective[:, members[:, None], rows]
             target = piece.demand[:, rows] - (idle[:, None, members] @ arms)[:, 0]
-            effects = arms * strengths[:, members, None]
-            controls[:, members], codes = least_effort(effects, target, lower[members], upper[members], exponent)
+            effects = arms * (strengths * units)[:, members, None]
+            steps, codes = least_effort(effects, target, lower[:, members], upper[:, members], exponent)
+            controls[:, members] = centres[:, members] + units[:, members] * steps
             has_muscles = members[0] < len(self.muscles.names)
             outcomes[np.arange(len(codes)), codes] |= has_muscles | np.isin(codes, (INFEASIBLE, NOT_CONVERGED))
         solved, not_converged, infeasible, skipped = outcomes.T
         cases = [infeasible, not_converged, skipped & solved, skipped]
         controls[skipped & ~solved, : len(self.muscles.names)] = np.nan
         return controls, np.select(cases, [INFEASIBLE, NOT_CONVERGED, PARTIAL, SKIPPED], SOLVED)
+
+    def _leanings(self, frames: slice, shape: tuple[int, ...], exponent: float) -> tuple[Floats, Floats]:
+        """a² + w (a - m)² is (1 + w) (a - c)² and a constant: each control's c, and the step from it that costs 1."""
+        centres, units = np.zeros(shape), np.ones(shape)
+        if self.measured is not None:
+            measured = self.measured[frames]
+            weights, muscles = self.trust * np.isfinite(measured), slice(measured.shape[1])
+            centres[:, muscles] = np.nan_to_num(measured) * weights / (1 + weights)
+            units[:, muscles] = (1 + weights) ** (-1 / exponent)
+        return centres, units
 
 
 def free_columns(model: Model) -> list[int]:

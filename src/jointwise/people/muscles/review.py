@@ -30,9 +30,12 @@ class ReserveShare(NamedTuple):
     size: float  # N m or N, there.
 
 
-def criterion_of(exponent: float) -> str:
+def criterion_of(exponent: float, is_guided: bool = False) -> str:
     words = {1.0: "the activations", 2.0: "the squared activations", 3.0: "the cubed activations"}
-    return f"the least sum of {words.get(exponent, f'the activations to the power {exponent:g}')}"
+    return (
+        f"the least sum of {words.get(exponent, f'the activations to the power {exponent:g}')}"
+        + " and departures from the EMG" * is_guided
+    )
 
 
 def reserve_shares(problem: LoadProblem, solution: Solution) -> list[ReserveShare]:
@@ -50,8 +53,10 @@ def reserve_shares(problem: LoadProblem, solution: Solution) -> list[ReserveShar
 
 def review_solution(problem: LoadProblem, solution: Solution, time: Floats, exponent: float) -> Iterator[Finding]:
     model, codes = problem.muscles.model, solution.codes
-    message = f"Net moments do not determine muscle forces. These are the ones with {criterion_of(exponent)}"
-    yield info("muscle_criterion", f"{message}, frame by frame; they leave out any bracing by opposing muscles.")
+    criterion = criterion_of(exponent, problem.measured is not None)
+    message = f"Net moments do not determine muscle forces. These are the ones with {criterion}, frame by frame"
+    bracing = "any bracing" if problem.measured is None else "most bracing"
+    yield info("muscle_criterion", f"{message}; they leave out {bracing} by opposing muscles.")
     for share in sorted(reserve_shares(problem, solution), key=lambda share: -share.size):
         trifle = min(UNLOADED * problem.capacity[model.velocity_names.index(share.name)], RESERVE_STRENGTH)
         if share.size > trifle and (share.rms > RESERVE_RMS or share.peak > RESERVE_PEAK):

@@ -95,7 +95,13 @@ def clinical_section(found: ClinicalGait, repeats: bool, rows: slice, label: str
         singles = curves.cycles[thinned(len(curves.cycles), _MOST_CYCLES)][: _MOST_CYCLES * (len(curves.cycles) > 1)]
         return [
             *(Curve("", colour, y, width=0.5) for y in singles),
-            Curve(name, colour, curves.mean, found.cycle_bands.get(key), 1.5),
+            Curve(
+                name,
+                colour,
+                curves.mean,
+                np.linalg.norm(found.cycle_bands[key], axis=1) if key in found.cycle_bands else None,
+                1.5,
+            ),
         ]
 
     def in_time(key: str, name: str, colour: str) -> list[Curve]:
@@ -119,4 +125,17 @@ def clinical_section(found: ClinicalGait, repeats: bool, rows: slice, label: str
         )
         parts = grid(PERCENT, "%", over_cycle, found.norms, found.foot_off, label)
     text += " Coloured shading is the 95% band of the measurement." * bool(found.bands)
-    return Section(title, text, parts=[*parts, *step_tables(found.spatiotemporal, found.profile)])
+    return Section(title, text, parts=[*parts, *step_tables(found.spatiotemporal, found.profile), _sides(found)])
+
+
+def _sides(found: ClinicalGait) -> Section:
+    rows = []
+    for name, sides in found.compare_sides().items():
+        at, variable, digits = sides.largest, VARIABLES[name], 1 if name in ANGLES else 2
+        size = f"{figure(sides.difference[at], digits)} ± {figure(sides.band[at], digits)} {variable.unit}"
+        rows.append((variable.title, "differ" if sides.differs else "within error", size, f"{at} %"))
+    text = (
+        "Whether the mean curves differ by more than markers, skin, scaling and the strides' own spread explain. "
+        "Errors of placement are not shared by the sides. The size is left less right, where it is clearest."
+    )
+    return Section("Left against right", text, table=[("", "The sides", "Difference", "At"), *rows])

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ...base.arrays import Floats
-from ...report.charts import BLUE, GREEN, ORANGE, PINK, Curve, HeatMap, LineChart
+from ...report.charts import BLUE, GREEN, INK, ORANGE, PINK, Curve, HeatMap, LineChart
 from ...report.page import MOST_ROWS, Section
 from ..lab.subject_mass import body_weight
+from ..muscles.compartments import medial_shares
 from ..muscles.forces import MuscleForces
+from ..muscles.reactions import undetermined_by
 from ..muscles.review import RESERVE_RMS
 from ..trial.results import Analysis
 from .coordinates import MOMENT, SIDE_COLOURS, figure, in_words, pairs
@@ -22,14 +23,17 @@ def muscle_section(results: Analysis, rows: slice, excerpt: str) -> Section:
         return Section("Muscles")
     metrics, time = results.summary.metrics["muscles"], found.time[rows]
     low, high = (end[rows] for end in found.force_range)
+    bands = results.results.get("muscle_bands")
 
     def chart(n: int) -> LineChart:
-        span = Curve("", BLUE, (high[:, n] + low[:, n]) / 2, (high[:, n] - low[:, n]) / 2, width=0)
+        span = Curve("", INK, (high[:, n] + low[:, n]) / 2, (high[:, n] - low[:, n]) / 2, width=0)
         rivals = [
             Curve(f"Exponent {other.exponent:g}", colour, other.forces[rows, n], width=0.9)
             for other, colour in zip(found.alternatives, _RIVAL_COLOURS, strict=False)
         ]
-        estimate = Curve(f"Estimate: exponent {found.exponent:g}", BLUE, found.forces[rows, n], width=2.2)
+        force = found.forces[rows, n]
+        band = bands and bands.muscles[1][rows, n] - force
+        estimate = Curve(f"Estimate: exponent {found.exponent:g}", BLUE, force, band, width=2.2)
         return LineChart(found.names[n], f"N{label}", time, [span, *rivals, estimate])
 
     strongest = np.argsort(-np.nan_to_num(np.fmax.reduce(found.forces)), kind="stable")[:MOST_ROWS].tolist()
@@ -41,21 +45,40 @@ def muscle_section(results: Analysis, rows: slice, excerpt: str) -> Section:
         f"measurements.{excerpt}"
     )
     ranges = (
-        "The thick line is the estimate, and thin lines follow other criteria. Shading is every force that the muscle "
-        "could have while all muscles, within their strength, still give the same moments. Only where its lower edge "
-        "rises do the data demand that muscle. Where a reserve acts, the shading closes because the model is at its "
-        "limit, and not because the forces are certain."
+        "The thick line is the estimate, and thin lines follow other criteria. Blue shading is the 95% band, over the "
+        "moments' errors, the muscles' parameters and the criterion. Grey shading is every force that the muscle could "
+        "have while all muscles, within their strength, still give the same moments. Only where its lower edge rises "
+        "do the data demand that muscle. Where a reserve acts, the grey closes because the model is at its limit, and "
+        "not because the forces are certain."
     )
     heat = HeatMap("Activations", f"%{label}", time, found.names, 100 * found.activations[rows])
     parts = [
         Section("The largest forces", ranges, list(map(chart, main))),
         Section("The other muscles", charts=list(map(chart, others)), folded=True),
         Section("Activations", charts=[heat], folded=True),
+        _emg(found, rows),
         _criteria(metrics["criteria"]),
         _reserves(results, found, rows),
         _reactions(results, found, rows),
     ]
     return Section(f"Muscles{label}", text, parts=parts)
+
+
+def _emg(found: MuscleForces, rows: slice) -> Section:
+    charts = [
+        LineChart(
+            f"{name}, from {found.emg_channels[name]}",
+            "%",
+            found.time[rows],
+            [
+                Curve("From EMG", ORANGE, 100 * measured[rows]),
+                Curve("Estimate", BLUE, 100 * found.activations[rows, found.names.index(name)]),
+            ],
+        )
+        for name, measured in found.emg_activations.items()
+    ]
+    text = "Activations. Each envelope's gain is fitted, so only its shape is evidence."
+    return Section("Against the EMG", text * bool(charts), charts, folded=True)
 
 
 def _criteria(criteria: list[dict[str, float]]) -> Section:
@@ -86,22 +109,26 @@ def _reserves(results: Analysis, found: MuscleForces, rows: slice) -> Section:
 def _reactions(results: Analysis, found: MuscleForces, rows: slice) -> Section:
     model = results.model
     weight = body_weight(model)
-    if model.structure.description.closures:
+    if undetermined_by(model):
         return Section("Joint reactions")
     unit, scale = ("body weights", weight) if model.structure.angles.root and weight else ("N", 1.0)
     crossed = [j.name for j in model.structure.joints if not found.reserve_share.keys().isdisjoint(j.velocity_names)]
-    reactions = found.joint_reactions()
+    reactions, bands, time = found.joint_reactions(), results.results.get("muscle_bands"), found.time[rows]
 
-    def size(name: str) -> Floats:
-        return np.asarray(np.linalg.norm(reactions[name][rows, :3], axis=1) / scale)
+    def curve(side: str, name: str) -> Curve:
+        size = np.linalg.norm(reactions[name][rows, :3], axis=1)
+        band = (bands.joints[name][1][rows] - size) / scale if bands and bands.joints else None
+        return Curve(side, SIDE_COLOURS[side], size / scale, band)
 
     charts = [
-        LineChart(
-            in_words(title),
-            unit + estimated(results),
-            found.time[rows],
-            [Curve(side, SIDE_COLOURS[side], size(name)) for side, name in members.items()],
-        )
+        LineChart(in_words(title), unit + estimated(results), time, [curve(*member) for member in members.items()])
         for title, members in pairs(crossed).items()
     ]
-    return Section("Joint reactions", "The size of the force through each joint, with the muscles' pull.", charts)
+    for name, share in medial_shares(model, reactions).items():
+        sides = [Curve("Medial", GREEN, 100 * share[rows]), Curve("Lateral", ORANGE, 100 - 100 * share[rows])]
+        charts.append(LineChart(f"{in_words(name)}: shares of the load", "%", time, sides))
+    text = (
+        "The size of the force through each joint, with the muscles' pull, and its 95% band. A knee's shares are those "
+        "of two contacts that balance its frontal moment, while it is loaded."
+    )
+    return Section("Joint reactions", text, charts)

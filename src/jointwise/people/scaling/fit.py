@@ -25,6 +25,7 @@ from ..lab.feet import find_feet
 from ..lab.marker_placement import misplacement
 from ..landmarks.recognition import recognise
 from ..landmarks.sites import LOWER, SEGMENT_OF, Site
+from .errors import ScalingErrors
 from .frames import Sample
 from .hips import hip_prior
 from .jacobians import marker_jacobians
@@ -60,6 +61,7 @@ class ShapeFit:
     dropped: Flags  # (frames, markers): the stray samples.
     q: Floats  # (frames, nq)
     converged: bool
+    spread: ScalingErrors
 
 
 def fit_shape(model: Model, reshape: Reshape, sample: Sample, fixed: Collection[str] = ()) -> ShapeFit:
@@ -70,12 +72,14 @@ def fit_shape(model: Model, reshape: Reshape, sample: Sample, fixed: Collection[
         state = problem.pose(shape)
         if (changed := problem.review(state, round_)) or round_ < _OPEN_ROUNDS:
             state = problem.pose(shape)
-        step, movement = problem.step(state)
+        step, movement, precision = problem.step(state)
         shape = shape + step
         if converged := movement < _SETTLED and not changed:
             break
     state = problem.pose(shape)
     factors, offsets = problem.split(shape)
+    strengths, ways = np.linalg.eigh(precision)
+    spread = ScalingErrors(np.array([*factors.values()]), dict(offsets), ways / np.sqrt(np.maximum(strengths, 1.0)))
     errors = np.full(sample.positions.shape[:2], np.nan)
     dropped = np.zeros(errors.shape, dtype=bool)
     dropped[:, sample.weights > 0] = problem.dropped
@@ -87,7 +91,7 @@ def fit_shape(model: Model, reshape: Reshape, sample: Sample, fixed: Collection[
             offsets[name] = offsets.get(name, 0) + (move := np.nanmedian(gaps, axis=0))
             gaps -= move
         errors[:, column] = np.linalg.norm(gaps, axis=1)
-    return ShapeFit(factors, offsets, np.where(dropped, np.nan, errors), dropped, state.fit.q, converged)
+    return ShapeFit(factors, offsets, np.where(dropped, np.nan, errors), dropped, state.fit.q, converged, spread)
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,8 +200,8 @@ class _Problem:
         changed, self.dropped = bool((dropped != self.dropped).any()), dropped
         return changed
 
-    def step(self, state: _State) -> tuple[Floats, float]:
-        """The Gauss-Newton step in the shape, and the most that it changes a marker's error."""
+    def step(self, state: _State) -> tuple[Floats, float, Floats]:
+        """The Gauss-Newton step in the shape; the most that it changes a marker's error; and the shape's precision."""
         model, q, count = state.model, state.fit.q, self._factor_count
         factors, offsets = (part.reshape(-1, 3) for part in np.split(state.shape, [count]))
         markers = [model.structure.description.markers[n] for n in self._indices]
@@ -233,4 +237,4 @@ class _Problem:
         gradient[count:] += stiffness @ offsets.ravel()
         step = -np.linalg.solve(matrix, gradient)
         step *= min(1.0, 0.3 / max(np.abs(step[:count] / factors.ravel()).max(), 1e-9))  # Factors stay positive.
-        return step, float(np.abs(by_shape @ step).max())
+        return step, float(np.abs(by_shape @ step).max()), matrix

@@ -14,8 +14,21 @@ def marker_jacobians(
 ) -> tuple[Floats, Floats]:
     """By the pose, (frames, markers, 3, nv), and by the shape, (frames, markers, 3, 3 bodies + 3 markers).
 
-    The model already has these factors, (bodies, 3), and offsets, (markers, 3). Scaling turns no body, so in a
-    given pose a marker's position is a sum of vectors, each fixed in a body and proportional to its factors.
+    The model already has these factors, (bodies, 3), and offsets, (markers, 3).
+    """
+    by_offset = np.zeros((len(q), len(markers), 3, offsets.size))
+    axes = {body: body_poses(model, q, body)[:, :3, :3] for body in {marker.body for marker in markers}}
+    for n, marker in enumerate(markers):
+        by_offset[:, n, :, 3 * n : 3 * n + 3] = axes[marker.body]
+    by_shape = np.concatenate([shape_jacobian(model, q, markers, factors, offsets), by_offset], axis=3)
+    return marker_jacobian(model, q, markers), by_shape
+
+
+def shape_jacobian(model: Model, q: Floats, markers: list[Marker], factors: Floats, offsets: Floats) -> Floats:
+    """By the factors alone.
+
+    Scaling turns no body, so in a given pose a marker's position is a sum of vectors, each fixed in a body and
+    proportional to its factors.
     """
     count = factors.size
     poses = {body: body_poses(model, q, body) for body in (WORLD, *model.body_names)}
@@ -48,9 +61,7 @@ def marker_jacobians(
             - stretching(joint.child, poses[joint.child], joint.in_child[:3, 3])
         )
 
-    by_shape = np.zeros((len(q), len(markers), 3, count + offsets.size))
-    for n, marker in enumerate(markers):
-        pose = poses[marker.body]
-        by_shape[:, n, :, :count] = origins[marker.body] + stretching(marker.body, pose, marker.location - offsets[n])
-        by_shape[:, n, :, count + 3 * n : count + 3 * n + 3] = pose[:, :3, :3]
-    return marker_jacobian(model, q, markers), by_shape
+    places = zip(markers, offsets, strict=True)
+    return np.stack(
+        [origins[m.body] + stretching(m.body, poses[m.body], m.location - offset) for m, offset in places], axis=1
+    )

@@ -1,7 +1,7 @@
 """From a generic OpenSim model and a subject's markers to that subject's model."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ from ...io.text.files import PathLike, as_path, atomic_writer, protect_inputs
 from ...model.model import Model
 from ...model.stretching import stretched_inertia
 from ..lab.subject_mass import check_mass, mass_at_same_density
+from .errors import ScalingErrors
 
 if TYPE_CHECKING:
     from ...io.models.osim.draft import Draft
@@ -32,6 +33,7 @@ class ScaledModel:
         marker_errors: By marker: m, RMS over the frames of the fit.
         findings: Of the scaling; `model.findings` are those of the model.
         paths: The files that were read.
+        spread: The fit's own uncertainty, if there was one; for `ErrorSources.scaling`.
     """
 
     model: Model
@@ -41,6 +43,7 @@ class ScaledModel:
     marker_errors: dict[str, float]
     findings: tuple[Finding, ...]
     paths: tuple[Path, ...]
+    spread: ScalingErrors | None = field(default=None, repr=False)
 
     def write(self, path: PathLike) -> None:
         """Write the .osim file, whole or not at all, and never over a file that it was made from."""
@@ -99,9 +102,10 @@ def scale_subject(
     moves: dict[str, Floats] = {}
     errors: dict[str, float] = {}
     findings: list[Finding] = []
+    spread = None
     if is_fitted := static is not None or bool(trials):
         fit, errors = fit_subject(draft, generic, static, trials, weights, findings)
-        factors, moves = fit.factors, fit.offsets
+        factors, moves, spread = fit.factors, fit.offsets, fit.spread
     elif any(finding.code == "marker_set" and finding.value for finding in draft.findings):
         message = (
             "The marker set replaces markers of the model, and nothing is fitted afterwards. If the model is "
@@ -124,4 +128,6 @@ def scale_subject(
     draft = scale_draft(draft, factors, mass, inertia_rule=stretched_inertia, as_opensim=False).with_markers_moved(
         moves
     )
-    return ScaledModel(draft.model(), draft.text(), factors, moves, errors, (*draft.findings, *findings), draft.paths)
+    return ScaledModel(
+        draft.model(), draft.text(), factors, moves, errors, (*draft.findings, *findings), draft.paths, spread
+    )

@@ -14,19 +14,22 @@ from ...base.errors import InputError
 from ...base.findings import Finding, info
 from ...base.trial import ExternalForce, ExternalLoads, MarkerData
 from ...ik.markers.gain import LinearFit
-from ...ik.markers.noise import noise_covariance
+from ...ik.markers.noise import LEAST_NOISE, noise_covariance
 from ...ik.markers.result import MarkerFit, unsolved
 from ...ik.markers.uncertainty import FRAMES_AT_ONCE, judge_observability, noise_by_marker
 from ...model.model import Model
 from ...numerics.averages import rms
 from ..moments.net import JointMoments, forces_behind, frames_of, with_margin
 from .error_sources import ErrorSources
-from .monte_carlo import Sampler
+from .monte_carlo import KEPT_DRAWS, OF_A_STRIDE, Sampler
 
 MOST_DRAWS, FEWEST_DRAWS, BUDGET = 100, 25, 250_000
-ANGLE_SOURCES = ("marker_noise", "marker_placement", "priors")
-MOMENT_SOURCES = ("marker_noise", "marker_placement", "segment_inertia", "plates", "smoothing")
-LEFT_OUT = "They leave out skin motion, errors in the model's form and scaling, and faults of the data."
+_OF_MARKERS = ("marker_noise", "marker_placement", "scaling", "skin", "skin_wobble")
+ANGLE_SOURCES, MOMENT_SOURCES = (
+    (*_OF_MARKERS, "sensors", "priors"),
+    (*_OF_MARKERS, "segment_inertia", "plates", "smoothing"),
+)
+LEFT_OUT = "They leave out errors in the model's form, and faults of the data."
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +60,7 @@ class ErrorBands:
     _angles: "_Spread" = field(repr=False)
     _moments: "_Spread" = field(repr=False)
     _covariance: Floats = field(repr=False)
+    _draws: Floats = field(repr=False)
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -72,6 +76,21 @@ class ErrorBands:
         return self._in_all_frames(self._moments.width)
 
     @cached_property
+    def angle_parts(self) -> tuple[Floats, Floats]:
+        """Like `angle`: from what all strides of a session share, and from what differs between them."""
+        return self._in_all_frames(self._angles.part(False)), self._in_all_frames(self._angles.part(True))
+
+    @cached_property
+    def moment_parts(self) -> tuple[Floats, Floats]:
+        """Likewise."""
+        return self._in_all_frames(self._moments.part(False)), self._in_all_frames(self._moments.part(True))
+
+    @cached_property
+    def moment_draws(self) -> Floats:
+        """(n_frames, some, nv): random errors of the moments, each smooth in time."""
+        return self._in_all_frames(self._draws)
+
+    @cached_property
     def angle_sigmas(self) -> dict[str, Floats]:
         """By source: (n_frames, nq)."""
         return {source: self._in_all_frames(sigma) for source, sigma in self._angles.sigmas.items()}
@@ -82,18 +101,18 @@ class ErrorBands:
         return {source: self._in_all_frames(sigma) for source, sigma in self._moments.sigmas.items()}
 
     def of_function(self, function: Callable[[Floats, Indices], Floats], q: Floats) -> Floats:
-        """(n_frames, k): the half-widths of a smooth function from frames' poses and numbers to k values."""
+        """(n_frames, 2, k): as `angle_parts`, of a smooth function from frames' poses and numbers to k values."""
         q, step, count = q[self._rows], 1e-6, q.shape[1]
         moved = q + step * np.eye(count + 1, count)[:, None]
         *changed, values = function(moved.reshape(-1, count), np.tile(self._rows, count + 1)).reshape(
             count + 1, len(q), -1
         )
         slopes = np.nan_to_num(np.stack(changed, axis=2) - values[..., None])
-        variance = np.sum(slopes @ self._covariance * slopes, axis=2) / step**2
-        return self._in_all_frames(self._angles.factor * np.sqrt(variance.clip(0)) + 0 * values)
+        variance = np.sum(slopes[:, None] @ self._covariance * slopes[:, None], axis=3) / step**2
+        return self._in_all_frames(self._angles.factor * np.sqrt(variance.clip(0)) + 0 * values[:, None])
 
     def _in_all_frames(self, values: Floats) -> Floats:
-        table = np.full((len(self.time), values.shape[1]), np.nan)
+        table = np.full((len(self.time), *values.shape[1:]), np.nan)
         table[self._rows] = values
         read_only(table)
         return table
@@ -136,6 +155,11 @@ class _Spread:
     def width(self) -> Floats:
         return self.factor * np.sqrt(sum(sigma**2 for sigma in self.sigmas.values()))
 
+    def part(self, of_a_stride: bool) -> Floats:
+        return self.factor * np.sqrt(
+            sum(s**2 for source, s in self.sigmas.items() if (source in OF_A_STRIDE) == of_a_stride)
+        )
+
     def shares(self) -> dict[str, Floats]:
         variances = {source: np.nansum(sigma**2, axis=0) for source, sigma in self.sigmas.items()}
         with np.errstate(invalid="ignore"):
@@ -157,7 +181,7 @@ def error_bands(
 ) -> ErrorBands:
     """95% bands for the angles of a fit and for the moments found from it, with each source's share.
 
-    They leave out skin motion, errors in the model's form and scaling, and faults of the data.
+    They leave out errors in the model's form, and faults of the data.
 
     Args:
         model: As given to `fit_markers`.
@@ -195,10 +219,11 @@ def error_bands(
     angles, torques = (
         {source: np.full(shape, np.nan) for source in group} for group in (ANGLE_SOURCES, MOMENT_SOURCES)
     )
-    covariances = []
+    covariances, errors_drawn = [], np.zeros((len(done), min(draws, KEPT_DRAWS), model.nv), np.float32)
     for n, stretch in enumerate(stretches):
         span, inside = with_margin(fit.time, stretch, 1.5 / moments.cutoff)
-        of_angles, of_moments, covariance = sampler.variances(span)
+        of_angles, of_moments, covariance, drawn = sampler.variances(span)
+        errors_drawn[n * FRAMES_AT_ONCE : (n + 1) * FRAMES_AT_ONCE, : drawn.shape[1]] = drawn[inside]
         covariances.append(covariance[inside].astype(np.float32))
         for whole, variances in (angles, of_angles), (torques, of_moments):
             for source, variance in variances.items():
@@ -230,17 +255,23 @@ def error_bands(
         _Spread(angles, stdtrit(1e9, 0.975)),
         _Spread(torques, stdtrit(draws, 0.975)),  # Student's factor allows for a variance that comes from few draws.
         np.concatenate(covariances),
+        np.asarray(errors_drawn),
     )
 
 
 def _describe(sources: ErrorSources, noise: dict[str, float], draws: int) -> Finding:
     typical = float(np.median([*noise.values()] or [0.0]))
+    shape = f"{sources.marker_placement * 1000:g} mm of marker placement, "
+    shape += (
+        "the scaling's own uncertainty" if sources.scaling else f"{sources.joint_centres * 1000:g} mm of joint centres"
+    )
     message = (
         f"The 95% bands allow for {typical * 1000:.2f} mm of marker noise"
-        f"{' (estimated)' * (sources.marker_noise is None)}, {sources.marker_placement * 1000:g} mm of marker "
-        f"placement, {sources.segment_inertia * 100:g}% of segment inertia, and {sources.plate_gain * 100:g}% and "
-        f"{sources.plate_position * 1000:g} mm at the plates, and for what smoothing takes from the forces. {LEFT_OUT}"
+        f"{' (estimated)' * (sources.marker_noise is None)}, {'skin motion, ' * bool(sources.skin)}{shape}, "
+        f"{sources.segment_inertia * 100:g}% of segment inertia, "
+        f"{sources.plate_gain * 100:g}% and {sources.plate_position * 1000:g} mm at the plates, and what smoothing "
+        f"takes from the forces. {LEFT_OUT}"
     )
-    if sources.marker_noise is None and typical < 1e-4:
-        message += " The markers seem to be filtered already, which hides their noise: state it as marker_noise."
+    if sources.marker_noise is None and typical < 1.001 * LEAST_NOISE:
+        message += " The markers seem to be filtered already, which hides their noise, so the least usual one is taken."
     return info("bands", message, draws, "draws")

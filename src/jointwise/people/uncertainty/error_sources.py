@@ -1,14 +1,15 @@
 """The errors that the bands allow for, and random draws of those that last a whole trial."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Floats, Indices
 from ...dynamics.loads import Load
 from ...ik.markers.noise import Noise, as_sigma
 from ...model.model import Model
 from ..lab.feet import up_direction
+from ..scaling.errors import ScalingErrors
 
 # m, on each axis: how far a point is from where the model has it. Key points from video are 2 to 4 cm from the joint
 # centres that markers give, and the better systems about 2 cm in all.
@@ -27,6 +28,9 @@ class ErrorSources:
             its mass centre over that radius. The total mass is kept.
         plate_gain: A share: of each measured load.
         plate_position: m, on each horizontal axis: of each measured load's centre of pressure.
+        skin: A factor on the usual motion of the skin over each segment.
+        joint_centres: m, on each axis: how far a joint's centre is from the model's; twice that at the hips.
+        scaling: `ScaledModel.spread`. It takes the place of `joint_centres`, and holds the markers' placement too.
     """
 
     marker_noise: Noise = None
@@ -34,10 +38,14 @@ class ErrorSources:
     segment_inertia: float = 0.1
     plate_gain: float = 0.01
     plate_position: float = 0.003
+    skin: float = 1.0
+    joint_centres: float = 0.005
+    scaling: ScalingErrors | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        for name in ("marker_placement", "plate_position"):
+        for name in ("marker_placement", "plate_position", "joint_centres"):
             as_sigma(getattr(self, name), name, 0.1)
+        as_sigma(self.skin, "skin", 10, "as a factor on the usual size")
         for name in ("segment_inertia", "plate_gain"):
             as_sigma(getattr(self, name), name, 0.5, "as a fraction: 0.1 is 10%")
 
@@ -68,7 +76,7 @@ def draw_plates(
 
 
 def load_at(
-    load: Load, rows: slice | tuple[slice, None], gain: Floats | float = 1.0, shift: Floats | float = 0.0
+    load: Load, rows: slice | Indices | tuple[slice, None], gain: Floats | float = 1.0, shift: Floats | float = 0.0
 ) -> Load:
     """Some frames of one of `JointMoments.loads`, scaled and moved."""
     force, torque = (gain * np.asarray(part)[rows] for part in (load.force, load.torque))

@@ -1,9 +1,11 @@
 """The Monte Carlo behind the bands.
 
-Each draw goes through the chain as the data did: it is refitted, by one Newton step from the fit,
-then smoothed, differentiated, and given to inverse dynamics. The sources are drawn one at a time, which gives their
-shares; they are independent, so their variances add.
+Each draw goes through the chain as the data did, to first order: it is refitted, smoothed, differentiated, and given to
+inverse dynamics. The sources are drawn one at a time, which gives their shares; they are independent, so their
+variances add.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +13,24 @@ from ...base.arrays import Floats
 from ...base.trial import ExternalForce
 from ...dynamics.inverse import inertial_regressor, inverse_dynamics, mass_matrix
 from ...ik.markers.gain import LinearFit
+from ...kinematics.poses import jacobian
 from ...numerics.signals.splines import sample_times
+from ..moments.joint_wrenches import joint_wrenches
 from ..moments.measured_loads import loads_again
 from ..moments.net import FEWEST_FRAMES, JointMoments, net_moments, relieve_by_loops, smooth_motion
 from .error_sources import ErrorSources, draw_inertias, draw_plates, load_at
+from .shape import centre_effects, scaling_effects
+from .skin import Skin
 
-_DRAWS_AT_ONCE = 50
+_DRAWS_AT_ONCE, KEPT_DRAWS = 50, 40
+OF_A_STRIDE = ("marker_noise", "skin_wobble")  # The other sources are the same in every stride of a session.
+
+
+class Variances(NamedTuple):
+    angles: dict[str, Floats]  # By source, (frames, nq): in closed form.
+    moments: dict[str, Floats]
+    covariances: Floats  # (frames, 2, nq, nq), of the angles: what a session shares, and what differs between strides
+    draws: Floats  # (frames, some, nv): errors of the moments, from all sources that are drawn
 
 
 class Sampler:
@@ -33,61 +47,127 @@ class Sampler:
         seed: int,
     ) -> None:
         self._linear, self._moments, self._errors, self._draws = linear, moments, errors, draws
-        self._forces, self._placement, self._rng = forces, sources.marker_placement, np.random.default_rng(seed)
+        self._forces, self._sources, self._rng = forces, sources, np.random.default_rng(seed)
         self._offsets = self._rng.standard_normal((3 * len(linear.markers), draws))
         self._inertias = draw_inertias(linear.model, sources.segment_inertia, draws, self._rng)
         self._gains, self._shifts = draw_plates(linear.model, sources, len(moments.loads), draws, self._rng)
+        self._chain = slice(0), np.empty(0), np.empty(0)
+        self._skin = Skin(linear, sources.skin, draws, self._rng)
+        shapes = len(sources.scaling.root) if sources.scaling else 3 * len(linear.model.structure.joints)
+        self._shapes = self._rng.standard_normal((shapes, draws))
 
-    def variances(self, span: slice) -> tuple[dict[str, Floats], dict[str, Floats], Floats]:
-        """Of the angles, in closed form, and of the moments, each by source; and the angles' whole covariance."""
-        linear, rows = self._linear, np.arange(span.start, span.stop)
-        response, nv = linear.respond(rows), linear.model.nv
-        noise = response.covariance(self._errors)
+    def variances(self, span: slice) -> Variances:
+        linear, sources, rows = self._linear, self._sources, np.arange(span.start, span.stop)
+        response, nv, q = linear.respond(rows), linear.model.nv, linear.q[span]
         by_marker = response.gain.reshape(len(rows), nv, -1, 3).swapaxes(1, 2)
-        placement = self._placement * (by_marker @ linear.body_axes(rows)).swapaxes(1, 2).reshape(len(rows), nv, -1)
-        angles = {
-            "marker_noise": np.diagonal(noise, 0, 1, 2),
-            "marker_placement": np.sum(placement**2, axis=2),
-            "priors": np.diagonal(response.prior_covariance, 0, 1, 2),
+        in_bodies = (by_marker @ linear.body_axes(rows)).swapaxes(1, 2).reshape(len(rows), nv, -1)
+        skin, (repeating, wobble) = self._skin.effects(in_bodies), self._skin.spreads(q)
+        moves, centres = (
+            scaling_effects(linear, q, sources.scaling)
+            if sources.scaling
+            else centre_effects(linear, q, sources.joint_centres)
+        )
+        roots = {
+            "marker_placement": sources.marker_placement * in_bodies,
+            "scaling": response.gain @ moves.reshape(len(rows), response.gain.shape[2], -1),
+            "skin": (skin * repeating[:, None, :, None]).reshape(len(rows), nv, -1),
         }
-        covariance = noise + placement @ placement.swapaxes(1, 2) + response.prior_covariance
-        if len(rows) < FEWEST_FRAMES or np.isnan(self._moments.tau[span]).all():
-            return angles, {}, covariance
-        values, axes = np.linalg.eigh(noise)
-        root = axes * np.sqrt(values.clip(0))[:, None] @ axes.swapaxes(1, 2)
-        known = linear.fit.determined[span, :, None]
-        totals = {"smoothing": self._smoothing_loss(span) ** 2}
-        for start in range(0, self._draws, _DRAWS_AT_ONCE):
-            for source, change in self._changes(
-                span, slice(start, start + _DRAWS_AT_ONCE), root * known, placement * known
-            ).items():
-                totals[source] = totals.get(source, 0) + np.sum(change**2, axis=1) / self._draws
-        return angles, totals, covariance
-
-    def _changes(self, span: slice, draws: slice, noise: Floats, placement: Floats) -> dict[str, Floats]:
-        """By source: what each draw does to the moments, (frames, draws, nv)."""
-        model, moments, rows = self._linear.model, self._moments, (span, None)
-        motion = moments.q[rows], moments.v[rows], moments.a[rows]
-        loads = [load_at(load, rows) for load in moments.loads]
-        base, offsets = net_moments(model, *motion, loads), self._offsets[:, draws]
-
-        def refitted(steps: Floats) -> Floats:
-            steps = steps.swapaxes(1, 2)  # The filter is linear, so it can take the steps alone.
-            parts = smooth_motion(moments.time[span], steps.reshape(len(steps), -1), moments.cutoff, moments.smoothing)
-            q, v, a = (signal + part.reshape(steps.shape) for signal, part in zip(motion, parts, strict=True))
-            return net_moments(model, q, v, a, loads) - base
-
-        inertia = (inertial_regressor(model, *(x[:, 0] for x in motion)) @ self._inertias[:, draws]).swapaxes(1, 2)
-        plates = [
-            load_at(load, rows, gain[draws], shift[draws])
-            for load, gain, shift in zip(moments.loads, self._gains, self._shifts, strict=True)
+        skin = skin.reshape(len(rows), nv, -1)
+        noise = response.gain @ self._errors @ response.gain.swapaxes(1, 2)
+        covariances = {source: root @ root.swapaxes(1, 2) for source, root in roots.items()}
+        covariances |= {"marker_noise": noise, "skin_wobble": wobble**2 * skin @ skin.swapaxes(1, 2)}
+        covariances |= {"sensors": response.sensor_covariance, "priors": response.prior_covariance}
+        angles = {source: np.diagonal(covariance, 0, 1, 2) for source, covariance in covariances.items()}
+        parts = [
+            sum(c for source, c in covariances.items() if (source in OF_A_STRIDE) == flag) for flag in (False, True)
         ]
-        return {
-            "marker_noise": refitted(noise @ self._rng.standard_normal((len(noise), model.nv, offsets.shape[1]))),
-            "marker_placement": refitted(placement @ offsets),
-            "segment_inertia": relieve_by_loops(model, motion[0], inertia),
-            "plates": net_moments(model, *motion, plates) - base,
+        found = Variances(angles, {}, np.stack(parts, axis=1), np.empty((len(rows), 0, nv)))
+        if len(rows) < FEWEST_FRAMES or np.isnan(self._moments.tau[span]).all():
+            return found
+        values, axes = np.linalg.eigh(noise + response.sensor_covariance)
+        roots["marker_noise"] = axes * np.sqrt(values.clip(0))[:, None] @ axes.swapaxes(1, 2)
+        known = linear.fit.determined[span, :, None]
+        roots = {source: root * known for source, root in (roots | {"skin": skin}).items()}
+        found.moments["smoothing"], levers, totals = (
+            self._smoothing_loss(span) ** 2,
+            self._by_centres(span, centres),
+            [],
+        )
+        for start in range(0, self._draws, _DRAWS_AT_ONCE):
+            changes = self._changes(span, slice(start, start + _DRAWS_AT_ONCE), roots, levers)
+            for source, change in changes.items():
+                found.moments[source] = found.moments.get(source, 0) + np.sum(change**2, axis=1) / self._draws
+            totals.append(np.sum([change[:, : KEPT_DRAWS * (not start)] for change in changes.values()], axis=0))
+        return found._replace(draws=totals[0])
+
+    def _changes(self, span: slice, draws: slice, roots: dict[str, Floats], levers: Floats) -> dict[str, Floats]:
+        """By source: what each draw does to the moments, (frames, draws, nv)."""
+        model, moments, q, time = self._linear.model, self._moments, self._linear.q[span], self._moments.time[span]
+        motion = moments.q[span], moments.v[span], moments.a[span]
+        offsets, shapes = self._offsets[:, draws], self._shapes[: levers.shape[2], draws]
+        steps = {
+            "marker_noise": roots["marker_noise"] @ self._rng.standard_normal((len(q), model.nv, offsets.shape[1])),
+            "marker_placement": roots["marker_placement"] @ offsets,
+            "scaling": roots["scaling"] @ shapes,
+            "skin": roots["skin"] @ self._skin.repeating(q, draws),
+            "skin_wobble": roots["skin"] @ self._skin.wobble(time, offsets.shape[1]),
         }
+        changes = {source: self._refitted(span, step).swapaxes(1, 2) for source, step in steps.items()}
+        changes["scaling"] = changes["scaling"] + (levers @ shapes).swapaxes(1, 2)
+        inertia = (inertial_regressor(model, *motion) @ self._inertias[:, draws]).swapaxes(1, 2)
+        plates = np.zeros(inertia.shape)
+        for load, gain, shift in zip(moments.loads, self._gains, self._shifts, strict=True):
+            force, torque = (np.asarray(part)[span, None] for part in (load.force, load.torque))
+            wrench = np.concatenate(
+                [(gain[draws] - 1) * force, (gain[draws] - 1) * torque + np.cross(shift[draws], force)], axis=2
+            )
+            plates -= np.nan_to_num(wrench) @ jacobian(model, motion[0], load.frame, "spatial")
+        return changes | {
+            source: relieve_by_loops(model, motion[0][:, None], change)
+            for source, change in (("segment_inertia", inertia), ("plates", plates))
+        }
+
+    def _refitted(self, span: slice, steps: Floats) -> Floats:
+        """The moments' change, to first order, with steps of the fit, (frames, nv, draws). The filter is linear too."""
+        if not steps.any():
+            return steps
+        if self._chain[0] != span:
+            self._chain = span, self._filters(span), self._moment_slopes(span).astype(np.float32)
+        _, filters, slopes = self._chain
+        states = filters @ np.nan_to_num(steps, copy=False).astype(np.float32).reshape(len(steps), -1)
+        return np.asarray(slopes @ states.reshape(len(steps), -1, steps.shape[2]))
+
+    def _filters(self, span: slice) -> Floats:
+        """(3 frames, frames): from a coordinate to its smoothed value, speed and acceleration in each frame."""
+        moments, pulses = self._moments, np.eye(span.stop - span.start)
+        pulses[np.isnan(self._linear.q[span]).all(axis=1)] = np.nan
+        parts = np.stack(smooth_motion(moments.time[span], pulses, moments.cutoff, moments.smoothing), axis=1)
+        return np.asarray(np.where(np.abs(parts) > 1e-12, parts, 0).astype(np.float32).reshape(-1, len(pulses)))
+
+    def _moment_slopes(self, span: slice) -> Floats:
+        """(frames, nv, 3 nv): by q, v and a, by differences. Where a moment is unknown, they are zero."""
+        model, moments, step = self._linear.model, self._moments, 1e-6
+        state = np.hstack([self._known(part[span], n) for n, part in enumerate((moments.q, moments.v, moments.a))])
+        q, v, a = np.split(state[:, None] + step * np.eye(3 * model.nv + 1, 3 * model.nv), 3, axis=2)
+        tau = net_moments(model, q, v, a, [load_at(load, (span, None)) for load in moments.loads])
+        return np.nan_to_num(tau[:, :-1] - tau[:, -1:]).swapaxes(1, 2) / step
+
+    def _known(self, values: Floats, order: int) -> Floats:
+        return np.where(np.isnan(values), 0 if order else self._linear.model.default_q, values)
+
+    def _by_centres(self, span: slice, centres: Floats) -> Floats:
+        """(frames, nv, k): a joint whose centre lies elsewhere has another moment of the force that it passes on."""
+        model, moments, q = self._linear.model, self._moments, self._linear.q[span]
+        loads = [load_at(load, span) for load in moments.loads]
+        wrenches = joint_wrenches(model, q, self._known(moments.v[span], 1), self._known(moments.a[span], 2), loads)
+        levers = np.zeros((len(q), model.nv, centres.shape[3]))
+        for n, joint in enumerate(model.structure.joints):
+            if columns := [at for at, name in enumerate(model.velocity_names) if name in joint.velocity_names]:
+                axes = jacobian(model, q, joint.child)[:, 3:, columns]
+                levers[:, columns] = (
+                    np.cross(wrenches[joint.name][:, :3, None], axes, axis=1).swapaxes(1, 2) @ centres[:, n]
+                )
+        return np.nan_to_num(levers)
 
     def _smoothing_loss(self, span: slice) -> Floats:
         """What filtering takes from the loads, as moments; a bias, whose size serves as a standard deviation.

@@ -9,7 +9,7 @@ from .clinical import Clinical
 from .control import OptimalControl
 from .forward import Forward
 from .loads import TurnedLoads
-from .muscles import Muscles
+from .muscles import MuscleBands, MuscleCalibration, Muscles
 from .reduction import ResidualReduction
 from .step import Step
 
@@ -20,7 +20,9 @@ STEPS: tuple[type[Step[Any]], ...] = (
     Clinical,
     Residuals,
     ResidualReduction,
+    MuscleCalibration,
     Muscles,
+    MuscleBands,
     OptimalControl,
     Forward,
     SmoothingSensitivity,

@@ -23,7 +23,7 @@ from ..settings import Settings
 from .step import Outcome, Step
 
 _OF_ANGLES_ALONE = (
-    "The 95% bands are of the angles alone, and allow for marker noise and placement. The moments have none, "
+    "The 95% bands are of the angles alone, and allow for markers, skin and scaling. The moments have none, "
     f"since the error of the estimated forces is not known for this trial. {LEFT_OUT}"
 )
 
@@ -33,10 +33,16 @@ class BandSettings(Settings):
     marker_noise: TableOr[dict[str, NonNegative], NonNegative] | None = setting(
         None, "In m on each axis: one number, or by marker.", unset="estimated"
     )
-    marker_placement: NonNegative | None = setting(None, "In m on each axis.", unset="0.005; from video, up to 0.02")
+    marker_placement: NonNegative | None = setting(
+        None, "In m on each axis.", unset="0.005; from video, up to 0.02; 0 after scaling"
+    )
     segment_inertia: NonNegative = setting(ErrorSources.segment_inertia, "Relative, of masses and radii of gyration.")
     plate_gain: NonNegative = setting(ErrorSources.plate_gain, "Relative, of each load.")
     plate_position: NonNegative = setting(ErrorSources.plate_position, "In m on each horizontal axis.")
+    skin: NonNegative = setting(ErrorSources.skin, "A factor on the usual motion of the skin.")
+    joint_centres: NonNegative = setting(
+        ErrorSources.joint_centres, "In m on each axis, unless the model is scaled here."
+    )
     draws: Annotated[int, whole(2, 100_000)] | None = setting(
         None, "Of each error source.", unset="100, within the budget"
     )
@@ -54,9 +60,14 @@ class Bands(Step[BandSettings]):
 
     def run(self, trial: Trial, moments: JointMoments, analysis: Analysis) -> Outcome:
         settings = self.settings
-        if settings.marker_placement is None:
-            settings = settings.changed(marker_placement=PLACEMENT[trial.marker_set.kind])
-        sources = ErrorSources(**{source.name: getattr(settings, source.name) for source in fields(ErrorSources)})
+        spread = analysis.scaled.spread if analysis.scaled else None
+        if settings.marker_placement is None:  # The scaling's uncertainty holds that of markers on the skin.
+            usual = PLACEMENT[trial.marker_set.kind] - PLACEMENT["markers"] * bool(spread)
+            settings = settings.changed(marker_placement=usual)
+        sizes = {
+            source.name: getattr(settings, source.name) for source in fields(ErrorSources) if source.name != "scaling"
+        }
+        sources = ErrorSources(**sizes, scaling=spread)
         fitted = trial.model, trial.markers, trial.fit, moments, trial.forces or []
         bands = error_bands(
             *fitted, sources, draws=settings.draws, seed=settings.seed, budget=settings.band_budget, rows=trial.rows

@@ -40,7 +40,8 @@ class Clinical(Step[ClinicalSettings]):
         if self._norms and not (found and found.norms):
             findings.append(info("norms_unused", "The norms are not used, since there is no stride of two legs."))
         figures = {"spatiotemporal": found and found.spatiotemporal, "gait_profile": found and found.profile}
-        return Outcome(found, findings, headline=figures)
+        differing = {"sides_differ": {name: d.differs for name, d in found.compare_sides().items()}} if found else None
+        return Outcome(found, findings, differing, headline=figures)
 
     def write(self, folder: Path, analysis: Analysis) -> None:
         write_clinical_files(folder, analysis, analysis.results[self.name])

@@ -10,15 +10,16 @@ from ....base.errors import InputError, JointwiseError
 from ....base.findings import warn
 from ....base.trial import Table
 from ....io.text import settings as declared
-from ....io.text.settings import File, Name, NonNegative, Number, OneOrMore, Switch, choice, number, setting
+from ....io.text.settings import Name, NonNegative, Number, OneOrMore, Switch, choice, number, setting
 from ....report.page import Section
-from ...control.emg import muscle_envelopes
 from ...control.objective import WEIGHTS, ControlObjective
 from ...control.optimal import solve_control, usable_frames
 from ...formats.emg import read_emg
 from ...formats.motion import coordinates_table
 from ...formats.storage import write_table
 from ...moments.net import JointMoments
+from ...muscles.channels import Channels
+from ...muscles.emg import muscle_envelopes
 from ...reduction.guides import marker_guide
 from ...report.control_section import control_section
 from ...report.page import Excerpt
@@ -67,7 +68,10 @@ class Control(declared.Table):
 
 class ControlSettings(MuscleSettings):
     control: Control | None = setting(None, "Switches optimal control on, even if it is empty.")
-    emg_file: File | None = setting(None, "The EMG, which switches it on too.", unset="the trial, if it is a C3D file")
+
+    @property
+    def channels(self) -> Channels | None:
+        return self.control.emg_channels if self.control and self.emg_channels is None else self.emg_channels
 
     @property
     def wants_control(self) -> bool:
@@ -75,7 +79,7 @@ class ControlSettings(MuscleSettings):
 
     @property
     def wants_muscles(self) -> bool:
-        return self.muscles or self.wants_control
+        return super().wants_muscles or self.wants_control
 
 
 class OptimalControl(Step[ControlSettings]):
@@ -88,9 +92,6 @@ class OptimalControl(Step[ControlSettings]):
     @property
     def is_wanted(self) -> bool:
         return self.settings.wants_control
-
-    def prepare(self) -> list[Path]:
-        return [Path(self.settings.emg_file)] if self.settings.emg_file else []
 
     def run(self, trial: Trial, moments: JointMoments, analysis: Analysis) -> Outcome:
         settings, options = self.settings, self.settings.control or Control()
@@ -105,7 +106,14 @@ class OptimalControl(Step[ControlSettings]):
             if not settings.emg_file and self.inputs.trial.suffix.lower() != ".c3d":
                 raise InputError("optimal control is to use EMG, and the trial is no C3D file", "Name it in emg_file.")
             emg = read_emg(settings.emg_file or self.inputs.trial, settings.subject)
-            envelopes = muscle_envelopes(model, emg, moments.time, options.emg_channels, options.emg_normalized)
+            envelopes = muscle_envelopes(
+                model,
+                emg,
+                moments.time,
+                options.emg_channels or settings.emg_channels,
+                options.emg_normalized,
+                (settings.emg_side or "")[:1],
+            )
         guide = marker_guide(model, trial.markers, trial.fit) if options.motion == "free" else None
         muscles = settings.passive_muscle_force, settings.muscle_strength
         control = solve_control(

@@ -1,16 +1,22 @@
 """Static optimisation as a step of `analyze`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 
+from ....base.findings import Finding, info
 from ....base.trial import Table
-from ....io.text.settings import Number, Positive, Switch, number, setting
+from ....io.text.settings import File, Name, Number, OneOrMore, Positive, Switch, choice, number, setting
+from ....io.text.spreadsheets import write_csv
 from ....report.page import Section
+from ...formats.emg import analog_channels, read_emg
 from ...formats.storage import write_table
 from ...moments.net import JointMoments
 from ...muscles.actuators import Actuators
+from ...muscles.calibrated import calibrate_muscles
+from ...muscles.channels import Channels
 from ...muscles.forces import muscle_forces
 from ...muscles.hill import muscles_of
 from ...muscles.passive import PassiveForces
@@ -20,7 +26,9 @@ from ...report.page import Excerpt
 from ...report.tables import ESTIMATED
 from ...trial.results import Analysis
 from ...trial.trial import Trial
+from ..inputs import TrialInputs
 from ..settings import Settings
+from .bands import BandSettings
 from .reduction import motion_to_explain
 from .step import Outcome, Step
 
@@ -34,13 +42,95 @@ class MuscleSettings(Settings):
     passive_muscle_force: Switch = setting(False, "Stretched fibres pull without activation.")
     elastic_tendon: Switch = setting(False, "A tendon stretches until it balances the fibres.")
     muscle_strength: Positive = setting(1.0, "Multiplies every maximum isometric force.")
+    emg: Switch = setting(True, "Let EMG guide the muscles; on by default.", flag=bool)
+    emg_file: File | None = setting(
+        None, "The EMG. It switches `control` on too.", unset="the trial, if it is a C3D file"
+    )
+    emg_channels: dict[str, OneOrMore[Name]] | None = setting(None, "By channel, its muscles.", unset="by name")
+    emg_side: Annotated[str, choice("left", "right")] | None = setting(
+        None, "Of channels whose names have none.", unset="the side that they follow"
+    )
+    calibrate_muscles: Switch = setting(False, "Fit the muscles to the trial first, and write that model.", flag=bool)
+
+    @property
+    def channels(self) -> Channels | None:
+        return self.emg_channels
 
     @property
     def wants_muscles(self) -> bool:
-        return bool(self.muscles)
+        return bool(self.muscles) or self.calibrate_muscles
 
     def recorded(self) -> dict[str, Any]:
         return super().recorded() | {"muscles": self.wants_muscles}
+
+
+def _emg(settings: MuscleSettings, inputs: TrialInputs) -> Table | None:
+    if not settings.emg:
+        return None
+    if settings.emg_file:
+        return read_emg(settings.emg_file, settings.subject)
+    return analog_channels(inputs.trial, settings.subject) if inputs.trial.suffix.lower() == ".c3d" else None
+
+
+def _as_meant(findings: Iterable[Finding], settings: MuscleSettings) -> list[Finding]:
+    """A trial's spare channels need not be EMG at all."""
+    return [
+        info(f.code, f.message, f.value) if f.code == "emg_unmatched" and not settings.emg_file else f for f in findings
+    ]
+
+
+class MuscleCalibration(Step[MuscleSettings]):
+    name, doing, Options = "muscle_calibration", "Calibrating the muscles", MuscleSettings
+    outputs = ("calibrated.osim",)
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.settings.calibrate_muscles
+
+    def run(self, trial: Trial, moments: JointMoments, analysis: Analysis) -> Outcome:
+        settings = self.settings
+        found = calibrate_muscles(
+            *motion_to_explain(trial, analysis),
+            _emg(settings, self.inputs),
+            emg_channels=settings.channels,
+            emg_side=settings.emg_side,
+            passive=settings.passive_muscle_force,
+            strength=settings.muscle_strength,
+        )
+        factors = {name: factors.tolist() for name, factors in found.factors.items()}
+        return Outcome(found, _as_meant(found.findings, settings), {"factors": factors})
+
+    def write(self, folder: Path, analysis: Analysis) -> None:
+        source = (not analysis.has_own_model and self.inputs.model_path) or folder / "model.osim"
+        analysis.results[self.name].write(folder / self.outputs[0], source)
+
+
+class MuscleBands(Step[BandSettings]):
+    name, doing, Options = "muscle_bands", "Drawing the bands of the forces", BandSettings
+    outputs = ("muscle_forces_bands.csv", "joint_reactions_bands.csv")
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.settings.bands
+
+    def run(self, trial: Trial, moments: JointMoments, analysis: Analysis) -> Outcome:
+        """Estimated ground forces have no known error, so nothing that follows from them has a band."""
+        if analysis.muscles is None or analysis.estimated_forces:
+            return Outcome()
+        return Outcome(analysis.muscles.bands(analysis.bands, seed=self.settings.seed))
+
+    def write(self, folder: Path, analysis: Analysis) -> None:
+        bands, names = analysis.results[self.name], analysis.model.muscle_names
+        of_muscles = {name: [edge[:, n] for edge in bands.muscles] for n, name in enumerate(names)}
+        of_joints = {f"{name}_force": edges for name, edges in bands.joints.items()}
+        for file, found in zip(self.outputs, (of_muscles, of_joints), strict=True):
+            columns = [
+                (f"{name}_{end}", edge)
+                for name in found
+                for end, edge in zip(("low", "high"), found[name], strict=True)
+            ]
+            if columns:
+                write_csv(folder / file, [("time", bands.time), *columns])
 
 
 class Muscles(Step[MuscleSettings]):
@@ -54,7 +144,7 @@ class Muscles(Step[MuscleSettings]):
     def prepare(self) -> list[Path]:
         """Refuse a model that has no muscles, or has some that cannot be computed."""
         muscles_of(model := self.inputs.model), Actuators(model), PassiveForces(model)
-        return []
+        return [Path(self.settings.emg_file)] if self.settings.emg_file else []
 
     def run(self, trial: Trial, moments: JointMoments, analysis: Analysis) -> Outcome:
         settings = self.settings
@@ -65,9 +155,12 @@ class Muscles(Step[MuscleSettings]):
             passive=settings.passive_muscle_force,
             elastic_tendon=settings.elastic_tendon,
             strength=settings.muscle_strength,
+            emg=_emg(settings, self.inputs),
+            emg_channels=settings.channels,
+            emg_side=settings.emg_side,
         )
         metrics = muscles.metrics() | {"motion": "adjusted" if analysis.reduction else "fitted"}
-        return Outcome(muscles, muscles.findings, metrics)
+        return Outcome(muscles, _as_meant(muscles.findings, settings), metrics)
 
     def write(self, folder: Path, analysis: Analysis) -> None:
         """What is not muscle stays out of the muscles' files."""

@@ -73,8 +73,13 @@ def write_adjusted(folder: Path, reduction: Reduction, model_file: Path) -> None
 
 
 def motion_to_explain(trial: Trial, analysis: Analysis) -> tuple[Model, JointMoments]:
-    """The adjusted model and motion, under the unfiltered forces, if residuals were reduced; else the plain ones."""
-    if (done := analysis.reduction) is None:
-        return analysis.model, analysis.moments
-    moments = reduced_moments(done, trial.forces or [], force_threshold=trial.force_threshold, cutoff=trial.cutoff)
-    return done.model, moments
+    """The adjusted model and motion, under the unfiltered forces, if residuals were reduced; else the plain ones.
+
+    The model has the calibrated muscles, if there are any.
+    """
+    model, moments = analysis.model, analysis.moments
+    if done := analysis.reduction:
+        model = done.model
+        moments = reduced_moments(done, trial.forces or [], force_threshold=trial.force_threshold, cutoff=trial.cutoff)
+    calibrated = analysis.results.get("muscle_calibration")
+    return calibrated.model if calibrated else model, moments

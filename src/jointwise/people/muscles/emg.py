@@ -1,24 +1,23 @@
-"""From EMG channels to an envelope for each measured muscle, and to the activations that it would cause."""
+"""From EMG channels to an envelope for each measured muscle."""
 
-import re
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...base.arrays import Floats
-from ...base.errors import InputError, listing, suggestion
+from ...base.errors import InputError, listing
 from ...base.findings import Finding, info, warn
 from ...base.trial import Table
 from ...model.model import Model
 from ...numerics.signals.filters import SHORTEST, lowpass
 from ...numerics.signals.resampling import neighbours
-from ..muscles.hill import Muscles
-from .activation import advance
+from .channels import Channels, match_channels
 
 _DRIFT, _ENVELOPE = 20.0, 6.0  # Hz: what a raw signal loses, and what its envelope keeps
 _RAW_RATE = 200.0  # Hz, at the least
 _RAW_SHARE = 0.2  # A raw signal has more of its variance above _DRIFT.
+_BURST = 2.0  # An envelope's highest over its lowest, less the outer 5%. That of steady noise is about 1.3.
+_CLIPPED = {True: 0.01, False: 0.1}  # The share of a raw signal, or of an envelope, at its highest or lowest value.
 _ALL = 1000  # Names in a message.
 
 
@@ -31,21 +30,22 @@ class Envelopes:
 
 
 def muscle_envelopes(
-    model: Model, emg: Table, time: Floats, channels: Mapping[str, str | Sequence[str]] | None, is_normalised: bool
+    model: Model, emg: Table, time: Floats, channels: Channels | None, is_normalised: bool, side: str = ""
 ) -> Envelopes:
+    """`side`, r or l, is that of the channels whose names have none."""
     if not isinstance(emg, Table):
         raise InputError(f"the EMG is a {type(emg).__name__}", "Pass what jointwise.read_emg returns.")
-    matched, findings = _match(model.muscle_names, emg.names, channels or {}), list(emg.findings)
+    matched, findings = match_channels(model.muscle_names, emg.names, channels or {}, side), list(emg.findings)
     if left := [name for name in emg.names if name not in matched.values()]:
         message = f"These EMG channels match no muscle, and are not used: {listing(left, _ALL)}."
         findings.append(warn("emg_unmatched", message, len(left)))
     values, raw = np.full((len(time), len(model.muscle_names)), np.nan), []
     before, after, share = neighbours(emg.time, time)
     for channel in dict.fromkeys(matched.values()):
-        signal = emg.values[:, emg.names.index(channel)]
-        signal, was_raw = _envelope(emg.time, np.where(np.isfinite(signal), signal, np.nan))
+        recorded = emg.values[:, emg.names.index(channel)]
+        signal, was_raw = _envelope(emg.time, np.where(np.isfinite(recorded), recorded, np.nan))
         resampled = signal[before] * (1 - share) + signal[after] * share
-        if fault := _fault(resampled):
+        if fault := _fault(resampled) or _fault_of_signal(recorded[np.isfinite(recorded)], signal, was_raw):
             findings.append(warn("emg_unusable", f"The EMG channel {channel!r} is not used: it {fault}."))
             matched = {muscle: name for muscle, name in matched.items() if name != channel}
             continue
@@ -62,55 +62,9 @@ def muscle_envelopes(
         steps = f"filtered above {_DRIFT:g} Hz, rectified, and smoothed at {_ENVELOPE:g} Hz"
         findings.append(info("emg_processed", f"These EMG channels are raw, and are {steps}: {listing(raw, _ALL)}."))
     if matched and not is_normalised:
-        message = "Each EMG envelope is scaled to its muscle's mean activation without EMG, so only its shape counts."
+        message = "Each EMG envelope is scaled to its muscle's activation, so its shape counts and its unit does not."
         findings.append(info("emg_scaled", message))
     return Envelopes(values, matched, is_normalised, tuple(findings))
-
-
-def emg_activations(muscles: Muscles, time: Floats, envelopes: Envelopes, like: Floats | None) -> Floats:
-    """(n_frames, muscles). Given `like`, each envelope is first scaled to the mean of those activations."""
-    values = envelopes.values
-    if like is not None:
-        both = np.isfinite(values) & np.isfinite(like)
-        totals = values.sum(axis=0, where=both)
-        values = values * like.sum(axis=0, where=both) / np.where(totals > 0, totals, np.nan)
-    values = np.clip(values, muscles.lower, muscles.upper)
-    activations = values.copy()
-    for k, span in enumerate(np.diff(time)):
-        reached = advance(muscles, activations[k], (values[k] + values[k + 1]) / 2, span)[0]
-        activations[k + 1] = np.where(np.isnan(reached), values[k + 1], reached)
-    return activations
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def _match(muscles: Sequence[str], names: Sequence[str], given: Mapping[str, str | Sequence[str]]) -> dict[str, str]:
-    """The channel of each measured muscle."""
-    if not isinstance(given, Mapping) or not all(isinstance(muscles, str | list | tuple) for muscles in given.values()):
-        raise InputError("emg_channels is not a mapping from channels to muscles", 'Write {"EMG1": ["soleus_r"]}.')
-    pairs = []
-    for channel, listed in given.items():
-        if channel not in names:
-            raise InputError(f"the EMG has no channel {channel!r}", suggestion(channel, names))
-        for muscle in dict.fromkeys([listed] if isinstance(listed, str) else listed):
-            if muscle not in muscles:
-                raise InputError(f"the model has no muscle {muscle!r}", suggestion(muscle, muscles))
-            pairs += [(muscle, channel)] * names.count(channel)
-    rest = [muscle for muscle in muscles if muscle not in dict(pairs)]
-    for name in (name for name in names if name not in given):
-        alike = [name] if name in rest else [muscle for muscle in rest if _key(muscle) == _key(name)]
-        pairs += [(alike[0], name)] if len(alike) == 1 else []
-    matched: dict[str, str] = {}
-    for muscle, channel in pairs:
-        if muscle in matched:
-            raise InputError(
-                f"the muscle {muscle!r} has two EMG channels, {matched[muscle]!r} and {channel!r}",
-                "Rename or remove one.",
-            )
-        matched[muscle] = channel
-    return matched
 
 
 def _envelope(time: Floats, signal: Floats) -> tuple[Floats, bool]:
@@ -138,4 +92,15 @@ def _fault(envelope: Floats) -> str:
         return "is constant"
     if known.min() < -0.2 * known.max():
         return f"is negative like a raw signal, which needs a rate of {_RAW_RATE:g} Hz"
+    return ""
+
+
+def _fault_of_signal(recorded: Floats, envelope: Floats, is_raw: bool) -> str:
+    low, high = np.nanquantile(envelope, (0.05, 0.95))
+    if is_raw and high < _BURST * low:
+        return "is flat: steady noise with no burst, as from a loose electrode"
+    near = 1e-4 * np.ptp(recorded)
+    clipped = np.sum((recorded > recorded.max() - near) | is_raw & (recorded < recorded.min() + near))
+    if clipped > max(_CLIPPED[is_raw] * len(recorded), 4):
+        return f"is saturated: {clipped / len(recorded):.0%} of its samples are at the end of its range"
     return ""
