@@ -1,7 +1,10 @@
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 
 #include "bindings/bindings.hpp"
 #include "collision/sweep.hpp"
+#include "robot/detour.hpp"
 
 namespace jw {
 namespace {
@@ -11,19 +14,44 @@ using SolidRows = std::vector<std::tuple<std::shared_ptr<Convex>, int, std::arra
 // A proximity crosses as one row: pair, distance, the two points, the normal, and then the gradient.
 constexpr int kProximityWidth = 11;
 
-void build_convex(Convex* self, Form form, const Triple& half, nb::handle source) {
+std::vector<Vector> points_of(nb::handle source) {
   const Array array(source, "points");
   require(array.shape().size() == 2 && array.shape()[1] == 3, "points must have shape (n, 3)");
   std::vector<Vector> points(array.shape()[0]);
   for (std::size_t i = 0; i < points.size(); ++i) points[i] = Vector::load(array.data() + 3 * i);
-  new (self) Convex(form, Vector::load(half.data()), std::move(points));
+  return points;
+}
+
+void build_convex(Convex* self, Form form, const Triple& half, nb::handle source) {
+  new (self) Convex(form, Vector::load(half.data()), points_of(source));
+}
+
+std::shared_ptr<Convex> mesh_of(nb::handle source, const std::vector<int>& surfaces, nb::handle probes,
+                                double rounding) {
+  const std::vector<Vector> corners = points_of(source);
+  require(corners.size() == 3 * surfaces.size(), "each triangle needs three corners");
+  std::vector<TriangleTree::Triangle> triangles;
+  for (std::size_t i = 0; i < surfaces.size(); ++i) {
+    require_index(surfaces[i], 3, "surface");
+    triangles.push_back({{corners[3 * i], corners[3 * i + 1], corners[3 * i + 2]}, TriangleTree::Surface(surfaces[i])});
+  }
+  return std::make_shared<Convex>(std::make_shared<TriangleTree>(std::move(triangles), points_of(probes)), rounding);
+}
+
+std::array<Triple, 2> bounds(const Convex& shape) {
+  const Vector half = shape.half + Vector{1, 1, 1} * shape.rounding;
+  std::array<Triple, 2> corners;
+  (shape.centre - half).store(corners[0].data()), (shape.centre + half).store(corners[1].data());
+  return corners;
 }
 
 void build_scene(CollisionScene* self, const Tree& tree, const SolidRows& rows,
-                 const std::vector<std::array<int, 2>>& pairs) {
+                 const std::vector<std::array<int, 2>>& pairs, const std::vector<std::pair<int, double>>& allowances) {
   std::vector<CollisionScene::Solid> solids;
   for (const auto& [shape, axis, pose] : rows) solids.push_back({shape, {axis, Pose<double>::load(pose.data())}});
+  for (const auto& allowance : allowances) require_index(allowance.first, pairs.size(), "pair");
   new (self) CollisionScene(tree, std::move(solids), pairs);
+  for (const auto& [pair, allowance] : allowances) self->pairs[pair].allowance = allowance;
 }
 
 // NaN would compare as "not touching", and beyond this size rounding could hide a contact.
@@ -127,6 +155,24 @@ nb::object sweep(const CollisionScene& scene, nb::handle q, nb::handle step, dou
   return map_samples<double>({positions(tree, q), velocities(tree, step, "step")}, {2}, kernel, &tree);
 }
 
+using Joints = DetourProblem::Pose;
+
+nb::object detour(const CollisionScene& scene, std::vector<Joints> starts, std::vector<Joints> goals, Joints low,
+                  Joints high, double margin, int attempts, std::uint64_t seed,
+                  std::function<bool(const Joints&)> allows) {
+  require(scene.tree.nq == scene.tree.nv && scene.tree.nq > 0 && !starts.empty() && !goals.empty(),
+          "there is nothing to search");
+  for (const auto& group : {starts, goals, {low, high}}) {
+    for (const Joints& q : group) {
+      require(count_of(q) == scene.tree.nq, "a pose has the wrong size");
+      require_moderate(q.data(), scene.tree.nq, "q");
+    }
+  }
+  const auto found = search_detour(scene, {starts, goals, low, high, margin, attempts, seed, allows});
+  if (!found) return nb::none();
+  return nb::make_tuple(found->start, found->goal, found->waypoints);
+}
+
 }  // namespace
 
 void bind_collision(nb::module_& module) {
@@ -137,7 +183,7 @@ void bind_collision(nb::module_& module) {
       .value("ELLIPSOID", Form::kEllipsoid)
       .value("HULL", Form::kHull)
       .value("HALF_SPACE", Form::kHalfSpace);
-  nb::class_<Convex>(module, "Convex").def("__init__", build_convex);
+  nb::class_<Convex>(module, "Convex").def("__init__", build_convex).def_static("mesh", mesh_of).def("bounds", bounds);
   nb::class_<CollisionScene>(module, "CollisionScene")
       .def("__init__", build_scene, nb::keep_alive<1, 2>())
       .def("collides", collides, kArray, kOther)
@@ -145,6 +191,7 @@ void bind_collision(nb::module_& module) {
       .def("distances", distances, kArray)
       .def("closest", closest, kArray)
       .def("closer_than", closer_than, kArray, kOther)
+      .def("detour", detour, kOther, kOther, kOther, kOther, kOther, kOther, kOther, kArray)
       .def("travel", travel, kArray, kArray)
       .def("sweep", sweep, kArray, kArray, kOther);
 }

@@ -85,6 +85,19 @@ Convex::Convex(Form form_, const Vector& half_, std::vector<Vector> points) : fo
     case Form::kHalfSpace:
       radius = kInfinity;
       break;
+    default:
+      require(false, "a mesh needs its triangles");
+  }
+}
+
+Convex::Convex(std::shared_ptr<const TriangleTree> mesh_, double rounding_)
+    : form(Form::kMesh),
+      rounding(rounding_),
+      centre(mesh_->boxes[0].centre),
+      half(mesh_->boxes[0].half),
+      mesh(std::move(mesh_)) {
+  for (const auto& triangle : mesh->triangles) {
+    for (const Vector& corner : triangle.corners) radius = max(radius, length(corner - centre) + rounding);
   }
 }
 

@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
+#include "collision/mesh.hpp"
 #include "numerics/spatial.hpp"
 
 namespace jw {
@@ -64,16 +66,24 @@ enum class Form {
   kEllipsoid,
   kHull,
   kHalfSpace,  // z <= 0
+  kMesh,       // The one that need not be convex; see mesh_pair.hpp.
+  kTriangle,   // Of a mesh.
 };
 
 // All points within `rounding` of a kernel: for a capsule that is a segment, and otherwise the shape itself.
 struct Convex {
   // `half` is half the extent along each axis; a hull finds its own, and a half-space has none.
   Convex(Form form, const Vector& half, std::vector<Vector> points = {});
+  Convex(std::shared_ptr<const TriangleTree> mesh, double rounding);
 
   // Of the kernel, in the shape's frame.
   JW_INLINE Vector farthest(const Vector& d) const noexcept {
     if (form == Form::kHull) return hull.farthest(d);
+    if (form >= Form::kMesh) {
+      if (mesh) return mesh->farthest(d);
+      const Vector& better = corners[dot(corners[1] - corners[0], d) > 0];
+      return dot(corners[2] - better, d) > 0 ? corners[2] : better;
+    }
     if (form == Form::kEllipsoid) {
       const Vector stretched{half.x * d.x, half.y * d.y, half.z * d.z}, unit = stretched * (1 / length(stretched));
       return {half.x * unit.x, half.y * unit.y, half.z * unit.z};
@@ -89,6 +99,8 @@ struct Convex {
   Vector centre = Vector::zero(), half;  // Of a box round the kernel, in the shape's axes.
   double radius = 0;                     // Of a ball about `centre` that holds the whole shape.
   Hull hull;
+  std::shared_ptr<const TriangleTree> mesh;
+  const Vector* corners = nullptr;  // A triangle's three.
 };
 
 }  // namespace jw

@@ -1,5 +1,7 @@
 #include "collision/pair.hpp"
 
+#include "collision/mesh_pair.hpp"
+
 namespace jw {
 namespace {
 
@@ -50,6 +52,7 @@ void measure_overlap(Difference set, Polytope& polytope, Proximity& found) noexc
 template <bool kWantsPoints>
 JW_INLINE bool measure_below(const Placed& a, const Placed& b, double cutoff, Polytope& polytope,
                              Proximity& found) noexcept {
+  if (has_mesh(a, b)) return measure_meshes(a, b, cutoff, polytope, found);
   if (is_half_space(a)) return measure_from_plane(a, b, found), found.distance < cutoff;
   const Difference set = difference_of(a, b);
   const double rounding = rounding_of(a, b);
@@ -85,6 +88,7 @@ Separation rough_separation(const Placed& a, const Placed& b) noexcept {
 }
 
 Separation fair_separation(const Placed& a, const Placed& b, double floor, Polytope& polytope) noexcept {
+  if (has_mesh(a, b)) return {fair_gap_of_meshes(a, b, floor, polytope), Vector::zero()};
   if (is_half_space(a)) {
     Proximity found;
     measure_from_plane(a, b, found);
@@ -100,6 +104,7 @@ Separation fair_separation(const Placed& a, const Placed& b, double floor, Polyt
 }
 
 bool are_within(const Placed& a, const Placed& b, double margin, Polytope& polytope) noexcept {
+  if (has_mesh(a, b)) return meshes_are_within(a, b, margin, polytope);
   const double most = margin + rounding_of(a, b);
   if (is_half_space(a) || most < 0) return signed_distance(a, b, polytope) <= margin;
   Bracket bracket;

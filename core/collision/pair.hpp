@@ -29,7 +29,8 @@ JW_INLINE bool balls_are_within(const Placed& a, const Placed& b, double cutoff)
 // The first shape's own box against the second's ball, which is sharpest if the first is the larger.
 Separation rough_separation(const Placed& a, const Placed& b) noexcept;
 
-// One whose gap exceeds `floor` by at least half of what the distance does, where that is positive.
+// One whose gap exceeds `floor` by at least half of what the distance does, where that is positive. With a mesh, its
+// normal is zero.
 Separation fair_separation(const Placed& a, const Placed& b, double floor, Polytope& polytope) noexcept;
 
 bool are_within(const Placed& a, const Placed& b, double margin, Polytope& polytope) noexcept;

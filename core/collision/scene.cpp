@@ -66,25 +66,39 @@ void CollisionWork::place(const State<double>& state) noexcept {
 
 JW_INLINE bool CollisionWork::may_be_within(const CollisionScene::Pair& pair, double cutoff) const noexcept {
   const Placed &a = placed_[pair.larger], &b = placed_[pair.smaller];
+  if (pair.allowance > 0) cutoff = max(cutoff - pair.allowance, 0.0);
   return balls_are_within(a, b, cutoff) && rough_separation(a, b).gap <= cutoff;
 }
 
 bool CollisionWork::measure_pair(int index, double cutoff, Proximity& found) noexcept {
   const auto& pair = scene_->pairs[index];
-  if (!measure(placed_[pair.larger], placed_[pair.smaller], cutoff, polytope_, found)) return false;
-  found.pair = index;
+  if (!measure(placed_[pair.larger], placed_[pair.smaller], cutoff - pair.allowance, polytope_, found)) return false;
+  found.pair = index, found.distance += pair.allowance;
   if (pair.is_swapped) std::swap(found.on_first, found.on_second), found.normal = -found.normal;
   return true;
 }
 
 bool CollisionWork::collides(double margin) noexcept {
-  return std::ranges::any_of(scene_->pairs, [&](const auto& pair) {
-    return may_be_within(pair, margin) && are_within(placed_[pair.larger], placed_[pair.smaller], margin, polytope_);
-  });
+  int none = -1;
+  return collides(margin, none);
+}
+
+bool CollisionWork::collides(double margin, int& likeliest) noexcept {
+  const auto& pairs = scene_->pairs;
+  const auto is_within = [&](const CollisionScene::Pair& pair) {
+    return may_be_within(pair, margin) &&
+           are_within(placed_[pair.larger], placed_[pair.smaller], margin - pair.allowance, polytope_);
+  };
+  if (likeliest >= 0 && likeliest < count_of(pairs) && is_within(pairs[likeliest])) return true;
+  for (int i = 0; i < count_of(pairs); ++i) {
+    if (i != likeliest && is_within(pairs[i])) return likeliest = i, true;
+  }
+  return false;
 }
 
 double CollisionWork::distance(int pair) noexcept {
-  return signed_distance(placed_[scene_->pairs[pair].larger], placed_[scene_->pairs[pair].smaller], polytope_);
+  return signed_distance(placed_[scene_->pairs[pair].larger], placed_[scene_->pairs[pair].smaller], polytope_) +
+         scene_->pairs[pair].allowance;
 }
 
 Proximity CollisionWork::closest() noexcept {

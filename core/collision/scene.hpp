@@ -20,8 +20,9 @@ struct CollisionScene {
     Frame frame;
   };
   struct Pair {
-    int larger, smaller;  // The order in which the solids are measured.
-    bool is_swapped;      // Whether the caller named the smaller first.
+    int larger, smaller;   // The order in which the solids are measured.
+    bool is_swapped;       // Whether the caller named the smaller first.
+    double allowance = 0;  // Added to their distance, so that they may touch.
   };
 
   CollisionScene(const Tree& tree, std::vector<Solid> solids, const std::vector<std::array<int, 2>>& pairs);
@@ -44,6 +45,8 @@ class CollisionWork {
 
   // Whether any pair's distance is `margin` or less.
   bool collides(double margin) noexcept;
+  // The same, trying one pair first. That becomes the one that is found.
+  bool collides(double margin, int& likeliest) noexcept;
   double distance(int pair) noexcept;
   // With no pairs: pair -1 and an infinite distance.
   Proximity closest() noexcept;

@@ -141,9 +141,9 @@ double Sweep::free_span(const CollisionScene::Pair& pair, const Separation& apar
     int& later = base > other ? base : other;
     later = scene_->tree.axes[later].parent;
   }
+  const Vector* normal = dot(apart.normal, apart.normal) == 0 ? nullptr : &apart.normal;
   const auto within = [&](double span) {
-    const double closing =
-        speed(pair.larger, base, &apart.normal, span) + speed(pair.smaller, base, &apart.normal, span);
+    const double closing = speed(pair.larger, base, normal, span) + speed(pair.smaller, base, normal, span);
     return closing * span <= apart.gap - margin ? span : (apart.gap - margin) / closing;
   };
   // Speeds are lower over a shorter span, so one between the proved and the hoped-for may prove more.
@@ -165,7 +165,7 @@ std::span<const double> Sweep::travel(const double* q, const double* step) noexc
 SweepResult Sweep::check(const double* q, const double* step, double margin, std::span<const double> extra,
                          void (*poll)()) {
   const auto& pairs = scene_->pairs;
-  const auto margin_of = [&](int pair) { return extra.empty() ? margin : margin + extra[pair]; };
+  const auto margin_of = [&](int pair) { return margin - pairs[pair].allowance + (extra.empty() ? 0 : extra[pair]); };
   travel(q, step);
   watched_.clear();
   for (int i = 0; i < count_of(pairs); ++i) {

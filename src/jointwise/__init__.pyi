@@ -7,6 +7,7 @@ from .base.recording import ComputedPoint, Event, ForcePlate, Recording, Segment
 from .base.references import OrientationData, Tracking
 from .base.trial import ExternalForce, ExternalLoads, MarkerData, Table
 from .base.version import __version__
+from .collision.meshes import Mesh, PointCloud
 from .collision.results import Proximity, SegmentCheck
 from .collision.scene import CollisionScene
 from .collision.shapes import Box, Capsule, ConvexHull, Cylinder, Ellipsoid, HalfSpace, Shape, Sphere
@@ -111,6 +112,8 @@ from .robots.logs.mistakes import check_log
 from .robots.planning.detours import find_detour
 from .robots.planning.planner import plan_path
 from .robots.planning.result import BranchChoice, PathFailure, PathPlan
+from .robots.programs.moves import Move
+from .robots.programs.program import ProgramPlan, Stage, plan_program
 from .robots.results.comparison import Comparison
 from .robots.results.plan import Plan
 from .robots.setup.drives import Drives
@@ -191,11 +194,13 @@ __all__ = [
     "MarkerData",
     "MarkerFit",
     "MarkerStream",
+    "Mesh",
     "Model",
     "ModelError",
     "Motion",
     "MotionLimits",
     "MotorLoads",
+    "Move",
     "MuscleControl",
     "MuscleForces",
     "OrientationData",
@@ -204,8 +209,10 @@ __all__ = [
     "PathPlan",
     "Payload",
     "Plan",
+    "PointCloud",
     "PointContact",
     "Preference",
+    "ProgramPlan",
     "Proximity",
     "Recording",
     "Reduction",
@@ -226,6 +233,7 @@ __all__ = [
     "Simulation",
     "Singularity",
     "Sphere",
+    "Stage",
     "StreamedPose",
     "StudyRun",
     "Summary",
@@ -305,6 +313,7 @@ __all__ = [
     "paden_kahan_3",
     "plan",
     "plan_path",
+    "plan_program",
     "planar_chain",
     "pseudoinverse",
     "read_emg",

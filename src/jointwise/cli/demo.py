@@ -18,6 +18,7 @@ app = typer.Typer()
 class Demo(StrEnum):
     GAIT = "gait"
     ARM = "arm"
+    CELL = "cell"
 
 
 @app.command("demo")
@@ -26,8 +27,8 @@ def _demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for inputs and results.")] = Path("demo-results"),
     overwrite: Overwrite = False,
 ) -> None:
-    """Analyse a synthetic walk and compare it with its known truth, or plan an arm's way over a wall."""
-    (_gait if name is Demo.GAIT else _arm)(out, overwrite)
+    """Analyse a synthetic walk beside its known truth, plan an arm's way over a wall, or pick from a bin."""
+    {Demo.GAIT: _gait, Demo.ARM: _arm, Demo.CELL: _cell}[name](out, overwrite)
     console().print(f"Open {out / 'report.html'} in a browser.")
 
 
@@ -72,3 +73,13 @@ def _arm(out: Path, overwrite: bool) -> None:
     console().print(
         f"To fit a model to a synthetic log: jointwise compare {files.robot} {log} --out {out / 'compared'}"
     )
+
+
+def _cell(out: Path, overwrite: bool) -> None:
+    from ..demo.cell import run_cell_demo
+
+    with steps() as progress:
+        files, result = run_cell_demo(out, progress, overwrite)
+    console().print(f"Wrote an arm, its program and its cell in {files.robot.parent}, and ran:")
+    console().print(f"  jointwise plan {files.robot} {files.targets} --config {files.config} --out {out}")
+    print_plan(result, out)

@@ -44,4 +44,6 @@ def _plan(
 def print_plan(plan: Plan, out: Path) -> None:
     print_verdict(plan.summary, (f"{fact.name}: {fact.value} ({fact.remark})" for fact in plan_facts(plan)), _ROUTINE)
     files = "report.html, summary.json and trajectory.csv" if plan.success else "report.html and summary.json"
+    if plan.success and (kinds := plan.summary.settings["export"]):
+        files += f", with the export to {' and '.join(kinds)},"
     console().print(f"Wrote {files} in {out}")

@@ -13,6 +13,8 @@ from ..base.engine import core
 from ..model.model import Model
 from .shapes import Shape
 
+PRESS = 8e-5  # m: how far one of two shapes that may touch can be in the other.
+
 
 @dataclass(frozen=True, eq=False)
 class Part:
@@ -31,6 +33,15 @@ class Rule:
     first: frozenset[str]
     second: frozenset[str]
     checks: bool = False
+
+
+@dataclass(frozen=True)
+class Touch:
+    """The parts of `first` may touch those of `second`: their distances count as larger by the allowance, m."""
+
+    first: frozenset[str]
+    second: frozenset[str]
+    allowance: float
 
 
 def rule_between(first: str, second: str, checks: bool = False) -> Rule:
@@ -69,12 +80,20 @@ def moving_pairs(model: Model, parts: Sequence[Part], wanted: NDArray[np.bool_])
     return np.argwhere(np.triu(wanted & (axes[:, None] != axes)))
 
 
-def compile_scene(model: Model, parts: Sequence[Part], pairs: Indices) -> core.CollisionScene:
+def compile_scene(
+    model: Model, parts: Sequence[Part], pairs: Indices, touches: Sequence[Touch] = ()
+) -> core.CollisionScene:
     solids = []
     for part in parts:
         axis, pose = model.structure.compiled.places[part.body]
         solids.append((part.shape._convex, axis, (pose @ part.pose).ravel().tolist()))
-    return core.CollisionScene(model.structure.tree, solids, pairs.tolist())
+    allowances = [
+        (n, touch.allowance)
+        for touch in touches
+        for n, (a, b) in enumerate(pairs.tolist())
+        if (names := {parts[a].name, parts[b].name}) & touch.first and names & touch.second
+    ]
+    return core.CollisionScene(model.structure.tree, solids, pairs.tolist(), allowances)
 
 
 def name_parts(bodies: Sequence[str]) -> list[str]:

@@ -18,7 +18,7 @@ from ..model.arguments import as_finite, as_fixed_pose
 from ..model.description import WORLD
 from ..model.model import Model, require_model
 from .exclusions import Guesses, guess_exclusions
-from .parts import Part, Rule, Ruling, apply_rules, axis_of, compile_scene, moving_pairs, rule_between
+from .parts import Part, Rule, Ruling, Touch, apply_rules, axis_of, compile_scene, moving_pairs, rule_between
 from .results import PairNames, Proximity, SegmentCheck
 from .shapes import MAX_SIZE, HalfSpace, Shape
 
@@ -36,10 +36,11 @@ class Contents:
     findings: tuple[Finding, ...] = ()  # The reader's.
     holds: tuple[tuple[str, Finding], ...] = ()  # For a held object, what was guessed to hold it.
     guesses: Guesses | None = None  # None until made for the robot's present parts.
+    touches: tuple[Touch, ...] = ()
 
 
 class CollisionScene:
-    """Convex shapes on a model and round it. `load_collision_scene` gives one that has the model's own.
+    """Shapes on a model and round it. `load_collision_scene` gives one that has the model's own.
 
     It is immutable, can be shared between threads, and pickles: each `with_` method returns a new scene. In the
     queries q is (..., nq), and must be finite. Distances are in metres, and negative where shapes overlap.
@@ -144,7 +145,8 @@ class CollisionScene:
             return self._with(parts=parts, guesses=None)
         _check_parts(self.model, [moved])
         scene = object.__new__(CollisionScene)  # The pairs stand, and a control loop may call this at each step.
-        contents, compiled = replace(self._contents, parts=parts), compile_scene(self.model, parts, self._pairs)
+        contents = replace(self._contents, parts=parts)
+        compiled = compile_scene(self.model, parts, self._pairs, contents.touches)
         vars(scene).update(vars(self), _contents=contents, _core=compiled)
         return scene
 
@@ -206,7 +208,7 @@ class CollisionScene:
             findings=(*contents.findings, *guesses.findings, *(finding for _, finding in contents.holds)),
             _contents=replace(contents, guesses=guesses),
             _pairs=pairs,
-            _core=compile_scene(model, parts, pairs),
+            _core=compile_scene(model, parts, pairs, contents.touches),
         )
 
     def _with(self, **changes: Any) -> "CollisionScene":
@@ -233,7 +235,7 @@ class CollisionScene:
             if not isinstance(part.shape, Shape):
                 raise InputError(
                     f"the shape of {name!r} is a {type(part.shape).__name__}",
-                    "Give a Sphere, Capsule, Cylinder, Box, Ellipsoid, HalfSpace or ConvexHull.",
+                    "Give a Sphere, Capsule, Cylinder, Box, Ellipsoid, HalfSpace, ConvexHull, Mesh or PointCloud.",
                 )
             taken.add(name)
         return (*self._contents.parts, *added)
@@ -262,6 +264,13 @@ class CollisionScene:
             if starts or joint.parent in beyond:
                 beyond.append(joint.child)
         return beyond
+
+    @cached_property
+    def _apart(self) -> "CollisionScene":
+        """Without the pairs that may touch."""
+        if not (touches := self._contents.touches):
+            return self
+        return self._with(rules=(*self._contents.rules, *(Rule(t.first, t.second) for t in touches)), touches=())
 
     @cached_property
     def _name_table(self) -> NDArray[np.str_]:

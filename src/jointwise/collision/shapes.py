@@ -26,6 +26,11 @@ class Shape:
     def _compile(self) -> core.Convex:
         raise NotImplementedError
 
+    @property
+    def _bounds(self) -> Floats:
+        """(2, 3): the lowest and the highest corner of a box round it."""
+        return np.array(self._convex.bounds())
+
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_convex"}
 

@@ -1,5 +1,5 @@
 // Plays what viewer.py describes, on a plain canvas. Lengths are in millimetres, and z is up.
-function addViewer({ time, focus, layers, unknown }) {
+function addViewer({ time, focus, layers, solids, least, unknown }) {
   const element = document.currentScript.previousElementSibling;
   const [canvas, play, slider, clock, speed] = ["canvas", ".play", "input", "output", "select"].map((part) => element.querySelector(part));
   const pen = canvas.getContext("2d");
@@ -15,7 +15,43 @@ function addViewer({ time, focus, layers, unknown }) {
   const distances = focus.flatMap((centre, n) => n % 10 ? [] : layers.flatMap(
     (layer) => pointsOf(layer, n).filter(Boolean).map((p) => Math.hypot(...p.map((x, i) => x - centre[i]))),
   )).sort((a, b) => a - b);
-  const reach = Math.max(distances[Math.floor(0.98 * distances.length)] ?? 1000, 50);
+  const reach = Math.max(least, distances[Math.floor(0.98 * distances.length)] ?? 1000, 50);
+
+  // Triangles are filled pixel by pixel, the nearest winning, so that it looks the same with no graphics card.
+  const sheet = document.createElement("canvas");
+  function drawSolids(width, height, project) {
+    const image = new ImageData(width, height), pixels = new Uint32Array(image.data.buffer);
+    const nearest = new Float32Array(width * height);
+    for (const { colour, poses, vertices, faces } of solids) {
+      const m = poses[poses.length > 1 ? frame : 0], tint = [1, 3, 5].map((i) => parseInt(colour.slice(i, i + 2), 16));
+      const points = Array.from({ length: vertices.length / 3 }, (_, i) => project([0, 4, 8].map(
+        (row) => m[row] * vertices[3 * i] + m[row + 1] * vertices[3 * i + 1] + m[row + 2] * vertices[3 * i + 2] + m[row + 3],
+      )));
+      for (let f = 0; f < faces.length; f += 3) {
+        const a = points[faces[f]], b = points[faces[f + 1]], c = points[faces[f + 2]];
+        const area = (b.x - a.x) * (c.y - a.y) - (b.y - a.y) * (c.x - a.x);
+        if (!area) continue;
+        const [u, v] = [b, c].map((p) => [p.across - a.across, p.rise - a.rise, p.depth - a.depth]);
+        const normal = [u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]];
+        const lit = Math.sign(area) * (0.35 * normal[0] - 0.7 * normal[1] + 0.62 * normal[2]) / Math.hypot(...normal);
+        const [red, green, blue] = tint.map((part) => Math.min(part * (0.78 + 0.36 * lit), 255));
+        const paint = 255 << 24 | blue << 16 | green << 8 | red;
+        const [left, right] = [Math.max(Math.ceil(Math.min(a.x, b.x, c.x)), 0), Math.min(Math.max(a.x, b.x, c.x), width - 1)];
+        for (let y = Math.max(Math.ceil(Math.min(a.y, b.y, c.y)), 0); y <= Math.min(Math.max(a.y, b.y, c.y), height - 1); y++) {
+          for (let x = left; x <= right; x++) {
+            const ofB = ((x - a.x) * (c.y - a.y) - (y - a.y) * (c.x - a.x)) / area;
+            const ofC = ((b.x - a.x) * (y - a.y) - (b.y - a.y) * (x - a.x)) / area;
+            const size = a.size + ofB * (b.size - a.size) + ofC * (c.size - a.size), at = y * width + x;
+            if (ofB < 0 || ofC < 0 || ofB + ofC > 1 || size <= nearest[at]) continue;
+            nearest[at] = size;
+            pixels[at] = paint;
+          }
+        }
+      }
+    }
+    Object.assign(sheet, { width, height }).getContext("2d").putImageData(image, 0, 0);
+    pen.drawImage(sheet, 0, 0);
+  }
 
   function draw() {
     const { clientWidth: width, clientHeight: height } = canvas;
@@ -29,7 +65,7 @@ function addViewer({ time, focus, layers, unknown }) {
       const across = x * Math.cos(view.turn) + y * Math.sin(view.turn), away = y * Math.cos(view.turn) - x * Math.sin(view.turn);
       const depth = away * Math.cos(view.tilt) - z * Math.sin(view.tilt), rise = z * Math.cos(view.tilt) + away * Math.sin(view.tilt);
       const size = scale / Math.max(1 + depth / (8 * reach), 0.2);
-      return { x: width / 2 + across * size, y: height / 2 - rise * size, depth, size };
+      return { x: width / 2 + across * size, y: height / 2 - rise * size, across, rise, depth, size };
     };
     const stroke = (colour, thickness, ...ends) => {
       Object.assign(pen, { strokeStyle: colour, lineWidth: thickness });
@@ -43,6 +79,8 @@ function addViewer({ time, focus, layers, unknown }) {
       stroke("#dfe4ea", 1, project([x0 + n, y0 - 6 * step, 0]), project([x0 + n, y0 + 6 * step, 0]));
       stroke("#dfe4ea", 1, project([x0 - 6 * step, y0 + n, 0]), project([x0 + 6 * step, y0 + n, 0]));
     }
+
+    if (solids.length && width && height) drawSolids(width, height, project);
 
     const shapes = layers.flatMap((layer) => {
       const points = pointsOf(layer, frame).map((point) => point && project(point));

@@ -27,7 +27,12 @@ class NoShapesError(ModelError):
 
 
 def load_collision_scene(
-    model: Model, srdf: PathLike | None = None, packages: Packages = None, *, skip_links: Iterable[str] = ()
+    model: Model,
+    srdf: PathLike | None = None,
+    packages: Packages = None,
+    *,
+    skip_links: Iterable[str] = (),
+    hollow_links: Iterable[str] = (),
 ) -> CollisionScene:
     """The collision shapes of the URDF, xacro or MJCF that a model came from. Each object of a mesh is a hull.
 
@@ -40,6 +45,7 @@ def load_collision_scene(
             above and beside the model's file.
         skip_links: Links whose shapes are not wanted, such as those whose meshes are not at hand. In MJCF, "world"
             stands for the world's own.
+        hollow_links: Links of a URDF whose meshes are to collide as their triangles, which is slower.
 
     Raises:
         InputError: A mesh is missing. The message lists where it was sought.
@@ -53,12 +59,12 @@ def load_collision_scene(
             "only URDF, xacro and MJCF models bring collision shapes", _BY_HAND, path=model.structure.path
         )
     skipped, known = as_names(skip_links, "skip_links"), (*model.body_names, "world")
-    for link in skipped:
+    for link in (*skipped, *(hollow := as_names(hollow_links, "hollow_links"))):
         if link not in known:
             raise InputError(f"the model has no link {link!r}", suggestion(link, known))
     finder = MeshFinder(source.path, [*as_folders(packages), *source.packages])
     try:
-        contents = _read_shapes(model, source, finder, skipped)
+        contents = _read_shapes(model, source, finder, skipped, hollow)
     except JointwiseError as error:
         error.line = None if source.is_expanded else error.line  # It would be a line of the expanded text.
         raise
@@ -84,10 +90,14 @@ def load_collision_scene(
     return scene
 
 
-def _read_shapes(model: Model, source: Source, finder: MeshFinder, skipped: Collection[str]) -> Contents:
+def _read_shapes(
+    model: Model, source: Source, finder: MeshFinder, skipped: Collection[str], hollow: Collection[str]
+) -> Contents:
     top = parse_xml(source.text, source.path)
     if top.tag == "robot":
-        return read_urdf_shapes(top, finder, skipped)
+        return read_urdf_shapes(top, finder, skipped, hollow)
+    if hollow:
+        raise InputError("the meshes of an MJCF file are hulls, as in MuJoCo", "Leave hollow_links out.")
     from .mjcf.shapes import read_mjcf_shapes
 
     return read_mjcf_shapes(model, source, finder, skipped)

@@ -19,7 +19,7 @@ from .collada import collada_objects
 
 MAX_MESH_BYTES = 256 * 2**20
 _FORMATS = ("stl", "obj", "dae", "ply", "off", "glb", "gltf")
-_Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])  # From glTF's axes, in which y is up.
+Z_UP = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])  # From glTF's axes, in which y is up.
 
 
 def hulls_of(objects: list[Floats], scale: tuple[float, ...] = (1.0,)) -> list[ConvexHull]:
@@ -64,10 +64,8 @@ def _parse(data: bytes, kind: str, path: Path) -> list[Floats]:
         return collada_objects(decode(data))
     if kind in ("glb", "gltf"):
         return _gltf(data, kind, path)
-    is_binary = b"format binary" in data[:99] or len(data) == 84 + 50 * int.from_bytes(data[80:84], "little")
-    if is_binary or (kind == "stl" and b"\0" in data[:999] and data[:2] != b"\xff\xfe"):
+    if (text := as_text(data, kind)) is None:
         return _whole(data, kind)
-    text = "".join(" ".join(line.split()) + "\n" for line in decode(data).splitlines())
     if kind == "obj":
         return _obj(text)
     if kind == "stl":
@@ -77,6 +75,14 @@ def _parse(data: bytes, kind: str, path: Path) -> list[Floats]:
     if stated and sum(map(len, objects)) < int(stated[1] or stated[2]):
         raise ValueError("it lacks vertices")
     return objects
+
+
+def as_text(data: bytes, kind: str) -> str | None:
+    """With single spaces between its words; None if the file is binary."""
+    is_binary = b"format binary" in data[:99] or len(data) == 84 + 50 * int.from_bytes(data[80:84], "little")
+    if is_binary or (kind == "stl" and b"\0" in data[:999] and data[:2] != b"\xff\xfe"):
+        return None
+    return "".join(" ".join(line.split()) + "\n" for line in decode(data).splitlines())
 
 
 def _whole(data: bytes, kind: str) -> list[Floats]:
@@ -97,7 +103,7 @@ def _gltf(data: bytes, kind: str, path: Path) -> list[Floats]:
     resolver = trimesh.resolvers.FilePathResolver(str(path))
     scene = trimesh.load_scene(BytesIO(data), file_type=kind, resolver=resolver, process=False, skip_materials=True)
     placed = (scene.graph[node] for node in scene.graph.nodes_geometry)
-    objects = [trimesh.transform_points(scene.geometry[name].vertices, pose) @ _Z_UP.T for pose, name in placed]
+    objects = [trimesh.transform_points(scene.geometry[name].vertices, pose) @ Z_UP.T for pose, name in placed]
     # The library passes over what it cannot read.
     pending, stated = list(content["scenes"][content.get("scene", 0)]["nodes"]) if "scenes" in content else [], 0
     for visited, at in enumerate(pending):

@@ -1,7 +1,10 @@
 """The muscles of `analyze`: each estimate inside the range that the moments allow."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from ...base.arrays import Floats
 from ...report.charts import BLUE, GREEN, INK, ORANGE, PINK, Curve, HeatMap, LineChart
 from ...report.page import MOST_ROWS, Section
 from ..lab.subject_mass import body_weight
@@ -26,15 +29,14 @@ def muscle_section(results: Analysis, rows: slice, excerpt: str) -> Section:
     bands = results.results.get("muscle_bands")
 
     def chart(n: int) -> LineChart:
-        span = Curve("", INK, (high[:, n] + low[:, n]) / 2, (high[:, n] - low[:, n]) / 2, width=0)
+        spans = [_between(INK, low[:, n], high[:, n])]
+        spans += [_between(BLUE, *(edge[rows, n] for edge in bands.muscles))] if bands else []
         rivals = [
             Curve(f"Exponent {other.exponent:g}", colour, other.forces[rows, n], width=0.9)
             for other, colour in zip(found.alternatives, _RIVAL_COLOURS, strict=False)
         ]
-        force = found.forces[rows, n]
-        band = bands and bands.muscles[1][rows, n] - force
-        estimate = Curve(f"Estimate: exponent {found.exponent:g}", BLUE, force, band, width=2.2)
-        return LineChart(found.names[n], f"N{label}", time, [span, *rivals, estimate])
+        estimate = Curve(f"Estimate: exponent {found.exponent:g}", BLUE, found.forces[rows, n], width=2.2)
+        return LineChart(found.names[n], f"N{label}", time, [*spans, *rivals, estimate])
 
     strongest = np.argsort(-np.nan_to_num(np.fmax.reduce(found.forces)), kind="stable")[:MOST_ROWS].tolist()
     main, others = (sorted(group, key=found.names.__getitem__) for group in (strongest[:_SHOWN], strongest[_SHOWN:]))
@@ -62,6 +64,10 @@ def muscle_section(results: Analysis, rows: slice, excerpt: str) -> Section:
         _reactions(results, found, rows),
     ]
     return Section(f"Muscles{label}", text, parts=parts)
+
+
+def _between(colour: str, low: Floats, high: Floats) -> Curve:
+    return Curve("", colour, (high + low) / 2, (high - low) / 2, width=0)
 
 
 def _emg(found: MuscleForces, rows: slice) -> Section:
@@ -115,13 +121,14 @@ def _reactions(results: Analysis, found: MuscleForces, rows: slice) -> Section:
     crossed = [j.name for j in model.structure.joints if not found.reserve_share.keys().isdisjoint(j.velocity_names)]
     reactions, bands, time = found.joint_reactions(), results.results.get("muscle_bands"), found.time[rows]
 
-    def curve(side: str, name: str) -> Curve:
-        size = np.linalg.norm(reactions[name][rows, :3], axis=1)
-        band = (bands.joints[name][1][rows] - size) / scale if bands and bands.joints else None
-        return Curve(side, SIDE_COLOURS[side], size / scale, band)
+    def curves(members: dict[str, str]) -> Iterator[Curve]:
+        for side, name in members.items():
+            if bands and bands.joints:
+                yield _between(SIDE_COLOURS[side], *(edge[rows] / scale for edge in bands.joints[name]))
+            yield Curve(side, SIDE_COLOURS[side], np.linalg.norm(reactions[name][rows, :3], axis=1) / scale)
 
     charts = [
-        LineChart(in_words(title), unit + estimated(results), time, [curve(*member) for member in members.items()])
+        LineChart(in_words(title), unit + estimated(results), time, list(curves(members)))
         for title, members in pairs(crossed).items()
     ]
     for name, share in medial_shares(model, reactions).items():

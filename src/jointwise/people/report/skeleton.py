@@ -1,15 +1,16 @@
 """A person as a scene: bones, measured markers and force arrows."""
 
+from functools import cache
 from itertools import combinations
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Floats, Indices
 from ...dynamics.loads import Load
 from ...model.model import Model
 from ...numerics.transforms import apply
 from ...report.charts import GREEN, GREY, PINK
-from ...report.viewer import Layer, Scene
+from ...report.viewer import Layer, Scene, Solid, round_solid
 from ..lab.feet import Foot, find_feet, up_direction
 from ..lab.marker_placement import body_poses
 from ..lab.subject_mass import body_weight
@@ -53,6 +54,22 @@ def bones(model: Model, q: Floats) -> dict[str, list[Floats]]:
     return lines
 
 
+def _segment(side: str, line: Floats) -> Solid:
+    """A spindle from one end of a line, (n_frames, 2, 3), to the other."""
+    along = line[:, 1] - line[:, 0]
+    length = np.linalg.norm(along, axis=1, keepdims=True)
+    across = np.cross(along, (0.6, 0.1, 0.79))  # Along no limb for long.
+    across *= length / np.maximum(np.linalg.norm(across, axis=1, keepdims=True), 1e-12)
+    poses = np.zeros((len(line), 4, 4))
+    poses[:, :3] = np.stack([across, np.cross(along, across) / length.clip(1e-12), along, line.mean(axis=1)], axis=2)
+    return Solid(side, SIDE_COLOURS[side] if side in ("Right", "Left") else GREY, *_spindle(), poses)
+
+
+@cache
+def _spindle() -> tuple[Floats, Indices]:
+    return round_solid(np.array([0.09, 0.09, 0.35]), 0.35)
+
+
 def walking_scene(results: Analysis, rows: slice) -> Scene | None:
     model, time, q = results.model, results.fit.time[rows], results.fit.q[rows]
     up = up_direction(model) if model.gravity.any() else np.array([0.0, 1.0, 0.0])
@@ -70,17 +87,8 @@ def walking_scene(results: Analysis, rows: slice) -> Scene | None:
     for members in pairs(lines).values():
         for side, body in members.items():
             by_side[side] += lines[body]
-    layers = [
-        Layer(
-            side,
-            GREY if side not in ("Right", "Left") else SIDE_COLOURS[side],
-            "lines",
-            np.stack(members, axis=1),
-            size=0.022,
-        )
-        for side, members in by_side.items()
-        if members
-    ]
+    spans = [(side, line) for side, members in by_side.items() for line in members]
+    solids, layers = [_segment(*span) for span in spans], list[Layer]()
     labels = [results.markers.names[n] for n in columns]
     layers.append(Layer("Measured markers", PINK, "points", measured[:, columns], labels))
     if arrows := [_arrow(model, q, load, rows, feet, up) for load in results.moments.loads]:
@@ -93,7 +101,8 @@ def walking_scene(results: Analysis, rows: slice) -> Scene | None:
         return None
     # A parabola in time follows a walk, and does not shake.
     course = np.polynomial.polynomial.polyfit(time[seen] - time[0], middles[seen], min(2, int(seen.sum()) - 1))
-    return Scene(time, up, layers, np.polynomial.polynomial.polyval(time - time[0], course).T)
+    reach = float(np.nanmax(np.ptp(np.nan_to_num([line[0] @ up for _, line in spans] or [[0]])))) / 2
+    return Scene(time, up, layers, np.polynomial.polynomial.polyval(time - time[0], course).T, solids, reach)
 
 
 def _arrow(model: Model, q: Floats, load: Load, rows: slice, feet: list[Foot], up: Floats) -> Floats:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -26,17 +27,18 @@ from ..planning.planner import TOLERANCE, plan_path
 from ..planning.result import PathFailure, PathPlan
 from ..planning.targets import MAX_TARGETS
 from ..planning.task import NEAR_ENOUGH, RADIANS_A_METRE
+from ..programs.legs import grippers_of
+from ..programs.moves import Move
 from ..report.plan_page import write_plan_report
+from ..results.exports import EXPORTS, require_exports, write_exports
 from ..results.plan import Plan, overview, plan_metrics, write_trajectory
 from ..setup.robot import Robot
-from ..timing.checks import CheckStatus, check_trajectory
-from ..timing.demands import PARTS, slow_down
+from ..timing.checks import Check, CheckStatus, check_trajectory
 from ..timing.feedback import check_feedback
-from ..timing.limits import Bounds, MotionLimits
-from ..timing.pacing import AIM
-from ..timing.paths import JointPath
-from ..timing.timing import Timing, fastest_trajectory, timed_trajectory
+from ..timing.limits import MotionLimits
+from ..timing.timing import quickest, timed_trajectory
 from .plan_limits import settle_limits
+from .plan_program import actions_of, carrying, in_work_frame, program_targets, run_program, start_rates
 from .plan_refusals import require_checks
 from .plan_scene import build_plan_scene
 from .plan_settings import Feedback, PlanSettings, Workspace, gather_plan_settings
@@ -48,7 +50,6 @@ MAX_ROWS = 20_000_000  # Of trajectory.csv.
 _NEAR_SINGULAR = 1000.0  # A condition number.
 _MANY_STOPS = 20
 _LITTLE_ROOM = 0.001  # m
-_SLIGHTLY_SLOWER = 1.002
 _OUT_OF_REACH = ("target_unreachable", "path_unreachable", "path_joint_limit")
 
 
@@ -66,7 +67,7 @@ def plan(
 
     Args:
         robot: A URDF, xacro or MJCF file, or a robot file (.toml) such as `compare` writes.
-        targets: A CSV file with the columns x y z qx qy qz qw, and perhaps time.
+        targets: A CSV file with the columns x y z qx qy qz qw, and perhaps time, or those of a program.
         out: The folder for the results. None writes nothing.
         config: A TOML file, an earlier summary.json, or a mapping of settings.
         progress: Called with a few words as each step begins.
@@ -77,44 +78,67 @@ def plan(
     progress("Reading the files")
     options, file = gather_plan_settings(config, settings)
     setup = set_up_robot(robot, options.of_robot(), file, options.max_acceleration, arm_alone=True)
-    read = read_targets(targets)
+    read = read_targets(targets, as_program=True)
     limit_file(read.table.path, "targets", len(read.poses), MAX_TARGETS, "Split the task.")
+    read, moves = in_work_frame(read, setup.robot, options)
     findings = [*setup.robot.findings, *read.table.findings, *_match_findings(options, read)]
     options = options.changed(match=(match := options.match or ("pose" if read.has_rotations else "position")))
     chain = chain_of(require_plain(setup.robot.model), setup.robot.frame, match, options.axis)
-    refuse_millimetres(chain, read.poses, read.table)
+    if (posed := np.isfinite(read.poses[:, 0, 0])).any():
+        refuse_millimetres(chain, read.poses[posed], read.table)
+    names, named = chain.model.coordinate_names, {name for move in moves for name in move.joints}
     with blaming(file):
-        arm, limits, options, assumptions = settle_limits(setup.robot, setup.description, chain.moving, options)
+        start, rates = _start(chain, options.start), start_rates(chain, options)
+    moving = sorted({*chain.moving, *map(names.index, named), *np.flatnonzero(rates.any(axis=0)).tolist()})
+    with blaming(file):
+        arm, limits, options, assumptions = settle_limits(setup.robot, setup.description, moving, options)
+    grippers = grippers_of(arm)
+    require_exports(options.export, arm, [at for at in moving if names[at] not in grippers], bool(rates.any()))
     findings += require_checks(replace(setup, robot=arm), chain.moving, read, options)
     with blaming(file):
-        scene, options, notes = build_plan_scene(arm, setup.description, chain.moving, options)
-        start = _start(chain, options.start)
-    others = [file, options.srdf, options.joint_limits, *(entry.mesh for entry in options.obstacles)]
+        scene, options, notes = build_plan_scene(arm, setup.description, moving, options)
+    others = [file, options.srdf, options.joint_limits, *(entry.mesh or entry.sdf for entry in options.obstacles)]
     inputs = [*setup.inputs, read.table.path, *(Path(str(other)) for other in others if other)]
-    folder = None if out is None else ResultsFolder(as_path(out), OUTPUTS, inputs, overwrite)
+    outputs = [*OUTPUTS, *(name for kind in options.export for name in EXPORTS[kind])]
+    folder = None if out is None else ResultsFolder(as_path(out), outputs, inputs, overwrite)
 
     progress("Choosing the path")
-    times = None if options.times == "ignore" else read.time
-    path, tolerance, remarks = _path(arm, read, start, times, scene, options)
-    options = options.changed(tolerance=tolerance)
-    summary = summarize(inputs, setup.settings | options.of_job(), {}, [*findings, *assumptions, *notes, *remarks])
-    result = Plan(summary, arm, scene, read.poses, path, path.failure)
-    if path.success:
-        progress("Timing it")
-        result = _timed(_with(result, *_path_findings(result, options, times)), limits, options)
-    if result.trajectory:
-        if folder and result.trajectory.duration * options.rate > MAX_ROWS:
-            raise InputError(
-                f"the motion takes {result.trajectory.duration:.4g} s, which is over {MAX_ROWS:,} rows at "
-                f"{options.rate:g} Hz",
-                "Lower the setting rate, or check the units of the times and limits.",
-            )
+    findings += [*assumptions, *notes]
+    if moves:
+        options = options.changed(tolerance=options.tolerance or TOLERANCE)
+        program = run_program(arm, moves, read, start, rates, scene, limits, options)
+        summary = summarize(inputs, setup.settings | options.of_job(), {}, [*findings, *program.findings])
+        poses = program_targets(arm, program, read.poses)
+        result = Plan(
+            summary, arm, scene, poses, program.path, program.failure, program.trajectory, stages=program.stages
+        )
+        result = _judged(replace(result, slow_down=1.0), program.checks, options) if program.trajectory else result
+    else:
+        arm = carrying(arm, scene, options)
+        times = None if options.times == "ignore" else read.time
+        path, tolerance, remarks = _path(arm, read, start, times, scene, options)
+        options = options.changed(tolerance=tolerance)
+        summary = summarize(inputs, setup.settings | options.of_job(), {}, [*findings, *remarks])
+        result = Plan(summary, arm, scene, read.poses, path, path.failure)
+        if path.success:
+            progress("Timing it")
+            result = _timed(_with(result, *_path_findings(result, options, times)), limits, options)
+    if result.trajectory and folder and result.trajectory.duration * options.rate > MAX_ROWS:
+        raise InputError(
+            f"the motion takes {result.trajectory.duration:.4g} s, which is over {MAX_ROWS:,} rows at "
+            f"{options.rate:g} Hz",
+            "Lower the setting rate, or check the units of the times and limits.",
+        )
+    if result.trajectory and not moves:
         progress("Checking it")
         result = _checked(result, limits, options)
     if result.success and isinstance(options.feedback, Feedback):
         progress("Simulating it")
         with blaming(file):
             result = _simulated(result, options.feedback.recorded())
+    if "urscript" in options.export and any(m.grasp or m.release or grippers & m.joints.keys() for m in moves):
+        message = "trajectory.script moves the arm only. Put the gripper's and set_payload's commands at its comments."
+        result = _with(result, warn("gripper_not_exported", message))
     if failure := result.failure:
         row = math.ceil(failure.target - 1e-6)
         place = f" ({read.table.path.name}, line {read.table.lines[row]}.)" if row >= 0 else ""
@@ -124,7 +148,7 @@ def plan(
     result = replace(result, summary=replace(result.summary, metrics=plan_metrics(result)))
     if folder:
         progress("Writing the results")
-        _write(folder, result, read.table.path.name)
+        _write(folder, result, read.table.path.name, moves)
     return result
 
 
@@ -210,34 +234,15 @@ def _path_findings(result: Plan, options: PlanSettings, times: Floats | None) ->
     return findings
 
 
-def _fastest(robot: Robot, path: JointPath, limits: MotionLimits, has_jerk_limit: bool) -> Timing:
-    """A jerk limit makes timing several times slower, and one that is only assumed is often kept anyway."""
-    if not has_jerk_limit:
-        timing = fastest_trajectory(robot, path, replace(limits, jerk=None))
-        if not timing.trajectory:
-            return timing
-        bounds = Bounds(robot, limits)
-        bounds.active = {"jerk": bounds.stated["jerk"]}
-        if (factor := slow_down(bounds, path._curve, timing.trajectory._law, PARTS, AIM)) < _SLIGHTLY_SLOWER:
-            return replace(timing, trajectory=timing.trajectory.slowed(factor))
-    return fastest_trajectory(robot, path, limits)
-
-
 def _timed(result: Plan, limits: MotionLimits, options: PlanSettings) -> Plan:
     robot, path = result.robot, result.path
     assert path.path
     if path.times is None:
-        timing = _fastest(robot, path.path, limits, options.max_jerk is not None)
+        timing = quickest(robot, path.path, limits, options.max_jerk is not None)
     else:
         timing = timed_trajectory(robot, path.path, path.times, limits)
     if overload := timing.overload:
-        carried = f" with the payload of {robot.payload.mass:g} kg" if robot.payload else ""
-        cause = (
-            f"The load is too heavy: to hold the arm still{carried}, "
-            f"{repr(overload.joint) if overload.joint else 'the bus'} "
-            f"needs a {overload.limit.replace('_', ' ')} of {overload.needed:.4g}, and its limit is "
-            f"{overload.available:.4g}."
-        )
+        cause = overload.in_words(robot)
         position = forward_kinematics(robot.model, overload.q, robot.frame)[:3, 3]
         return replace(result, failure=PathFailure("cannot_hold", path.place(overload.s), cause, position, overload.q))
     trajectory, findings = timing.trajectory, timing.findings
@@ -263,7 +268,12 @@ def _checked(result: Plan, limits: MotionLimits, options: PlanSettings) -> Plan:
         orientation_tolerance=RADIANS_A_METRE * options.tolerance,
         **{key: getattr(options, key) for key in ("clearance", "max_condition", "match", "axis")},
     )
+    return _judged(result, checks, options)
+
+
+def _judged(result: Plan, checks: Mapping[str, Check], options: PlanSettings) -> Plan:
     result, findings = replace(result, checks=checks), []
+    assert result.trajectory
     for check in checks.values():
         message = check.message + ("" if math.isnan(check.time) else f" That is {result._place_at(check.time)}.")
         if check.status is CheckStatus.FAILED:
@@ -281,7 +291,9 @@ def _checked(result: Plan, limits: MotionLimits, options: PlanSettings) -> Plan:
                 f"The arm is at or near a singularity at {check.time:.3f} s, {result._place_at(check.time)}: the "
                 f"Jacobian's condition number reaches {check.value:.3g}. "
             )
-            if options.linear:
+            if options.linear or (
+                result.stages and np.isfinite(result.path.tool_poses(result.trajectory.at(check.time).s)).all()
+            ):
                 findings.append(
                     warn("near_singularity", message + "A controller that follows lines by itself may stop there.")
                 )
@@ -292,18 +304,29 @@ def _checked(result: Plan, limits: MotionLimits, options: PlanSettings) -> Plan:
 
 def _simulated(result: Plan, options: Mapping[str, Any]) -> Plan:
     assert result.trajectory
-    motion = overview(result.trajectory)
+    motion, runs = overview(result.trajectory), []
+    stages = [(stage.start, stage.trajectory.robot) for stage in result.stages] or [(0.0, result.robot)]
+    spans = [next(group) for _, group in groupby(stages, lambda stage: [load.mass for load in stage[1].held])]
     try:
-        feedback = check_feedback(result.robot, motion.time, motion.q, motion.v, motion.a, **options)
+        for (start, robot), end in zip(spans, [*(start for start, _ in spans[1:]), np.inf], strict=True):
+            if (rows := (start <= motion.time) & (motion.time < end)).sum() > 10:
+                runs.append(
+                    check_feedback(robot, *(x[rows] for x in (motion.time, motion.q, motion.v, motion.a)), **options)
+                )
+        feedback = max(runs, key=lambda run: run.with_feedback.peak_tool_error)
     except (ModelError, UnsupportedError) as error:
         return _with(result, info("feedback_not_checked", f"Tracking is not simulated: {error.cause}."))
     return _with(result, *feedback.findings, feedback=feedback)
 
 
-def _write(folder: ResultsFolder, result: Plan, title: str) -> None:
+def _write(folder: ResultsFolder, result: Plan, title: str, moves: list[Move]) -> None:
     """A trajectory that fails a check is not written, so that nobody runs it."""
     with folder.writing() as draft:
         if result.trajectory and result.success:
             write_trajectory(draft / "trajectory.csv", result.trajectory, result.summary.settings["rate"])
+            notes = {
+                time: note for time, move in zip(result.target_times, moves, strict=False) if (note := actions_of(move))
+            }
+            write_exports(draft, result.summary.settings["export"], result.trajectory, notes)
         write_plan_report(draft / "report.html", title, result)
         write_summary(draft / "summary.json", result.summary, folder.path)

@@ -19,19 +19,21 @@ def require_checks(setup: RobotSetup, moving: list[int], read: Targets, settings
             "Mend the log and fit it again. --waive model plans with it anyway.",
             path=setup.inputs[0],
         )
-    is_loaded = (robot.payload and robot.payload.mass) or robot.loads
+    is_loaded = (robot.payload and robot.payload.mass) or robot.loads or any(entry.mass for entry in settings.obstacles)
     if is_loaded and "torque" not in waived and (lack := _torque_lack(robot, moving)):
         raise ModelError(
             f"nothing shows that the arm can carry the load, since {lack}",
             "State what is missing, in the robot's file or the settings. --waive torque plans without this check.",
             path=setup.description,
         )
+    if any(entry.mass for entry in settings.obstacles) and (settings.collisions is False or "collisions" in waived):
+        raise ModelError("an obstacle's mass needs its shape, and collisions are waived", "Give the mass as payload.")
     if not read.instructions:
         return []
     cause = f"the column {listing(map(repr, read.instructions))} is not read, so the motion would not keep to it"
     if "columns" not in waived:
         remedy = (
-            "Delete it, and use the settings linear, blend, max_tool_speed and stop, or a column 'time'. "
+            "Delete it, or use the columns move, speed, blend, dwell, grasp, release, q_NAME and time. "
             "--waive columns ignores it."
         )
         raise read.table.error(cause, remedy)

@@ -11,11 +11,14 @@ import numpy as np
 from ...base.context import blaming
 from ...base.errors import InputError, ModelError, listing
 from ...base.findings import Finding, info, warn
-from ...collision.parts import Part, Rule, axis_of, compile_scene
+from ...collision.meshes import Mesh, PointCloud
+from ...collision.parts import PRESS, Part, Rule, Touch, axis_of, compile_scene
 from ...collision.scene import CollisionScene
-from ...collision.shapes import MIN_SIZE, Box, Capsule, Cylinder, HalfSpace, Shape, Sphere
+from ...collision.shapes import MIN_SIZE, Box, Capsule, ConvexHull, Cylinder, HalfSpace, Shape, Sphere
 from ...io.models.collision_scenes import NoShapesError, load_collision_scene
 from ...io.models.mesh_files import hulls_of, read_objects
+from ...io.models.mesh_triangles import read_mesh
+from ...io.models.sdf import read_sdf_shapes
 from ...kinematics.poses import forward_kinematics
 from ...numerics.transforms import invert, translation, z_along
 from ..planning.bystanders import drivers_by_body
@@ -51,7 +54,9 @@ def build_plan_scene(
         )
     findings, srdf = [], settings.srdf or find_srdf(description)
     try:
-        scene = load_collision_scene(robot.model, srdf, skip_links=settings.skip_links)
+        scene = load_collision_scene(
+            robot.model, srdf, skip_links=settings.skip_links, hollow_links=settings.hollow_links
+        )
     except NoShapesError as error:
         if not any(getattr(settings, key) for key in ("collisions", "obstacles", "srdf", "clearance", "may_touch")):
             return None, settings, [warn("collisions_not_checked", f"Collisions are not checked: {error.cause}.")]
@@ -63,14 +68,18 @@ def build_plan_scene(
     if srdf and not settings.srdf:
         settings = settings.changed(srdf=srdf)
         findings.append(info("srdf_found", f"The links that may touch are taken from {Path(srdf).name}."))
-    scene, pieces = _with_obstacles(scene, [entry.given() for entry in settings.obstacles])
+    scene, pieces = _with_obstacles(scene, [entry.given() for entry in settings.obstacles], findings)
     has_obstacles = any(not axis_of(robot.model, part.body) and not part.is_robot for part in scene._contents.parts)
     if has_obstacles:
         _require_shapes(scene, robot, settings.skip_links)
     scene = _with_tool_line(scene, robot, settings, has_obstacles, findings)
     for first, second in settings.may_touch:
         ones, others = (frozenset(pieces.get(name) or [scene._known(name)]) for name in (first, second))
-        scene = scene._with_rule(Rule(ones, others))
+        loose = [part for part in scene._contents.parts if part.name in ones | others and not part.is_robot]
+        if len(loose) == len(ones | others):
+            scene = scene._with(touches=(*scene._contents.touches, Touch(ones, others, settings.clearance + PRESS)))
+        else:
+            scene = scene._with_rule(Rule(ones, others))
     scene = _without_idle_pairs(scene, moving)
     if not scene.pairs:
         findings.append(warn("collisions_not_checked", "Collisions are not checked: no two shapes could meet."))
@@ -78,24 +87,30 @@ def build_plan_scene(
 
 
 def _with_obstacles(
-    scene: CollisionScene, entries: list[dict[str, Any]]
+    scene: CollisionScene, entries: list[dict[str, Any]], findings: list[Finding]
 ) -> tuple[CollisionScene, dict[str, list[str]]]:
     """Also returns the names of the pieces of each."""
     pieces, placed = {}, []
     for entry in entries:
-        shapes, name = _shapes(entry), entry["name"]
+        name, pose = entry["name"], pose_of(entry)
+        shapes = (
+            read_sdf_shapes(Path(entry["sdf"]))
+            if "sdf" in entry
+            else [(s, np.eye(4)) for s in _shapes(entry, findings)]
+        )
         pieces[name] = [f"{name}[{n}]" for n in range(len(shapes))] if shapes[1:] else [name]
-        placed += [(entry, *piece) for piece in zip(pieces[name], shapes, strict=True)]
-    scene = scene._with_obstacles(
-        (name, shape, pose_of(entry)) for entry, name, shape in placed if "frame" not in entry
-    )
-    for entry, name, shape in placed:
-        if "frame" in entry:
-            scene = scene.with_held_object(name, shape, entry["frame"], pose_of(entry))
+        placed += [
+            (entry.get("frame"), piece, shape, pose @ own)
+            for piece, (shape, own) in zip(pieces[name], shapes, strict=True)
+        ]
+    scene = scene._with_obstacles((name, shape, pose) for frame, name, shape, pose in placed if not frame)
+    for frame, name, shape, pose in placed:
+        if frame:
+            scene = scene.with_held_object(name, shape, frame, pose)
     return scene, pieces
 
 
-def _shapes(entry: Mapping[str, Any]) -> list[Shape]:
+def _shapes(entry: Mapping[str, Any], findings: list[Finding]) -> list[Shape]:
     if "box" in entry:
         return [Box(*entry["box"])]
     if "sphere" in entry:
@@ -107,9 +122,19 @@ def _shapes(entry: Mapping[str, Any]) -> list[Shape]:
     if "mesh" not in entry:
         return [HalfSpace()]
     with blaming(path := Path(entry["mesh"])):
-        if np.abs(np.vstack(objects := read_objects(path))).max() > 50:
+        shapes: list[ConvexHull | Mesh | PointCloud] = (
+            [*hulls_of(read_objects(path))] if entry.get("convex") else [read_mesh(path)]
+        )
+        if max(np.abs(shape.vertices).max() for shape in shapes) > 50:
             raise InputError("the mesh is over 50 m in size", "Save it in metres, not millimetres.")
-        return [*hulls_of(objects)]
+    if isinstance(cloud := shapes[0], PointCloud):
+        radius = entry.get("point_radius", cloud.radius)
+        message = (
+            f"{path.name} has no faces, so each of its points is taken as a ball of {1000 * radius:.3g} mm radius."
+        )
+        findings.append(info("point_cloud", message, radius, "m"))
+        return [PointCloud(cloud.vertices, radius)]
+    return [*shapes]
 
 
 def _require_shapes(scene: CollisionScene, robot: Robot, skipped: list[str]) -> None:

@@ -31,7 +31,7 @@ from ..planning.planner import MATCHES
 from ..timing.feedback import CONTROLLERS, check_feedback
 from .robot_settings import Lower, Placement, RobotSettings, Upper, Vector, gather, numbers
 
-_SHAPES = ("box", "sphere", "cylinder", "capsule", "half_space", "mesh")
+_SHAPES = ("box", "sphere", "cylinder", "capsule", "half_space", "mesh", "sdf")
 _FARTHEST = 50.0  # m: an obstacle beyond this was given in millimetres.
 _FEEDBACK = check_feedback.__kwdefaults__ or {}
 
@@ -70,7 +70,11 @@ class Obstacle(Placement):
     cylinder: Round | None = setting(None, "A table.")
     capsule: Round | None = setting(None, "A table.")
     half_space: Switch | None = setting(None, "All below z = 0.")
-    mesh: File | None = setting(None, "A mesh file, in m.")
+    mesh: File | None = setting(None, "A mesh file, in m; or a point cloud, as a PLY file without faces.")
+    convex: Switch | None = setting(None, "Fill the hollows of each of the mesh's objects.")
+    point_radius: Positive | None = setting(None, "Round each point of a cloud, in m.", unset="their spacing")
+    sdf: File | None = setting(None, "An SDF model, whose collision shapes count.")
+    mass: NonNegative | None = setting(None, "In kg. It counts while the tool holds it.", unset="0")
 
     @model_validator(mode="after")
     def _one_shape_in_metres(self) -> Self:
@@ -81,6 +85,10 @@ class Obstacle(Placement):
         if (largest := max(map(abs, sizes))) > _FARTHEST:
             raise Refusal(f"has a length of {largest:g} m", "Give metres, not millimetres.")
         return self
+
+
+class WorkFrame(Placement):
+    frame: Name | None = setting(None, "What carries it, such as a positioner's table.", unset="the world")
 
 
 class Workspace(Table):
@@ -106,6 +114,11 @@ class PlanSettings(RobotSettings):
         "The present joint values, as 0 -1.2 0.5. A list, or by name. With times, it is at time 0.",
         flag=(str, "NUMBERS"),
     )
+    start_velocity: TableOr[dict[str, Number], list[Number]] | None = setting(
+        None, "Like `start`. The robot first brakes.", unset="at rest"
+    )
+    start_acceleration: TableOr[dict[str, Number], list[Number]] | None = setting(None, "Likewise.", unset="0")
+    work_frame: WorkFrame | None = setting(None, "In which the targets are given.", unset="the world")
     linear: Switch = setting(False, "Keep the tool on straight lines.", flag=bool)
     blend: Annotated[NonNegative, _metres(1)] = setting(
         0.0, "Round the lines' corners from this far away, in m.", flag=(float, "M")
@@ -149,13 +162,17 @@ class PlanSettings(RobotSettings):
     )
     srdf: File | None = setting(None, "Pairs of links that may touch.", unset="one beside the robot, or in `../srdf`")
     may_touch: list[Annotated[list[Name], BeforeValidator(_pair)]] = setting(
-        [], "Pairs of shapes or links that are not checked."
+        [], "Pairs of shapes or links that are not checked. A held object may only touch an obstacle."
     )
     skip_links: list[Name] = setting([], "Links whose shapes are left out.")
+    hollow_links: list[Name] = setting([], "Links of a URDF whose meshes collide as triangles, not as hulls.")
     obstacles: list[Obstacle] = setting([], "Each has one shape, and a pose.")
     feedback: TableOr[Feedback, Switch] = setting(True, "Simulate the tracking of the trajectory: `false`, or a table.")
     seed: Annotated[int, whole(0, 2**32)] = setting(0, "Of the searches.")
     rate: Positive = setting(1000.0, "Of trajectory.csv, in Hz.")
+    export: OneOrMore[Annotated[str, choice("ros", "urscript")]] = setting(
+        [], "Also write the trajectory for a controller: `ros` or `urscript`.", flag=(list[str], "FORMAT")
+    )
 
 
 def gather_plan_settings(config: Config, overrides: Mapping[str, Any]) -> tuple[PlanSettings, Path | None]:

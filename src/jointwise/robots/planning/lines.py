@@ -39,7 +39,7 @@ class ToolLines:
     u: Floats  # (n,), of each target
     stops: Flags  # (n,): the corners that cannot be passed in motion, and both ends
 
-    def __init__(self, poses: Floats, lever: float, blend: float, tolerance: float, stops: Flags) -> None:
+    def __init__(self, poses: Floats, lever: float, blend: float | Floats, tolerance: float, stops: Flags) -> None:
         steps, lengths = tool_steps(poses, lever)
         self.poses, self.u = poses, np.concatenate([[0], np.cumsum(lengths)])
         rates = steps / lengths[:, None]

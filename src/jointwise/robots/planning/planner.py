@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...base.arrays import Floats
+from ...base.arrays import Floats, as_floats
 from ...base.errors import InputError, require_choice
 from ...ik.obstacles import obstacles_of
 from ...kinematics.poses import forward_kinematics
@@ -44,7 +44,7 @@ def plan_path(
     *,
     start: ArrayLike | None = None,
     linear: bool = False,
-    blend: float = 0.0,
+    blend: ArrayLike = 0.0,
     stop: bool = False,
     times: ArrayLike | None = None,
     scene: "CollisionScene | None" = None,
@@ -63,7 +63,8 @@ def plan_path(
         targets: (n, 4, 4), in the world; or (n, 3) where only positions count.
         start: (nq,), the present joint values. Without it the path begins at the first target, on the best branch.
         linear: Keep the tool on straight lines. Otherwise the moves are in joint space, and go round obstacles.
-        blend: m: how far before a corner the tool may leave its line, so as to pass without stopping.
+        blend: m: how far before a corner the tool may leave its line, so as to pass without stopping. One
+            number, or one for each target.
         stop: Come to rest at every target.
         times: (n,), s, at which the targets are to be passed. A start is at time 0.
         scene: Made for `robot.model`.
@@ -79,6 +80,10 @@ def plan_path(
     robot = as_robot(robot)
     require_choice(match, MATCHES, "match for a path")
     obstacles_of(require_plain(robot.model), scene, clearance)
+    blends = as_floats(blend, "blend")
+    if blends.shape not in ((), np.shape(targets)[:1]):
+        raise InputError(f"the blend has the shape {blends.shape}", "Give one number, or one for each target.")
+    blend = float(blends.min() if blends.min() < 0 else blends.max())
     for name, value, least in (("blend", blend, 0), ("clearance", clearance, 0), ("tolerance", tolerance, 1e-6)):
         if not least <= as_finite(value, name) <= 10:
             raise InputError(f"the {name} is {value:g}", f"Give metres, from {least:g} to 10.")
@@ -89,10 +94,11 @@ def plan_path(
     task = Task(robot, match, axis, scene if scene and scene.pairs else None, float(clearance), float(tolerance))
     if not task.chain.moving:
         raise InputError(f"no joint moves the frame {robot.frame!r}", "Name the tool's frame.")
-    start = None if start is None else _legal_start(robot.model, start)
+    start = None if start is None else legal_start(robot.model, start)
     spacing = task.chain.length / _SPACINGS_AN_ARM
     distinct = distinct_targets(task, targets, start, times, 10 * spacing)
-    lines = ToolLines(distinct.poses, 10 * spacing, float(blend), task.tolerance, distinct.dwells | bool(stop))
+    reach = blends[distinct.last.clip(0)] if blends.ndim else blend
+    lines = ToolLines(distinct.poses, 10 * spacing, reach, task.tolerance, distinct.dwells | bool(stop))
     # Targets that are this close describe a curve, whose branch must not change between them.
     followed = (np.diff(lines.u) <= spacing) | bool(linear)
     if not linear:
@@ -118,7 +124,7 @@ def plan_path(
     return PathPlan(None, failure, np.empty(0), None, (), np.empty(0, int))
 
 
-def _legal_start(model: Model, start: ArrayLike) -> Floats:
+def legal_start(model: Model, start: ArrayLike) -> Floats:
     q = as_finite(start, "start", model.nq)
     at = int((excess := np.maximum(model.lower - q, q - model.upper)).argmax())
     if excess[at] > limit_slack(q):

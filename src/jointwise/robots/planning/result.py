@@ -1,5 +1,6 @@
 """What `plan_path` returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -7,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from ...base.arrays import Floats, Indices, as_floats
 from ..timing.paths import JointPath
-from .lines import ToolLines
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,9 @@ class PathPlan:
     times: Floats | None
     choices: tuple[BranchChoice, ...]
     detours: Indices
-    _lines: tuple[ToolLines, Floats] | None = field(default=None, repr=False)  # With each waypoint's u on them.
+    # With each waypoint's u on them; and for a program, values of s with their places.
+    _lines: tuple[Callable[[Floats], Floats], Floats] | None = field(default=None, repr=False)
+    _places: tuple[Floats, Floats] | None = field(default=None, repr=False)
 
     @property
     def success(self) -> bool:
@@ -91,7 +93,7 @@ class PathPlan:
 
     def place(self, s: float) -> float:
         """A value of the path's parameter as a fractional index into the targets, where the start is -1."""
-        return float(np.interp(s, np.append(0, self.s), np.arange(-1, len(self.s))))
+        return float(np.interp(s, *self._places or (np.append(0, self.s), np.arange(-1, len(self.s)))))
 
     def tool_poses(self, s: ArrayLike) -> Floats:
         """The poses on the lines, (..., 4, 4), as `check_trajectory` takes for its reference. NaN for joint moves."""

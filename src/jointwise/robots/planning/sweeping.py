@@ -1,12 +1,9 @@
 """Finds where a spline leaves the joint limits or collides, between its waypoints too."""
 
-from dataclasses import astuple
-
 import numpy as np
 
 from ...base.arrays import Flags, Floats, Indices
 from ...collision.parts import axis_of
-from ...collision.shapes import ConvexHull
 from ..timing.paths import JointPath
 from .task import LIMIT_SLACK, Flaw, Task
 
@@ -19,8 +16,8 @@ class Sweeper:
         self.task, self.levers = task, np.zeros(task.model.nv)
         for part in task.scene._contents.parts if task.scene else ():
             if axis_of(task.model, part.body):
-                hull = isinstance(part.shape, ConvexHull)
-                radius = np.linalg.norm(part.shape.vertices, axis=1).max() if hull else sum(astuple(part.shape))  # type: ignore[attr-defined, call-overload]
+                corners = getattr(part.shape, "vertices", np.abs(part.shape._bounds).max(axis=0)[None])
+                radius = np.linalg.norm(corners, axis=1).max() + getattr(part.shape, "radius", 0)
                 reach = radius + np.linalg.norm(part.pose[:3, 3])
                 # Twice, since both shapes of a pair may move.
                 self.levers = np.maximum(self.levers, 2 * task.levers_on(part.body, float(reach)))

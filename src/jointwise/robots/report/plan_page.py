@@ -33,6 +33,7 @@ _NOT_CERTIFIED = (
 def write_plan_report(path: Path, title: str, plan: Plan) -> None:
     robot, settings = plan.robot, plan.summary.settings
     viewer = "The planned motion." if plan.trajectory else "The arm where the plan fails, as near as it gets."
+    viewer += " The solids are the collision shapes."
     viewer += " Drag to turn, hold Ctrl and scroll to zoom, and point at a target for its number."
     sections = [margin_section(plan), Section("Motion in 3-D", viewer, scene=robot_scene(plan))]
     if plan.trajectory:
@@ -47,7 +48,8 @@ def write_plan_report(path: Path, title: str, plan: Plan) -> None:
     subtitle = (
         f"Robot {robot.model.name}, frame {robot.frame}; {len(plan.targets)} target{'s' * (len(plan.targets) > 1)}"
     )
-    subtitle += ", along straight lines" if settings["linear"] else ", by moves in joint space"
+    how = ", along straight lines" if settings["linear"] else ", by moves in joint space"
+    subtitle += f", as a program in {len(plan.stages)} stages" if plan.stages else how
     subtitle += f"; payload {robot.payload.mass:g} kg" if robot.payload else ""
     write_page(path, plan.summary, title=title, subtitle=subtitle, facts=plan_facts(plan), sections=sections)
 

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import fields
+from operator import attrgetter
 
 import numpy as np
 
 from ...base.arrays import Floats
+from ...collision.parts import compile_scene
 from ...kinematics.chains import chain_of
 from ...kinematics.poses import forward_kinematics, jacobian
 from ...kinematics.singularities import analyse
@@ -16,7 +18,7 @@ from ...report.charts import BLUE, GREEN, GREY, INK, ORANGE, PINK, SKY, YELLOW, 
 from ...report.page import Section
 from ..planning.result import BranchChoice
 from ..results.plan import Plan
-from ..setup.torques import motor_loads, torque_terms
+from ..setup.torques import TorqueTerms, motor_loads, torque_terms
 from ..timing.checks import Check, CheckStatus, has_torques
 from ..timing.trajectory import Motion
 
@@ -31,6 +33,7 @@ _CHECK_NAMES = {
     "jerk": "Joint jerk",
     "torque": "Joint torque",
     "current": "Motor current",
+    "contact": "Depth of contact",
     "rms_torque": "RMS motor torque",
     "singularity": "Condition number",
     "path_position": "Distance from the line",
@@ -119,11 +122,12 @@ def torque_section(plot: Plotter) -> Section:
     robot, motion, model = plot.plan.robot, plot.motion, plot.model
     if not has_torques(robot):
         return Section("Torques")
-    terms = torque_terms(robot, motion.q, motion.v, motion.a)
+    kinds = [field.name for field in fields(TorqueTerms)]
+    terms = motion._by_load(lambda *state: np.stack([*attrgetter(*kinds)(torque_terms(*state))], axis=1))
     shown = {
-        f.name.capitalize(): (colour, values)
-        for f, colour in zip(fields(terms), _TERM_COLOURS, strict=True)
-        if np.abs(values := getattr(terms, f.name)).max() > 1e-9
+        kind.capitalize(): (colour, values)
+        for kind, colour, values in zip(kinds, _TERM_COLOURS, terms.swapaxes(0, 1), strict=True)
+        if np.abs(values).max() > 1e-9
     }
     charts, rows = [], [["Peak of", *shown, "Total", "Limit"]]
     for at in np.flatnonzero(np.abs(motion.tau).max(axis=0) > 1e-9):
@@ -183,12 +187,17 @@ def tool_section(plot: Plotter) -> Section:
         ("Tool speed", "m/s"): (speed, settings["max_tool_speed"]),
         ("Dexterity", "1 / condition number"): (1 / condition, 1 / (settings["max_condition"] or math.inf)),
     }
-    if plan.scene and plan.scene.pairs:
-        curves["Clearance", "mm"] = 1000 * plan.scene.clearance(q), 1000 * settings["clearance"]
-        others = {part.name for part in plan.scene._contents.parts if not part.is_robot and part.body == WORLD}
-        if columns := [n for n, pair in enumerate(plan.scene.pairs) if others.intersection(pair)]:
-            gaps = [plan.scene.distances(some)[:, columns].min(axis=1) for some in np.array_split(q, 20)]
-            curves["Clearance from obstacles", "mm"] = 1000 * np.concatenate(gaps), 1000 * settings["clearance"]
+    gaps = np.full((2, len(q)), np.nan)
+    for whole, during in plan._scenes(plot.motion.time[rows]):
+        scene = whole._apart
+        others = {part.name for part in scene._contents.parts if not part.is_robot and part.body == WORLD}
+        if scene.pairs:
+            gaps[0, during] = scene.clearance(q[during])
+        if columns := [n for n, pair in enumerate(scene.pairs) if others.intersection(pair)]:
+            gaps[1, during] = compile_scene(model, scene._contents.parts, scene._pairs[columns]).clearance(q[during])
+    for title, gap in zip(("Clearance", "Clearance from obstacles"), gaps, strict=True):
+        if np.isfinite(gap).any():
+            curves[title, "mm"] = 1000 * gap, 1000 * settings["clearance"]
     if plan.checks["path_position"].status is not CheckStatus.NOT_CHECKED:
         error = (forward_kinematics(model, q, frame) - plan.path.tool_poses(plot.motion.s[rows]))[:, :3, 3]
         curves["Distance from the line", "mm"] = 1000 * np.linalg.norm(error, axis=1), 1000 * settings["tolerance"]

@@ -1,20 +1,23 @@
 """A robot as a scene: its links, the obstacles, the targets and the tool's path."""
 
-from itertools import combinations, product
+from itertools import product
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Floats, Indices
+from ...collision.meshes import Mesh, PointCloud
 from ...collision.parts import Part
-from ...collision.shapes import Box, Capsule, ConvexHull, Cylinder, Shape, Sphere
+from ...collision.shapes import Box, Capsule, ConvexHull, Cylinder, HalfSpace, Shape
 from ...kinematics.poses import forward_kinematics
 from ...model.description import WORLD
 from ...model.model import Model
-from ...report.charts import BLUE, GREEN, GREY, INK, ORANGE, PINK, SKY
-from ...report.viewer import Layer, Scene
+from ...numerics.transforms import apply, invert
+from ...report.charts import BLUE, GREEN, INK, ORANGE, PINK, RED, SKY
+from ...report.viewer import Layer, Scene, Solid, hull_solid, round_solid
 from ..results.plan import Plan
 
-_FRAMES, _PATH_POINTS, _MOST_TARGETS, _MOST_EDGES = 200, 150, 60, 300
+_FRAMES, _PATH_POINTS, _MOST_TARGETS, _MOST_POINTS = 200, 300, 60, 4000
+_PALE = "#c3c9d1"
 
 
 def robot_scene(plan: Plan) -> Scene | None:
@@ -33,24 +36,24 @@ def robot_scene(plan: Plan) -> Scene | None:
 
     tool, bones = forward_kinematics(model, q, frame), _bones(model, q, frame)
     shown = np.unique(np.linspace(0, len(plan.targets) - 1, _MOST_TARGETS).round().astype(int))
+    shown = shown[np.isfinite(plan.targets[shown, 0, 3])]
     targets = plan.targets[shown, :3, 3]
     points = np.vstack([bones.reshape(-1, 3), targets])
     low, high = points.min(axis=0), points.max(axis=0)
     middle, size = (low + high) / 2, max(float(np.linalg.norm(high - low)), 0.1)
 
-    parts = plan.scene._contents.parts if plan.scene else ()
-    layers = [layer for part in parts if part.is_robot and (layer := _rounded(model, q, part))]
-    if sum(part.is_robot and isinstance(part.shape, Capsule | Cylinder) for part in parts) < model.nv:
+    solids, layers = _solids(plan, time, q, middle, size), []
+    if sum(solid.name == "Arm" for solid in solids) < 3:
         layers.append(Layer("Arm", SKY, "lines", bones, size=size / 25))
         layers.append(Layer("Joints", BLUE, "points", bones[:, :, 0], size=size / 45))
+    nearest = np.full((len(time), 1, 2, 3), np.nan)
+    for scene, during in plan._scenes(time):
+        nearest[during, 0] = scene._apart.closest(q[during]).points
+    if np.isfinite(nearest).any():
+        layers.append(Layer("The nearest pair", RED, "lines", nearest, size=size / 300))
+        layers.append(Layer("The nearest pair", RED, "points", nearest[:, 0], size=size / 200))
     pointer = tool[:, None, None, :3, 3] + tool[:, None, None, :3, 2] * np.array([[0], [size / 10]])
     layers.append(Layer("The tool's z axis", INK, "arrows", pointer, size=size / 200))
-    others = [part for part in parts if not part.is_robot]
-    if fixed := [_placed(part.pose, _edges(part.shape, size)) for part in others if part.body == WORLD]:
-        edges = _within(np.concatenate(fixed), middle, 0.75 * size)[:_MOST_EDGES]
-        layers.append(Layer("Obstacles", GREY, "lines", still(edges), size=size / 250))
-    if held := [_placed(_poses(model, q, part), _edges(part.shape, size)) for part in others if part.body != WORLD]:
-        layers.append(Layer("Held objects", ORANGE, "lines", np.concatenate(held, axis=1), size=size / 250))
     if path := plan.path.path:
         trace = forward_kinematics(model, path(np.linspace(path.s[0], path.s[-1], _PATH_POINTS)), frame)[:, :3, 3]
         layers.append(
@@ -62,7 +65,7 @@ def robot_scene(plan: Plan) -> Scene | None:
             Layer("Where it fails", "#a31f14", "points", still(plan.failure.position[None]), ["failure"], size / 35)
         )
     up = -model.gravity / np.linalg.norm(model.gravity) if model.gravity.any() else np.array([0.0, 0.0, 1.0])
-    return Scene(time, up, layers, still(middle))
+    return Scene(time, up, layers, still(middle), solids, 0.5 * size)
 
 
 def _poses(model: Model, q: Floats, part: Part) -> Floats:
@@ -71,10 +74,6 @@ def _poses(model: Model, q: Floats, part: Part) -> Floats:
         if part.body != WORLD
         else np.tile(part.pose, (len(q), 1, 1))
     )
-
-
-def _placed(poses: Floats, edges: Floats) -> Floats:
-    return np.einsum("...ij,nej->...nei", poses[..., :3, :3], edges) + poses[..., None, None, :3, 3]
 
 
 def _bones(model: Model, q: Floats, frame: str) -> Floats:
@@ -98,47 +97,40 @@ def _bones(model: Model, q: Floats, frame: str) -> Floats:
     return np.transpose(ends, (2, 0, 1, 3))
 
 
-def _rounded(model: Model, q: Floats, part: Part) -> Layer | None:
-    """A round shape of the robot, as a thick line."""
-    if not isinstance(shape := part.shape, Sphere | Capsule | Cylinder):
-        return None
-    half = (
-        1e-3 if isinstance(shape, Sphere) else max(shape.length / 2 - shape.radius * isinstance(shape, Cylinder), 1e-3)
-    )
-    axis = _placed(_poses(model, q, part), np.array([[[0, 0, -half], [0, 0, half]]]))
-    return Layer("Arm", SKY, "lines", axis, size=2 * shape.radius)
+def _solids(plan: Plan, time: Floats, q: Floats, middle: Floats, size: float) -> list[Solid]:
+    """The collision shapes, each where it is at each time."""
+    model, parts, poses, moved = plan.robot.model, {}, dict[str, Floats](), set()
+    for scene, during in plan._scenes(time):
+        for part in scene._contents.parts:
+            parts[part.name] = part
+            poses.setdefault(part.name, np.full((len(time), 4, 4), np.nan))[during] = _poses(model, q[during], part)
+            moved |= {part.name} if part.body != WORLD else set()
+    solids = []
+    for name, part in parts.items():
+        kind = ("Arm", SKY) if part.is_robot else ("Parts", ORANGE) if name in moved else ("Obstacles", _PALE)
+        faces = _faces(part.shape, apply(invert(part.pose), middle), size)
+        solids.append(Solid(*kind, *faces, poses[name] if name in moved else poses[name][:1]))
+    return solids
 
 
-def _edges(shape: Shape, size: float) -> Floats:
-    """A wire frame, (n, 2, 3). A half-space is a grid of about the size."""
-    if isinstance(shape, Box | ConvexHull):
-        signs = list(product((0, 1), repeat=3))
-        if isinstance(shape, Box):
-            corners = (np.array(signs) - 0.5) * [shape.x, shape.y, shape.z]
-            return corners[[(a, b) for a, b in combinations(range(8), 2) if (a ^ b).bit_count() == 1]]
-        from scipy.spatial import ConvexHull as Hull
-
-        faces = Hull(shape.vertices).simplices
-        pairs = np.unique(np.sort(np.stack([faces, np.roll(faces, 1, axis=1)], axis=-1).reshape(-1, 2)), axis=0)
-        return shape.vertices[pairs[:: len(pairs) // 100 + 1]]
-    if not isinstance(shape, Sphere | Capsule | Cylinder):
-        lines = np.array([[[x, -2, 0], [x, 2, 0]] for x in np.linspace(-2, 2, 17)]) * size
-        return np.concatenate([lines, lines[..., [1, 0, 2]]])
-    angles = np.linspace(0, 2 * np.pi, 13)
-    points = shape.radius * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
-    ring, up = np.stack([points[:-1], points[1:]], axis=1), np.array([0, 0, getattr(shape, "length", 0) / 2])
-    edges = [ring - up, ring + up, np.stack([points[:-1:3] - up, points[:-1:3] + up], axis=1)]
-    if not isinstance(shape, Cylinder):
-        for arcs in (ring[..., [0, 2, 1]], ring[..., [2, 0, 1]]):
-            edges.append(arcs + np.sign(arcs[..., 2].sum(axis=1))[:, None, None] * up)
-    return np.concatenate(edges)
-
-
-def _within(edges: Floats, middle: Floats, radius: float) -> Floats:
-    """The parts of the edges that are in a ball, so that a large table does not make the arm small."""
-    start, along = edges[:, 0] - middle, edges[:, 1] - edges[:, 0]
-    squared = np.maximum(np.sum(along**2, axis=1), 1e-18)
-    nearest = -np.sum(start * along, axis=1) / squared
-    half = np.sqrt(np.maximum(nearest**2 + (radius**2 - np.sum(start**2, axis=1)) / squared, 0))
-    shares = np.clip(np.column_stack([nearest - half, nearest + half]), 0, 1)
-    return (edges[:, :1] + shares[..., None] * along[:, None])[shares[:, 1] > shares[:, 0]]
+def _faces(shape: Shape, middle: Floats, size: float) -> tuple[Floats, Indices]:
+    """What is far larger than the scene, such as a floor, is drawn only near `middle`."""
+    if isinstance(shape, Mesh):
+        return shape.vertices, shape.faces
+    if isinstance(shape, PointCloud):
+        points = shape.vertices[:: len(shape.vertices) // _MOST_POINTS + 1]
+        corners, faces = hull_solid(shape.radius * np.vstack([np.eye(3), -np.eye(3)]))
+        return (points[:, None] + corners).reshape(-1, 3), (6 * np.arange(len(points))[:, None, None] + faces).reshape(
+            -1, 3
+        )
+    if isinstance(shape, ConvexHull):
+        return hull_solid(shape.vertices)
+    if isinstance(shape, Capsule):
+        return round_solid(np.full(3, shape.radius), shape.length)
+    if isinstance(shape, Cylinder):
+        return round_solid(np.array([shape.radius, shape.radius, 1e-6]), shape.length)
+    if not isinstance(shape, Box | HalfSpace):
+        return round_solid(shape._bounds[1])
+    bounds = shape._bounds if isinstance(shape, Box) else np.array([[-1e6, -1e6, -0.01], [1e6, 1e6, 0]])
+    near = np.clip(np.stack([middle - size, middle + size]), *bounds)
+    return hull_solid(np.array([*product(*np.where(np.ptp(bounds, axis=0) > 4 * size, near, bounds).T)]))

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Flags, Floats
 from ...base.findings import Severity
 from ...collision.scene import CollisionScene
 from ...io.text.files import atomic_writer
 from ...kinematics.configuration import all_coordinates
 from ...report.summary import Summary, Verdict
 from ..planning.result import PathFailure, PathPlan, describe_place
+from ..programs.program import Stage
 from ..setup.robot import Robot
 from ..setup.torques import motor_loads
 from ..timing.checks import Check, has_torques
@@ -42,6 +43,7 @@ class Plan:
         slow_down: By how much the given times must be stretched; 1 if they need not.
         checks: By name.
         feedback: The simulated tracking, if it was run.
+        stages: Of a program: its parts, each with the scene and the load of its time.
     """
 
     summary: Summary
@@ -54,6 +56,13 @@ class Plan:
     slow_down: float = math.nan
     checks: Mapping[str, Check] = field(default_factory=dict)
     feedback: FeedbackCheck | None = None
+    stages: tuple[Stage, ...] = ()
+
+    def _scenes(self, time: Floats) -> list[tuple[CollisionScene, Flags]]:
+        """Each with the times that it holds for."""
+        which = np.searchsorted([stage.start for stage in self.stages[1:]], time, "right")
+        scenes = [stage.scene for stage in self.stages] or [self.scene]
+        return [(scene, which == n) for n, scene in enumerate(scenes) if scene and (which == n).any()]
 
     @property
     def success(self) -> bool:

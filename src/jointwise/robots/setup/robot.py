@@ -42,6 +42,7 @@ class Robot:
         drives: By default those that the model states.
         frame: The tool frame; by default the end of the longest chain of joints.
         payload: What it carries, if anything.
+        held: The parts that a program has grasped, each with its frame.
         loads: Constant external loads.
         findings: What was guessed or repaired at load.
     """
@@ -53,6 +54,7 @@ class Robot:
         *,
         frame: str | None = None,
         payload: Payload | None = None,
+        held: Iterable[Payload] = (),
         loads: Iterable[Load] = (),
         findings: Iterable[Finding] | None = None,
     ) -> None:
@@ -66,8 +68,9 @@ class Robot:
         if not isinstance(payload, Payload | None):
             raise InputError(f"the payload is a {type(payload).__name__}", "Pass a jointwise.Payload.")
         self.payload = payload and replace(payload, frame=payload.frame or self.frame)
-        if payload:
-            self.loaded = model.with_payload(payload.frame or self.frame, payload.mass, payload.center, payload.inertia)
+        self.held = tuple(held)
+        for load in filter(None, (payload, *self.held)):
+            self.loaded = self.loaded.with_payload(load.frame or self.frame, load.mass, load.center, load.inertia)
         self.loads = tuple(loads)
         pack_loads(model, self.loads)
         self.findings = model.findings if findings is None else tuple(findings)

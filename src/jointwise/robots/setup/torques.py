@@ -89,7 +89,11 @@ def torque_terms(
     """`joint_torques`, split by cause."""
     robot = as_robot(robot)
     drives, links = robot.drives, inverse_dynamics_terms(robot.model, q, v, a, (*robot.loads, *loads))
-    payload = inverse_dynamics(robot.loaded, q, v, a) - inverse_dynamics(robot.model, q, v, a) if robot.payload else 0.0
+    payload = (
+        inverse_dynamics(robot.loaded, q, v, a) - inverse_dynamics(robot.model, q, v, a)
+        if robot.loaded is not robot.model
+        else 0.0
+    )
     parts = (links.inertia, links.velocity, links.gravity, payload, links.external)
     parts_of_drives = (drives.rotor_torque(a), drives.friction_torque(v), drives.offset, _passive(robot, q))
     return TorqueTerms(*(np.broadcast_to(part, links.inertia.shape) for part in (*parts, *parts_of_drives)))

@@ -1,8 +1,8 @@
 """Checks of a whole trajectory, between its waypoints too."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ...base.arrays import Floats, as_floats
 from ...base.errors import InputError, listing
+from ...collision.parts import PRESS, rule_between
 from ...collision.scene import CollisionScene
 from ...kinematics.chains import Match, chain_of
 from ..setup.robot import Robot
@@ -67,6 +68,11 @@ class Check:
         """value / limit, for the limits that a slower motion eases."""
         return self.value / self.limit if self.name in (*POWERS, "rms_torque") else math.nan
 
+    def later(self, delay: float) -> "Check":
+        """As part of a longer trajectory, in which its own starts at that time."""
+        message = self.message.replace(f" at {self.time:.3f} s", f" at {self.time + delay:.3f} s")
+        return replace(self, message=message, time=self.time + delay, place=math.nan)
+
 
 def check_trajectory(
     trajectory: Trajectory,
@@ -97,6 +103,8 @@ def check_trajectory(
     """
     if not isinstance(trajectory, Trajectory):
         raise InputError(f"the trajectory is a {type(trajectory).__name__}", "Pass the `trajectory` of a Timing.")
+    if any(robot is not trajectory.robot for _, robot in trajectory._loaded):
+        raise InputError("the robot's load changes along this trajectory", "Check each of the program's stages.")
     sizes = {"clearance": clearance, "max_condition": 1 if max_condition is None else max_condition}
     sizes |= {"position_tolerance": position_tolerance, "orientation_tolerance": orientation_tolerance}
     for name, size in sizes.items():
@@ -106,7 +114,7 @@ def check_trajectory(
     bounds, chain = Bounds(robot, limits), chain_of(robot.model, robot.frame, match, axis)
     search = geometry.Search(trajectory)
     checks = [_position(bounds, trajectory), *rate_checks(bounds, trajectory)]
-    checks += [_workspace(search, workspace), _clearance(search, scene, clearance)]
+    checks += [_workspace(search, workspace), *_clearances(search, scene, clearance)]
 
     if chain.rank:
         time, value = search.highest(lambda motion: geometry.condition(chain, motion))
@@ -217,9 +225,18 @@ def _workspace(search: geometry.Search, workspace: ArrayLike | None) -> Check:
     return _measured(search.trajectory, "workspace", time, value, box[side, axis], "m", "xyz"[axis], is_floor=side == 0)
 
 
-def _clearance(search: geometry.Search, scene: CollisionScene | None, clearance: float) -> Check:
+def _clearances(search: geometry.Search, scene: CollisionScene | None, clearance: float) -> Iterator[Check]:
+    """And for shapes that may touch, how deep they press."""
     if not isinstance(scene, CollisionScene | None):
         raise InputError(f"the scene is a {type(scene).__name__}", "Pass a jointwise.CollisionScene.")
+    yield _clearance(search, scene and scene._apart, clearance)
+    if scene and len(scene.pairs) > len(scene._apart.pairs):
+        others = (rule_between(*pair) for pair in scene._apart.pairs)
+        near = _clearance(search, scene._with(rules=(*scene._contents.rules, *others)), clearance)
+        yield _measured(search.trajectory, "contact", near.time, PRESS - near.margin, PRESS, "m", near.joint)
+
+
+def _clearance(search: geometry.Search, scene: CollisionScene | None, clearance: float) -> Check:
     if scene is None or not scene.pairs:
         return _unchecked("clearance", "there are no shapes that could meet")
     if scene.model.coordinate_names != search.trajectory.robot.model.coordinate_names:
@@ -235,6 +252,7 @@ def _unchecked(name: str, reason: str) -> Check:
 
 
 _WORDS = {
+    "contact": "depth of contact",
     "tool_speed": "tool speed",
     "bus_power": "bus power",
     "rms_torque": "RMS motor torque",

@@ -154,3 +154,11 @@ def _spline(s: Floats, q: Floats, resting: Flags) -> Curve:
     end[closes] = bends[closes] + trail[:, None] * (bends[closes] - bends[closes - 1])
     h = h[:, None]
     return Curve(s, np.stack([q[:-1], slopes - h * (2 * start + end) / 6, start / 2, (end - start) / (6 * h)], axis=1))
+
+
+def path_along(curve: Curve, rests: ArrayLike = (0, -1)) -> JointPath:
+    """One whose waypoints are a curve's breaks."""
+    path = JointPath(curve(curve.breaks), rests, curve.breaks)
+    path._curve, path.stops = curve, np.unique(np.arange(len(curve.breaks))[np.array(rests)])
+    path._rests = path.stops
+    return path

@@ -1,7 +1,7 @@
 """Timing a path: as fast as the limits allow, or by the user's own times."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -21,6 +21,7 @@ from .paths import JointPath
 from .trajectory import Trajectory
 
 _STEP = 0.05  # rad or m: the furthest that one piece of a law with given times goes.
+_SLIGHTLY_SLOWER = 1.002
 _MOST_TRAVEL = 1e6  # rad or m
 
 
@@ -45,6 +46,14 @@ class Overload:
     q: Floats
     needed: float
     available: float
+
+    def in_words(self, robot: Robot) -> str:
+        mass = sum(load.mass for load in filter(None, (robot.payload, *robot.held)))
+        return (
+            f"The load is too heavy: to hold the arm still{f' with the payload of {mass:g} kg' if mass else ''}, "
+            f"{repr(self.joint) if self.joint else 'the bus'} needs a {self.limit.replace('_', ' ')} of "
+            f"{self.needed:.4g}, and its limit is {self.available:.4g}."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +98,19 @@ def fastest_trajectory(robot: Robot | Model, path: JointPath, limits: MotionLimi
         return _overloaded(bounds, path, None)
     times = np.where(path.s < path.s[-1], law.passes(path.s), law.duration)
     return Timing(Trajectory(bounds.robot, path, law, times), 1.0, None, _doubts(bounds, path))
+
+
+def quickest(robot: Robot, path: JointPath, limits: MotionLimits, has_jerk_limit: bool) -> Timing:
+    """A jerk limit makes timing several times slower, and one that is only assumed is often kept anyway."""
+    if not has_jerk_limit:
+        timing = fastest_trajectory(robot, path, replace(limits, jerk=None))
+        if not timing.trajectory:
+            return timing
+        bounds = Bounds(robot, limits)
+        bounds.active = {"jerk": bounds.stated["jerk"]}
+        if (factor := slow_down(bounds, path._curve, timing.trajectory._law, PARTS, AIM)) < _SLIGHTLY_SLOWER:
+            return replace(timing, trajectory=timing.trajectory.slowed(factor))
+    return fastest_trajectory(robot, path, limits)
 
 
 def timed_trajectory(

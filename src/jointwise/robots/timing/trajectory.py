@@ -1,6 +1,7 @@
 """A path with its timing."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -37,7 +38,7 @@ class Motion:
     v: Floats
     a: Floats
     jerk: Floats
-    _robot: Robot = field(repr=False)
+    _loaded: tuple[tuple[float, Robot], ...] = field(repr=False)
 
     def __post_init__(self) -> None:
         freeze(self)
@@ -45,7 +46,21 @@ class Motion:
     @cached_property
     def tau(self) -> Floats:
         """(..., nv): `joint_torques`, with friction, rotors, payload and loads."""
-        return joint_torques(self._robot, self.q, self.v, self.a)
+        return self._by_load(joint_torques)
+
+    def _by_load(self, function: Callable[[Robot, Floats, Floats, Floats], Floats]) -> Floats:
+        """A function of the robot, q, v and a, for each sample with what the robot then holds."""
+        if len(self._loaded) == 1:
+            return function(self._loaded[0][1], self.q, self.v, self.a)
+        which = np.searchsorted([s for s, _ in self._loaded[1:]], self.s, "right")
+        found = {
+            n: function(self._loaded[n][1], *(x[which == n] for x in (self.q, self.v, self.a)))
+            for n in np.unique(which)
+        }
+        whole = np.empty(which.shape + next(iter(found.values()), self.v).shape[1:])
+        for n, values in found.items():
+            whole[which == n] = values
+        return whole
 
 
 def follow(curve: Curve, law: Law, time: Floats) -> tuple[Floats, Floats]:
@@ -65,6 +80,7 @@ class Trajectory:
     def __init__(self, robot: Robot, path: JointPath, law: Law, waypoint_times: Floats) -> None:
         self.robot, self.path, self._law, self.waypoint_times = robot, path, law, waypoint_times
         self.duration = law.duration
+        self._loaded: tuple[tuple[float, Robot], ...] = ((0.0, robot),)  # From each s on.
         read_only(waypoint_times)
 
     def at(self, time: ArrayLike) -> Motion:
@@ -74,7 +90,7 @@ class Trajectory:
         s, rates = follow(self.path._curve, self._law, np.clip(flat, 0.0, self.duration))
         rates[1:, (flat < 0) | (flat >= self.duration)] = 0.0
         q, v, a, jerk = rates.reshape(4, *time.shape, rates.shape[-1])
-        return Motion(time, s.reshape(time.shape), q, v, a, jerk, self.robot)
+        return Motion(time, s.reshape(time.shape), q, v, a, jerk, self._loaded)
 
     def sample(self, rate: float = 1000.0) -> Motion:
         """The motion at `rate` samples a second, up to the first sample at or after its end."""
@@ -89,7 +105,9 @@ class Trajectory:
         """The same motion, taking `factor` times as long."""
         if not 0 < factor < math.inf:
             raise InputError(f"the factor is {factor:g}", "Give a finite number above 0.")
-        return Trajectory(self.robot, self.path, self._law.slowed(factor), self.waypoint_times * factor)
+        slower = Trajectory(self.robot, self.path, self._law.slowed(factor), self.waypoint_times * factor)
+        slower._loaded = self._loaded
+        return slower
 
     def __repr__(self) -> str:
         return f"<Trajectory of {self.duration:.4g} s through {len(self.path.s)} waypoints>"

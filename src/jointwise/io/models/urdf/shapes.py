@@ -13,6 +13,7 @@ from ....collision.scene import Contents
 from ....collision.shapes import MIN_SIZE, Box, Capsule, ConvexHull, Cylinder, Ellipsoid, Shape, Sphere
 from ...text.xml import Element
 from ..mesh_files import hulls_of, read_objects
+from ..mesh_triangles import read_mesh
 from ..meshes import MeshFinder
 from .reader import origin_of
 
@@ -28,8 +29,8 @@ _PRIMITIVES: dict[str, tuple[type[Shape], tuple[str, ...], int]] = {
 _HUGE = 20.0  # m, across a mesh
 
 
-def read_urdf_shapes(robot: Element, finder: MeshFinder, skipped: Collection[str]) -> Contents:
-    reader = _ShapeReader(finder)
+def read_urdf_shapes(robot: Element, finder: MeshFinder, skipped: Collection[str], hollow: Collection[str]) -> Contents:
+    reader = _ShapeReader(finder, hollow)
     found: list[tuple[Shape, str, Floats]] = []
     bare, wholes = [], list[str]()
     for link in robot.find_all("link"):
@@ -56,8 +57,8 @@ def read_urdf_shapes(robot: Element, finder: MeshFinder, skipped: Collection[str
 
 
 class _ShapeReader:
-    def __init__(self, finder: MeshFinder) -> None:
-        self._finder = finder
+    def __init__(self, finder: MeshFinder, hollow: Collection[str]) -> None:
+        self._finder, self._hollow = finder, hollow
         self._hulls: dict[tuple[Path, tuple[float, ...]], list[ConvexHull]] = {}
         self.findings: list[Finding] = []
 
@@ -87,7 +88,7 @@ class _ShapeReader:
         except InputError as error:
             raise element.error(f"in link {link!r}, {error.cause}", error.remedy) from None
 
-    def _mesh(self, element: Element, link: str) -> list[ConvexHull]:
+    def _mesh(self, element: Element, link: str) -> Sequence[Shape]:
         spelling = element.attributes.get("filename", "").strip()
         if not spelling:
             raise element.error(f"the mesh of link {link!r} has no filename", "Give one.")
@@ -95,6 +96,8 @@ class _ShapeReader:
         scale = element.parse_numbers(text, f"the scale of {spelling!r}", 1 if len(text.split()) == 1 else 3)
         if not (path := self._finder.find(spelling)):
             return []
+        if link in self._hollow:
+            return [read_mesh(path, scale)]
         if (path, scale) not in self._hulls:
             objects = read_objects(path)
             try:
