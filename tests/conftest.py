@@ -54,6 +54,11 @@ def opensim():
 
 
 @pytest.fixture(scope="session")
+def coal():
+    return peer("coal")
+
+
+@pytest.fixture(scope="session")
 def pin():
     return peer("pinocchio")
 

@@ -11,8 +11,8 @@ using Joints = DetourProblem::Pose;
 
 constexpr double kStride = 0.8;    // rad: the longest new branch
 constexpr double kSpacing = 0.08;  // rad, between the samples of an edge
-constexpr int kShortcuts = 60;     // That are tried.
-constexpr double kWorth = 0.01;    // Of the way's length: a smaller gain is not worth another corner.
+constexpr int kShortcuts = 30;     // That are tried.
+constexpr double kWorth = 0.02;    // Of the way's length: a smaller gain is not worth another corner.
 
 double span_of(const Joints& a, const Joints& b) noexcept {
   double sum = 0;
@@ -101,12 +101,16 @@ class Searcher {
       int tips[2];
       if ((tips[side] = grow(trees[side])) < 0) continue;
       if ((tips[1 - side] = reach(trees[1 - side], trees[side].tips[tips[side]].q)) < 0) continue;
-      if (!prove(trees[0], tips[0]) || !prove(trees[1], tips[1])) continue;
       const auto out = trees[0].from_root(tips[0]), back = trees[1].from_root(tips[1]);
       std::vector<Joints> way;
       for (const int tip : out) way.push_back(trees[0].tips[tip].q);
       for (auto tip = back.rbegin() + 1; tip != back.rend(); ++tip) way.push_back(trees[1].tips[*tip].q);
-      shorten(way);
+      if (!shorten_in_hope(way)) {
+        if (!prove(trees[0], tips[0]) || !prove(trees[1], tips[1])) continue;
+        shorten(way, [&](const Joints& a, const Joints& b) {
+          return seems_free(a, b, 3 * spacing_) && is_free(a, b) && allows(a) && allows(b);
+        });
+      }
       return Detour{out[0], back[0], way};
     }
     return std::nullopt;
@@ -180,9 +184,22 @@ class Searcher {
     return true;
   }
 
-  bool joins(const Joints& a, const Joints& b) { return seems_free(a, b, 3 * spacing_) && is_free(a, b); }
+  // By samples alone, with one proof at the end. If that fails, the way is left as it was.
+  bool shorten_in_hope(std::vector<Joints>& way) {
+    for (double spacing = spacing_; hopes_ > 0; spacing /= 2, --hopes_) {
+      std::vector<Joints> shorter = way;
+      shorten(shorter, [&](const Joints& a, const Joints& b) { return seems_free(a, b, spacing); });
+      std::size_t n = 1;
+      while (n < shorter.size() && is_free(shorter[n - 1], shorter[n]) &&
+             (n + 1 == shorter.size() || allows(shorter[n])))
+        ++n;
+      if (n == shorter.size()) return way = shorter, true;
+    }
+    return false;
+  }
 
-  void drop_needless(std::vector<Joints>& way) {
+  template <class Joins>
+  void drop_needless(std::vector<Joints>& way, const Joins& joins) {
     for (int first = 0; first + 2 < count_of(way); ++first) {
       for (int last = count_of(way) - 1; last > first + 1; --last) {
         if (!joins(way[first], way[last])) continue;
@@ -192,8 +209,9 @@ class Searcher {
     }
   }
 
-  void shorten(std::vector<Joints>& way) {
-    drop_needless(way);
+  template <class Joins>
+  void shorten(std::vector<Joints>& way, const Joins& joins) {
+    drop_needless(way, joins);
     for (int attempt = 0; attempt < kShortcuts && way.size() > 2; ++attempt) {
       std::vector<double> along{0};
       for (std::size_t n = 1; n < way.size(); ++n) along.push_back(along.back() + span_of(way[n - 1], way[n]));
@@ -206,10 +224,10 @@ class Searcher {
         ends[end] = blend(way[n - 1], way[n], (cuts[end] - along[n - 1]) / max(along[n] - along[n - 1], 1e-300));
       }
       if (!(cuts[1] - cuts[0] - span_of(ends[0], ends[1]) > kWorth * along.back())) continue;
-      if (!joins(ends[0], ends[1]) || !allows(ends[0]) || !allows(ends[1])) continue;
+      if (!joins(ends[0], ends[1])) continue;
       way.insert(way.erase(way.begin() + after[0], way.begin() + after[1]), ends, ends + 2);
     }
-    drop_needless(way);
+    drop_needless(way, joins);
   }
 
   const CollisionScene& scene_;
@@ -220,7 +238,7 @@ class Searcher {
   Sweep sweep_;
   Joints q_;
   double spacing_ = kSpacing;
-  int likeliest_ = 0;
+  int likeliest_ = 0, hopes_ = 2;
   bool is_wary_ = false;
 };
 

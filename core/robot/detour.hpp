@@ -1,5 +1,5 @@
 // A way round obstacles in joint space: two random trees that grow towards each other (Kuffner and LaValle, 2000),
-// and then shortcuts. Edges are only sampled until they are part of a way; then they are proved.
+// and then shortcuts. Edges are only sampled, and the final way is proved.
 #pragma once
 
 #include <functional>

@@ -50,7 +50,7 @@ def test_each_object_has_its_own_hull(tmp_path, kind):
 def test_an_obstacles_pieces_share_its_name(tmp_path):
     files = write_arm_task(tmp_path)
     two_cubes().export(tmp_path / "fork.obj")
-    fork = {"name": "fork", "mesh": tmp_path / "fork.obj", "position": [0, 0, -1]}
+    fork = {"name": "fork", "mesh": tmp_path / "fork.obj", "position": [0, 0, -1], "convex": True}
     options = {"frame": FRAME, "obstacles": [fork], "feedback": False}
     link = next(a for a, b in jw.plan(files.robot, files.targets, **options).scene.pairs if b == "fork[1]")
     pairs = jw.plan(files.robot, files.targets, may_touch=[[link, "fork"]], **options).scene.pairs

@@ -8,6 +8,7 @@ import pytest
 from browser import opened
 
 import jointwise as jw
+from jointwise.people.report.skeleton import walking_scene
 from jointwise.report.charts import BLUE, Curve, HeatMap, LineChart
 from jointwise.report.page import Section, write_page
 from jointwise.report.summary import summarize
@@ -100,3 +101,20 @@ def test_a_model_with_massless_feet_gets_its_report(gait, tmp_path, bodies):
     (tmp_path / "model.xml").write_text(text)
     jw.analyze(tmp_path / "model.xml", gait.files.markers, forces=gait.files.forces, end=1.0, out=tmp_path)
     assert count and (tmp_path / "report.html").exists()
+
+
+def test_bones_are_drawn_where_their_geometry_is_found(gait, tmp_path):
+    mesh = '<attached_geometry><Mesh name="m"><scale_factors>2 1 1</scale_factors><mesh_file>P.vtp</mesh_file></Mesh>'
+    text = gait.files.model.read_text(encoding="utf-8")
+    (tmp_path / "m.osim").write_text(
+        text.replace('<Body name="pelvis">', f'<Body name="pelvis">{mesh}</attached_geometry>')
+    )
+    (tmp_path / "Geometry").mkdir()
+    (tmp_path / "Geometry/p.vtp").write_text(
+        "<VTKFile><PolyData><Piece><Points><DataArray>0 0 0 .1 0 0 .1 .1 0 0 .1 0</DataArray></Points><Polys>"
+        '<DataArray Name="connectivity">0 1 2 3</DataArray><DataArray Name="offsets">4</DataArray>'
+        "</Polys></Piece></PolyData></VTKFile>"
+    )
+    scene = walking_scene(jw.analyze(tmp_path / "m.osim", gait.files.markers, end=0.5, bands=False), slice(None))
+    (bone,) = (solid for solid in scene.solids if solid.name == "Bones")
+    assert (len(bone.faces), bone.vertices.max(axis=0).tolist()) == (2, [0.2, 0.1, 0])

@@ -126,7 +126,7 @@ def test_a_model_that_compare_doubts_is_refused(tmp_path):
     assert command(*arguments, "--waive", "model")[0] == 0
 
 
-@pytest.mark.parametrize("label", ["speed", "Feed rate", "v_max", "dwell (s)", "move", "q_finger", "Timestamp"])
+@pytest.mark.parametrize("label", ["Feed rate", "v_max", "wait (s)", "motion", "gripper", "Timestamp"])
 def test_a_column_that_asks_something_of_the_motion_is_never_dropped(plan, label):
     header, *rows = TWO.splitlines()
     with pytest.raises(jw.FileFormatError, match="would not keep to it"):

@@ -76,7 +76,7 @@ def test_tables_as_people_save_them(run, table):
         ("ik", [], "x,y,z,qx,qy,qz,qw\n1,1,0,0,0,0,0\n", "quaternion is zero"),
         ("ik", [], "x,y,z\n1,1,0\n1,nan,0\n", "in.csv:3"),
         ("ik", [], "x,y,z,quat_x,quat_y,quat_z,quat_w\n1,1,0,0,0,0,1\n", "no column qx"),
-        ("ik", [], "x,y,z,roll_deg,pitch_deg,yaw_deg\n1,1,0,0,0,90\n", "no column qx"),
+        ("ik", [], "x,y,z,rx,ry,rz\n1,1,0,0,0,90\n", "no column qx"),
         ("ik", [], "name,x,y,z\nP1,1,1,0\n#P2,0,1,0\n", "in.csv:3: the row seems to be commented out"),
         ("ik", [], "east,north,up\n1,1,0\n", "starts with 'east,north,up'"),
         ("ik", ["--out", "in.csv"], "x,y,z\n1,1,0\n", "input"),

@@ -273,6 +273,13 @@ class CollisionScene:
         return self._with(rules=(*self._contents.rules, *(Rule(t.first, t.second) for t in touches)), touches=())
 
     @cached_property
+    def _to_obstacles(self) -> core.CollisionScene | None:
+        """Of the pairs that have an obstacle, and are to stay apart."""
+        parts, pairs = self._contents.parts, self._apart._pairs
+        is_obstacle = np.array([not part.is_robot and part.body == WORLD for part in parts])
+        return compile_scene(self.model, parts, kept) if len(kept := pairs[is_obstacle[pairs].any(axis=1)]) else None
+
+    @cached_property
     def _name_table(self) -> NDArray[np.str_]:
         """(pairs + 1, 2). Its last row, which the index -1 finds, stands for no pair."""
         return np.array([*self.shape_names, ""])[np.vstack([self._pairs, [-1, -1]])]

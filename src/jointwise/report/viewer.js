@@ -33,7 +33,7 @@ function addViewer({ time, focus, layers, solids, least, unknown }) {
         if (!area) continue;
         const [u, v] = [b, c].map((p) => [p.across - a.across, p.rise - a.rise, p.depth - a.depth]);
         const normal = [u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]];
-        const lit = Math.sign(area) * (0.35 * normal[0] - 0.7 * normal[1] + 0.62 * normal[2]) / Math.hypot(...normal);
+        const lit = -Math.sign(area) * (0.35 * normal[0] - 0.7 * normal[1] + 0.62 * normal[2]) / Math.hypot(...normal);
         const [red, green, blue] = tint.map((part) => Math.min(part * (0.78 + 0.36 * lit), 255));
         const paint = 255 << 24 | blue << 16 | green << 8 | red;
         const [left, right] = [Math.max(Math.ceil(Math.min(a.x, b.x, c.x)), 0), Math.min(Math.max(a.x, b.x, c.x), width - 1)];

@@ -36,11 +36,13 @@ def coal_mesh(coal, vertices, faces):
 class Judge:
     """`obstacles` are coal's shapes, each with a pose."""
 
-    def __init__(self, urdf, srdf, obstacles, as_hulls=False):
+    def __init__(self, urdf, srdf, obstacles, as_hulls=False, packages=None):
         import pinocchio as pin
 
         self.pin, self.model = pin, pin.buildModelFromUrdf(str(urdf))
-        self.shapes = pin.buildGeomFromUrdf(self.model, str(urdf), pin.COLLISION, package_dirs=[str(urdf.parent)])
+        self.shapes = pin.buildGeomFromUrdf(
+            self.model, str(urdf), pin.COLLISION, package_dirs=[str(packages or urdf.parent)]
+        )
         for link in self.shapes.geometryObjects if as_hulls else ():
             link.geometry.buildConvexHull(False, "Qt")
             link.geometry = link.geometry.convex

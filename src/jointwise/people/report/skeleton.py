@@ -7,6 +7,7 @@ import numpy as np
 
 from ...base.arrays import Floats, Indices
 from ...dynamics.loads import Load
+from ...io.models.osim.geometry import read_bones
 from ...model.model import Model
 from ...numerics.transforms import apply
 from ...report.charts import GREEN, GREY, PINK
@@ -19,6 +20,7 @@ from .coordinates import SIDE_COLOURS, pairs
 from .motion_sections import estimated
 
 ARROW_LENGTH = 0.7  # m, for the body's weight
+_IVORY = "#e3dac0"
 _SLIGHT = 0.02  # Of its parent's mass; a last body as light as that, such as a kneecap, is not drawn.
 _SMALLEST_ARROW = 0.04  # Of the weight; below it a line of action means little.
 
@@ -83,12 +85,19 @@ def walking_scene(results: Analysis, rows: slice) -> Scene | None:
         ankle = outline[0][:, 0] if outline else body_poses(model, q, foot.body)[:, :3, 3]
         outline += [foot.ends, *(np.stack([ankle, foot.ends[:, end]], axis=1) for end in (0, 1))]
 
+    source = model.structure.path
+    found = read_bones(source) if source and source.is_file() else {}
     by_side: dict[str, list[Floats]] = {side: [] for side in SIDE_COLOURS}
     for members in pairs(lines).values():
         for side, body in members.items():
-            by_side[side] += lines[body]
+            by_side[side] += lines[body] * (body not in found)
     spans = [(side, line) for side, members in by_side.items() for line in members]
     solids, layers = [_segment(*span) for span in spans], list[Layer]()
+    for body in filter(found.__contains__, model.body_names):
+        corners = found[body].reshape(-1, 3) * (results.scaled.factors.get(body, 1) if results.scaled else 1)
+        solids.append(
+            Solid("Bones", _IVORY, corners, np.arange(len(corners)).reshape(-1, 3), body_poses(model, q, body))
+        )
     labels = [results.markers.names[n] for n in columns]
     layers.append(Layer("Measured markers", PINK, "points", measured[:, columns], labels))
     if arrows := [_arrow(model, q, load, rows, feet, up) for load in results.moments.loads]:
@@ -101,7 +110,9 @@ def walking_scene(results: Analysis, rows: slice) -> Scene | None:
         return None
     # A parabola in time follows a walk, and does not shake.
     course = np.polynomial.polynomial.polyfit(time[seen] - time[0], middles[seen], min(2, int(seen.sum()) - 1))
-    reach = float(np.nanmax(np.ptp(np.nan_to_num([line[0] @ up for _, line in spans] or [[0]])))) / 2
+    reach = (
+        float(np.nanmax(np.ptp(np.nan_to_num([line[0] @ up for body in lines for line in lines[body]] or [[0]])))) / 2
+    )
     return Scene(time, up, layers, np.polynomial.polynomial.polyval(time - time[0], course).T, solids, reach)
 
 

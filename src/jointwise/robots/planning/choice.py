@@ -118,7 +118,9 @@ class Chooser:
     def _try(self, move: int, leaving: Indices, arriving: Indices) -> bool:
         assert self.task.scene
         start, goal = self._ends(move, leaving, arriving)
-        free = self.task.scene.check_segment(start, goal, self.task.clearance).free
+        scene, (start, goal) = self.task.scene, np.broadcast_arrays(start, goal)
+        free = ~np.any(scene.collides(np.linspace(start, goal, 17)[1:-1], self.task.clearance), axis=0)
+        free[free] = scene.check_segment(start[free], goal[free], self.task.clearance).free  # Proofs cost far more.
         added = np.where(free, 0, _DETOUR_COST * (1 + np.linalg.norm((goal - start) * self.task.slowness, axis=1)))
         self.added[move].update(zip(zip(leaving.tolist(), arriving.tolist(), strict=True), added.tolist(), strict=True))
         return bool(free.all())

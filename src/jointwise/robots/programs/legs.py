@@ -213,7 +213,9 @@ class Router:
                     raise Stuck(
                         "target_blocked", place, "The robot collides: {!r} and {!r}.".format(*scene.closest(q).pair), q
                     )
-            moving = sorted({*self.arm, *np.flatnonzero(goal != cell.q).tolist()})
+            moving = sorted(
+                {*self.arm, *map(self.model.coordinate_names.index, self.moves[row].joints.keys() - self.grippers)}
+            )
             search = DetourSearch(scene, cell.clearance, moving, generator(self.options["seed"]))
             if not (found := search.run(way[:1], way[1:], roomy=True) or search.run(way[:1], way[1:])):
                 cause = "The path is blocked: {!r} meets {!r}, and the search found no way round.".format(*check.pair)

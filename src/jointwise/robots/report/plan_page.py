@@ -33,7 +33,7 @@ _NOT_CERTIFIED = (
 def write_plan_report(path: Path, title: str, plan: Plan) -> None:
     robot, settings = plan.robot, plan.summary.settings
     viewer = "The planned motion." if plan.trajectory else "The arm where the plan fails, as near as it gets."
-    viewer += " The solids are the collision shapes."
+    viewer += " The solids are the collision shapes; the nearest pair has an obstacle, if there are any."
     viewer += " Drag to turn, hold Ctrl and scroll to zoom, and point at a target for its number."
     sections = [margin_section(plan), Section("Motion in 3-D", viewer, scene=robot_scene(plan))]
     if plan.trajectory:

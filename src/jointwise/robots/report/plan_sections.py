@@ -8,11 +8,10 @@ from operator import attrgetter
 import numpy as np
 
 from ...base.arrays import Floats
-from ...collision.parts import compile_scene
 from ...kinematics.chains import chain_of
 from ...kinematics.poses import forward_kinematics, jacobian
 from ...kinematics.singularities import analyse
-from ...model.description import WORLD, Kind
+from ...model.description import Kind
 from ...model.model import Model
 from ...report.charts import BLUE, GREEN, GREY, INK, ORANGE, PINK, SKY, YELLOW, Curve, LineChart
 from ...report.page import Section
@@ -188,13 +187,11 @@ def tool_section(plot: Plotter) -> Section:
         ("Dexterity", "1 / condition number"): (1 / condition, 1 / (settings["max_condition"] or math.inf)),
     }
     gaps = np.full((2, len(q)), np.nan)
-    for whole, during in plan._scenes(plot.motion.time[rows]):
-        scene = whole._apart
-        others = {part.name for part in scene._contents.parts if not part.is_robot and part.body == WORLD}
-        if scene.pairs:
-            gaps[0, during] = scene.clearance(q[during])
-        if columns := [n for n, pair in enumerate(scene.pairs) if others.intersection(pair)]:
-            gaps[1, during] = compile_scene(model, scene._contents.parts, scene._pairs[columns]).clearance(q[during])
+    for scene, during in plan._scenes(plot.motion.time[rows]):
+        if scene._apart.pairs:
+            gaps[0, during] = scene._apart.clearance(q[during])
+        if scene._to_obstacles:
+            gaps[1, during] = scene._to_obstacles.clearance(q[during])
     for title, gap in zip(("Clearance", "Clearance from obstacles"), gaps, strict=True):
         if np.isfinite(gap).any():
             curves[title, "mm"] = 1000 * gap, 1000 * settings["clearance"]

@@ -48,7 +48,7 @@ def robot_scene(plan: Plan) -> Scene | None:
         layers.append(Layer("Joints", BLUE, "points", bones[:, :, 0], size=size / 45))
     nearest = np.full((len(time), 1, 2, 3), np.nan)
     for scene, during in plan._scenes(time):
-        nearest[during, 0] = scene._apart.closest(q[during]).points
+        nearest[during, 0] = (scene._to_obstacles or scene._apart._core).closest(q[during])[:, 2:8].reshape(-1, 2, 3)
     if np.isfinite(nearest).any():
         layers.append(Layer("The nearest pair", RED, "lines", nearest, size=size / 300))
         layers.append(Layer("The nearest pair", RED, "points", nearest[:, 0], size=size / 200))
