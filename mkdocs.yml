@@ -53,6 +53,7 @@ nav:
       - robots/differential-ik.md
       - robots/collision.md
       - robots/plan.md
+      - robots/programs.md
       - robots/timing.md
       - robots/drives.md
       - robots/compare.md

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -118,7 +119,7 @@ def read_columns(path: PathLike, is_read: Callable[[str], bool], example: str) -
 def _labels(line: str, is_read: Callable[[str], bool]) -> tuple[list[str], list[str]]:
     """The labels and their units, as in "x (mm)", "x [mm]" or "x_mm"."""
     labels, units = [], []
-    for cell in split_cells(re.sub(r"(?<=\w) +(?=[(\[])", "", line.lstrip("#% "))):
+    for cell in split_cells(re.sub(r"(?<=\w) +(?=[(\[])", "", normalize("NFKC", line).lstrip("#% "))):
         stem, _, unit = cell.rpartition("_")
         if match := _WITH_UNIT.fullmatch(cell):
             stem, unit = match.groups()

@@ -1,5 +1,6 @@
 """The moves of a table of targets."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -21,12 +22,12 @@ _SPEED = {
 
 def read_moves(targets: Targets, model: Model, **defaults: Any) -> list[Move]:
     """An empty cell takes the default: that given for `kind` and `blend`, or else `Move`'s."""
-    table, names = targets.table, {name.casefold(): name for name in model.coordinate_names}
+    table, names = targets.table, {_key(name): name for name in model.coordinate_names}
     turning = {c.name for c in model.structure.layout.positions if c.kind is Kind.ROTATIONAL}
     joints = {}
     for at, label in enumerate(table.labels):
-        if label.casefold().startswith("q_") and at not in table.texts:
-            if (name := label[2:] if label[2:] in model.coordinate_names else names.get(label[2:].casefold())) is None:
+        if _key(label).startswith("q_") and at not in table.texts:
+            if (name := label[2:] if label[2:] in model.coordinate_names else names.get(_key(label[2:]))) is None:
                 raise table.error(f"{label!r} names no coordinate", suggestion(label[2:], model.coordinate_names))
             joints[name] = _filled(table, at, ANGLE if name in turning else LENGTH)
     numbers = {
@@ -49,6 +50,10 @@ def read_moves(targets: Targets, model: Model, **defaults: Any) -> list[Move]:
         except InputError as error:
             raise table.error(error.cause, error.remedy, row) from None
     return moves
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[- .]", "_", name.casefold())
 
 
 def _filled(table: Columns, column: int, units: dict[str, float]) -> Floats:

@@ -21,7 +21,7 @@ from ...numerics.rounding import pose_rounding
 _POSITION, _QUATERNION = ("x", "y", "z"), ("qx", "qy", "qz", "qw")
 _ANGLES, _VECTOR = ("roll", "pitch", "yaw"), ("rotvec_x", "rotvec_y", "rotvec_z")
 PROGRAM_NUMBERS, PROGRAM_WORDS = ("speed", "blend", "dwell"), ("move", "grasp", "release")
-_JOINT = re.compile(r"q_(?![xyzw]$).+")
+_JOINT = re.compile(r"q[-_ .](?![xyzw]$).+")
 _ROTATION = re.compile(
     r".*(quat|rotvec|orientation[_. ]?[xyzw]|euler|rot(ation)?[_. ]?[xyzw]).*"
     r"|(roll|pitch|yaw|[qr][_.]?[xyzw]|q[0-3]|[abcw])(_deg|_rad)?"
