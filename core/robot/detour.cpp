@@ -11,7 +11,7 @@ using Joints = DetourProblem::Pose;
 
 constexpr double kStride = 0.8;    // rad: the longest new branch
 constexpr double kSpacing = 0.08;  // rad, between the samples of an edge
-constexpr int kShortcuts = 30;     // That are tried.
+constexpr int kShortcuts = 20;     // That are tried.
 constexpr double kWorth = 0.02;    // Of the way's length: a smaller gain is not worth another corner.
 
 double span_of(const Joints& a, const Joints& b) noexcept {

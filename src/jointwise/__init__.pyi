@@ -101,6 +101,7 @@ from .people.uncertainty.error_sources import ErrorSources
 from .report.summary import Summary, Verdict
 from .robots.formats.logs import read_robot_log
 from .robots.jobs.compare import compare
+from .robots.jobs.excite import Experiment, excite
 from .robots.jobs.plan import plan
 from .robots.jobs.robot_setup import load_robot
 from .robots.logs.calibration import Calibration, calibrate
@@ -164,6 +165,7 @@ __all__ = [
     "ErrorSources",
     "Estimator",
     "Event",
+    "Experiment",
     "ExternalForce",
     "ExternalLoads",
     "FeedbackCheck",
@@ -277,6 +279,7 @@ __all__ = [
     "error_bands",
     "estimate_ground_forces",
     "estimate_wrench",
+    "excite",
     "fastest_trajectory",
     "find_detour",
     "fit_markers",

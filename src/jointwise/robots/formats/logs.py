@@ -1,23 +1,25 @@
-"""A robot's log: a CSV table of joint positions and torques, with whatever else it recorded."""
+"""A robot's log: a table of joint positions and torques, with whatever else it recorded."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ...base.arrays import Floats, Indices, any_along, require_increasing
-from ...base.errors import listing
+from ...base.errors import InputError, listing
 from ...base.findings import announce, describe_frames, info, warn
-from ...io.text.columns import Columns, read_columns
-from ...io.text.files import PathLike
+from ...io.text.columns import Columns
+from ...io.text.files import PathLike, as_path
 from ...io.text.units import ANGLE, CURRENT, LENGTH, TIME, TORQUE
 from ...kinematics.poses import forward_kinematics, jacobian
 from ...model.description import Kind
 from ...model.model import Model
 from ...numerics.quaternions import make_pose
-from ..logs.log import RobotLog, require_plain_joints
+from ..logs.log import PER_JOINT, RobotLog, require_plain_joints
 from ..setup.robot import Robot, as_robot
+from .episodes import PAUSE
+from .log_tables import read_log_table
 from .tables import coordinate_columns
 
 _PREFIXES = {
@@ -35,17 +37,31 @@ _SLOWEST = 0.5  # s between rows, for a log with torques.
 _FASTEST = 40.0  # rad/s or m/s: no arm's joint keeps this up.
 
 
-def read_robot_log(path: PathLike, robot: Robot | Model, *, degrees: bool = False) -> RobotLog:
+def read_robot_log(
+    path: PathLike,
+    robot: Robot | Model,
+    *,
+    degrees: bool = False,
+    columns: Mapping[str, str] | None = None,
+    topic: str | None = None,
+) -> RobotLog:
     """Read a log with the columns time, q_NAME and tau_NAME (or q1, tau1, ...). The manual lists the others.
 
-    An empty cell is no sample. `degrees` says that angles whose labels state no unit are in degrees.
+    It may also be a ROS bag, a UR's RTDE recording, or LeRobot's parquet. An empty cell is no sample.
+
+    Args:
+        degrees: Angles whose labels state no unit are in degrees.
+        columns: For each of our labels, the file's own.
+        topic: Of a bag, if several have the joints' states.
     """
-    log = read_log(path, as_robot(robot), degrees)
+    log = read_log(path, as_robot(robot), degrees, columns, topic)
     announce(log.findings)
     return log
 
 
-def read_log(path: PathLike, robot: Robot, degrees: bool) -> RobotLog:
+def read_log(
+    path: PathLike, robot: Robot, degrees: bool, columns: Mapping[str, str] | None = None, topic: str | None = None
+) -> RobotLog:
     require_plain_joints(robot.model)
     names = "|".join(re.escape(name.casefold()) for name in robot.drives.names)
     prefixes, suffixes = (
@@ -54,7 +70,8 @@ def read_log(path: PathLike, robot: Robot, degrees: bool) -> RobotLog:
     known = re.compile(
         rf"({prefixes})(_?\d+|_({names}))|{names}|({'|'.join(_POSE)})({suffixes})|time|t|payload|temperature"
     )
-    reader = _Reader(read_columns(path, lambda label: bool(known.fullmatch(label)), "time,q1,tau1"), robot, degrees)
+    found = read_log_table(as_path(path), robot.drives.names, lambda x: bool(known.fullmatch(x)), columns or {}, topic)
+    reader = _Reader(found, robot, degrees)
     table, time = reader.table, reader.time()
     signals: dict[str, Any] = {kind: reader.per_joint(kind) for kind in _PREFIXES}
     signals |= {kind: reader.poses(suffixes) for kind, suffixes in _SUFFIXES.items()}
@@ -89,6 +106,24 @@ def read_log(path: PathLike, robot: Robot, degrees: bool) -> RobotLog:
     return RobotLog(time, **signals, findings=tuple(table.findings))
 
 
+def joined_logs(logs: Sequence[RobotLog]) -> RobotLog:
+    """One after another, with pauses between them. It has the signals that all of them have."""
+    if len(logs) == 1:
+        return logs[0]
+    starts = np.cumsum([0, *(log._clock[-1] + PAUSE for log in logs)])
+    kinds = [k for k in (*PER_JOINT, *_SUFFIXES, "payload") if all(getattr(log, k) is not None for log in logs)]
+    if kinds == ["q"]:
+        raise InputError("the logs share no signal but the positions", "Give logs that record the same.")
+    signals: dict[str, Any] = {kind: np.concatenate([getattr(log, kind) for log in logs]) for kind in kinds}
+    message = f"The logs are joined, and start at {listing(f'{start:.4g}' for start in starts[:-1])} s."
+    findings = (*(finding for log in logs for finding in log.findings), info("logs_joined", message))
+    return RobotLog(
+        np.concatenate([log._clock + start for log, start in zip(logs, starts, strict=False)]),
+        **signals,
+        findings=findings,
+    )
+
+
 class _Reader:
     def __init__(self, table: Columns, robot: Robot, degrees: bool) -> None:
         self.table, self.robot, self.degrees, self.used = table, robot, degrees, set[int]()
@@ -119,6 +154,10 @@ class _Reader:
     def time(self) -> Floats:
         table = self.table
         if (at := table.find("time", "t")) is None:
+            if table.find("x") is not None and not any(
+                re.match("tau|torque|effort|current", x.casefold()) for x in table.labels
+            ):
+                return np.arange(len(table.lines), dtype=float)  # A table of separate poses.
             raise table.error(f"there is no column time, among {listing(table.labels)}", "Add it, in seconds.")
         time = self.column(at, TIME)
         if np.isnan(time).any():
@@ -135,7 +174,8 @@ class _Reader:
             return None
         if kind != "temperature" and (missing := [name for name in self.needed if name not in columns]):
             labels = (f"{prefix}_{name} (or {prefix}{model.velocity_names.index(name) + 1})" for name in missing)
-            raise table.error(f"there is no column {listing(labels, 3)}", "Add it, or lock the joint in the config.")
+            remedy = f"Add it, or lock the joint in the config. The log has {listing(table.labels, 20)}."
+            raise table.error(f"there is no column {listing(labels, 3)}", remedy)
         values = np.tile(model.default_q if is_position else np.full(model.nv, np.nan), (len(table.lines), 1))
         for joint, name in enumerate(model.velocity_names):
             if name in columns:

@@ -1,40 +1,48 @@
 """From a robot's log to how well its model predicts it, which layer is at fault, and a better model."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ...base.context import blaming
 from ...base.findings import Finding, JointwiseWarning, info, warn
 from ...io.text.files import PathLike, as_path, sha256
 from ...io.text.results_folder import ResultsFolder
+from ...kinematics.poses import forward_kinematics
 from ...report.summary import summarize, write_summary
-from ..formats.logs import read_log
+from ..formats.calibrated_urdf import is_urdf, write_calibrated_urdf
+from ..formats.logs import joined_logs, read_log
 from ..formats.robot_file import RobotFile, write_robot_file
 from ..logs.calibration import calibrate_log
 from ..logs.comparison import compare_torques
 from ..logs.identification import common_cutoff
 from ..logs.identification import identify as fit_robot
 from ..logs.layers import split_error
+from ..logs.log import RobotLog
 from ..logs.mistakes import check_log
 from ..logs.samples import logged_torques
 from ..report.comparison import write_comparison_report
 from ..results.comparison import Comparison, write_predicted
+from ..setup.robot import Robot
 from .compare_metrics import log_findings, metrics_of
 from .compare_settings import CompareSettings
 from .found_settings import with_calibration, with_identification
 from .robot_settings import gather
-from .robot_setup import set_up_robot
+from .robot_setup import TOOL_NAME, pose_of, set_up_robot
 
-OUTPUTS = ("report.html", "summary.json", "predicted.csv", "identified.toml")
-_MISTAKES = ("wrong_sign", "wrong_unit", "wrong_zero", "wrong_joint_order", "wrong_gravity")
+OUTPUTS = ("report.html", "summary.json", "predicted.csv", "identified.toml", "calibrated.urdf")
+_IN_URDF = {"joint_offsets", "joint_origins", "bodies"}
+_MISTAKES = ("wrong_sign", "wrong_unit", "wrong_zero", "wrong_joint_order", "wrong_gravity", "dead_channel")
 
 
 def compare(
     robot: PathLike,
-    log: PathLike,
+    log: PathLike | Sequence[PathLike],
     *,
     out: PathLike | None = None,
     config: PathLike | Mapping[str, Any] | None = None,
@@ -46,7 +54,7 @@ def compare(
 
     Args:
         robot: A URDF, xacro or MJCF file, or a robot file.
-        log: A CSV file.
+        log: A CSV file, a ROS bag, an RTDE recording or LeRobot's parquet; or several, to be fitted together.
         out: The folder for the results. None writes nothing.
         config: A TOML file, an earlier summary.json, or a mapping of settings. The arguments override it.
         progress: Called with a few words as each step begins.
@@ -58,12 +66,13 @@ def compare(
     options = options.changed(tolerances=options.tolerances.recorded())
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", JointwiseWarning)  # Each is among the findings.
-        return _compare(robot, as_path(log), None if out is None else as_path(out), overwrite, options, file, progress)
+        paths = [*map(as_path, log if isinstance(log, list | tuple) and log else [log])]  # type: ignore[arg-type]
+        return _compare(robot, paths, None if out is None else as_path(out), overwrite, options, file, progress)
 
 
 def _compare(
     robot_path: PathLike,
-    log_path: Path,
+    fitted_paths: list[Path],
     out: Path | None,
     overwrite: bool,
     options: CompareSettings,
@@ -72,17 +81,30 @@ def _compare(
 ) -> Comparison:
     progress("Reading the files")
     setup = set_up_robot(robot_path, options.of_robot(), config)
-    paths = [log_path, *map(Path, filter(None, [options.validation]))]
-    inputs = [*setup.inputs, *paths, *filter(None, [config])]
+    paths = [log_path := fitted_paths[0], *map(Path, filter(None, [options.validation]))]
+    given = [*fitted_paths, *paths[1:], *map(Path, filter(None, [options.unloaded, config]))]
+    inputs = [
+        *setup.inputs,
+        *(file for path in given for file in (sorted(path.glob("*.*")) if path.is_dir() else [path])),
+    ]
     folder = out and ResultsFolder(out, OUTPUTS, inputs, overwrite)
-    robot, logs, findings = setup.robot, [], list(setup.robot.findings)
+    robot, logs, findings = setup.robot, list[RobotLog](), list(setup.robot.findings)
+    read = partial(read_log, robot=robot, degrees=options.degrees, columns=options.columns, topic=options.topic)
     for path in paths:
         with blaming(path):
-            logs.append(read_log(path, robot, options.degrees))
+            logs.append(read(path) if logs else joined_logs([*map(read, fitted_paths)]))
             has_torques = logged_torques(robot, logs[0]) is not None
-            if has_torques or len(logs) > 1:  # So that an error names the log that causes it.
+            if has_torques or (
+                len(logs) > 1 and logs[-1].pose is None
+            ):  # So that an error names the log that causes it.
                 compare_torques(robot, logs[-1], cutoff=options.cutoff)
     log, other = logs[0], logs[1] if len(logs) > 1 else None
+    bare = None
+    if options.unloaded:
+        with blaming(path := Path(options.unloaded)):
+            compare_torques(robot, bare := read(path), cutoff=options.cutoff)
+            slips = (f for f in check_log(robot, bare, cutoff=options.cutoff) if f.code in _MISTAKES)
+            findings += (*bare.findings, *(replace(f, message=f"In {path.name}: {f.message}") for f in slips))
 
     with blaming(log_path):
         progress("Looking for mistakes")
@@ -115,13 +137,11 @@ def _compare(
         identification = None
         if has_torques and options.identify != "none":
             progress("Identifying")
-            identification = fit_robot(best, log, options.identify, validate=other, **timing)
+            identification = fit_robot(best, log, options.identify, validate=other, unloaded=bare, **timing)
             best, found = identification.robot, with_identification(found, identification)
             findings += identification.findings
         options = options.changed(identify=identification.what if identification else "none", torque_delay=delay)
-        before, after = (
-            compare_torques(each, logs[-1], **timing) if has_torques or other else None for each in (robot, best)
-        )
+        before, after = (compare_torques(each, logs[-1], **timing) if has_torques else None for each in (robot, best))
         for each, path in zip(logs, paths, strict=True):
             findings += (*each.findings, *log_findings(best, each, path.name, **timing))
         if after and not identification and not layers and after.relative_error > options.tolerances.torque:
@@ -137,6 +157,9 @@ def _compare(
         message = "Do not use the identified model until the warnings on its log and its fit are dealt with."
         findings.append(warn("doubtful_model", f"{message} identified.toml repeats them wherever it is loaded."))
     metrics = metrics_of(best, log, before, after, identification, calibration, layers)
+    if calibration and other and other.pose is not None:
+        misses = np.linalg.norm((other.pose - forward_kinematics(best.model, other.q, best.frame))[:, :3, 3], axis=1)
+        metrics["calibration"]["validation"] = {"mean": float(np.nanmean(misses)), "most": float(np.nanmax(misses))}
     summary = summarize(inputs, setup.settings | options.of_job(), metrics, dict.fromkeys(findings))
     results = Comparison(best, log, before, after, identification, calibration, layers, summary)
     if folder:
@@ -146,9 +169,24 @@ def _compare(
                 write_predicted(draft / "predicted.csv", best, after)
             fitted = RobotFile(setup.description, sha256(setup.description), doubts, found)
             write_robot_file(draft / "identified.toml", fitted)
+            if found is not setup.settings and found.keys() & _IN_URDF and not doubts and is_urdf(best.model):
+                _write_urdf(draft / "calibrated.urdf", best, found)
             write_comparison_report(draft / "report.html", [path.name for path in paths], results)
             write_summary(draft / "summary.json", summary, folder.path)
     return results
+
+
+def _write_urdf(path: Path, robot: Robot, settings: Mapping[str, Any]) -> None:
+    structure, offsets = robot.model.structure, settings.get("joint_offsets", {})
+    joints = {
+        *settings.get("joint_origins", ()),
+        *(j.name for j in structure.joints if not isinstance(offsets, dict) or offsets.keys() & j.velocity_names),
+    }
+    name = settings["tool"].get("name", TOOL_NAME) if "tool" in settings else None
+    tool = (name, structure.compiled.frames[structure.frame(name)].body) if name else None
+    write_calibrated_urdf(
+        path, robot.model, joints, settings.get("bodies", ()), pose_of(settings.get("mount", {})), tool
+    )
 
 
 def _with_delay(findings: list[Finding], stated: float | None) -> tuple[list[Finding], float]:

@@ -55,14 +55,17 @@ def metrics_of(
         metrics["not_identifiable"] = [
             f"{combination.owner}.{combination.name}" for combination in identification.undetermined
         ]
-    if robot.payload:
-        metrics["payload"] = robot.payload.mass
+    if identification and identification.payload_error is not None:
+        metrics |= {"payload": identification.payload, "payload_se": identification.payload_error}
+    else:
+        metrics |= {"payload": robot.payload.mass if robot.payload else None, "payload_se": None}
     if calibration:
         metrics["calibration"] = {
             "base": calibration.base.tolist(),
             "tool": calibration.tool.tolist(),
             "joint_offsets": by_joint(calibration.joint_offsets),
             "delay": calibration.delay,
+            "compliance": calibration.compliance,
             "parameters": [asdict(parameter) for parameter in calibration.parameters],
             **{
                 key: dict(zip(("position", "angle"), getattr(calibration, key), strict=True))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from ...io.text.settings import File, Number, Positive, Switch, Table, choice, setting
+from ...io.text.settings import File, Name, Number, Positive, Switch, Table, choice, setting
 from ..logs.calibration import PARTS
 from ..logs.identification import CHOICES
 from ..logs.layers import TOLERANCES
@@ -24,6 +24,9 @@ class CompareSettings(RobotSettings):
         unset="the last third",
         key="validate",
     )
+    unloaded: File | None = setting(
+        None, "A log without the load, which tells it from the links.", flag=(Path, "LOG.csv")
+    )
     identify: Annotated[str, choice(*CHOICES, "none")] | None = setting(
         None,
         "What to fit: `drives`, `payload`, `all` or `none`.",
@@ -36,4 +39,6 @@ class CompareSettings(RobotSettings):
     )
     torque_delay: Number | None = setting(None, "How much later the torques are stamped, in s.", unset="from the data")
     degrees: Switch = setting(False, "Joint angles are in degrees.", flag=bool)
+    columns: dict[str, Name] = setting({}, "For each of our labels, the log's own.")
+    topic: Name | None = setting(None, "Of a bag's joint states.", flag=(str, "NAME"), unset="the one that has them")
     tolerances: Tolerances = setting(Tolerances(), "The RMS errors past which a layer is at fault.")

@@ -34,6 +34,9 @@ def with_calibration(
         n: old.get(n, 0.0) + by for n, by in zip(model.velocity_names, found.joint_offsets.tolist(), strict=True)
     }
     settings["joint_offsets"] = {name: by for name, by in offsets.items() if by}
+    origins = settings.get("joint_origins", {})
+    if moved := {name: _placed(pose_of(origins.get(name, {})) @ X) for name, X in found.joint_origins.items()}:
+        settings["joint_origins"] = origins | moved
     tilt = float(np.linalg.norm(found.base[:3, :3] @ model.gravity - model.gravity))
     if tilt > _MOST_TILT * np.linalg.norm(model.gravity):
         message = (
@@ -66,7 +69,7 @@ def with_identification(settings: dict[str, Any], found: Identification) -> dict
     if robot.payload and "payload" in fitted:
         held = robot.payload
         settings["payload"] = _mass_parts(held.mass, held.center, held.inertia) | {"frame": held.frame}
-    if found.what == "all":
+    if fitted - {"payload"}:
         bodies = (body for body in robot.model.structure.description.bodies if body.name in fitted)
         settings["bodies"] = settings.get("bodies", {}) | {
             b.name: _mass_parts(b.mass, b.center, b.inertia) for b in bodies

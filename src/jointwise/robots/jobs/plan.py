@@ -88,7 +88,7 @@ def plan(
         refuse_millimetres(chain, read.poses[posed], read.table)
     names, named = chain.model.coordinate_names, {name for move in moves for name in move.joints}
     with blaming(file):
-        start, rates = _start(chain, options.start), start_rates(chain, options)
+        start, rates = start_of(chain, options.start), start_rates(chain, options)
     moving = sorted({*chain.moving, *map(names.index, named), *np.flatnonzero(rates.any(axis=0)).tolist()})
     with blaming(file):
         arm, limits, options, assumptions = settle_limits(setup.robot, setup.description, moving, options)
@@ -164,7 +164,7 @@ def _match_findings(options: PlanSettings, read: Targets) -> list[Finding]:
     return [warn("position_only", message)] * is_guess
 
 
-def _start(chain: Chain, given: list[float] | dict[str, float] | None) -> Floats | None:
+def start_of(chain: Chain, given: list[float] | dict[str, float] | None) -> Floats | None:
     """From values by name, or in order: one for each coordinate, or for each of those that move the tool."""
     if given is None:
         return None

@@ -150,6 +150,7 @@ class RobotSettings(Table):
     ) = setting(None, "A mass at the tool. In kg, or as a table.", flag=(float, "KG"))
     wrench: Wrench | None = setting(None, "A constant external load.")
     drives: DriveSettings | None = setting(None, "Motors and gears. Each, in SI units.")
+    joint_origins: dict[str, Placement] | None = setting(None, "By joint: how far it is from its place, in its axes.")
     joint_offsets: _Numbers = setting(None, "Each: a joint stands at its reading plus this.")
     bodies: dict[str, Mass] | None = setting(None, "By link, in place of the file's inertia.")
 

@@ -22,7 +22,7 @@ from ...numerics.lie import so3_exp
 from ...numerics.transforms import LARGEST_TURN, ORIGIN, X, Y, Z, rotation, translation, unit
 from ..formats.robot_file import RobotFile, is_robot_file, read_robot_file
 from ..planning.bystanders import without_bystanders
-from ..setup.corrections import with_bodies, with_joint_offsets
+from ..setup.corrections import with_bodies, with_joint_offsets, with_joint_origins
 from ..setup.drives import Drives
 from ..setup.robot import Payload, Robot, tip_frame
 from .robot_settings import RobotSettings, gather
@@ -131,6 +131,7 @@ def _capped(model: Model, settings: Mapping[str, Any], max_acceleration: Limits)
 def _build(model: Model, settings: Mapping[str, Any], findings: list[Finding]) -> Robot:
     if bodies := settings.get("bodies"):
         model = with_bodies(model, {name: Body(name, *_mass_parts(b, f"bodies.{name}")) for name, b in bodies.items()})
+    model = with_joint_origins(model, {name: pose_of(move) for name, move in settings.get("joint_origins", {}).items()})
     if "joint_offsets" in settings:
         _require_small_offsets(model, settings["joint_offsets"])
         model = with_joint_offsets(model, settings["joint_offsets"])

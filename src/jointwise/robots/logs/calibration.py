@@ -1,7 +1,8 @@
-"""Base, tool and joint offsets from measured tool poses: X_measured = base @ X(q + offsets) @ tool."""
+"""Base, tool, joint offsets and geometry from measured poses: X_measured = base @ X(q + offsets) @ tool."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,23 +11,28 @@ from ...base.arrays import Flags, Floats, as_floats, freeze
 from ...base.errors import InputError, listing, require_choice
 from ...base.findings import Finding, info, warn
 from ...kinematics.poses import forward_kinematics, jacobian
+from ...model.description import WORLD, Joint
 from ...model.model import Model
 from ...numerics.averages import rms
 from ...numerics.lie import se3_exp, so3_log
 from ...numerics.signals.resampling import interpolate
 from ...numerics.transforms import rotate
-from ..setup.corrections import offsettable
+from ..planning.bystanders import drivers_by_body
+from ..setup.corrections import offsettable, with_joint_origins
 from ..setup.robot import Robot, as_robot
+from ..setup.torques import joint_torques
 from .estimation import Parameter
 from .log import RobotLog, require_log, require_plain_joints
 from .motion import at_times
 
-PARTS = ("base", "tool", "joints")
+PARTS = ("base", "tool", "joints", "geometry")
 FEWEST_POSES = 10
 _AXES = ("x", "y", "z", "rx", "ry", "rz")
 _MOST_POSES, _BATCHES = 1500, 40
 _EXACT = 1e-9  # m and rad: no measurement is taken to be better.
 _COARSE = 0.01  # m and rad: a larger standard error determines nothing.
+_MOST_MOVE = 0.02  # m and rad: a joint that is farther from its place is not a matter of calibration.
+_YIELD = 0.05  # 1/(N m): the unknowns of compliance are in this unit, so that their columns are like the others.
 _DENSE = 0.05  # s: rows that are closer follow a motion, and farther ones are separate poses.
 
 
@@ -43,6 +49,9 @@ class Calibration:
         before: RMS error, m and rad, on the last third of the poses; rad is NaN without rotations.
         after: The same, of a fit to the first two thirds.
         findings: What was guessed, repaired or doubted.
+        joint_origins: By joint, (4, 4): its true place, in its stated frame. Empty unless the poses ask for it.
+        compliance: By joint, rad/(N m) or m/N, if it clearly explains more. It is no part of the calibrated model.
+        with_compliance: `after`, if compliance is fitted too; or None.
     """
 
     base: Floats
@@ -53,6 +62,9 @@ class Calibration:
     before: tuple[float, float]
     after: tuple[float, float]
     findings: tuple[Finding, ...]
+    joint_origins: dict[str, Floats] = field(default_factory=dict)
+    compliance: dict[str, float] = field(default_factory=dict)
+    with_compliance: tuple[float, float] | None = None
 
     @property
     def success(self) -> bool:
@@ -70,11 +82,16 @@ class _Fit:
     base: Floats
     tool: Floats
     offsets: Floats
+    origins: Floats  # (joints, 4, 4)
+    compliance: Floats
     delay: float = 0.0
 
     def moved(self, step: Floats) -> "_Fit":
-        base, tool = self.base @ se3_exp(step[:6]), self.tool @ se3_exp(step[6:12])
-        return _Fit(base, tool, self.offsets + step[12:-1], self.delay + float(step[-1]))
+        nv = len(self.offsets)
+        base, tool, offsets, origins, compliance, delay = np.split(step, [6, 12, 12 + nv, -1 - nv, -1])
+        ends = self.base @ se3_exp(base), self.tool @ se3_exp(tool)
+        origins = self.origins @ se3_exp(origins.reshape(-1, 6))
+        return _Fit(*ends, self.offsets + offsets, origins, self.compliance + compliance, self.delay + float(delay[0]))
 
 
 def pose_error(measured: Floats, modelled: Floats) -> Floats:
@@ -91,22 +108,57 @@ def error_sizes(errors: Floats) -> tuple[float, float]:
 
 @dataclass(frozen=True, eq=False)
 class _Problem:
-    """The unknowns are small twists of base and tool, each in its own axes, the joints' offsets, and the delay."""
+    """The unknowns: twists of base and tool, the joints' offsets, twists of their origins, compliances, the delay."""
 
     robot: Robot
     positions: Callable[[float], Floats]  # For a delay, q at each pose.
     poses: Floats
 
+    @cached_property
+    def joints(self) -> list[Joint]:
+        """Those that move the tool, and that the file states in the tree's direction."""
+        model = self.robot.model
+        above = drivers_by_body(model)[model.structure.compiled.frames[model.structure.frame(self.robot.frame)].body]
+        stated = {(joint.name, joint.child) for joint in model.structure.description.joints}
+        return [j for j in model.structure.joints if j.child in dict(above) and (j.name, j.child) in stated]
+
+    @cached_property
+    def loads(self) -> Floats:
+        """(n, nv): the torques that hold each pose."""
+        if not self.robot.model.structure.dynamics_is_plain:
+            return np.zeros(self.positions(0).shape)
+        still = np.zeros(self.robot.model.nv)
+        return joint_torques(self.robot, self.positions(0), still, still) - self.robot.drives.offset
+
+    @cached_property
+    def labels(self) -> list[tuple[str, str]]:
+        """Of the unknowns before the compliances."""
+        ends = [(end, axis) for end in PARTS[:2] for axis in _AXES]
+        origins = [(joint.name, f"origin_{axis}") for joint in self.joints for axis in _AXES]
+        return [*ends, *((name, "joint_offset") for name in self.robot.model.velocity_names), *origins]
+
+    @property
+    def nominal(self) -> _Fit:
+        nv = self.robot.model.nv
+        return _Fit(np.eye(4), np.eye(4), np.zeros(nv), np.tile(np.eye(4), (len(self.joints), 1, 1)), np.zeros(nv))
+
+    def origins(self, fit: _Fit) -> dict[str, Floats]:
+        return {joint.name: X for joint, X in zip(self.joints, fit.origins, strict=True) if (np.eye(4) != X).any()}
+
+    def posed(self, fit: _Fit) -> tuple[Model, Floats]:
+        if "model" not in vars(fit):
+            vars(fit)["model"] = with_joint_origins(self.robot.model, self.origins(fit))
+        return vars(fit)["model"], self.positions(fit.delay) + fit.offsets - _YIELD * fit.compliance * self.loads
+
     def modelled(self, fit: _Fit) -> Floats:
-        q = self.positions(fit.delay) + fit.offsets
-        return fit.base @ forward_kinematics(self.robot.model, q, self.robot.frame) @ fit.tool
+        return fit.base @ forward_kinematics(*self.posed(fit), self.robot.frame) @ fit.tool
 
     def errors(self, fit: _Fit) -> Floats:
         return pose_error(self.poses, self.modelled(fit))
 
     def columns(self, fit: _Fit) -> Floats:
         """(n, 6, unknowns): how each unknown moves the modelled pose."""
-        model, q, X_WT = self.robot.model, self.positions(fit.delay) + fit.offsets, self.modelled(fit)
+        (model, q), X_WT = self.posed(fit), self.modelled(fit)
         flange = fit.base @ forward_kinematics(model, q, self.robot.frame)
 
         def at_tool(X_WF: Floats, twists: Floats) -> Floats:
@@ -117,11 +169,17 @@ class _Problem:
         joints = at_tool(flange, jacobian(model, q, self.robot.frame, "body"))
         rate = (self.positions(fit.delay + 0.005) - self.positions(fit.delay - 0.005)) / 0.01
         ends = [at_tool(np.broadcast_to(fit.base, X_WT.shape), np.eye(6)), at_tool(X_WT, np.eye(6))]
-        return np.concatenate([*ends, joints, joints @ rate[:, :, None]], axis=2)
+        origins = []
+        for joint, move in zip(self.joints, fit.origins, strict=True):
+            parent = np.eye(4) if joint.parent == WORLD else forward_kinematics(model, q, joint.parent)
+            origins.append(at_tool(np.broadcast_to(fit.base @ parent @ joint.in_parent @ move, X_WT.shape), np.eye(6)))
+        return np.concatenate(
+            [*ends, joints, *origins, -_YIELD * joints * self.loads[:, None], joints @ rate[:, :, None]], axis=2
+        )
 
     def start(self, free: Flags) -> _Fit:
         """With base and tool roughly in place, since the measurements may have frames of their own."""
-        fit = _Fit(np.eye(4), np.eye(4), np.zeros(self.robot.model.nv))
+        fit = self.nominal
         measured, modelled = self.poses[:, :3, 3], self.modelled(fit)[:, :3, 3]
         if free[0] and rms(measured - modelled, None) > 0.1:
             spread = (measured - measured.mean(axis=0)).T @ (modelled - modelled.mean(axis=0))
@@ -200,7 +258,7 @@ def calibrate(robot: Robot | Model, q: ArrayLike, poses: ArrayLike, parts: Seque
         robot: Its `frame` is the one that was measured.
         q: (n, nv), the joints' readings.
         poses: (n, 4, 4), or positions alone, (n, 3). Rows with NaN are left out.
-        parts: Which of "base", "tool" and "joints" may be wrong.
+        parts: Which may be wrong, of "base", "tool", "joints" (their zeros) and "geometry" (their places and axes).
     """
     robot = as_robot(robot)
     require_plain_joints(robot.model)
@@ -226,6 +284,15 @@ def calibrate_log(robot: Robot, log: RobotLog, parts: Sequence[str] = PARTS) -> 
     return _calibrate(_Problem(robot, lambda delay: interpolate(*logged, time[rows] - delay), log.pose[rows]), parts)
 
 
+def geometry_columns(robot: Robot, q: Floats) -> tuple[list[str], Floats]:
+    """The parameters that measured positions can tell apart, and (n, 3, those): how each moves the tool."""
+    problem = _Problem(robot, lambda delay: q, forward_kinematics(robot.model, q, robot.frame))
+    labels = [".".join(label) for label in problem.labels]
+    columns = problem.columns(problem.nominal)[:, :3, : len(labels)]
+    used = np.flatnonzero(_independent(columns.reshape(-1, len(labels)), np.ones(len(labels), bool)))
+    return [labels[at] for at in used], columns[..., used]
+
+
 def _usable(q: Floats, poses: Floats) -> np.ndarray:
     rows = np.flatnonzero(np.isfinite(q).all(axis=1) & np.isfinite(poses[:, :3, 3]).all(axis=1))
     if len(rows) < FEWEST_POSES:
@@ -237,34 +304,62 @@ def _calibrate(problem: _Problem, parts: Sequence[str]) -> Calibration:
     model, parts = problem.robot.model, [parts] if isinstance(parts, str) else parts
     for part in parts:
         require_choice(part, PARTS, "part to calibrate")
-    owners = np.array([*["base"] * 6, *["tool"] * 6, *["joints"] * model.nv, "delay"])
-    plain = [True] * 12 + [name in offsettable(model) for name in model.velocity_names] + [True]
-    asked = free = np.isin(owners, [*parts, "delay"]) & plain
+    moves, count = 6 * len(problem.joints), 6 * len(problem.poses)
+    owners = np.repeat([*PARTS, "compliance", "delay"], [6, 6, model.nv, moves, model.nv, 1])
+    plain = (
+        [True] * 12 + [name in offsettable(model) for name in model.velocity_names] + [True] * (moves + model.nv + 1)
+    )
+    asked = free = np.isin(owners, [*parts, "delay"]) & plain & (owners != "geometry")
     fit = problem.solve(free)
+    if "geometry" in parts and len(problem.poses) >= moves:
+        richer = problem.solve(more := free | (owners == "geometry"))
+        added = np.sum(_independent(problem.weighted(richer)[0], more) & (owners == "geometry"))
+        is_slight = np.abs(richer.origins - np.eye(4)).max(initial=0) < _MOST_MOVE
+        if is_slight and problem.cost(richer) + added * np.log(count) < problem.cost(fit):
+            fit, asked, free = richer, more, more
     for part in ("delay", "base", "tool"):
         simpler = problem.solve(fewer := free & (owners != part))
-        if problem.cost(simpler) < problem.cost(fit) + 5 * np.log(6 * len(problem.poses)):  # Schwarz's criterion.
+        is_placed = part != "delay" and bool(problem.origins(fit))  # Then a joint's origin would take its place.
+        if not is_placed and problem.cost(simpler) < problem.cost(fit) + 5 * np.log(count):  # Schwarz's criterion.
             fit, free = simpler, fewer
 
     columns = problem.weighted(fit)[0]
     used, factor = _independent(columns, free), _condensed(columns)
     errors = np.full(len(free), np.nan)
     errors[used] = np.linalg.norm(np.linalg.pinv(factor[:, used]), axis=1)
-    values = [*(part for X in (fit.base, fit.tool) for part in (*X[:3, 3], *so3_log(X[:3, :3]))), *fit.offsets]
-    labels = [(end, axis) for end in PARTS[:2] for axis in _AXES] + [(n, "joint_offset") for n in model.velocity_names]
+    twists = [part for X in (fit.base, fit.tool, *fit.origins) for part in (*X[:3, 3], *so3_log(X[:3, :3]))]
+    values = [*twists[:12], *fit.offsets, *twists[12:]]
+    rivals = asked & (used | (owners != "geometry"))  # Most of a joint's six would only repeat its neighbours'.
     parameters = []
     for at in np.flatnonzero(asked[:-1]):
-        alone = _left_over(factor, at, asked & (np.arange(len(free)) != at))
-        determined = bool(alone > max(1 / _COARSE, 3e-3 * np.linalg.norm(factor[:, at])))
-        parameters.append(Parameter(*labels[at], float(values[at]), float(errors[at]), 0.0, determined))
+        alone = _left_over(factor, at, rivals & (np.arange(len(free)) != at))
+        determined = bool(rivals[at] and alone > max(1 / _COARSE, 3e-3 * np.linalg.norm(factor[:, at])))
+        parameters.append(Parameter(*problem.labels[at], float(values[at]), float(errors[at]), 0.0, determined))
 
     split = 2 * len(problem.poses) // 3
-    nominal = _Fit(np.eye(4), np.eye(4), np.zeros(model.nv))
     before, after = (
-        error_sizes(problem.errors(solution)[split:]) for solution in (nominal, problem.solve(free, slice(split)))
+        error_sizes(problem.errors(x)[split:]) for x in (problem.nominal, problem.solve(free, slice(split)))
     )
-    findings = tuple(_findings(problem, fit, asked, parameters))
-    result = Calibration(fit.base, fit.tool, fit.offsets, fit.delay, tuple(parameters), before, after, findings)
+    findings, origins = tuple(_findings(problem, fit, asked, parameters)), problem.origins(fit)
+    result = Calibration(
+        fit.base, fit.tool, fit.offsets, fit.delay, tuple(parameters), before, after, findings, origins
+    )
+    if "geometry" in parts and len(problem.poses) >= moves and problem.loads.any():
+        springy = free | (owners == "compliance")
+        if (
+            (better := error_sizes(problem.errors(problem.solve(springy, slice(split)))[split:]))[0]
+            < 0.9 * after[0]
+            > _EXACT
+        ):
+            found = dict(zip(model.velocity_names, (_YIELD * problem.solve(springy).compliance).tolist(), strict=True))
+            message = (
+                f"The joints give way under gravity: allowing for that takes the error from {1000 * after[0]:.3g} to "
+                f"{1000 * better[0]:.3g} mm. The calibrated model is rigid, so it holds for this load."
+            )
+            findings += (info("joints_compliant", message),)
+            result = replace(
+                result, findings=findings, compliance={k: v for k, v in found.items() if v}, with_compliance=better
+            )
     freeze(result)
     return result
 

@@ -18,7 +18,7 @@ from ..setup.robot import Payload, Robot
 from .consistent_fit import BodyPrior, body_of, made_real, parameters_of, pseudo_inertia, solve_consistent
 from .samples import Samples, drive_columns, drive_terms, gear_losses, predicted
 
-_INERTIAL = ("mass", "mx", "my", "mz", "ixx", "ixy", "iyy", "ixz", "iyz", "izz")
+INERTIAL = ("mass", "mx", "my", "mz", "ixx", "ixy", "iyy", "ixz", "iyz", "izz")
 _MOST_ROWS = 40_000
 _BATCHES = 40  # Stretches of the log whose mean errors are taken as independent.
 _ASYMMETRY = 0.5  # How much friction is expected to differ between the directions, before the log is seen.
@@ -70,7 +70,7 @@ def _payload_parameters(robot: Robot) -> Floats:
     return parameters_of(invert(frame.pose) @ pseudo_inertia(added) @ invert(frame.pose).T)
 
 
-def _links(model: Model) -> list[int]:
+def moving_links(model: Model) -> list[int]:
     """The moving bodies that have a mass, and those that a joint moves and that carry no other with one."""
     leader: dict[str, str] = {}
     for joint in model.structure.joints:
@@ -89,7 +89,7 @@ class Estimation:
         model, drives, samples = robot.model, robot.drives, self.samples
         self.terms = drive_terms(drives) if "drives" in parts else []
         self.dry = {j: [self.terms.index((dry, j)) for dry in _DRY] for kind, j in self.terms if kind == "offset"}
-        self.has_payload, self.links = "payload" in parts, _links(model) if "links" in parts else []
+        self.has_payload, self.links = "payload" in parts, moving_links(model) if "links" in parts else []
         self.torque = np.nan_to_num(rms(samples.measured))
         if len(samples.time) < 50:
             raise InputError("the log has too few torques to identify anything", "Record for longer.")
@@ -118,7 +118,7 @@ class Estimation:
             radius = np.sqrt(np.trace(pseudo_inertia(prior)[:3, :3]) / prior[0])
             sizes += (prior[0] * radius ** np.repeat([0, 1, 2], [1, 3, 6])).tolist()
             before += stated.tolist()
-            self.labels += [(name, entry) for entry in _INERTIAL]
+            self.labels += [(name, entry) for entry in INERTIAL]
         self.before, self.sizes = np.array(before), np.array(sizes)
         self.positive = np.zeros(len(before), dtype=bool)
         self.positive[: len(self.terms)] = [kind != "offset" for kind, _ in self.terms]

@@ -10,7 +10,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Floats, Indices
 from ...base.errors import listing
 from ...base.findings import Finding, info, warn
 from ...dynamics.inverse import inverse_dynamics
@@ -21,7 +21,7 @@ from ..setup.robot import Robot, as_robot
 from .estimation import can_carry, payload_columns
 from .log import RobotLog, require_log
 from .motion import Motion, at_times
-from .samples import Samples, drive_columns, drive_terms, logged_torques, moves, take_samples
+from .samples import STILL, Samples, drive_columns, drive_terms, logged_torques, moves, take_samples
 
 _ROWS = 600
 _CLEAR = np.log(6.0)  # A slip must account for this much of the log of the squared errors, summed over the joints.
@@ -94,11 +94,12 @@ def check_log(robot: Robot | Model, log: RobotLog, *, cutoff: float | None = Non
     """
     robot = as_robot(robot)
     require_log(robot.model, log)
-    names, findings = robot.drives.names, []
+    names, findings = robot.drives.names, list[Finding]()
     pairs = [(log.q_desired, log.q, "desired positions")]
     if (torques := logged_torques(robot, log)) is not None:
         motion = log._motion(cutoff)
         samples = take_samples(robot, log, motion)
+        findings += _dropouts(names, samples)
         if not robot.model.structure.dynamics_is_plain or not moves(samples):
             message = "Checking the torques' signs, units, order and delay takes the links' masses, and motion."
             findings.append(info("slips_not_checked", message))
@@ -115,6 +116,17 @@ def check_log(robot: Robot | Model, log: RobotLog, *, cutoff: float | None = Non
         if asked is not None and asked is not measured:
             findings += _mismatches(names, at_times(log._clock, asked, log._clock), measured, what)
     return tuple(findings)
+
+
+def _dropouts(names: tuple[str, ...], samples: Samples) -> Iterator[Finding]:
+    """A moving joint's torque is never exactly zero for long, unless it is too slight for its last digit."""
+    for name, torque, v in zip(names, samples.measured.T, samples.v.T, strict=True):
+        seen = torque[(np.abs(v) > STILL) & ~np.isnan(torque)]
+        others = np.abs(seen[seen != 0])
+        is_coarse = len(others) and np.median(others) < 3 * np.diff(np.unique(seen)).min(initial=np.inf)
+        if len(seen) >= 50 and (share := 1 - len(others) / len(seen)) > 0.2 and not is_coarse:
+            message = f"The torque of {name} is exactly 0 in {share:.0%} of the samples in which it moves."
+            yield warn("dead_channel", message, share)
 
 
 def _find_mistakes(robot: Robot, samples: Samples) -> list[Finding]:
@@ -162,19 +174,26 @@ def _other_columns(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:
         subject = name.replace("{", "{{").replace("}", "}}")
         yield from three_ways(same - 2 * np.diag(unit), "wrong_sign", f"The {{}} of {subject} have the wrong sign.")
     yield reading.mapped(same, -same), warn("wrong_sign", "All torques have the wrong sign: they are the reactions.")
-    for i, j in combinations(range(len(names)), 2):
-        if len(names) <= 8 or j - i <= 2:
-            order = np.arange(len(names))
-            order[[i, j]] = j, i
+    logged = np.flatnonzero(~np.isnan(reading.samples.measured).all(axis=0))  # No other can be out of order.
+
+    def ordered(sources: Indices) -> Floats:
+        order = np.arange(len(names))
+        order[logged] = sources
+        return same[order]
+
+    for i, j in combinations(logged.tolist(), 2):
+        if len(logged) <= 8 or j - i <= 2:
             pair = f"{names[i]} and {names[j]}".replace("{", "{{").replace("}", "}}")
-            yield from three_ways(same[order], "wrong_joint_order", f"The {{}} of {pair} are swapped.")
-    by_name = same[np.argsort(np.argsort(names))]
-    for matrix, how in ((same[::-1], "in reverse order"), (by_name, "in the order of the joints' names")):
-        yield from three_ways(matrix, "wrong_joint_order", f"The {{}} are {how}.")
-    for shift, side in ((1, "early"), (-1, "late")):
-        yield from three_ways(
-            np.roll(same, shift, 0), "wrong_joint_order", f"The {{}} all stand one column too {side}."
-        )
+            swapped = ordered(np.select([logged == i, logged == j], [j, i], logged))
+            yield from three_ways(swapped, "wrong_joint_order", f"The {{}} of {pair} are swapped.")
+    orders = {
+        "are in reverse order": logged[::-1],
+        "are in the order of the joints' names": logged[np.argsort(np.argsort(np.array(names)[logged]))],
+        "all stand one column too early": np.roll(logged, 1),
+        "all stand one column too late": np.roll(logged, -1),
+    }
+    for how, sources in orders.items():
+        yield from three_ways(ordered(sources), "wrong_joint_order", f"The {{}} {how}.")
 
 
 def _other_angles(reading: _Reading) -> Iterator[tuple[_Reading, Finding]]:

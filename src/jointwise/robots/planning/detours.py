@@ -42,7 +42,8 @@ def find_detour(
             raise InputError(f"the {name} is outside the joint limits")
         if scene.collides(q, clearance):
             raise InputError(f"the {name} collides: {' and '.join(map(repr, scene.closest(q).pair))}")
-    if scene.check_segment(ends[0], ends[1], clearance).free:
+    is_blocked = np.any(scene.collides(np.array([[0.5, 0.5], [0.2, 0.8], [0.05, 0.95]]) @ ends, clearance))
+    if not is_blocked and scene.check_segment(ends[0], ends[1], clearance).free:
         return ends
     moving = [at for at, name in enumerate(model.coordinate_names) if name not in model.locked_names]
     search = DetourSearch(scene, clearance, moving, generator(seed))

@@ -21,7 +21,7 @@ from ..planning.planner import TOLERANCE, legal_start
 from ..planning.result import PathFailure, PathPlan, describe_place
 from ..planning.task import RADIANS_A_METRE
 from ..setup.robot import Robot, as_robot
-from ..timing.checks import Check, CheckStatus, check_trajectory
+from ..timing.checks import Check, CheckStatus, check_trajectory, heating_check
 from ..timing.demands import PARTS, CannotHoldError, slow_down
 from ..timing.laws import Law, joined, through
 from ..timing.limits import Bounds, MotionLimits
@@ -160,6 +160,8 @@ def plan_program(
     by_stage = [_checks(leg, stage, _limits_of(leg, limits), shared) for leg, stage in zip(legs, stages, strict=True)]
     names = dict.fromkeys(name for found in by_stage for name in found)
     checks = {name: max((found[name] for found in by_stage if name in found), key=_badness) for name in names}
+    if checks["rms_torque"].status is not CheckStatus.NOT_CHECKED:
+        checks["rms_torque"] = heating_check(whole)
     return ProgramPlan(path, whole, stages, checks, tuple(_remarks(router.moves, legs, timed)))
 
 

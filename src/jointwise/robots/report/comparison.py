@@ -74,8 +74,10 @@ def _facts(results: Comparison, files: Sequence[str]) -> list[Fact]:
             Fact("As identified", f"{_number(metrics['relative_error'], 100)}%", f"on {_left_out(files)}, not fitted"),
             Fact("Parameters determined", f"{total - len(found.undetermined)} of {total}", f"identify: {found.what}"),
         ]
-        if found.what == "payload" and not _is_doubted(results):
-            facts.append(Fact("Payload", f"{metrics['payload']:.4g} kg", f"at {results.robot.frame}"))
+        if found.payload is not None and not _is_doubted(results):
+            facts.append(
+                Fact("Payload", f"{metrics['payload']:.4g} kg", f"standard error {found.payload_error:.2g} kg")
+            )
     if layers := results.layers:
         facts.append(
             Fact("Layer to blame", layers.blamed or "none", "furthest past its tolerance" * bool(layers.blamed))

@@ -1,9 +1,10 @@
-"""Models with identified inertias and calibrated joint zeros."""
+"""Models with identified inertias and calibrated joints."""
 
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
+from ...base.arrays import Floats
 from ...base.errors import InputError, UnsupportedError, suggestion
 from ...model.description import Axis, Body
 from ...model.edits import Limits, values_by_name
@@ -18,6 +19,15 @@ def with_bodies(model: Model, bodies: Mapping[str, Body]) -> Model:
     old = model.structure.description
     unweighed = {name: file for name, file in old.unweighed.items() if name not in bodies}
     return Model(replace(old, bodies=tuple(bodies.get(body.name, body) for body in old.bodies), unweighed=unweighed))
+
+
+def with_joint_origins(model: Model, moves: Mapping[str, Floats]) -> Model:
+    """With each named joint, and all beyond it, moved by a pose in the joint's own frame."""
+    old = model.structure.description
+    for name in moves.keys() - {joint.name for joint in old.joints}:
+        raise InputError(f"the model has no joint {name!r}", suggestion(name, [joint.name for joint in old.joints]))
+    joints = (replace(j, in_parent=j.in_parent @ moves[j.name]) if j.name in moves else j for j in old.joints)
+    return Model(replace(old, joints=tuple(joints))) if moves else model
 
 
 def with_joint_offsets(model: Model, offsets: Limits) -> Model:

@@ -192,6 +192,17 @@ def rate_checks(bounds: Bounds, trajectory: Trajectory) -> list[Check]:
     return checks
 
 
+def heating_check(trajectory: Trajectory) -> Check:
+    """The RMS motor torque of a whole program, whose load changes."""
+    robot, motion = trajectory.robot, trajectory.at(np.linspace(0, trajectory.duration, 100_000))
+    values, rated = (
+        motor_loads(robot, motion.tau, motion.v, motion.a).rms_torque(motion.time),
+        robot.drives.rated_torque,
+    )
+    at = int(np.argmax(values / rated))
+    return _measured(trajectory, "rms_torque", math.nan, values[at], rated[at], "N m", robot.model.velocity_names[at])
+
+
 def _position(bounds: Bounds, trajectory: Trajectory) -> Check:
     model, path = bounds.robot.model, trajectory.path
     if np.isinf([model.lower, model.upper]).all():
