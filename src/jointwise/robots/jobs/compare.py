@@ -141,9 +141,9 @@ def _compare(
             best, found = identification.robot, with_identification(found, identification)
             findings += identification.findings
         options = options.changed(identify=identification.what if identification else "none", torque_delay=delay)
-        before, after = (compare_torques(each, logs[-1], **timing) if has_torques else None for each in (robot, best))
         for each, path in zip(logs, paths, strict=True):
             findings += (*each.findings, *log_findings(best, each, path.name, **timing))
+        before, after = (compare_torques(each, logs[-1], **timing) if has_torques else None for each in (robot, best))
         if after and not identification and not layers and after.relative_error > options.tolerances.torque:
             message = f"The model does not predict the torques: they differ by {after.relative_error:.1%}."
             findings.append(warn("model_error", message, after.relative_error / options.tolerances.torque))

@@ -91,7 +91,7 @@ def compare_rows(
         "standing": np.abs(selected.v) <= STILL,
     }
     speed = np.abs(selected.v)
-    share = speed / np.maximum(np.fmax.reduce(speed), STILL) * _SPEED_BINS
+    share = np.ceil(speed / np.maximum(np.fmax.reduce(speed), STILL) * _SPEED_BINS).astype(np.float16)
     speeds = {
         f"{n / _SPEED_BINS:.0%} to {(n + 1) / _SPEED_BINS:.0%}": (speed > STILL) & (share > n) & (share <= n + 1)
         for n in range(_SPEED_BINS)
@@ -128,12 +128,11 @@ def _bins(values: Floats, unit: str) -> dict[str, Flags]:
 
 
 def _grouped(error: Floats, level: Floats, members: dict[str, Flags]) -> tuple[ErrorGroup, ...]:
-    groups = []
+    groups, squares = [], error**2
     for label, flags in members.items():
         inside = flags & ~np.isnan(error)
         if (count := inside.sum(axis=0)).any():
-            means = (
-                np.where(inside, signal, 0).sum(axis=0) / np.where(count, count, np.nan) for signal in (level, error)
-            )
-            groups.append(ErrorGroup(label, count, next(means), next(means), rms(np.where(inside, error, np.nan))))
+            signals = np.broadcast_to(level, error.shape), error, squares
+            mean_level, mean, square = (x.sum(axis=0, where=inside) / np.where(count, count, np.nan) for x in signals)
+            groups.append(ErrorGroup(label, count, mean_level, mean, np.sqrt(square)))
     return tuple(groups)

@@ -118,7 +118,8 @@ class Motion:
         states = np.full((len(time), *self._pieces[0][1].shape[1:]), np.nan)
         for grid, piece in self._pieces:
             rows = slice(*np.searchsorted(time, [grid[0] - slack - self.step, grid[-1] + slack + self.step]))
-            states[rows] = interpolate(grid, piece, time[rows])
+            for order in range(3):  # One at a time, which takes a third of the memory.
+                states[rows, order] = interpolate(grid, piece[:, order], time[rows])
         return states[:, 0], states[:, 1], states[:, 2]
 
     def settled(self, time: Floats) -> Flags:

@@ -14,6 +14,7 @@ from .log import RobotLog
 from .motion import Motion
 
 STILL = 0.01  # rad/s or m/s: a slower joint counts as standing.
+_AT_ONCE = 20_000  # Rows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +101,9 @@ def _clipped(values: Floats, limit: Floats, v: Floats) -> Flags:
 
 def predicted(robot: Robot, samples: Samples, by_current: bool) -> Floats:
     """The joint torques; or, `by_current`, the motors' torques at the joints, which hold the gears' losses too."""
+    if len(samples.time) > _AT_ONCE:
+        parts = (samples.rows(slice(first, first + _AT_ONCE)) for first in range(0, len(samples.time), _AT_ONCE))
+        return np.concatenate([predicted(robot, part, by_current) for part in parts])
     motion = samples.q, samples.v, samples.a
     if np.isnan(samples.carried).all():
         tau = joint_torques(robot, *motion)
