@@ -345,12 +345,10 @@ def _calibrate(problem: _Problem, parts: Sequence[str]) -> Calibration:
         fit.base, fit.tool, fit.offsets, fit.delay, tuple(parameters), before, after, findings, origins
     )
     if "geometry" in parts and len(problem.poses) >= moves and problem.loads.any():
-        springy = free | (owners == "compliance")
-        if (
-            (better := error_sizes(problem.errors(problem.solve(springy, slice(split)))[split:]))[0]
-            < 0.9 * after[0]
-            > _EXACT
-        ):
+        rigid = free | (owners == "geometry")
+        springy = rigid | (owners == "compliance")
+        stiff, better = (error_sizes(problem.errors(problem.solve(x, slice(split)))[split:]) for x in (rigid, springy))
+        if better[0] < 0.9 * stiff[0] > _EXACT:
             found = dict(zip(model.velocity_names, (_YIELD * problem.solve(springy).compliance).tolist(), strict=True))
             message = (
                 f"The joints give way under gravity: allowing for that takes the error from {1000 * after[0]:.3g} to "

@@ -90,7 +90,7 @@ def compare_rows(
         "backwards": selected.v < -STILL,
         "standing": np.abs(selected.v) <= STILL,
     }
-    speed = np.abs(selected.v)
+    speed = np.abs(selected.v, dtype=np.float32)  # Enough to sort by, in half the memory.
     share = np.ceil(speed / np.maximum(np.fmax.reduce(speed), STILL) * _SPEED_BINS).astype(np.float16)
     speeds = {
         f"{n / _SPEED_BINS:.0%} to {(n + 1) / _SPEED_BINS:.0%}": (speed > STILL) & (share > n) & (share <= n + 1)
@@ -128,11 +128,15 @@ def _bins(values: Floats, unit: str) -> dict[str, Flags]:
 
 
 def _grouped(error: Floats, level: Floats, members: dict[str, Flags]) -> tuple[ErrorGroup, ...]:
-    groups, squares = [], error**2
+    groups = []
     for label, flags in members.items():
         inside = flags & ~np.isnan(error)
         if (count := inside.sum(axis=0)).any():
-            signals = np.broadcast_to(level, error.shape), error, squares
-            mean_level, mean, square = (x.sum(axis=0, where=inside) / np.where(count, count, np.nan) for x in signals)
+            sums = (
+                np.broadcast_to(level, error.shape).sum(axis=0, dtype=float, where=inside),
+                error.sum(axis=0, where=inside),
+            )
+            squares = [np.sum(own[rows] ** 2) for own, rows in zip(error.T, inside.T, strict=True)]
+            mean_level, mean, square = np.array([*sums, squares]) / np.where(count, count, np.nan)
             groups.append(ErrorGroup(label, count, mean_level, mean, np.sqrt(square)))
     return tuple(groups)

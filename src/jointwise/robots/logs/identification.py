@@ -218,7 +218,9 @@ def _of_joints(robot: Robot, after: TorqueComparison) -> Iterator[Finding]:
     names, size = np.array(robot.drives.names), rms(after.measured)
     with np.errstate(all="ignore"):
         shares = after.rms_error / size
-    if (poor := (shares > _POOR_JOINT) & (size > 0.002 * np.nanmax(size))).any():
+    # A torque that is within what the best of the other joints errs by is lost in the sensors' noise.
+    floor = np.fmin.reduce(np.where(np.eye(len(size)), np.nan, after.rms_error), axis=1)
+    if (poor := (shares > _POOR_JOINT) & (size > np.fmax(2 * floor, 0.002 * np.nanmax(size)))).any():
         each = listing(f"{name} ({share:.0%})" for name, share in zip(names[poor], shares[poor], strict=True))
         yield warn("joint_poorly_predicted", f"The fitted model errs much at {each}.", float(shares[poor].max()))
     offset, limit = robot.drives.offset, np.where(robot.model.effort_limit > 0, robot.model.effort_limit, np.inf)
