@@ -119,3 +119,14 @@ def test_every_planning_problem_is_solved_and_free_on_the_triangles(shared, pin,
         assert_array_equal(way[[0, -1]], ends)
         assert_array_equal(way, jw.find_detour(scene, *ends))
         assert n % 7 or Judge.of(shared / "planning", problem).passes(way)
+
+
+def test_a_hollow_link_is_no_nearer_than_its_hull(shared):
+    model = jw.load_model(shared / "planning/panda.urdf")
+    scenes = (
+        jw.load_collision_scene(model, shared / "planning/panda.srdf", hollow_links=x) for x in ([], ["panda_link5"])
+    )
+    q = np.random.default_rng(0).uniform(model.lower, model.upper, (20, model.nq))
+    hull, hollow = (scene.distances(q) for scene in scenes)
+    assert (hollow >= hull - 1e-9).all()
+    assert (hollow > hull + 1e-5).any()

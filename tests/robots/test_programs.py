@@ -280,3 +280,23 @@ def test_the_demo_passes_and_its_command_repeats_it(tmp_path):
     assert (result.summary.verdict, result.checks["contact"].value < 1e-5) == ("pass", True)
     assert command("plan", files.robot, files.targets, "--config", files.config, "--out", tmp_path / "again")[0] == 0
     assert (tmp_path / "again/trajectory.csv").read_bytes() == (tmp_path / "trajectory.csv").read_bytes()
+
+
+def test_a_rail_carries_the_arm_along_a_line_longer_than_its_reach(tmp_path):
+    rail = '<link name="floor"/><joint name="rail" type="prismatic"><parent link="floor"/><child link="base"/>'
+    rail += '<axis xyz="0 1 0"/><limit lower="-2" upper="2" velocity="1" effort="2000"/></joint></robot>'
+    rows = [f"0.45,{y},0.2,180,0,0,linear,0.3,,,," for y in (-1.2, 1.2)]
+    result = planned(tmp_path, rows, arm_urdf().replace("</robot>", rail))
+    assert (result.success, result.trajectory.duration) == (True, pytest.approx(8, abs=0.3))
+
+
+def test_clouds_and_sdf_models_are_obstacles(tmp_path):
+    points = [f"0.45 {y / 100} {z / 100}" for y in range(-5, 6) for z in range(15, 26)]
+    header = ["ply", "format ascii 1.0", f"element vertex {len(points)}", *(f"property float {x}" for x in "xyz")]
+    (tmp_path / "scan.ply").write_text("\n".join([*header, "end_header", *points, ""]))
+    shape = "<pose>0 0 0.2 0 0 0</pose><geometry><sphere><radius>0.05</radius></sphere></geometry>"
+    model = f"<sdf><model><pose>0.45 0 0 0 0 0</pose><link><collision>{shape}</collision></link></model></sdf>"
+    (tmp_path / "ball.sdf").write_text(model)
+    rows = [f"0.45,{y},0.2,180,0,0,linear,,,,," for y in (-0.2, 0.2)]
+    for obstacle in ({"mesh": tmp_path / "scan.ply"}, {"sdf": tmp_path / "ball.sdf"}):
+        assert planned(tmp_path, rows, obstacles=[obstacle]).status == "path_blocked"

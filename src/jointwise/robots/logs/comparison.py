@@ -1,6 +1,6 @@
 """Predicted torques beside measured ones, and where the two differ."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -82,6 +82,8 @@ def compare_rows(
     if np.isnan(selected.measured).all():
         raise InputError("the log has no torque that can be used", "Check that they are filled in, and not saturated.")
     tau = predicted(robot, selected, is_by_current(log))
+    v = selected.v.astype(np.float32)  # Enough to sort by. The rest of the motion is let go, for a long log's sake.
+    samples = selected = replace(selected, q=v, v=v, a=v)
     measured, error = (
         motion.filtered(selected.time, values) for values in (selected.measured, selected.measured - tau)
     )
@@ -90,7 +92,7 @@ def compare_rows(
         "backwards": selected.v < -STILL,
         "standing": np.abs(selected.v) <= STILL,
     }
-    speed = np.abs(selected.v, dtype=np.float32)  # Enough to sort by, in half the memory.
+    speed = np.abs(selected.v)
     share = np.ceil(speed / np.maximum(np.fmax.reduce(speed), STILL) * _SPEED_BINS).astype(np.float16)
     speeds = {
         f"{n / _SPEED_BINS:.0%} to {(n + 1) / _SPEED_BINS:.0%}": (speed > STILL) & (share > n) & (share <= n + 1)

@@ -44,7 +44,8 @@ def write_comparison_report(path: Path, files: Sequence[str], results: Compariso
         _calibration_section(results),
         _status_section(results),
     ]
-    subtitle = f"Robot {results.robot.model.name}; {len(log.time)} rows over {log._clock[-1]:.4g} s"
+    subtitle = f"Robot {results.robot.model.name}; {len(log.time)} rows"
+    subtitle += "" if (np.diff(log.time) == 1).all() else f" over {log._clock[-1]:.4g} s"
     facts = _facts(results, files)
     write_page(path, results.summary, title=files[0], subtitle=subtitle, facts=facts, sections=sections)
 
