@@ -82,7 +82,7 @@ def compare_rows(
     if np.isnan(selected.measured).all():
         raise InputError("the log has no torque that can be used", "Check that they are filled in, and not saturated.")
     tau = predicted(robot, selected, is_by_current(log))
-    v = selected.v.astype(np.float32)  # Enough to sort by. The rest of the motion is let go, for a long log's sake.
+    v = selected.v.copy()  # The rest of the motion is let go, for the sake of a long log.
     samples = selected = replace(selected, q=v, v=v, a=v)
     measured, error = (
         motion.filtered(selected.time, values) for values in (selected.measured, selected.measured - tau)
