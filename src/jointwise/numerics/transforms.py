@@ -78,3 +78,8 @@ def zxy_angles(axes: Floats) -> Floats:
 def xyz_angles(axes: Floats) -> Floats:
     """Likewise about x, the new y and the newer z."""
     return zxy_angles(axes[..., [1, 2, 0], :][..., [1, 2, 0]])
+
+
+def roll_pitch_yaw(roll: float, pitch: float, yaw: float) -> Floats:
+    """About the fixed x, y and z in turn, as in a URDF."""
+    return rotation(Z, yaw) @ rotation(Y, pitch) @ rotation(X, roll)

@@ -9,7 +9,7 @@ from ...base.arrays import Floats
 from ...base.errors import InputError
 from ...collision.shapes import Box, Capsule, Cylinder, Ellipsoid, HalfSpace, Shape, Sphere
 from ...numerics.quaternions import make_pose
-from ...numerics.transforms import X, Y, Z, rotation, translation, unit, z_along
+from ...numerics.transforms import Z, roll_pitch_yaw, translation, unit, z_along
 from ..text.xml import Element, read_xml
 from .mesh_triangles import read_mesh
 from .meshes import MeshFinder
@@ -50,7 +50,7 @@ def _pose(element: Element) -> Floats:
         return make_pose(numbers[:3], numbers[3:])
     numbers = np.array(element.numbers("pose", 6, (0.0,) * 6))
     roll, pitch, yaw = np.radians(numbers[3:]) if pose.attributes.get("degrees") in ("true", "1") else numbers[3:]
-    return translation(numbers[:3]) @ rotation(Z, yaw) @ rotation(Y, pitch) @ rotation(X, roll)
+    return translation(numbers[:3]) @ roll_pitch_yaw(roll, pitch, yaw)
 
 
 def _shape(geometry: Element, finder: MeshFinder) -> tuple[Shape, Floats]:

@@ -20,7 +20,7 @@ from ..planning.detours import require_plain
 from ..planning.planner import legal_start
 from ..results.plan import write_trajectory
 from ..timing.checks import CheckStatus, check_trajectory, has_torques
-from ..timing.laws import Law
+from ..timing.laws import evenly
 from ..timing.limits import Bounds
 from ..timing.paths import Curve, path_along
 from ..timing.trajectory import Trajectory
@@ -125,7 +125,7 @@ def excite(
         path = path_along(
             Curve(time, np.stack([q[:-1], v[:-1], a[:-1] / 2, np.diff(a, axis=0) / (6 * time[1])], axis=1))
         )
-        law = Law(time[[0, -1]], np.eye(6, 1, -1)[None]).cut(np.array([400]))
+        law = evenly(duration, duration).cut(np.array([400]))
         trajectory, box = Trajectory(arm, path, law, time), options.workspace
         checks = check_trajectory(
             trajectory,

@@ -19,7 +19,7 @@ from ...model.description import Body
 from ...model.edits import Limits, values_by_name
 from ...model.model import Model
 from ...numerics.lie import so3_exp
-from ...numerics.transforms import LARGEST_TURN, ORIGIN, X, Y, Z, rotation, translation, unit
+from ...numerics.transforms import LARGEST_TURN, ORIGIN, Z, roll_pitch_yaw, translation, unit
 from ..formats.robot_file import RobotFile, is_robot_file, read_robot_file
 from ..planning.bystanders import without_bystanders
 from ..setup.corrections import with_bodies, with_joint_offsets, with_joint_origins
@@ -169,7 +169,7 @@ def pose_of(entry: Mapping[str, Any]) -> Floats:
         pose[:3, :3] = so3_exp(2 * math.atan2(math.hypot(*vector), w) * np.array(unit(vector) or Z))
         return pose
     roll, pitch, yaw = entry.get("rpy", ORIGIN)
-    return pose @ rotation(Z, yaw) @ rotation(Y, pitch) @ rotation(X, roll)
+    return pose @ roll_pitch_yaw(roll, pitch, yaw)
 
 
 def _mass_parts(entry: Mapping[str, Any], name: str) -> tuple[float, tuple[float, ...], Floats]:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ...base.arrays import Floats
-from ..timing.laws import Law
+from ..timing.laws import Law, evenly
 from ..timing.paths import Curve, JointPath, path_along
 
 
@@ -18,7 +18,7 @@ def braking(q: Floats, v: Floats, a: Floats, most: Floats, jerk: Floats) -> tupl
         j = np.array([[*jerks, 0][int(np.sum(own <= start))] for (_, jerks), own in zip(phases, ends, strict=True)])
         pieces.append([q, v, a / 2, j / 6])
         q, v, a = q + span * (v + span * (a / 2 + span * j / 6)), v + span * (a + span * j / 2), a + span * j
-    law = Law(breaks[[0, -1]], np.array([0.0, 1, 0, 0, 0, 0])[None, :, None])
+    law = evenly(breaks[-1], breaks[-1])
     return path_along(Curve(breaks, np.array(pieces))), law.cut(np.array([32]))
 
 

@@ -22,7 +22,7 @@ from ..planning.planner import plan_path
 from ..planning.result import PathPlan
 from ..planning.task import Task
 from ..setup.robot import Robot
-from ..timing.laws import Law
+from ..timing.laws import Law, evenly
 from ..timing.paths import JointPath
 from .cell import Cell
 from .moves import Move, RowError, Stuck, poses_of, runs_of
@@ -175,7 +175,7 @@ class Router:
         cell = cell.releasing(move.release) if move.release else cell
         cell = cell.grasping(move.grasp) if move.grasp else cell
         if move.dwell:
-            law = Law(np.array([0, move.dwell]), np.array([0, 1 / move.dwell, 0, 0, 0, 0])[None, :, None])
+            law = evenly(move.dwell, 1.0)
             legs.append(Leg(cell.robot, cell.allowing(), JointPath([cell.q] * 2), np.arange(2.0), place, law=law))
         return legs, cell
 

@@ -45,6 +45,11 @@ def subdivide(edges: Floats, parts: int | Indices) -> Floats:
     return np.interp(np.arange(marks[-1] + 1), marks, edges)
 
 
+def evenly(duration: float, length: float) -> Law:
+    """From s = 0 to `length` at one rate: for a path that holds its own timing, or stands still."""
+    return Law(np.array([0.0, duration]), np.array([0, length / duration, 0, 0, 0, 0])[None, :, None])
+
+
 def joined(laws: list[Law]) -> Law:
     starts = np.cumsum([0.0, *(law.duration for law in laws)])
     knots = [law.knots[1:] + start for law, start in zip(laws, starts, strict=False)]

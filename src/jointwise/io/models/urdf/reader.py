@@ -14,7 +14,18 @@ from ....base.limits import limit_model
 from ....model.description import GRAVITY, WORLD, Axis, Body, Coordinate, Description, Drive, Joint, Kind
 from ....model.expressions import Expression, Variable, scaled, variables
 from ....model.topology import cycle_error
-from ....numerics.transforms import LARGEST_TURN, ORIGIN, Vector, X, Y, Z, rotation, translation, unit, z_along
+from ....numerics.transforms import (
+    LARGEST_TURN,
+    ORIGIN,
+    Vector,
+    X,
+    Z,
+    roll_pitch_yaw,
+    rotation,
+    translation,
+    unit,
+    z_along,
+)
 from ...text.xml import Element
 from .typos import find_slips
 
@@ -99,7 +110,7 @@ def origin_of(owner: Element) -> Floats:
         angle = 2 * math.atan2(math.hypot(*quaternion[:3]), quaternion[3])
         return pose @ rotation(unit(quaternion[:3].tolist()) or Z, angle)
     roll, pitch, yaw = _numbers(origin, "rpy", ORIGIN)
-    return pose @ rotation(Z, yaw) @ rotation(Y, pitch) @ rotation(X, roll)
+    return pose @ roll_pitch_yaw(roll, pitch, yaw)
 
 
 def _body(link: Element, findings: list[Finding]) -> Body:
