@@ -11,7 +11,7 @@ import sys
 import time
 
 import numpy as np
-from common import duration, example_robot, print_row
+from common import OPENSIM_CASES, best_times, duration, example_robot, print_row, threads
 
 DT, STEPS, ROUNDS = 0.005, 4000, 5
 LIMBS = [f"{side}_{link}" for link in ("ankle_roll_link", "wrist_yaw_link") for side in ("left", "right")]
@@ -151,6 +151,55 @@ def compare(robot, jumps):
     )
 
 
+def compare_batch(count=4096):
+    import jointwise as jw
+
+    model, case = make_case("Panda", False)
+    servo, start = jw.DifferentialIK(model, case["frames"], DT), np.array(list(case["start"].values()))
+    q = start + np.random.default_rng(0).uniform(-0.5, 0.5, (count, model.nq)) * (model.upper - model.lower) / 2
+    v, targets = np.zeros_like(q), jw.forward_kinematics(model, q + 0.002, case["frames"][0])
+    with threads(1):
+        batch, loop = best_times(
+            lambda: servo.step(q, v, targets), lambda: [servo.step(*row) for row in zip(q, v, targets, strict=True)]
+        )
+    print_row(f"Panda, a batch of {count}", duration(batch), f"{loop / batch:.2f}x a loop of steps, required 1.5x")
+
+
+def compare_near_singularity(dt=0.01, speed=np.pi):
+    """ALOHA's left arm from its zero pose, where the wrist is singular, along 24 random loops of up to 10 cm."""
+    import mink
+    import mujoco
+
+    import jointwise as jw
+
+    file, frame = OPENSIM_CASES.parent / "robots/mjcf/aloha/aloha.xml", "left/gripper"
+    model, spec = jw.load_model(file).with_limits(velocity=speed), mujoco.MjSpec.from_file(str(file))
+    for part in [*spec.geoms, *spec.keys, *spec.meshes, *spec.materials, *spec.textures]:
+        spec.delete(part)
+    peer, servo, task = spec.compile(), jw.DifferentialIK(model, frame, dt), mink.FrameTask(frame, "site", 1.0, 1.0)
+    speeds = {peer.joint(n).name: speed for n in range(peer.njnt)}
+    limits, turn = [mink.ConfigurationLimit(peer), mink.VelocityLimit(peer, speeds)], 3 * np.arange(0, 4, dt)
+    errors = np.zeros((24, len(turn), 2))
+    for axes, error in zip(np.random.default_rng(0).normal(0, 0.04, (24, 2, 3)), errors, strict=True):
+        q, v, state = model.default_q, np.zeros(model.nv), mink.Configuration(peer)
+        targets = np.tile(jw.forward_kinematics(model, q, frame), (len(turn), 1, 1))
+        targets[:, :3, 3] += np.column_stack([np.sin(turn), np.cos(turn) - 1]) @ axes
+        for target, row in zip(targets, error, strict=True):
+            step = servo.step(q, v, target)
+            q, v = step.q, step.v
+            task.set_target(mink.SE3.from_matrix(target))
+            state.integrate_inplace(mink.solve_ik(state, [task], dt, "daqp", 1e-6, limits=limits), dt)
+            reached = state.get_transform_frame_to_world(frame, "site").translation()
+            row[:] = step.position_error[0], np.linalg.norm(reached - target[:3, 3])
+    ours, theirs = 1000 * errors.max(axis=1).T
+    print_row(
+        "ALOHA at its singular home",
+        f"peak error {ours.mean():.1f} mm on average",
+        f"mink {theirs.mean():.1f} mm",
+        f"at worst {(ours - theirs).max():.1f} mm more",
+    )
+
+
 if __name__ == "__main__":
     if sys.argv[1:] == ["placo"]:
         pickle.dump(by_placo(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
@@ -158,3 +207,5 @@ if __name__ == "__main__":
         for jumping in (False, True):
             for name in ROBOTS:
                 compare(name, jumping)
+        compare_batch()
+        compare_near_singularity()

@@ -7,13 +7,26 @@ namespace jw {
 namespace {
 
 using Kind = ServoProblem::Kind;
-using TaskRow = std::tuple<Kind, int, Numbers, bool>;               // kind, frame, weights, in the target's axes
-using LimitRow = std::tuple<double, double, double, double, bool>;  // lower, upper, velocity, acceleration, locked
+using TaskRow = std::tuple<Kind, int, Numbers, bool>;  // kind, frame, weights, in the target's axes
+// lower, upper, velocity, acceleration, jerk, locked
+using LimitRow = std::tuple<double, double, double, double, double, bool>;
 
-// A step holds the GIL throughout. That lets threads share this, and spares a control loop the wait to get it back.
-struct BoundSolver {
-  DifferentialSolver servo;
+// One thread's workspace.
+struct Servo {
+  Servo(const ServoProblem& problem, bool keeps_direction, const CollisionScene* scene, const Numbers& clearances)
+      : solver(problem, keeps_direction, scene, clearances), targets(problem.tasks.size(), Pose<double>::identity()) {}
+
+  DifferentialSolver solver;
   std::vector<Pose<double>> targets;
+};
+
+// A single step holds the GIL throughout. That lets threads share this, and spares a control loop the wait to get it
+// back. A batch makes its own workspaces.
+struct BoundSolver {
+  Servo servo;
+  bool keeps_direction;
+  const CollisionScene* scene;
+  Numbers clearances;
 };
 
 void build_servo(BoundSolver* self, const Tree& tree, const std::vector<TaskRow>& task_rows,
@@ -28,37 +41,12 @@ void build_servo(BoundSolver* self, const Tree& tree, const std::vector<TaskRow>
     std::ranges::copy(weights, tasks.back().weights.begin());
   }
   std::vector<JointLimits> limits;
-  for (const auto& [lower, upper, speed, acceleration, is_locked] : limit_rows) {
-    limits.push_back({lower, upper, speed, acceleration * dt, is_locked});
+  for (const auto& [lower, upper, speed, acceleration, jerk, is_locked] : limit_rows) {
+    limits.push_back({lower, upper, speed, acceleration * dt, jerk * dt * dt, is_locked});
   }
-  ServoProblem problem(tree, std::move(tasks), std::move(limits), dt, mass, Vec3<double>::load(fixed_moment.data()));
-  new (self) BoundSolver{{std::move(problem), keeps_direction, scene, clearances},
-                         std::vector(task_rows.size(), Pose<double>::identity())};
-}
-
-void require_moderate(const Array& array, int count, const char* name) {
-  if (!are_moderate(array.data(), count))
-    throw InputError(std::string(name) + " holds NaN, infinity or a number beyond 1e12");
-}
-
-Array checked(nb::handle source, const char* name, int length) {
-  const Array array(source, name);
-  array.require_shape({length}, name);
-  require_moderate(array, length, name);
-  return array;
-}
-
-// (frames, ...), or for one frame just (...).
-template <class... Length>
-Array for_each_frame(nb::handle source, const char* name, int frames, Length... trailing) {
-  const Array array(source, name);
-  if (frames == 1 && array.shape().size() <= sizeof...(trailing)) {
-    array.require_shape({trailing...}, name);
-  } else {
-    array.require_shape({frames, trailing...}, name);
-  }
-  require_moderate(array, (frames * ... * trailing), name);
-  return array;
+  const ServoProblem problem(tree, std::move(tasks), std::move(limits), dt, mass,
+                             Vec3<double>::load(fixed_moment.data()));
+  new (self) BoundSolver{{problem, keeps_direction, scene, clearances}, keeps_direction, scene, clearances};
 }
 
 template <class T>
@@ -68,67 +56,168 @@ nb::object copied(const std::vector<T>& values, int type) {
   return array.object();
 }
 
-// An argument that is not given is None.
-nb::object step(BoundSolver& self, nb::handle q_in, nb::handle v_in, nb::handle targets_in, nb::handle twists_in,
-                nb::handle centre_in, nb::handle posture_in, nb::handle constraints_in, nb::handle given_in) {
-  DifferentialSolver& servo = self.servo;
-  const Tree& tree = servo.problem.tree;
-  const int tasks = count_of(servo.problem.tasks), frames = servo.problem.frames;
-  const Array q = checked(q_in, "q", tree.nq), v = checked(v_in, "v", tree.nv);
-  check_quaternions(tree, q.data());
-  ServoRequest request{q.data(), v.data(), self.targets.data(), !targets_in.is_none(), {}, {}, 0, {}, {}, {}, {}};
-  Array targets, twists, centre, posture, matrix, lower, upper, given_error, given_jacobian;
-  require(request.has_poses || !twists_in.is_none() || frames == 0,
-          "the step has no targets and no twists. Give either, or both");
-  require(centre_in.is_none() != servo.problem.has_mass_centre,
-          "center_of_mass and center_of_mass_weight go together. Give the first to each step and the second to "
-          "DifferentialIK, or neither");
-  if (request.has_poses && frames > 0) targets = for_each_frame(targets_in, "targets", frames, 4, 4);
-  if (!twists_in.is_none()) twists = for_each_frame(twists_in, "twists", frames, 6), request.twists = twists.data();
-  if (servo.problem.has_mass_centre) centre = checked(centre_in, "center_of_mass", 3);
-  if (!posture_in.is_none()) {
-    posture = checked(posture_in, "posture", tree.nq), request.posture = posture.data();
-    check_quaternions(tree, request.posture);
+// An argument of one shape for each step. It may have a batch axis in front, and may be None.
+struct PerStep {
+  PerStep() = default;
+  // With `is_by_frame`, the first axis may be left out where its length is 1.
+  PerStep(nb::handle source, const char* name_, std::initializer_list<npy_intp> shape, bool is_by_frame = false)
+      : name(name_) {
+    if (source.is_none()) return;
+    array = Array(source, name);
+    const Shape found = array.shape(), one(shape.begin(), shape.size());
+    for (const npy_intp length : shape) size *= static_cast<int>(length);
+    fits = std::ranges::equal(found, one) || (is_by_frame && one[0] == 1 && std::ranges::equal(found, one.subspan(1)));
+    if (!fits && !found.empty() && std::ranges::equal(found.subspan(1), one)) rows = found[0], stride = size;
+    data = array.data();
   }
-  if (!constraints_in.is_none()) {
-    matrix = Array(constraints_in[0], "A"), lower = Array(constraints_in[1], "lower"),
-    upper = Array(constraints_in[2], "upper");
-    require(matrix.shape().size() == 2, "A must be a matrix");
-    const int rows = request.constraints = static_cast<int>(matrix.shape()[0]);
-    matrix.require_shape({rows, tree.nv}, "A"), lower.require_shape({rows}, "lower"),
-        upper.require_shape({rows}, "upper");
-    require_moderate(matrix, rows * tree.nv, "A");
-    request.matrix = matrix.data(), request.lower = lower.data(), request.upper = upper.data();
-    servo.reserve(rows);
-  }
-  if (const int rows = servo.problem.given_rows) {
-    given_error = checked(given_in[0], "a task's error", rows), given_jacobian = Array(given_in[1], "jacobian");
-    given_jacobian.require_shape({rows, tree.nv}, "jacobian");
-    require_moderate(given_jacobian, rows * tree.nv, "a task's Jacobian");
-    request.given = {q.data(), given_error.data(), given_jacobian.data()};
-  }
-  const Array next_q({}, {tree.nq}), errors({}, {2, tasks});
 
+  const double* at(std::size_t row) const noexcept { return data ? data + row * stride : nullptr; }
+  bool is_usable(std::size_t row) const { return !data || are_moderate(at(row), size); }
+  [[noreturn]] void refuse() const {
+    throw InputError(std::string(name) + " holds NaN, infinity or a number beyond 1e12");
+  }
+
+  Array array;
+  const char* name = "";
+  const double* data = nullptr;
+  int size = 1;
+  std::size_t stride = 0, rows = 0;
+  bool fits = true;  // As one step's.
+};
+
+struct Steps {
+  Steps(const ServoProblem& problem, const nb::tuple& given)
+      : q(given[0], "q", {problem.tree.nq}),
+        v(given[1], "v", {problem.tree.nv}),
+        a(given[2], "a", {problem.tree.nv}),
+        targets(problem.frames ? given[3] : nb::none(), "targets", {problem.frames, 4, 4}, true),
+        twists(given[4], "twists", {problem.frames, 6}, true),
+        centre(given[5], "center_of_mass", {3}),
+        posture(given[6], "posture", {problem.tree.nq}),
+        time_left(given[7], "age", {}),
+        has_poses(!given[3].is_none()) {
+    require(q.data && v.data, "the step needs q and v");
+    require(has_poses || twists.data || problem.frames == 0,
+            "the step has no targets and no twists. Give either, or both");
+    require(!centre.data != problem.has_mass_centre,
+            "center_of_mass and center_of_mass_weight go together. Give the first to each step and the second to "
+            "DifferentialIK, or neither");
+    if (const nb::object rows = given[8]; !rows.is_none()) {
+      constraints = nb::cast<int>(rows[0]);
+      matrix = {rows[1], "A", {constraints, problem.tree.nv}};
+      lower = {rows[2], "lower", {constraints}}, upper = {rows[3], "upper", {constraints}};
+      require(matrix.data && lower.data && upper.data, "a constraint needs its row and its limits");
+    }
+    if (problem.given_rows) {
+      error = {given[9][0], "a task's error", {problem.given_rows}};
+      jacobian = {given[9][1], "a task's Jacobian", {problem.given_rows, problem.tree.nv}};
+      require(error.data && jacobian.data, "a task needs its error and its Jacobian");
+    }
+  }
+
+  auto all() const {
+    return std::array{&q,         &v,      &a,     &targets, &twists, &centre,  &posture,
+                      &time_left, &matrix, &lower, &upper,   &error,  &jacobian};
+  }
+
+  // In a batch, a command that is not finite makes its row brake. Any other fault is refused.
+  StepStatus take(Servo& servo, std::size_t row, bool is_batch, double* next_q, double* next_a, double* errors) const {
+    DifferentialSolver& solver = servo.solver;
+    const ServoProblem& problem = solver.problem;
+    for (const PerStep* part : {&q, &v, &a, &posture, &time_left, &matrix, &error, &jacobian}) {
+      if (!part->is_usable(row)) part->refuse();
+    }
+    check_quaternions(problem.tree, q.at(row));
+    if (posture.data) check_quaternions(problem.tree, posture.at(row));
+    bool is_valid = true;
+    for (const PerStep* part : {&targets, &twists, &centre}) {
+      if (!(is_valid &= part->is_usable(row)) && !is_batch) part->refuse();
+    }
+    for (int t = 0; is_valid && targets.data && t < problem.frames; ++t) {
+      if (const char* const fault = read_pose(targets.at(row) + 16 * t, servo.targets[t])) {
+        throw InputError("targets[" + (is_batch ? std::to_string(row) + ", " : "") + std::to_string(t) + "] " + fault);
+      }
+    }
+    if (centre.data) servo.targets[problem.frames].p = Vec3<double>::load(centre.at(row));
+    const ServoRequest request{.q = q.at(row),
+                               .v = v.at(row),
+                               .a = a.at(row),
+                               .time_left = time_left.data ? max(*time_left.at(row), problem.dt) : problem.dt,
+                               .targets = servo.targets.data(),
+                               .has_poses = has_poses,
+                               .twists = twists.at(row),
+                               .posture = posture.at(row),
+                               .constraints = constraints,
+                               .matrix = matrix.at(row),
+                               .lower = lower.at(row),
+                               .upper = upper.at(row),
+                               .given = {error.data ? q.at(row) : nullptr, error.at(row), jacobian.at(row)}};
+    solver.reserve(constraints);
+    const StepStatus status = is_valid ? solver.step(request, next_q) : solver.brake(request, next_q);
+    for (int i = 0; i < problem.tree.nv; ++i) next_a[i] = (solver.velocity[i] - request.v[i]) / problem.dt;
+    const int tasks = count_of(problem.tasks);
+    for (int t = 0; t < tasks; ++t) {
+      const Six<double>& gap = solver.gaps()[t];
+      errors[t] = sqrt(dot(gap.linear, gap.linear)), errors[tasks + t] = sqrt(dot(gap.angular, gap.angular));
+    }
+    return status;
+  }
+
+  PerStep q, v, a, targets, twists, centre, posture, time_left, matrix, lower, upper, error, jacobian;
+  bool has_poses;
+  int constraints = 0;
+};
+
+// None if a shape is not that of one step.
+nb::object step(BoundSolver& self, const nb::tuple& given) {
+  const DifferentialSolver& solver = self.servo.solver;
+  const Steps steps(solver.problem, given);
+  if (!std::ranges::all_of(steps.all(), &PerStep::fits)) return nb::none();
+  const Array next_q({}, {solver.problem.tree.nq}), a({}, {solver.problem.tree.nv}),
+      errors({}, {2, count_of(solver.problem.tasks)});
   // No Python runs from here until the results are copied, so no other thread can get in.
-  for (int t = 0; t < frames && request.has_poses; ++t) {
-    const char* const fault = read_pose(targets.data() + 16 * t, self.targets[t]);
-    if (fault) throw InputError("targets[" + std::to_string(t) + "] " + fault);
+  const StepStatus status = steps.take(self.servo, 0, false, next_q.data(), a.data(), errors.data());
+  const nb::object velocity = copied(solver.velocity, NPY_DOUBLE), met = copied(solver.met, NPY_INT);
+  const double scale = solver.scale;
+  return nb::make_tuple(next_q.object(), velocity, a.object(), static_cast<int>(status), scale, errors.object(), met);
+}
+
+// The limits that are met come as pairs of a row and a code.
+nb::object step_all(const BoundSolver& self, const nb::tuple& given, std::size_t count) {
+  const ServoProblem& problem = self.servo.solver.problem;
+  const Steps steps(problem, given);
+  for (const PerStep* part : steps.all())
+    require(part->fits || (part->stride && part->rows == count), "the batch axes do not match");
+  const npy_intp rows = static_cast<npy_intp>(count), nq = problem.tree.nq, nv = problem.tree.nv,
+                 tasks = count_of(problem.tasks);
+  const Array q({}, {rows, nq}), v({}, {rows, nv}), a({}, {rows, nv}), status({}, {rows}, NPY_INT), scale({}, {rows}),
+      errors({}, {rows, 2, tasks});
+  constexpr std::size_t kPiece = 256;
+  std::vector<std::vector<int>> met((count + kPiece - 1) / kPiece);
+  const Workers workers = workers_for(met.size());
+  {
+    const nb::gil_scoped_release release;
+    workers.run(met.size(), [&](std::size_t piece) {
+      Servo servo(problem, self.keeps_direction, self.scene, self.clearances);
+      for (std::size_t row = piece * kPiece; row < std::min(count, (piece + 1) * kPiece); ++row) {
+        status.data<int>()[row] = static_cast<int>(
+            steps.take(servo, row, true, q.data() + row * nq, a.data() + row * nv, errors.data() + row * 2 * tasks));
+        std::ranges::copy(servo.solver.velocity, v.data() + row * nv);
+        scale.data()[row] = servo.solver.scale;
+        for (const int code : servo.solver.met) met[piece].insert(met[piece].end(), {static_cast<int>(row), code});
+      }
+    });
   }
-  if (servo.problem.has_mass_centre) self.targets[frames].p = Vec3<double>::load(centre.data());
-  const StepStatus status = servo.step(request, next_q.data());
-  for (int t = 0; t < tasks; ++t) {
-    const Six<double>& gap = servo.gaps()[t];
-    errors.data()[t] = sqrt(dot(gap.linear, gap.linear)),
-    errors.data()[tasks + t] = sqrt(dot(gap.angular, gap.angular));
-  }
-  const nb::object velocity = copied(servo.velocity, NPY_DOUBLE), met = copied(servo.met, NPY_INT);
-  const double scale = servo.scale;
-  return nb::make_tuple(next_q.object(), velocity, static_cast<int>(status), scale, errors.object(), met);
+  std::vector<int> all;
+  for (const std::vector<int>& part : met) all.insert(all.end(), part.begin(), part.end());
+  return nb::make_tuple(q.object(), v.object(), a.object(), status.object(), scale.object(), errors.object(),
+                        copied(all, NPY_INT));
 }
 
 nb::object jacobian(BoundSolver& self, nb::handle source) {
-  const Array q = checked(source, "q", self.servo.problem.tree.nq);
-  return copied(self.servo.jacobian_at(q.data()), NPY_DOUBLE);
+  const Array q(source, "q");
+  q.require_shape({self.servo.solver.problem.tree.nq}, "q");
+  return copied(self.servo.solver.jacobian_at(q.data()), NPY_DOUBLE);
 }
 
 // Minimises x^T H x / 2 - b^T x with lower <= (x, A x) <= upper. None if that cannot hold.
@@ -160,7 +249,8 @@ void bind_differential(nb::module_& module) {
   nb::class_<BoundSolver>(module, "DifferentialSolver")
       .def("__init__", build_servo, kOther, kOther, kOther, kOther, kOther, kOther, kOther, nb::arg().none(), kOther,
            nb::keep_alive<1, 2>(), nb::keep_alive<1, 9>())
-      .def("step", step, kArray, kArray, kArray, kArray, kArray, kArray, kArray, kArray)
+      .def("step", step)
+      .def("step_all", step_all)
       .def("jacobian", jacobian, kArray);
   module.def("solve_quadratic_program", solve_quadratic_program);
 }

@@ -49,10 +49,12 @@ def run(servo, q, steps, targets=None, v=None, **command):
     return np.array(qs), np.array(vs), taken
 
 
-def excess(model, dt, qs, vs):
-    """By how much a motion exceeds any limit of position, velocity or acceleration. NaN if it holds NaN."""
+def excess(model, dt, qs, vs, jerk=None):
+    """By how much a motion from rest exceeds any limit; of jerk, as a share of it. NaN if it holds NaN."""
     rates = np.abs(np.diff(vs, axis=0)) / dt
     parts = (qs - model.upper, model.lower - qs, np.abs(vs) - model.velocity_limit, rates - model.acceleration_limit)
+    if jerk is not None:
+        parts += (np.abs(np.diff(vs, 2, axis=0, prepend=vs[:1])) / dt**2 / jerk - 1,)
     return np.max([0.0, *(part.max() for part in parts)])
 
 
@@ -72,9 +74,9 @@ def wild_targets(model, frame, rng, count):
     return np.array(targets[:count])
 
 
-def stress(model, frame, dt, count, rng, mode="least_squares", scene=None):
+def stress(model, frame, dt, count, rng, mode="least_squares", scene=None, jerk=None):
     """Follow wild targets from rest. `skew` is the sine of the angle from a parallel step's twist to its command."""
-    servo = jw.DifferentialIK(model, frame, dt, mode=mode, scene=scene)
+    servo = jw.DifferentialIK(model, frame, dt, max_jerk=jerk, mode=mode, scene=scene)
     targets = wild_targets(model, frame, rng, count)
     qs, vs, statuses = [free_q(model, rng, scene)], [np.zeros(model.nv)], []
     for target in targets:
@@ -93,7 +95,7 @@ def stress(model, frame, dt, count, rng, mode="least_squares", scene=None):
     speeds = np.linalg.norm(twists, axis=1)
     claimed = np.isin(statuses, ["solved", "scaled"]) & (speeds > 0.01) & (mode == "direction")
     return SimpleNamespace(
-        excess=excess(model, dt, qs, vs),
+        excess=excess(model, dt, qs, vs, jerk),
         statuses=Counter(statuses),
         skew=np.max(across[claimed] / speeds[claimed], initial=0.0),
         clearance=scene.clearance(qs).min() if scene else np.inf,
@@ -101,9 +103,9 @@ def stress(model, frame, dt, count, rng, mode="least_squares", scene=None):
     )
 
 
-def reaches(model, frame, dt, rng, scene=None, seconds=8.0):
+def reaches(model, frame, dt, rng, scene=None, seconds=8.0, jerk=None):
     """Whether the frame comes to rest within 1 mm and 1 mrad of a pose that is up to 1 rad a joint away."""
-    servo = jw.DifferentialIK(model, frame, dt, scene=scene)
+    servo = jw.DifferentialIK(model, frame, dt, max_jerk=jerk, scene=scene)
     while True:
         q = free_q(model, rng, scene)
         goal = random_q(model, rng, q, 1.0)

@@ -1,12 +1,13 @@
 #include "ik/differential/aim.hpp"
 
+#include <utility>
+
 #include "kinematics/configuration.hpp"
 
 namespace jw {
 namespace {
 
-constexpr double kBrakingShare = 0.5;  // Of the acceleration limit. The rest is for what the linear model misses.
-constexpr double kPostureRate = 5;     // 1/s
+constexpr double kPostureRate = 5;  // 1/s
 // These are in joint space, by the largest coordinate: rad or m.
 constexpr double kStandOff = 0.02;    // A twist stops this short of a singularity.
 constexpr double kSingular = 2e-3;    // Nearer than this, which way leads off it cannot be told to first order.
@@ -15,23 +16,30 @@ constexpr double kProbe = 1e-4;       // The step of a finite difference.
 
 }  // namespace
 
-Aim::Aim(const ServoProblem& problem, const TaskRows& rows)
+Aim::Aim(const ServoProblem& problem, const TaskRows& rows, int most_rows)
     : room(problem.tree.nv),
       metric(problem.tree.nv),
       problem_(problem),
       rows_(rows),
       n_(problem.tree.nv),
+      near_(n_),
       probe_(problem),
       spare_(n_),
       probe_q_(problem.tree.nq),
       lost_(problem.rows),
       scaled_(problem.rows),
       part_(problem.rows) {
-  for (Numbers* numbers : {&velocity, &spare_velocity, &way_, &other_, &move_, &weakest_}) numbers->resize(n_);
+  for (Numbers* numbers : {&velocity, &spare_velocity, &way_, &other_, &move_, &weakest_, &cautious_})
+    numbers->resize(n_);
+  room.reserve(most_rows + count_of(problem.tasks)), near_.reserve(most_rows + count_of(problem.tasks));
+  for (const JointLimits& limits : problem.limits) {
+    if (!limits.is_locked && limits.speed < kInfinity)
+      run_up_ = max(run_up_, problem.dt * steps_from(limits, limits.speed));
+  }
 }
 
-void Aim::begin(const double* q, const Pose<double>* targets) noexcept {
-  q_ = q, targets_ = targets, is_escaping = false, room.rows = 0, probe_.given = rows_.given;
+void Aim::begin(const double* q, const Pose<double>* targets, double time_left) noexcept {
+  q_ = q, time_left_ = time_left, targets_ = targets, is_escaping = false, room.rows = 0, probe_.given = rows_.given;
   for (int i = 0; i < n_; ++i) {
     const JointLimits& limits = problem_.limits[i];
     room.lower[i] = limits.is_locked ? 0 : min(limits.lower - problem_.position(q, i), 0.0);
@@ -47,8 +55,8 @@ double Aim::rate_for(const Numbers& displacement, bool limits_speed) const noexc
     const JointLimits& limits = problem_.limits[i];
     const double distance = abs(displacement[i]);
     double speed = limits_speed ? limits.speed : kInfinity;
-    if (rate * distance > kBrakingShare * limits.change) {
-      speed = min(speed, stopping_speed(distance, kBrakingShare * limits.change, problem_.dt));
+    if (rate * distance > min(kBrakingShare * limits.change, kBendShare * limits.bend)) {
+      speed = min(speed, approach_speed(limits, distance, problem_.dt));
     }
     if (rate * distance > speed) rate = speed / distance;
   }
@@ -82,31 +90,72 @@ void Aim::approach(const Numbers& error) noexcept {
   // It fades out where the linear model both removes the error and can be trusted, so that tracking is exact.
   const double size = norm(error);
   double damping = 1;
-  if (std::ranges::all_of(rows_.gaps, [](const auto& gap) { return dot(gap, gap) < 0.1; })) {
+  const bool is_near = std::ranges::all_of(rows_.gaps, [](const auto& gap) { return dot(gap, gap) < 0.1; });
+  if (is_near) {
     least_squares(rows_, metric, error, 0, way_);
     double bent = 0;
     for (int i = 0; i < n_; ++i) bent += rows_.curvature[i] * way_[i] * way_[i];
     const double doubt = max(bent / (size * size + 1e-300), 10 * rows_.miss(error, way_, lost_) / (size + 1e-300));
     damping = size < 1e-10 * problem_.least_weight ? 0 : std::clamp(2 * doubt - 0.5, 0.0, 1.0);
   }
+  const int unfenced = room.rows;
   if (damping > 0) {
-    const int unfenced = room.rows;
     fence_edges(error);
-    const bool is_solved = least_squares(rows_, metric, error, damping, way_);
-    const bool is_fenced = room.rows > unfenced;
-    room.rows = unfenced;
-    if (is_fenced && !is_solved) least_squares(rows_, metric, error, damping, way_);
-    if (largest(way_) < kSingular && rows_.miss(error, way_, lost_) > 0.9 * size && escape(error)) return;
+    if (!least_squares(rows_, metric, error, damping, way_) && std::exchange(room.rows, unfenced) > unfenced) {
+      least_squares(rows_, metric, error, damping, way_);
+    }
   }
-  const double rate = rate_for(way_);
+  const bool is_stalled = damping > 0 && largest(way_) < kSingular && rows_.miss(error, way_, lost_) > 0.9 * size;
+  if (is_near && !is_stalled) {
+    share_out(error);
+    if (damping > 0 && !problem_.given_rows) dare(error, damping / 32);
+  }
+  room.rows = unfenced;
+  if (is_stalled && escape(error)) return;
+  const double soonest = 1 / time_left_, rate = min(rate_for(way_), soonest);
   add_scaled(velocity.data(), way_.data(), rate, n_);
-  if (problem_.tasks.size() == 1 || rate == 1 / problem_.dt) return;
+  if (problem_.tasks.size() == 1 || rate == soonest) return;
   // A task that is nearly met, such as a standing foot's, is not slowed by one that has far to go.
   for (int t = 0; t < count_of(problem_.tasks); ++t) {
     rows_.pull_back(error, other_, t);
     metric.solve(other_.data());
-    add_scaled(velocity.data(), other_.data(), max(rate_for(other_) - rate, 0.0), n_);
+    add_scaled(velocity.data(), other_.data(), max(min(rate_for(other_), soonest) - rate, 0.0), n_);
   }
+}
+
+// Near a singularity one joint has far to turn, and at its top speed it would hold all others back. So the way is cut
+// to the best that the joints can do in the time that they need to reach their top speeds.
+void Aim::share_out(const Numbers& error) noexcept {
+  const double time = max(run_up_, time_left_);
+  double share = 1;
+  for (int i = 0; i < n_; ++i) share = min(share, problem_.limits[i].speed * time / (abs(way_[i]) + 1e-300));
+  if (share == 1) return;
+  near_.rows = 0;
+  for (int i = 0; i < n_; ++i) {
+    const double reach = problem_.limits[i].speed * time;
+    near_.lower[i] = max(room.lower[i], -reach), near_.upper[i] = min(room.upper[i], reach);
+  }
+  for (int r = 0; r < room.rows; ++r) {  // What a row demands shrinks with the way.
+    const double low = room.lower[n_ + r], high = room.upper[n_ + r];
+    std::copy_n(room.row(r), n_, near_.add_row(min(low, share * low), max(high, share * high)));
+  }
+  rows_.pull_back(error, other_);
+  metric.solve(other_.data());
+  if (metric.project(near_, other_.data())) way_ = other_;
+}
+
+// The curvature is only a bound, and near a singularity it holds back the very joints that must move. So a way with
+// less damping is taken, if it really ends nearer the targets. Given rows are linear, and cannot tell.
+void Aim::dare(const Numbers& error, double damping) noexcept {
+  const auto left_after = [&](const Numbers& way) {
+    place_probe(way, 1);
+    for (int r = 0; r < problem_.rows; ++r) lost_[r] = probe_.error[r] + error[r] - rows_.error[r];
+    return norm(lost_);
+  };
+  const double left = left_after(cautious_ = way_);
+  const bool is_solved = least_squares(rows_, metric, error, damping, way_);
+  if (is_solved) share_out(error);
+  if (!is_solved || left_after(way_) > 0.999 * left) way_ = cautious_;
 }
 
 // Limbs that share no joint each have their own edge.
@@ -158,7 +207,7 @@ void Aim::fence_edge(const Numbers& error) noexcept {
 
 double Aim::straight_rate(const Numbers& error) noexcept {
   exact_velocity(rows_, metric, error, way_);
-  return rate_for(way_, false);
+  return min(rate_for(way_, false), 1 / time_left_);
 }
 
 double Aim::follow(const Numbers& twist) noexcept {

@@ -10,11 +10,12 @@ namespace jw {
 
 class Aim {
  public:
-  // `rows` is the caller's, placed and differentiated at the present q.
-  Aim(const ServoProblem& problem, const TaskRows& rows);
+  // `rows` is the caller's, placed and differentiated at the present q. It adds up to `most_rows` to the room.
+  Aim(const ServoProblem& problem, const TaskRows& rows, int most_rows);
 
-  // Starts from no motion. q and the targets must outlive the calls that follow.
-  void begin(const double* q, const Pose<double>* targets) noexcept;
+  // Starts from no motion. q and the targets must outlive the calls that follow. Errors are closed in
+  // `time_left`, s, and no sooner.
+  void begin(const double* q, const Pose<double>* targets, double time_left) noexcept;
   // Adds the motion that closes an error, (rows,).
   void approach(const Numbers& error) noexcept;
   // Adds the motion that gives a twist, (rows,), or the share of it that is safe near a singularity, which it returns.
@@ -39,6 +40,8 @@ class Aim {
                      Numbers& result) noexcept;
   void exact_velocity(const TaskRows& rows, QuadraticProgram& program, const Numbers& twist, Numbers& result) noexcept;
   void place_probe(const Numbers& direction, double length) noexcept;
+  void share_out(const Numbers& error) noexcept;
+  void dare(const Numbers& error, double damping) noexcept;
   void fence_edges(const Numbers& error) noexcept;
   void fence_edge(const Numbers& error) noexcept;
   bool escape(const Numbers& lost) noexcept;
@@ -48,9 +51,11 @@ class Aim {
   const int n_;
   const double* q_ = nullptr;
   const Pose<double>* targets_ = nullptr;
+  double time_left_ = 0, run_up_ = 0;  // s
+  Constraints near_;
   TaskRows probe_;
   QuadraticProgram spare_;
-  Numbers way_, other_, move_, weakest_, probe_q_, lost_, scaled_, part_;
+  Numbers way_, other_, move_, weakest_, cautious_, probe_q_, lost_, scaled_, part_;
 };
 
 }  // namespace jw

@@ -1,5 +1,6 @@
 #include "ik/differential/guard.hpp"
 
+#include "ik/differential/ramp.hpp"
 #include "kinematics/configuration.hpp"
 
 namespace jw {
@@ -9,6 +10,8 @@ namespace {
 constexpr double kProved = 1e-4;   // What a new velocity must keep.
 constexpr double kCushion = 1e-3;  // What steering aims for, at rest.
 constexpr double kNear = 0.05;     // Pairs steer from here, and from further off at speed.
+
+constexpr double kChords = 8;  // Of a curved way to rest.
 
 constexpr double kRounding = 1e-9;  // m, of a distance
 
@@ -23,7 +26,7 @@ double coasting_time(double steps, double dt) noexcept {
 double steps_to_rest(const ServoProblem& problem, const double* v) noexcept {
   double steps = 0;
   for (int i = 0; i < problem.tree.nv; ++i) {
-    if (!problem.limits[i].is_locked) steps = max(steps, abs(v[i]) / problem.limits[i].change);
+    if (!problem.limits[i].is_locked) steps = max(steps, steps_from(problem.limits[i], abs(v[i])));
   }
   return steps;
 }
@@ -39,13 +42,18 @@ CollisionGuard::CollisionGuard(const ServoProblem& problem, const CollisionScene
       next_q_(problem.tree.nq) {
   require(&scene.tree == &problem.tree, "the scene belongs to another model");
   require(clearances_.size() == scene.pairs.size(), "each pair needs its clearance");
+  for (const JointLimits& limits : problem.limits) {
+    const double steps = min(limits.change / limits.bend, sqrt(limits.speed / limits.bend));
+    if (!limits.is_locked && steps < kInfinity) ramp_time_ = max(ramp_time_, steps * problem.dt);
+  }
+  for (Numbers* numbers : {&speed_, &change_, &stray_}) numbers->resize(n_);
   floors_ = clearances_, tight_.reserve(scene.pairs.size());
   work_.bind(scene), sweep_.bind(scene), state_.resize(problem.tree), near_.reserve(kMostRows);
 }
 
 void CollisionGuard::look(const State<double>& state, const double* q, const double* v, Constraints& room) noexcept {
-  q_ = q, stopped_by_ = -1;
-  horizon_ = coasting_time(steps_to_rest(problem_, v) + 1, problem_.dt);
+  q_ = q, v_ = v, stopped_by_ = -1;
+  horizon_ = coasting_time(steps_to_rest(problem_, v) + 1, problem_.dt) + ramp_time_;
   for (int i = 0; i < n_; ++i) way_[i] = v[i] * horizon_;
   travel_ = largest(sweep_.travel(q, way_.data()));
   work_.place(state);
@@ -93,6 +101,7 @@ void CollisionGuard::steer(const Numbers& braking, double urge, Constraints& all
 }
 
 bool CollisionGuard::can_stop(const Numbers& velocity, double margin) noexcept {
+  if (problem_.limits_jerk) return can_ramp_down(velocity, margin);
   const double time = coasting_time(steps_to_rest(problem_, velocity.data()), problem_.dt);
   for (int i = 0; i < n_; ++i) {
     const JointLimits& limits = problem_.limits[i];
@@ -103,6 +112,31 @@ bool CollisionGuard::can_stop(const Numbers& velocity, double margin) noexcept {
   const int pair = sweep_.check(q_, way_.data(), margin, floors_).pair;
   if (pair >= 0) stopped_by_ = pair;
   return pair < 0;
+}
+
+// Under a limit on jerk each joint stops by itself, so the way is curved. It is swept in chords, with a margin for
+// how far it strays from each: n^2 / 8 times the greatest change of velocity, over n steps. A check without a margin
+// only asks whether a way that was proved before still looks free.
+bool CollisionGuard::can_ramp_down(const Numbers& velocity, double margin) noexcept {
+  const double dt = problem_.dt;
+  for (int i = 0; i < n_; ++i) speed_[i] = velocity[i], change_[i] = velocity[i] - v_[i];
+  const int steps = static_cast<int>(min(std::ceil(steps_to_rest(problem_, velocity.data()) / kChords), 1e4)) + 1;
+  std::copy_n(q_, next_q_.size(), next_q_.begin());
+  for (int length = 1; max(largest(speed_), largest(change_)) > 1e-12; length = min(4 * length, steps)) {
+    for (int i = 0; i < n_; ++i) {
+      const Ramp ramp(problem_.limits[i], dt);
+      way_[i] = stray_[i] = 0;
+      for (int step = 0; step < length; ++step) {
+        way_[i] += speed_[i] * dt, stray_[i] = max(stray_[i], abs(change_[i]) * dt * (length * length / 4) / 2);
+        speed_[i] += change_[i] = ramp.towards(0, speed_[i], change_[i]);
+      }
+    }
+    const double stray = margin > 0 ? 2 * largest(sweep_.travel(next_q_.data(), stray_.data())) : 0;
+    const int pair = sweep_.check(next_q_.data(), way_.data(), margin + stray, floors_).pair;
+    if (pair >= 0) return stopped_by_ = pair, false;
+    integrate(problem_.tree, next_q_.data(), way_.data(), next_q_.data());
+  }
+  return true;
 }
 
 bool CollisionGuard::gains_distance(const Numbers& velocity) noexcept {

@@ -1,7 +1,7 @@
 // Keeps differential IK off obstacles.
 //
 // Linear constraints steer round the near pairs, but prove nothing. The proof is by induction: a velocity is taken only
-// if the whole way to rest from it, straight in joint space, is free. Failing that the step brakes, and so stays on the
+// if the whole way to rest from it is free. Failing that the step brakes, and so stays on the
 // way that was proved before.
 #pragma once
 
@@ -34,6 +34,7 @@ class CollisionGuard {
 
  private:
   bool can_stop(const Numbers& velocity, double margin) noexcept;
+  bool can_ramp_down(const Numbers& velocity, double margin) noexcept;
   bool gains_distance(const Numbers& velocity) noexcept;
 
   const ServoProblem& problem_;
@@ -47,10 +48,11 @@ class CollisionGuard {
   std::vector<Proximity> near_;
   std::vector<Proximity> tight_;  // The pairs that are too close for a way to be proved free of them.
   Numbers floors_;                // By pair: its clearance, or less while it is tight.
-  Numbers gradients_, way_, next_q_;
-  const double* q_ = nullptr;
+  Numbers gradients_, way_, next_q_, speed_, change_, stray_;
+  const double *q_ = nullptr, *v_ = nullptr;
   bool is_too_close_ = false;
   double horizon_ = 0, travel_ = 0;
+  double ramp_time_ = 0;  // s: what a limit on jerk may add to a stop.
   int stopped_by_ = -1;
 };
 

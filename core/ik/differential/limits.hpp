@@ -11,7 +11,7 @@
 namespace jw {
 
 // Bits that say which of a coordinate's limits a step met.
-enum LimitKind { kLowerLimit = 1, kUpperLimit = 2, kVelocityLimit = 4, kAccelerationLimit = 8 };
+enum LimitKind { kLowerLimit = 1, kUpperLimit = 2, kVelocityLimit = 4, kAccelerationLimit = 8, kJerkLimit = 16 };
 
 // A state that is past a limit by less than this is taken to be on it.
 inline constexpr double kLimitTolerance = 1e-9;
@@ -27,8 +27,30 @@ inline double stopping_speed(double distance, double change, double dt) noexcept
 struct JointLimits {
   double lower, upper, speed;
   double change;  // The acceleration limit times dt.
+  double bend;    // The jerk limit times dt^2.
   bool is_locked;
 };
+
+// The steps that a joint needs to stop from a steady speed.
+inline double steps_from(const JointLimits& limits, double speed) noexcept {
+  if (limits.bend == kInfinity) return speed / limits.change;
+  const bool is_held = speed * limits.bend > limits.change * limits.change;
+  return is_held ? speed / limits.change + limits.change / limits.bend : 2 * sqrt(speed / limits.bend);
+}
+
+// Of the limits on acceleration and jerk, for nearing a target. The rest is for what the linear model misses.
+inline constexpr double kBrakingShare = 0.5;
+inline constexpr double kBendShare = 0.125;  // Less, as the velocity follows its goal with a lag of its own.
+
+// The speed from which a joint stops in that distance, with its share of those limits.
+inline double approach_speed(const JointLimits& limits, double distance, double dt) noexcept {
+  const double change = kBrakingShare * limits.change, bend = kBendShare * limits.bend, at_once = distance / dt;
+  const double speed = stopping_speed(distance, change, dt);
+  if (bend == kInfinity || at_once == kInfinity) return speed;
+  // An S-curve covers v sqrt(v / j), or v^2 / 2a + v a / 2j where it reaches a.
+  const double held = change * change / bend, curved = std::cbrt(bend * at_once * at_once);
+  return min(speed, curved <= held ? curved : (sqrt(held * held + 8 * change * at_once) - held) / 2);
+}
 
 // The velocities that one coordinate may take next.
 struct SpeedRange {
@@ -55,12 +77,13 @@ struct SpeedRange {
     }
   }
 
-  int kinds_met(const JointLimits& limits, double v, double next) const noexcept {
+  int kinds_met(const JointLimits& limits, double v, double change, double next) const noexcept {
     if (limits.is_locked) return 0;
     return kLowerLimit * (next <= falling + kLimitTolerance || (on_lower_ && next <= 0)) +
            kUpperLimit * (next >= rising - kLimitTolerance || (on_upper_ && next >= 0)) +
            kVelocityLimit * (abs(next) >= limits.speed - kLimitTolerance) +
-           kAccelerationLimit * (abs(next - v) >= limits.change * (1 - 1e-5));
+           kAccelerationLimit * (abs(next - v) >= limits.change * (1 - 1e-5)) +
+           kJerkLimit * (abs(next - v - change) >= limits.bend * (1 - 1e-5));
   }
 
  private:

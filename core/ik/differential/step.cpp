@@ -1,5 +1,6 @@
 #include "ik/differential/step.hpp"
 
+#include "ik/differential/ramp.hpp"
 #include "kinematics/configuration.hpp"
 
 namespace jw {
@@ -10,7 +11,7 @@ DifferentialSolver::DifferentialSolver(ServoProblem problem_, bool keeps_directi
       n_(problem.tree.nv),
       keeps_direction_(keeps_direction),
       rows_(problem),
-      aim_(problem, rows_),
+      aim_(problem, rows_, CollisionGuard::kMostRows),
       targets_(problem.tasks.size()),
       ranges_(n_),
       allowed_(n_),
@@ -19,16 +20,15 @@ DifferentialSolver::DifferentialSolver(ServoProblem problem_, bool keeps_directi
       extended_(n_ + 1) {
   if (scene) guard_.emplace(problem, *scene, std::move(clearances));
   for (Numbers* numbers : {&twist_, &error_, &command_, &missed_}) numbers->resize(problem.rows);
-  for (Numbers* numbers : {&velocity, &braking_, &move_}) numbers->resize(n_);
+  for (Numbers* numbers : {&velocity, &braking_, &rest_, &move_}) numbers->resize(n_);
   for (int i = 0; i <= n_; ++i) straight_.hessian()[i * (n_ + 1) + i] = 1;
   straight_.factor();
-  aim_.room.reserve(CollisionGuard::kMostRows + count_of(problem.tasks));
   reserve(0);
 }
 
 void DifferentialSolver::reserve(int constraints) {
   const int rows = constraints + CollisionGuard::kMostRows;
-  allowed_.reserve(rows), directed_.reserve(rows + problem.rows), met.reserve(4 * n_ + rows + 1);
+  allowed_.reserve(rows), directed_.reserve(rows + problem.rows), met.reserve(5 * n_ + rows + 1);
 }
 
 const Numbers& DifferentialSolver::jacobian_at(const double* q) noexcept {
@@ -40,7 +40,7 @@ const Numbers& DifferentialSolver::jacobian_at(const double* q) noexcept {
 StepStatus DifferentialSolver::step(const ServoRequest& request, double* next_q) noexcept {
   read_command(request);
   find_ranges(request);
-  aim_.begin(request.q, targets_.data());
+  aim_.begin(request.q, targets_.data(), request.time_left);
   if (guard_) guard_->look(rows_.state, request.q, request.v, aim_.room);
 
   double share = 1;
@@ -55,13 +55,22 @@ StepStatus DifferentialSolver::step(const ServoRequest& request, double* next_q)
   }
   if (request.posture) aim_.settle(request.posture);
 
-  bool is_feasible = choose_velocity(request, share);
+  if (problem.limits_jerk && choose_velocity(request, share, true)) share = ease(request);
+  bool is_feasible = choose_velocity(request, share, false);
   if (!is_feasible) velocity = braking_;
   if (guard_) is_feasible &= guard_->secure(braking_, velocity);
   is_feasible &= list_limits(request);
   const StepStatus status = judge(request, is_feasible);
   advance(request.q, next_q);
   return status == StepStatus::kSolved && !has_arrived(request) ? StepStatus::kScaled : status;
+}
+
+StepStatus DifferentialSolver::brake(const ServoRequest& request, double* next_q) noexcept {
+  find_ranges(request);
+  velocity = braking_, scale = 0, met.clear(), rows_.given = {};
+  advance(request.q, next_q);
+  std::ranges::fill(rows_.gaps, Six<double>{{kNaN, kNaN, kNaN}, {kNaN, kNaN, kNaN}});
+  return StepStatus::kInvalidTarget;
 }
 
 // Splits the command into a twist, and the error that the twist would leave after this step.
@@ -79,7 +88,7 @@ void DifferentialSolver::read_command(const ServoRequest& request) noexcept {
   }
   for (int r = 0; r < problem.rows; ++r) {
     error_[r] = rows_.error[r] - (request.has_poses ? twist_[r] * problem.dt : 0);
-    command_[r] = twist_[r] + error_[r] / problem.dt;
+    command_[r] = twist_[r] + error_[r] / request.time_left;
   }
 }
 
@@ -87,16 +96,28 @@ void DifferentialSolver::find_ranges(const ServoRequest& request) noexcept {
   const double kept = 1 - 1 / max(steps_to_rest(problem, request.v), 1.0);
   for (int i = 0; i < n_; ++i) {
     const JointLimits& limits = problem.limits[i];
-    const SpeedRange& range = ranges_[i] = {limits, problem.position(request.q, i), request.v[i], problem.dt};
+    const double q = problem.position(request.q, i), v = request.v[i];
+    SpeedRange& range = ranges_[i] = {limits, q, v, problem.dt};
+    double slower = v * kept;
+    if (problem.limits_jerk) {
+      const Ramp ramp(limits, problem.dt);
+      range = ramp.range(range, q, v, change(request, i)), slower = v + ramp.towards(0, v, change(request, i));
+    }
     // The return from outside a limit is no part of braking: it might run into something.
     const bool returns = range.is_outside && !range.is_doomed;
-    braking_[i] =
-        std::clamp(request.v[i] * kept, returns ? -limits.speed : range.low, returns ? limits.speed : range.high);
+    braking_[i] = std::clamp(slower, returns ? -limits.speed : range.low, returns ? limits.speed : range.high);
   }
 }
 
-void DifferentialSolver::allow(const ServoRequest& request, double urge) noexcept {
-  for (int i = 0; i < n_; ++i) allowed_.lower[i] = ranges_[i].low, allowed_.upper[i] = ranges_[i].high;
+// The velocities of this step; or with `is_goal`, those that are worth heading for over the next ones.
+void DifferentialSolver::allow(const ServoRequest& request, bool is_goal) noexcept {
+  for (int i = 0; i < n_; ++i) {
+    const auto most = [&](double room) {
+      return min(problem.limits[i].speed, approach_speed(problem.limits[i], room, problem.dt));
+    };
+    allowed_.lower[i] = is_goal ? -most(-aim_.room.lower[i]) : ranges_[i].low;
+    allowed_.upper[i] = is_goal ? most(aim_.room.upper[i]) : ranges_[i].high;
+  }
   allowed_.rows = 0;
   for (int r = 0; r < request.constraints; ++r) {
     // Rows of one size, so that one tolerance suits them all.
@@ -105,7 +126,6 @@ void DifferentialSolver::allow(const ServoRequest& request, double urge) noexcep
     std::transform(row, row + n_, allowed_.add_row(request.lower[r] / size, request.upper[r] / size),
                    [&](double entry) { return entry / size; });
   }
-  if (guard_) guard_->steer(braking_, urge, allowed_);
 }
 
 // Maximises alpha, up to `most`, with J v = alpha * twist. The last unknown is alpha times the joint speed that the
@@ -131,9 +151,10 @@ bool DifferentialSolver::keep_direction(double most) noexcept {
   return true;
 }
 
-bool DifferentialSolver::choose_velocity(const ServoRequest& request, double share) noexcept {
+bool DifferentialSolver::choose_velocity(const ServoRequest& request, double share, bool is_goal) noexcept {
   for (const double urge : {1.0, 0.1, 0.0}) {
-    allow(request, urge);
+    allow(request, is_goal);
+    if (guard_ && is_goal == problem.limits_jerk) guard_->steer(is_goal ? rest_ : braking_, urge, allowed_);
     if (keeps_direction_ && !aim_.is_escaping && keep_direction(share)) return true;
     velocity = aim_.velocity;
     if (aim_.metric.project(allowed_, velocity.data())) return true;
@@ -142,11 +163,31 @@ bool DifferentialSolver::choose_velocity(const ServoRequest& request, double sha
   return false;
 }
 
+// Heading straight for a velocity would overshoot it, as the acceleration cannot end at once. This aims at a step on
+// the way to `velocity`, with all joints in proportion, and returns the share of the twist that the step has.
+double DifferentialSolver::ease(const ServoRequest& request) noexcept {
+  double pace = 1, turn = 1;
+  for (int i = 0; i < n_; ++i) {
+    const JointLimits& limits = problem.limits[i];
+    const double gap = abs(move_[i] = velocity[i] - request.v[i]);
+    if (gap > 0) pace = min(pace, min(limits.change, stopping_speed(gap, kBrakingShare * limits.bend, 1)) / gap);
+  }
+  for (int i = 0; i < n_; ++i) {
+    move_[i] = move_[i] * pace - change(request, i);
+    turn = min(turn, problem.limits[i].bend / (abs(move_[i]) + 1e-300));
+  }
+  for (int i = 0; i < n_; ++i) aim_.velocity[i] = request.v[i] + change(request, i) + turn * move_[i];
+  aim_.spare_velocity = aim_.velocity;
+  rows_.miss(twist_, aim_.velocity, missed_);
+  const double size2 = inner(twist_.data(), twist_.data(), problem.rows) + 1e-300;
+  return max(1 - inner(missed_.data(), twist_.data(), problem.rows) / size2, 0.0);
+}
+
 // Returns whether the caller's constraints hold.
 bool DifferentialSolver::list_limits(const ServoRequest& request) noexcept {
   met.clear();
   for (int i = 0; i < n_; ++i) {
-    const int kinds = ranges_[i].kinds_met(problem.limits[i], request.v[i], velocity[i]);
+    const int kinds = ranges_[i].kinds_met(problem.limits[i], request.v[i], change(request, i), velocity[i]);
     for (int bit = 0; kinds >> bit; ++bit) {
       if ((kinds >> bit) & 1) met.push_back(8 * i + bit);
     }
@@ -158,20 +199,20 @@ bool DifferentialSolver::list_limits(const ServoRequest& request) noexcept {
     const double slack = min(value - allowed_.lower[n_ + r], allowed_.upper[n_ + r] - value);
     if (slack > 1e-6) continue;
     if (r < request.constraints) {
-      met.push_back(8 * r + 4), all_hold &= slack >= -kLimitTolerance;
+      met.push_back(8 * r + 5), all_hold &= slack >= -kLimitTolerance;
     } else {
       const int pair = guard_->pair_of_row(r - request.constraints);
-      met.push_back(8 * pair + 5);
+      met.push_back(8 * pair + 6);
       if (pair == stopped_by) stopped_by = -1;
     }
   }
-  if (stopped_by >= 0) met.push_back(8 * stopped_by + 5);
+  if (stopped_by >= 0) met.push_back(8 * stopped_by + 6);
   return all_hold;
 }
 
 StepStatus DifferentialSolver::judge(const ServoRequest& request, bool is_feasible) noexcept {
   // A micrometre of a pose, or ten a second of a twist, is beneath notice.
-  const double negligible = problem.least_weight * (request.has_poses ? 1e-6 / problem.dt : 1e-5);
+  const double negligible = problem.least_weight * (request.has_poses ? 1e-6 / request.time_left : 1e-5);
   const double size = norm(command_), missed = rows_.miss(command_, velocity, missed_);
   const bool is_met = missed <= 1e-4 * size + negligible;
   const double along = size > 1e-100 ? 1 - inner(missed_.data(), command_.data(), problem.rows) / (size * size) : 1;
@@ -188,7 +229,7 @@ StepStatus DifferentialSolver::judge(const ServoRequest& request, bool is_feasib
       return StepStatus::kDeflected;
     }
   }
-  const bool is_speeding_up = std::ranges::any_of(met, [](int code) { return code % 8 == 3; });
+  const bool is_speeding_up = std::ranges::any_of(met, [](int code) { return code % 8 == 3 || code % 8 == 4; });
   return largest(velocity) < 1e-3 && scale < 0.01 && !is_speeding_up ? StepStatus::kStuck : StepStatus::kScaled;
 }
 

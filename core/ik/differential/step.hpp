@@ -8,11 +8,13 @@
 
 namespace jw {
 
-enum class StepStatus { kSolved, kScaled, kDeflected, kRecovering, kStuck, kNoSolution };
+enum class StepStatus { kSolved, kScaled, kDeflected, kRecovering, kStuck, kNoSolution, kInvalidTarget };
 
 // All of it is finite, but for the limits of constraints.
 struct ServoRequest {
   const double *q, *v;
+  const double* a;              // Null is zero. Only a limit on jerk needs it.
+  double time_left;             // s, from dt: in which to reach the targets.
   const Pose<double>* targets;  // By task; for the mass centre only the position counts.
   bool has_poses;               // If not, the frames' targets are not read.
   const double* twists;         // (frames, 6), or null
@@ -32,6 +34,8 @@ class DifferentialSolver {
   // Allocates, if there are more constraints than ever before. step() does not.
   void reserve(int constraints);
   StepStatus step(const ServoRequest& request, double* next_q) noexcept;
+  // In place of a step whose command cannot be read. Only the state of the request counts.
+  StepStatus brake(const ServoRequest& request, double* next_q) noexcept;
   // The weighted Jacobian, (rows, nv), with each frame as its own target. Given rows are 0.
   const Numbers& jacobian_at(const double* q) noexcept;
 
@@ -41,16 +45,18 @@ class DifferentialSolver {
   Numbers velocity;
   double scale = 0;  // How much of the command it achieved, along the command.
   const std::vector<Six<double>>& gaps() const noexcept { return rows_.gaps; }  // At its end.
-  // The limits that it met. With i a coordinate, row of the constraints or pair of the scene, each is 8 i plus: 0 to 3
-  // for the bits of LimitKind, 4 for a constraint, 5 for a collision.
+  // The limits that it met. With i a coordinate, row of the constraints or pair of the scene, each is 8 i plus: 0 to 4
+  // for the bits of LimitKind, 5 for a constraint, 6 for a collision.
   std::vector<int> met;
 
  private:
   void read_command(const ServoRequest& request) noexcept;
   void find_ranges(const ServoRequest& request) noexcept;
-  void allow(const ServoRequest& request, double urge) noexcept;
+  double change(const ServoRequest& request, int i) const noexcept { return request.a ? request.a[i] * problem.dt : 0; }
+  void allow(const ServoRequest& request, bool is_goal) noexcept;
   bool keep_direction(double most) noexcept;
-  bool choose_velocity(const ServoRequest& request, double share) noexcept;
+  bool choose_velocity(const ServoRequest& request, double share, bool is_goal) noexcept;
+  double ease(const ServoRequest& request) noexcept;
   bool list_limits(const ServoRequest& request) noexcept;
   StepStatus judge(const ServoRequest& request, bool is_feasible) noexcept;
   bool has_arrived(const ServoRequest& request) const noexcept;
@@ -66,7 +72,7 @@ class DifferentialSolver {
   Constraints allowed_, directed_;  // On the velocity; and on that and its speed along the command.
   QuadraticProgram straight_;
   Numbers twist_, error_, command_, missed_;  // (rows,)
-  Numbers braking_, move_, extended_;
+  Numbers braking_, rest_, move_, extended_;
 };
 
 }  // namespace jw

@@ -64,6 +64,7 @@ ServoProblem::ServoProblem(const Tree& tree_, std::vector<Task> tasks_, std::vec
       if (moves[i] && !limits[i].is_locked) task.columns.push_back(i), ++served[i];
     }
   }
+  limits_jerk = std::ranges::any_of(limits, [](const JointLimits& joint) { return joint.bend < kInfinity; });
   has_limbs = tasks.size() > 1 && std::ranges::all_of(served, [](int count) { return count < 2; });
   require(rows > 0, "there is no task");
 }

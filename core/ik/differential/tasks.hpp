@@ -40,7 +40,7 @@ struct ServoProblem {
   double dt, mass;
   Vec3<double> fixed_moment;
   int rows = 0, given_rows = 0, frames = 0;
-  bool has_mass_centre = false;
+  bool has_mass_centre = false, limits_jerk = false;
   double least_weight = kInfinity;
   bool has_limbs = false;  // There are several tasks, and no coordinate moves two of them.
 };

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from enum import Enum
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._core_collision import CollisionScene
@@ -22,7 +22,7 @@ class DifferentialSolver:
         self,
         tree: Tree,
         tasks: Sequence[tuple[TaskKind, int, Sequence[float], bool]],  # kind, frame, weights, in the target's axes
-        limits: Sequence[tuple[float, float, float, float, bool]],  # lower, upper, velocity, acceleration, locked
+        limits: Sequence[tuple[float, float, float, float, float, bool]],  # The range, the three rates, and locked
         dt: float,
         mass: float,
         fixed_moment: Sequence[float],
@@ -31,18 +31,10 @@ class DifferentialSolver:
         clearances: Sequence[float],  # One for each pair of the scene
         /,
     ) -> None: ...
-    def step(
-        self,
-        q: ArrayLike,
-        v: ArrayLike,
-        targets: ArrayLike | None,
-        twists: ArrayLike | None,
-        center_of_mass: ArrayLike | None,
-        posture: ArrayLike | None,
-        constraints: tuple[Floats, Floats, Floats] | None,
-        given: tuple[Floats, Floats] | None,  # The error and the Jacobian of the given rows
-        /,
-    ) -> tuple[Floats, Floats, int, float, Floats, NDArray[np.intc]]: ...  # q, v, status, scale, errors, limits met
+    # Given: q, v, a, targets, twists, mass centre, posture, time left, (count, A, lower, upper), (error, Jacobian).
+    # Found: q, v, a, status, scale, errors, and the limits met.
+    def step(self, given: tuple[Any, ...], /) -> tuple[Any, ...] | None: ...
+    def step_all(self, given: tuple[Any, ...], count: int, /) -> tuple[NDArray[Any], ...]: ...
     def jacobian(self, q: ArrayLike, /) -> Floats: ...  # Weighted and flat.
 
 def solve_quadratic_program(

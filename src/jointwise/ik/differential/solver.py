@@ -2,29 +2,30 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...base.arrays import Floats, as_floats
+from ...base.arrays import Floats, as_floats, require_finite
 from ...base.engine import core
 from ...base.errors import InputError, UnsupportedError, listing, require_choice
 from ...collision.scene import CollisionScene
 from ...kinematics.chains import chain_of
 from ...kinematics.poses import center_of_mass as find_center_of_mass
 from ...model.arguments import as_each, as_finite
-from ...model.edits import Limits
+from ...model.edits import Limits, values_by_name
 from ...model.model import Model, require_model
 from ..task import Task, TaskRows
+from .arguments import LastStep, as_constraints, step_batch
 from .clearance import pair_clearances
-from .step import DifferentialStatus, DifferentialStep
+from .step import DifferentialStep
 
 MIN_DT, MAX_DT = 1e-6, 10.0  # s
 MAX_WEIGHT_RATIO = 1e4  # Its square enters the normal equations.
-MAX_CONSTRAINTS = 10_000
+_SECOND = 0.01  # 1/rad: the weight of an orientation that comes after the position.
 _ARRIVED = 1e-3  # As the core has it for frames, in the unit of a task's error.
 
 
@@ -35,26 +36,30 @@ class TrackedFrame:
     Attributes:
         name: One of `model.frame_names`.
         position: 1/m: one number, or three for x, y and z. A weight of 0 leaves that axis free.
-        orientation: 1/rad, likewise.
+        orientation: 1/rad, likewise. Each is 1 by default. Where neither is given and under six joints move the frame,
+            its position comes first.
         axes: Whose x, y and z those are: the "world"'s or the "target"'s. Without a target the frame's own stand in.
     """
 
     name: str
-    position: ArrayLike = 1.0
-    orientation: ArrayLike = 1.0
+    position: ArrayLike | None = None
+    orientation: ArrayLike | None = None
     axes: Literal["world", "target"] = "world"
 
 
 class DifferentialIK:
     """Turns target poses or twists into the next joint command, within the model's limits.
 
-    It remembers nothing between steps, can be shared between threads, and pickles.
+    A step depends on its arguments alone, but for `a`. It can be shared between threads, and pickles.
 
     Args:
         model: Its position, velocity and acceleration limits hold, and its locked coordinates do not move.
         frames: A name or a `TrackedFrame`, or several.
         dt: The length of a step, s.
         max_acceleration: Replaces the model's limits: one number, (nv,) or {name: value}, in rad/s^2 or m/s^2.
+        max_jerk: Likewise, in rad/s^3 or m/s^3.
+        target_period: s, from one target to the next, where they come slower than the steps. The motion then passes
+            through them at an even speed, up to two periods behind.
         mode: "least_squares" comes as near the command as the limits allow. "direction" keeps the twist parallel to
             it, and makes it as large as they allow.
         center_of_mass_weight: 1/m, one number or three for the world's axes. Adds a task on the mass centre.
@@ -86,6 +91,8 @@ class DifferentialIK:
         dt: float,
         max_acceleration: Limits = None,
         *,
+        max_jerk: Limits = None,
+        target_period: float | None = None,
         mode: Literal["least_squares", "direction"] = "least_squares",
         center_of_mass_weight: ArrayLike | None = None,
         tasks: Task | Iterable[Task] = (),
@@ -96,10 +103,18 @@ class DifferentialIK:
         dt, clearance = float(as_finite(dt, "dt")), float(as_finite(clearance, "clearance"))
         if not MIN_DT <= dt <= MAX_DT:
             raise InputError(f"the step dt is {dt:g}", f"Give a positive time, from {MIN_DT:g} to {MAX_DT:g} s.")
+        self._period = 0.0 if target_period is None else float(as_finite(target_period, "target_period"))
+        if target_period is not None and not 0 < self._period <= MAX_DT:
+            raise InputError(f"the target_period is {self._period:g}", f"Give a time above 0, up to {MAX_DT:g} s.")
+        jerks = values_by_name(model.structure, max_jerk, "max_jerk", model.velocity_names)
+        if jerks and not min(jerks.values()) > 0:
+            raise InputError(f"max_jerk is {min(jerks.values()):g}", "Give a number above 0, or None for no limit.")
+        self._last = LastStep() if jerks else None
         _check_scene(model, scene, clearance)
         keeps_direction = require_choice(mode, ("least_squares", "direction"), "mode") == 1
         self._given = TaskRows(model, tasks)
-        vars(self).update(model=model, frames=_as_tracked(frames), tasks=self._given.tasks, dt=dt, scene=scene)
+        tracked = tuple(_weighed(model, frame) for frame in _as_tracked(frames))
+        vars(self).update(model=model, frames=tracked, tasks=self._given.tasks, dt=dt, scene=scene)
 
         rows = _task_rows(model, self.frames, center_of_mass_weight, self._given)
         self._weights = np.array([weight for _, _, weights, _ in rows for weight in weights if weight])
@@ -117,7 +132,7 @@ class DifferentialIK:
         self._core = core.DifferentialSolver(
             model.structure.tree,
             rows,
-            _limit_rows(limited, in_loops),
+            _limit_rows(limited, jerks, in_loops),
             dt,
             model.total_mass,
             model.structure.compiled.fixed_moment.tolist(),
@@ -127,6 +142,8 @@ class DifferentialIK:
         )
         self._settings = {
             "max_acceleration": limited.acceleration_limit,
+            "max_jerk": jerks or None,
+            "target_period": target_period,
             "mode": mode,
             "center_of_mass_weight": None if center_of_mass_weight is None else np.array(center_of_mass_weight, float),
             "tasks": self.tasks,
@@ -140,6 +157,8 @@ class DifferentialIK:
         v: ArrayLike,
         targets: ArrayLike | None = None,
         *,
+        a: ArrayLike | None = None,
+        age: ArrayLike | None = None,
         twists: ArrayLike | None = None,
         center_of_mass: ArrayLike | None = None,
         posture: ArrayLike | None = None,
@@ -147,10 +166,16 @@ class DifferentialIK:
     ) -> DifferentialStep:
         """The next command. It is always finite and as safe as the state allows; its status says how well it serves.
 
+        Any argument may have leading batch axes, which broadcast. There a target or twist that holds NaN brakes its
+        own row, with the status "invalid_target".
+
         Args:
             q: (nq,), the present position, normally the last step's.
             v: (nv,), the present velocity.
             targets: (frames, 4, 4), or (4, 4) for one frame: poses in the world.
+            a: (nv,), the present acceleration, for `max_jerk`: the last step's. It may be left out where `v` is zero,
+                or is that of the step before.
+            age: s since the targets came, for `target_period`. Without it the speed ripples at their rate.
             twists: (frames, 6), or (6,): the velocity of each frame's origin and its angular velocity, in world axes.
                 Alone, they jog the frames. With targets, they are the targets' own motion, and remove the lag.
             center_of_mass: (3,), m, in the world. Needed if, and only if, it has a weight.
@@ -161,15 +186,29 @@ class DifferentialIK:
         Raises:
             InputError: A shape is wrong, a number is NaN or infinite, or a target is no pose.
         """
-        rows = None if constraints is None else _as_constraints(constraints, self.model.nv)
-        if not self.tasks:
-            return DifferentialStep(self, self._core.step(q, v, targets, twists, center_of_mass, posture, rows, None))
-        q = as_finite(q, "q", self.model.nq)
-        given = np.concatenate(self._given.errors(q)), self._given.jacobian(q)
-        step = DifferentialStep(self, self._core.step(q, v, targets, twists, center_of_mass, posture, rows, given))
-        if step.status is DifferentialStatus.SOLVED and step.task_error.max() > _ARRIVED:  # The core's model is linear.
-            step.status = DifferentialStatus.SCALED
+        rows = None if constraints is None else as_constraints(constraints, self.model.nv)
+        time_left = self._time_left(age) if self._period or age is not None else None
+        if self._last and a is None:
+            a = self._last.acceleration(as_floats(v, "v", (self.model.nv,)))
+        given = (q, v, a, targets, twists, center_of_mass, posture, time_left, rows, self.tasks and self._task_rows(q))
+        found = self._core.step(given)
+        step = DifferentialStep(self, found or step_batch(self._core, self.model, len(self.frames), given))
+        if self.tasks:  # The core's model of them is linear.
+            step._demote(step.task_error.max(axis=-1) > _ARRIVED)
+        if self._last:
+            self._last.keep(step.v, step.a)
         return step
+
+    def _time_left(self, age: ArrayLike | None) -> Floats:
+        """A target is reached as the next but one is due, so the arm need not brake for the next."""
+        if not self._period:
+            raise InputError("the step has an age", "Give the DifferentialIK a target_period, or leave the age out.")
+        return np.asarray(2 * self._period - np.maximum(self._period / 2 if age is None else as_floats(age, "age"), 0))
+
+    def _task_rows(self, q: ArrayLike) -> tuple[Floats, Floats]:
+        q, rows = require_finite(as_floats(q, "q", (self.model.nq,)), "q"), self._given
+        errors = np.apply_along_axis(lambda one: np.concatenate(rows.errors(one)), -1, q)
+        return errors, np.apply_along_axis(rows.jacobian, -1, q)
 
     def __setattr__(self, name: str, value: object) -> None:
         if not name.startswith("_"):
@@ -209,7 +248,16 @@ def _as_tracked(frames: str | TrackedFrame | Iterable[str | TrackedFrame]) -> tu
     return tuple(frame if isinstance(frame, TrackedFrame) else TrackedFrame(frame) for frame in several)
 
 
-def _as_weights(value: ArrayLike, name: str) -> list[float]:
+def _weighed(model: Model, frame: TrackedFrame) -> TrackedFrame:
+    """An arm that cannot set a whole pose would otherwise give up a centimetre for each hundredth of a radian."""
+    position, orientation = (1.0 if weight is None else weight for weight in (frame.position, frame.orientation))
+    is_open = frame.position is None and frame.orientation is None
+    if is_open and len(chain_of(model, frame.name, "pose", "z").moving) < 6:
+        orientation = _SECOND
+    return replace(frame, position=position, orientation=orientation)
+
+
+def _as_weights(value: Any, name: str) -> list[float]:
     weights = as_each(value, name, 3)
     if not all(0 <= weight < math.inf for weight in weights):
         raise InputError(f"{name} is negative or infinite", "Give a finite weight, or 0 to leave an axis free.")
@@ -241,15 +289,18 @@ def _task_rows(
     if max(counted) > MAX_WEIGHT_RATIO * min(counted):
         raise InputError(
             f"the weights range from {min(counted):g} to {max(counted):g}, so the least would be lost in rounding",
-            f"Keep them within a factor of {MAX_WEIGHT_RATIO:g}.",
+            f"Keep them within a factor of {MAX_WEIGHT_RATIO:g}. Under six joints, an orientation's is {_SECOND:g}.",
         )
     return [(kind, frame, [weight / min(counted) for weight in weights], axes) for kind, frame, weights, axes in tasks]
 
 
-def _limit_rows(model: Model, held: set[str]) -> list[tuple[float, float, float, float, bool]]:
+def _limit_rows(
+    model: Model, jerks: dict[str, float], held: set[str]
+) -> list[tuple[float, float, float, float, float, bool]]:
     ranges = dict(zip(model.coordinate_names, zip(model.lower, model.upper, strict=True), strict=True))
+    locked = held | set(model.locked_names)
     return [
-        (*ranges.get(name, (-math.inf, math.inf)), speed, acceleration, name in held or name in model.locked_names)
+        (*ranges.get(name, (-math.inf, math.inf)), speed, acceleration, jerks.get(name, math.inf), name in locked)
         for name, speed, acceleration in zip(
             model.velocity_names, model.velocity_limit, model.acceleration_limit, strict=True
         )
@@ -279,19 +330,3 @@ def _check_scene(model: Model, scene: CollisionScene | None, clearance: float) -
         raise InputError("the scene was made for another model", "Edit the model first, and then make its scene.")
     if clearance < 0 or (clearance and scene is None):
         raise InputError(f"the clearance is {clearance:g}", "Give a distance from 0, and a scene to keep it in.")
-
-
-def _as_constraints(constraints: object, nv: int) -> tuple[Floats, Floats, Floats]:
-    if not isinstance(constraints, tuple | list) or len(constraints) != 3:
-        raise InputError("constraints is not (A, lower, upper)", "Give these three, for lower <= A @ v <= upper.")
-    matrix = np.atleast_2d(as_floats(constraints[0], "A", (nv,)))
-    if len(matrix) > MAX_CONSTRAINTS:
-        raise InputError(f"there are {len(matrix)} constraints, and the limit is {MAX_CONSTRAINTS}")
-    lower = np.array(as_each(constraints[1], "lower", len(matrix)))
-    upper = np.array(as_each(constraints[2], "upper", len(matrix)))
-    if (empty := (lower > upper) | (lower == np.inf) | (upper == -np.inf)).any():
-        row = np.argmax(empty)
-        raise InputError(
-            f"constraint {row} has the empty range {lower[row]:g} to {upper[row]:g}", "Put the lower first."
-        )
-    return matrix, lower, upper

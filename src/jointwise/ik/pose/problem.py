@@ -5,8 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...base.arrays import Floats, as_floats, broadcast_batches
+from ...base.arrays import Flags, Floats, as_floats, broadcast_batches
 from ...base.engine import core
+from ...base.errors import InputError
 from ...kinematics.chains import Chain
 
 _ORIENTATIONS = {
@@ -65,3 +66,20 @@ def flatten(
         np.broadcast_to(poses, batch + trailing).reshape(count, *trailing),
         np.broadcast_to(starts, (*batch, chain.model.nq)).reshape(count, chain.model.nq),
     )
+
+
+def with_gaps_filled(
+    chain: Chain, target: ArrayLike, start: ArrayLike, stacked: bool = False
+) -> tuple[Floats, Flags] | None:
+    """A batch of targets, in which the start's own pose replaces each that is not finite; and which those are."""
+    try:
+        batch, targets, starts = flatten(chain, target, start, stacked)
+    except InputError:
+        return None
+    gaps = np.asarray(~np.isfinite(targets).all(axis=tuple(range(1, targets.ndim))))
+    if not (batch and gaps.any() and np.isfinite(starts).all()):
+        return None
+    model, filled = chain.model, targets.reshape(len(starts), -1, 4, 4).copy()
+    for n, task in enumerate(chain.tasks):
+        filled[gaps, n] = model.structure.tree.pose(np.clip(starts[gaps], model.lower, model.upper), task.frame)
+    return filled.reshape(batch + targets.shape[1:]), gaps.reshape(batch)

@@ -18,7 +18,7 @@ from .arm_families import arm_of
 from .extra_tasks import TaskDescent
 from .null_space import improve
 from .preference import Costs, Preference
-from .problem import as_poses, flatten, pose_problem
+from .problem import as_poses, flatten, pose_problem, with_gaps_filled
 from .solver import IKHistory, IKResult, IKSolver, IKStatus
 
 if TYPE_CHECKING:
@@ -64,7 +64,8 @@ def solve_ik(
         history: Keep each iteration; for one target only.
 
     Raises:
-        InputError: The frame is unknown, a target is no pose, or there is NaN.
+        InputError: The frame is unknown, a target is no pose, or there is NaN. In a batch, a target with NaN only
+            fails its own row.
     """
     job = recall(model, _Job, frame, match, axis)
     if match != "pose":
@@ -72,9 +73,21 @@ def solve_ik(
     if start is None:
         start = model.default_q
     core_solver = job.default if solver is _DEFAULT else job.build(solver)
-    q, stop, position, orientation, iterations, restarts, used, moved, trace = core_solver.solve(
-        target, start, job.stacked, bool(history)
-    )
+    try:
+        found = core_solver.solve(target, start, job.stacked, bool(history))
+    except InputError:
+        if not (gaps := with_gaps_filled(job.chain, target, start, job.stacked)):
+            raise
+        rest = {
+            "solver": solver,
+            "tasks": tasks,
+            "prefer": prefer,
+            "scene": scene,
+            "margin": margin,
+            "history": history,
+        }
+        return _failing(solve_ik(model, frame, gaps[0], start, match=match, axis=axis, **rest), gaps[1])  # type: ignore[arg-type]
+    q, stop, position, orientation, iterations, restarts, used, moved, trace = found
     result = IKResult(q, stop == 0, _STOPS[stop], position, orientation, iterations, restarts, used, moved)
     if result.success is True and prefer is None and not tasks and scene is None and not margin and not history:
         return result
@@ -92,6 +105,12 @@ def solve_ik(
     descent = TaskDescent(job.chain, TaskRows(model, tasks), solver.limits) if tasks else None
     costs = None if prefer is None else Costs(prefer, job.chain, scene)
     return _Sequel(job, solver, target, start, result).run(costs, obstacles, descent)
+
+
+def _failing(result: IKResult, rows: Flags) -> IKResult:
+    result.status[rows], result.success[rows] = IKStatus.INVALID_TARGET, False
+    result.position_error[rows] = result.orientation_error[rows] = np.nan
+    return replace(result, _remarks=np.where(rows, "", result._remarks))
 
 
 class _Job:

@@ -82,6 +82,7 @@ class IKStatus(StrEnum):
         REJECTED: It is reached, but the user's cost rules out every solution found.
         TASK_UNMET: It is reached, but no solution found has the user's tasks within their tolerances.
         STALLED: The descent ended short of it, for want of restarts or by the solver's other settings.
+        INVALID_TARGET: Only in a batch: this row's target holds NaN or infinity.
     """
 
     SOLVED = "solved"
@@ -92,6 +93,7 @@ class IKStatus(StrEnum):
     TASK_UNMET = "task_unmet"
     STALLED = "stalled"
     ITERATION_LIMIT = "iteration_limit"
+    INVALID_TARGET = "invalid_target"
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +147,10 @@ class IKResult:
         """Why it stopped, in words."""
         frames = tuple(range(np.ndim(self.success), np.ndim(self.position_error)))
         errors = (np.max(error, axis=frames) for error in (self.position_error, self.orientation_error))
-        return np.frompyfunc(_explain, 5, 1)(np.array(self.status, object), *errors, self.start_moved, self._remarks)
+        with np.errstate(invalid="ignore"):
+            return np.frompyfunc(_explain, 5, 1)(
+                np.array(self.status, object), *errors, self.start_moved, self._remarks
+            )
 
 
 _REASONS = {
@@ -157,12 +162,13 @@ _REASONS = {
     IKStatus.TASK_UNMET: "The target is reached, but the tasks could not be met as well.",
     IKStatus.STALLED: "The descent stalled.",
     IKStatus.ITERATION_LIMIT: "The iterations ran out.",
+    IKStatus.INVALID_TARGET: "The target holds NaN or infinity.",
 }
 
 
 def _explain(status: IKStatus, position: float, orientation: float, start_moved: bool, remark: str) -> str:
     sentences = [_REASONS[status]]
-    gap = " and ".join(f"{error:.3g} {unit}" for error, unit in ((position, "m"), (orientation, "rad")) if error)
+    gap = " and ".join(f"{error:.3g} {unit}" for error, unit in ((position, "m"), (orientation, "rad")) if error > 0)
     if gap and status not in (IKStatus.SOLVED, IKStatus.COLLISION, IKStatus.REJECTED, IKStatus.TASK_UNMET):
         sentences.append(f"The nearest pose found is {gap} from the target.")
     if remark:
