@@ -1,17 +1,20 @@
 <!-- A synthetic humanoid of 47 kg. It faces along x, with z up. Its soles lie at z = -0.05 in the feet's frames. -->
 <robot name="humanoid" xmlns:xacro="http://www.ros.org/wiki/xacro">
-  <xacro:macro name="body" params="name mass center:=0">
+  <xacro:macro name="body" params="name mass center:=0 sole:=false">
     <link name="${name}">
       <inertial>
         <origin xyz="0 0 ${center}"/>
         <mass value="${mass}"/>
         <inertia ixx="${0.01 * mass}" iyy="${0.01 * mass}" izz="${0.004 * mass}" ixy="0" ixz="0" iyz="0"/>
       </inertial>
+      <xacro:if value="${sole}">
+        <collision><origin xyz="0 0 -0.04"/><geometry><box size="0.2 0.08 0.02"/></geometry></collision>
+      </xacro:if>
     </link>
   </xacro:macro>
 
-  <xacro:macro name="hinge" params="name parent child axis lower upper at:='0 0 0' mass:=0.5 center:=0">
-    <xacro:body name="${child}" mass="${mass}" center="${center}"/>
+  <xacro:macro name="hinge" params="name parent child axis lower upper at:='0 0 0' mass:=0.5 center:=0 sole:=false">
+    <xacro:body name="${child}" mass="${mass}" center="${center}" sole="${sole}"/>
     <joint name="${name}" type="revolute">
       <parent link="${parent}"/>
       <child link="${child}"/>
@@ -32,7 +35,7 @@
     <xacro:hinge name="${side}_ankle_pitch" parent="${side}_shank" child="${side}_ankle" axis="0 1 0" lower="-0.9" upper="0.7"
                  at="0 0 -0.38"/>
     <xacro:hinge name="${side}_ankle_roll" parent="${side}_ankle" child="${side}_foot" axis="1 0 0" lower="-0.4" upper="0.4"
-                 center="-0.03"/>
+                 center="-0.03" sole="true"/>
 
     <xacro:hinge name="${side}_shoulder_pitch" parent="chest" child="${side}_shoulder_1" axis="0 1 0" lower="-3" upper="1"
                  at="0 ${0.2 * y} 0.35"/>

@@ -34,6 +34,7 @@ void bind_simulation(nb::module_& module);
 void bind_markers(nb::module_& module);
 void bind_collision(nb::module_& module);
 void bind_differential(nb::module_& module);
+void bind_retarget(nb::module_& module);
 void bind_timing(nb::module_& module);
 
 }  // namespace jw

@@ -53,5 +53,6 @@ JW_MODULE(JOINTWISE_MODULE, module) {
   jw::bind_markers(module);
   jw::bind_collision(module);
   jw::bind_differential(module);
+  jw::bind_retarget(module);
   jw::bind_timing(module);
 }

@@ -64,12 +64,6 @@ void CollisionWork::place(const State<double>& state) noexcept {
   }
 }
 
-JW_INLINE bool CollisionWork::may_be_within(const CollisionScene::Pair& pair, double cutoff) const noexcept {
-  const Placed &a = placed_[pair.larger], &b = placed_[pair.smaller];
-  if (pair.allowance > 0) cutoff = max(cutoff - pair.allowance, 0.0);
-  return balls_are_within(a, b, cutoff) && rough_separation(a, b).gap <= cutoff;
-}
-
 bool CollisionWork::measure_pair(int index, double cutoff, Proximity& found) noexcept {
   const auto& pair = scene_->pairs[index];
   if (!measure(placed_[pair.larger], placed_[pair.smaller], cutoff - pair.allowance, polytope_, found)) return false;

@@ -56,10 +56,15 @@ class CollisionWork {
   const Placed& placed(int solid) const noexcept { return placed_[solid]; }
   Polytope& polytope() noexcept { return polytope_; }
 
- private:
-  bool may_be_within(const CollisionScene::Pair& pair, double cutoff) const noexcept;
+  // The two phases, for a caller that keeps its own list of pairs.
+  JW_INLINE bool may_be_within(const CollisionScene::Pair& pair, double cutoff) const noexcept {
+    const Placed &a = placed_[pair.larger], &b = placed_[pair.smaller];
+    if (pair.allowance > 0) cutoff = max(cutoff - pair.allowance, 0.0);
+    return balls_are_within(a, b, cutoff) && rough_separation(a, b).gap <= cutoff;
+  }
   bool measure_pair(int pair, double cutoff, Proximity& found) noexcept;
 
+ private:
   const CollisionScene* scene_ = nullptr;
   std::uint64_t identity_ = 0;
   std::vector<Placed> placed_;

@@ -99,7 +99,10 @@ from .people.trial.results import Analysis
 from .people.uncertainty.bands import ErrorBands, error_bands
 from .people.uncertainty.error_sources import ErrorSources
 from .report.summary import Summary, Verdict
+from .retarget.job import retarget_motion
+from .retarget.result import Retargeting
 from .robots.formats.logs import read_robot_log
+from .robots.jobs.check import check_motion
 from .robots.jobs.compare import compare
 from .robots.jobs.excite import Experiment, excite
 from .robots.jobs.plan import plan
@@ -110,11 +113,13 @@ from .robots.logs.identification import Identification, identify
 from .robots.logs.layers import ErrorLayers, split_error
 from .robots.logs.log import RobotLog
 from .robots.logs.mistakes import check_log
+from .robots.motions.support import FloorLoads
 from .robots.planning.detours import find_detour
 from .robots.planning.planner import plan_path
 from .robots.planning.result import BranchChoice, PathFailure, PathPlan
 from .robots.programs.moves import Move
 from .robots.programs.program import ProgramPlan, Stage, plan_program
+from .robots.results.check import MotionCheck
 from .robots.results.comparison import Comparison
 from .robots.results.plan import Plan
 from .robots.setup.drives import Drives
@@ -173,6 +178,7 @@ __all__ = [
     "Finding",
     "FitStatus",
     "FlatContact",
+    "FloorLoads",
     "ForceBands",
     "ForcePlate",
     "ForwardCheck",
@@ -200,6 +206,7 @@ __all__ = [
     "Model",
     "ModelError",
     "Motion",
+    "MotionCheck",
     "MotionLimits",
     "MotorLoads",
     "Move",
@@ -221,6 +228,7 @@ __all__ = [
     "RejectedBranches",
     "Residual",
     "ResidualAgreement",
+    "Retargeting",
     "Robot",
     "RobotLog",
     "RootResiduals",
@@ -263,6 +271,7 @@ __all__ = [
     "check_feedback",
     "check_forward",
     "check_log",
+    "check_motion",
     "check_trajectory",
     "choose_cutoff",
     "compare",
@@ -328,6 +337,7 @@ __all__ = [
     "read_table",
     "reduce_residuals",
     "reduced_moments",
+    "retarget_motion",
     "root_residuals",
     "run_setup",
     "run_study",

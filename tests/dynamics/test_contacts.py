@@ -55,8 +55,10 @@ def sole(friction, height=HEIGHT):
     return jw.FlatContact("block", friction, rectangle(LENGTH, WIDTH, -height))
 
 
-def feet(friction):
-    return [jw.FlatContact(f"{side}_sole_link", friction, rectangle(0.1, 0.06)) for side in ("left", "right")]
+def feet(friction, active=True):
+    return [
+        jw.FlatContact(f"{side}_sole_link", friction, rectangle(0.1, 0.06), active=active) for side in ("left", "right")
+    ]
 
 
 def tilted(model, slope, heading=0.0):
@@ -249,6 +251,17 @@ def feasible_by_rays(model, q, v, a, contacts, inner):
     effect, need, limit = np.vstack(columns).T, jw.inverse_dynamics(model, q, v, a), model.effort_limit[6:]
     bounds = np.append(limit + need[6:], limit - need[6:])
     return linprog(0 * effect[0], np.vstack([effect[6:], -effect[6:]]), bounds, effect[:6], need[:6]).success
+
+
+def test_a_foot_in_the_air_or_sliding_carries_no_load_unless_it_is_said_to(talos):
+    q, still, at = talos.default_q.copy(), np.zeros(talos.nv), talos.coordinate_names.index("leg_left_3_joint")
+    sliding = np.eye(talos.nv)[at - 1] * 0.2
+    assert (jw.contact_dynamics(talos, q, still, still, feet(0.7, None)).normal_force > 400).all()
+    assert "left_sole_link moves" in jw.contact_dynamics(talos, q, sliding, still, feet(0.7, None)).reason
+    q[at : at + 3] = -0.38, 0.76, -0.38  # Flat, and 5 cm up.
+    found = jw.contact_dynamics(talos, q, still, still, feet(0.7, None))
+    assert found.status == "tipping" and "left_sole_link is in the air" in found.reason
+    assert jw.contact_dynamics(talos, q, still, still, feet(0.7, True)).success
 
 
 def test_verdicts_agree_with_a_linear_programme_and_solutions_keep_every_bound(talos):

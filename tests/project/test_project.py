@@ -25,7 +25,8 @@ ENGINE = ["base", "numerics", "model", "kinematics", "dynamics", "collision", "i
 MAY_IMPORT = {layer: set(ENGINE[: index + 1]) for index, layer in enumerate(ENGINE)}
 MAY_IMPORT |= {wing: {*ENGINE, wing} for wing in ("people", "robots")}
 MAY_IMPORT["demo"] = {*ENGINE, "people", "robots", "demo"}
-MAY_IMPORT["cli"] = {*MAY_IMPORT["demo"], "cli"}
+MAY_IMPORT["retarget"] = {*ENGINE, "people", "robots", "retarget"}
+MAY_IMPORT["cli"] = {*MAY_IMPORT["demo"], "retarget", "cli"}
 
 
 def imports():

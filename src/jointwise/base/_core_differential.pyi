@@ -1,4 +1,4 @@
-"""The core's differential IK."""
+"""The core's differential IK, and its following of a person."""
 
 from collections.abc import Sequence
 from enum import Enum
@@ -10,7 +10,7 @@ from ._core_collision import CollisionScene
 from ._core_portable import Tree
 from .arrays import Floats
 
-__all__ = ["DifferentialSolver", "TaskKind", "solve_quadratic_program"]
+__all__ = ["DifferentialSolver", "GoalKind", "TaskKind", "follow_person", "solve_quadratic_program"]
 
 class TaskKind(Enum):
     FRAME = 0
@@ -40,3 +40,26 @@ class DifferentialSolver:
 def solve_quadratic_program(
     hessian: ArrayLike, b: ArrayLike, matrix: ArrayLike, lower: Sequence[float], upper: Sequence[float], /
 ) -> Floats | None: ...
+
+class GoalKind(Enum):
+    POINT = 0
+    DIRECTION = 1
+    MASS_CENTRE = 2
+
+_Point = tuple[int, Sequence[float]]  # axis, location
+
+def follow_person(
+    tree: Tree,
+    goals: Sequence[tuple[GoalKind, _Point, _Point]],  # to, from
+    joints: Sequence[Sequence[float]],  # lower, upper, stride, ease
+    balls: Sequence[tuple[_Point, float]],
+    scene: CollisionScene | None,
+    clearances: Sequence[float],
+    start: Sequence[float],
+    tuning: Sequence[float],  # drag, inertia, fading, tolerance
+    targets: Floats,
+    weights: Floats,
+    held: Floats,
+    guide: Floats,
+    /,
+) -> Floats: ...

@@ -17,7 +17,7 @@ from ..base.findings import JointwiseWarning
 from ..base.version import __version__
 from .printing import console, print_error
 
-_MODULES = {name: name for name in ("demo", "info", "analyze", "run", "batch", "plan", "compare")}
+_MODULES = {name: name for name in ("demo", "info", "analyze", "run", "batch", "plan", "check", "retarget", "compare")}
 _MODULES |= {"fk": "robots", "ik": "robots"}
 
 

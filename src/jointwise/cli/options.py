@@ -11,6 +11,9 @@ from ..base.errors import InputError
 from ..io.models.loading import read_model
 from ..model.model import Model
 
+# Findings about a robot that only its report shows.
+ROUTINE = {"adjacent_links_ignored", "permanent_contact_ignored", "jaws_ignored", "feedback_tracking"}
+
 Folder = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Also replace files that jointwise did not write, or that were edited.")

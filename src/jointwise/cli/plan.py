@@ -10,10 +10,8 @@ from ..robots.jobs.plan_settings import PlanSettings
 from ..robots.report.plan_page import plan_facts
 from ..robots.results.plan import Plan
 from .flags import with_flags
-from .options import Arguments, Folder, Overwrite, Packages, named_arguments
+from .options import ROUTINE, Arguments, Folder, Overwrite, Packages, named_arguments
 from .printing import console, print_verdict, steps
-
-_ROUTINE = {"adjacent_links_ignored", "permanent_contact_ignored", "jaws_ignored", "feedback_tracking"}
 
 app = typer.Typer()
 
@@ -42,7 +40,7 @@ def _plan(
 
 
 def print_plan(plan: Plan, out: Path) -> None:
-    print_verdict(plan.summary, (f"{fact.name}: {fact.value} ({fact.remark})" for fact in plan_facts(plan)), _ROUTINE)
+    print_verdict(plan.summary, (f"{fact.name}: {fact.value} ({fact.remark})" for fact in plan_facts(plan)), ROUTINE)
     files = "report.html, summary.json and trajectory.csv" if plan.success else "report.html and summary.json"
     if plan.success and (kinds := plan.summary.settings["export"]):
         files += f", with the export to {' and '.join(kinds)},"

@@ -1,7 +1,7 @@
 """An animated 3-D scene for any report: shaded solids, lines, points and arrows over time. viewer.js draws it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -75,6 +75,13 @@ class Scene:
         return {one.name: one.colour for one in self.solids} | {
             layer.name: layer.colour for layer in self.layers if layer.positions.size
         }
+
+    def moved(self, shift: Floats) -> "Scene":
+        lift = np.eye(4)
+        lift[:3, 3] = shift
+        layers = [replace(layer, positions=layer.positions + shift) for layer in self.layers]
+        solids = [replace(solid, poses=lift @ solid.poses) for solid in self.solids]
+        return replace(self, layers=layers, solids=solids, focus=self.focus + shift)
 
     def data(self) -> dict[str, Any]:
         """In axes whose z is up, and whose x is as near to the world's as can be."""

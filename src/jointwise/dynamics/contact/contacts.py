@@ -28,14 +28,14 @@ class PointContact:
         friction: Coulomb's coefficient, from 0; infinity never slips.
         point: (3,), m, in `frame`.
         normal: (..., 3), in the world: the way that the surface pushes. Straight up by default.
-        active: (...), whether it touches.
+        active: (...), whether it touches. By default a free body's does unless it moves, or is above another.
     """
 
     frame: str
     friction: float
     point: ArrayLike = (0.0, 0.0, 0.0)
     normal: ArrayLike | None = None
-    active: ArrayLike = True
+    active: ArrayLike | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +47,14 @@ class FlatContact:
         friction: Coulomb's coefficient, from 0; infinity never slips.
         corners: (n, 3), m, in `frame`, in any order. Their convex hull is the support polygon.
         normal: (3,), in `frame`: the way that the surface pushes, square to the sole.
-        active: (...), whether it touches.
+        active: (...), whether it touches. By default a free body's does unless it moves, or is above another.
     """
 
     frame: str
     friction: float
     corners: ArrayLike
     normal: ArrayLike = (0.0, 0.0, 1.0)
-    active: ArrayLike = True
+    active: ArrayLike | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,8 @@ def place(model: Model, q: Floats, contact: PointContact | FlatContact) -> Patch
             f"contacts holds a {type(contact).__name__}", "Pass a list of jointwise.PointContact or FlatContact."
         )
     pose, name = forward_kinematics(model, q, contact.frame), f"the contact on {contact.frame!r}"
-    friction, active = as_friction(contact.friction, f"the friction of {name}"), np.asarray(contact.active)
+    friction = as_friction(contact.friction, f"the friction of {name}")
+    active = np.asarray(True if contact.active is None else contact.active)
     if active.dtype != bool:
         raise InputError(f"`active` of {name} is not boolean", "Give True or False, or an array of them.")
     if contact.normal is None and isinstance(contact, PointContact) and not model.gravity.any():

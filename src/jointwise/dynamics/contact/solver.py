@@ -19,6 +19,7 @@ from ..loads import Load
 from .contacts import FlatContact, Patch, PointContact, finite_dynamics, place
 from .distribution import ROUNDING, Distribution, NotConvergedError
 from .failures import ContactStatus, Failure, explain
+from .touching import idle_contacts
 
 _WEIGHTS = {"force": (1.0, 1e-3), "torque": (1e-2, 1.0)}  # Of contact forces and of torques; the lesser breaks ties.
 _OPEN = 1e-3  # m; and the share of a loop's velocity or acceleration that may go to opening it
@@ -92,8 +93,9 @@ def contact_dynamics(
     `model.effort_limit`. Nothing drives a free base. Closed loops and locks carry any force. Check `success`.
 
     Args:
-        q: (..., nq); v and a are (..., nv). They are taken as given: they should keep the contacts in place.
-        contacts: Where forces of unknown size act.
+        q: (..., nq); v and a are (..., nv). They are taken as given.
+        contacts: Where forces of unknown size act. On a free body, one that moves or is in the air carries none,
+            unless its `active` says so.
         loads: The known ones.
         passive: Those of `model.velocity_names` that have no drive.
         minimize: Which of the possible solutions to give: that with the least sum of squared contact forces, which
@@ -106,12 +108,38 @@ def contact_dynamics(
     model.structure.require_constraints("resolving contact forces")
     require_choice(minimize, tuple(_WEIGHTS), "quantity to minimize")
     q, v, a, need = finite_dynamics(model, q, v, a, loads)
-    patches = [place(model, q, contact) for contact in (contacts if isinstance(contacts, Iterable) else [contacts])]
+    contacts = list(contacts) if isinstance(contacts, Iterable) else [contacts]
+    patches = [place(model, q, contact) for contact in contacts]
+    _batch_shape(need, patches)
+    remarks = np.array("", object)
+    if model.structure.angles.root and any(contact.active is None for contact in contacts):
+        for n, (is_up, is_moving) in enumerate(idle_contacts(model, q, v, patches)):
+            if contacts[n].active is None:
+                patches[n] = replace(patches[n], active=~(is_up | is_moving))
+                words = (f"; {patches[n].frame} {state}, and carries no load" for state in ("is in the air", "moves"))
+                remarks = remarks + np.select([is_up, is_moving], list(words), "").astype(object)
+    found = share_load(model, need, patches, loop_directions(model, q, v, a), passive, minimize)
+    return replace(found, reason=np.where(found.success, "", found.reason + remarks).astype(object)[()])
+
+
+def _batch_shape(need: Floats, patches: list[Patch]) -> tuple[int, ...]:
     shapes = {f"normal {n}": patch.axes.shape[:-2] for n, patch in enumerate(patches)}
     shapes |= {f"active {n}": patch.active.shape for n, patch in enumerate(patches)}
-    shape = broadcast_batches(motion=need.shape[:-1], **shapes)
+    return broadcast_batches(motion=need.shape[:-1], **shapes)
+
+
+def share_load(
+    model: Model,
+    need: Floats,
+    patches: list[Patch],
+    loops: Floats,
+    passive: Iterable[str] = (),
+    minimize: str = "force",
+    explains: bool = True,
+) -> ContactDynamics:
+    """`need` is what joints, contacts and loops must give together. Unexplained, every failure is NOT_CONVERGED."""
+    shape = _batch_shape(need, patches)
     need, patches = np.broadcast_to(need, (*shape, model.nv)), [_broadcast(patch, shape) for patch in patches]
-    loops = _loop_directions(model, q, v, a)
     loops = np.broadcast_to(loops, (*shape, *loops.shape[-2:]))
     limit, driven = _limits(model, passive)
     force_weight, torque_weight = _WEIGHTS[minimize]
@@ -135,7 +163,7 @@ def contact_dynamics(
             np.where(driven, torque_weight, 0.0),
             scale[n],
         ).with_free(loops[n], 1e-5 * torque_weight)
-        x = _solve(model, problem, touching, n)
+        x = _solve(model, problem, touching, n, explains)
         if isinstance(x, Failure):
             status[n], reason[n], overloaded[n] = x.status, x.reason, x.overloaded
             continue
@@ -154,7 +182,7 @@ def contact_dynamics(
             "The model's base is fixed to the world and bears all of its weight, so the contacts bear none. "
             "For a robot that stands free, use load_model(path, floating=True)."
         )
-        warnings.warn(message, JointwiseWarning, stacklevel=2)
+        warnings.warn(message, JointwiseWarning, stacklevel=3)
     torque_margin = np.maximum(np.where(driven, limit, np.inf) - np.abs(tau), 0.0)
     frames = tuple(patch.frame for patch in patches)
     (force, point, torque), (normal, grip, support) = vectors, margins
@@ -175,10 +203,14 @@ def contact_dynamics(
     )
 
 
-def _solve(model: Model, problem: Distribution, touching: list[Patch], n: tuple[int, ...]) -> Floats | Failure:
+def _solve(
+    model: Model, problem: Distribution, touching: list[Patch], n: tuple[int, ...], explains: bool
+) -> Floats | Failure:
     with suppress(NotConvergedError):  # Without its weights, the problem may still be shown to have no solution.
         if (x := problem.solve()) is not None:
             return x
+    if not explains:
+        return Failure(ContactStatus.NOT_CONVERGED, "")
     tippable = [patch for patch in touching if model.structure.angles.root or len(patch.points[n]) > 1]
     couples = np.vstack([np.empty((0, model.nv)), *(patch.jacobian[n][3:] for patch in tippable)]).T
     try:
@@ -215,7 +247,7 @@ def _limits(model: Model, passive: Iterable[str]) -> tuple[Floats, Flags]:
     return np.where(locked, np.inf, limit), ~locked & (limit > 0)
 
 
-def _loop_directions(model: Model, q: Floats, v: Floats, a: Floats) -> Floats:
+def loop_directions(model: Model, q: Floats, v: Floats, a: Floats) -> Floats:
     """(..., nv, k): orthonormal generalised forces that the closed loops can supply; the spare columns are zero."""
     if not model.structure.description.closures:
         return np.empty((model.nv, 0))

@@ -19,13 +19,18 @@ _SPARE = 2e-3  # m; a pair needs this much beyond its clearance to steer in.
 _TOUCHING = 2e-4  # m; the core proves no motion free of a pair that is much closer.
 
 
+def attainable(scene: CollisionScene, clearance: float) -> tuple[Floats, dict[int, float]]:
+    """One clearance for each of `scene.pairs`, in m; and the greatest distance of each pair that keeps less."""
+    clearances, widest = np.full(len(scene._pairs), clearance), _always_within(scene, clearance + _SPARE)
+    clearances[list(widest)] = [min(max(gap / 2, 0.0), clearance) for gap in widest.values()]
+    return clearances, widest
+
+
 def pair_clearances(scene: CollisionScene, clearance: float) -> list[float]:
-    """One for each of `scene.pairs`, in m."""
-    clearances = np.full(len(scene._pairs), clearance)
+    """The same, with warnings."""
+    clearances, widest = attainable(scene, clearance)
     if not len(clearances):
         _warn("The scene checks no pair of shapes, so nothing is avoided. See load_collision_scene and `with_shape`.")
-    widest = _always_within(scene, clearance + _SPARE)
-    clearances[list(widest)] = [min(max(gap / 2, 0.0), clearance) for gap in widest.values()]
     names = {pair: " and ".join(scene.pairs[pair]) for pair in widest}
     if narrow := [f"{names[pair]} ({clearances[pair]:.2g} m)" for pair in widest if 0 < clearances[pair] < clearance]:
         _warn(f"The joints cannot hold these shapes {clearance:g} m apart, so they keep less: {listing(narrow)}.")

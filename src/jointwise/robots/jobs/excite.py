@@ -25,7 +25,7 @@ from ..timing.limits import Bounds
 from ..timing.paths import Curve, path_along
 from ..timing.trajectory import Trajectory
 from .plan import start_of
-from .plan_limits import settle_limits
+from .plan_limits import assume_limits, stated_limits
 from .plan_program import carrying
 from .plan_scene import build_plan_scene
 from .plan_settings import gather_plan_settings
@@ -90,10 +90,11 @@ def excite(
     setup = set_up_robot(robot, options.of_robot(), file, options.max_acceleration, arm_alone=True)
     chain = chain_of(require_plain(setup.robot.model), setup.robot.frame, "pose", "z")
     with blaming(file):
-        arm, limits, options, assumed = settle_limits(setup.robot, setup.description, chain.moving, options)
+        arm, limits, options, sources = stated_limits(setup.robot, setup.description, options)
+        arm, limits, assumed = assume_limits(arm, limits, chain.moving)
         scene, options, notes = build_plan_scene(arm, setup.description, chain.moving, options)
         start = start_of(chain, options.start)
-    arm, model, findings = carrying(arm, scene, options), arm.model, [*setup.robot.findings, *assumed, *notes]
+    arm, model, findings = carrying(arm, scene, options), arm.model, [*setup.robot.findings, *sources, *assumed, *notes]
     if start is None and not poses:
         raise InputError("the motion needs a pose to begin and end in", "Give --start, with room all round it.")
     centre = model.default_q.clip(model.lower, model.upper) if start is None else legal_start(model, start)

@@ -33,11 +33,12 @@ from ..report.plan_page import write_plan_report
 from ..results.exports import EXPORTS, require_exports, write_exports
 from ..results.plan import Plan, overview, plan_metrics, write_trajectory
 from ..setup.robot import Robot
-from ..timing.checks import Check, CheckStatus, check_trajectory
+from ..timing.checks import Check, check_trajectory
 from ..timing.feedback import check_feedback
 from ..timing.limits import MotionLimits
 from ..timing.timing import quickest, timed_trajectory
-from .plan_limits import settle_limits
+from .judging import check_findings
+from .plan_limits import assume_limits, stated_limits
 from .plan_program import actions_of, carrying, in_work_frame, program_targets, run_program, start_rates
 from .plan_refusals import require_checks
 from .plan_scene import build_plan_scene
@@ -47,9 +48,7 @@ from .robot_setup import set_up_robot
 
 OUTPUTS = ("report.html", "summary.json", "trajectory.csv")
 MAX_ROWS = 20_000_000  # Of trajectory.csv.
-_NEAR_SINGULAR = 1000.0  # A condition number.
 _MANY_STOPS = 20
-_LITTLE_ROOM = 0.001  # m
 _OUT_OF_REACH = ("target_unreachable", "path_unreachable", "path_joint_limit")
 
 
@@ -91,7 +90,8 @@ def plan(
         start, rates = start_of(chain, options.start), start_rates(chain, options)
     moving = sorted({*chain.moving, *map(names.index, named), *np.flatnonzero(rates.any(axis=0)).tolist()})
     with blaming(file):
-        arm, limits, options, assumptions = settle_limits(setup.robot, setup.description, moving, options)
+        arm, limits, options, sources = stated_limits(setup.robot, setup.description, options)
+        arm, limits, assumptions = assume_limits(arm, limits, moving)
     grippers = grippers_of(arm)
     require_exports(options.export, arm, [at for at in moving if names[at] not in grippers], bool(rates.any()))
     findings += require_checks(replace(setup, robot=arm), chain.moving, read, options)
@@ -103,7 +103,7 @@ def plan(
     folder = None if out is None else ResultsFolder(as_path(out), outputs, inputs, overwrite)
 
     progress("Choosing the path")
-    findings += [*assumptions, *notes]
+    findings += [*sources, *assumptions, *notes]
     if moves:
         options = options.changed(tolerance=options.tolerance or TOLERANCE)
         program = run_program(arm, moves, read, start, rates, scene, limits, options)
@@ -272,34 +272,15 @@ def _checked(result: Plan, limits: MotionLimits, options: PlanSettings) -> Plan:
 
 
 def _judged(result: Plan, checks: Mapping[str, Check], options: PlanSettings) -> Plan:
-    result, findings = replace(result, checks=checks), []
-    assert result.trajectory
-    for check in checks.values():
-        message = check.message + ("" if math.isnan(check.time) else f" That is {result._place_at(check.time)}.")
-        if check.status is CheckStatus.FAILED:
-            findings.append(Finding(f"{check.name}_limit", Severity.FAIL, message, check.value, check.unit or None))
-        elif check.status is CheckStatus.NOT_CHECKED and check.name == "torque":
-            findings.append(warn("torque_not_checked", check.message))
-        elif check.name == "clearance" and not options.clearance and check.value < _LITTLE_ROOM:
-            message = (
-                f"There is only {1000 * check.value:.2g} mm between {check.joint} at {check.time:.3f} s, "
-                f"{result._place_at(check.time)}. The setting clearance asks for more."
-            )
-            findings.append(warn("little_room", message, check.value, "m"))
-        elif check.name == "singularity" and options.max_condition is None and check.value > _NEAR_SINGULAR:
-            message = (
-                f"The arm is at or near a singularity at {check.time:.3f} s, {result._place_at(check.time)}: the "
-                f"Jacobian's condition number reaches {check.value:.3g}. "
-            )
-            if options.linear or (
-                result.stages and np.isfinite(result.path.tool_poses(result.trajectory.at(check.time).s)).all()
-            ):
-                findings.append(
-                    warn("near_singularity", message + "A controller that follows lines by itself may stop there.")
-                )
-            else:
-                findings.append(info("near_singularity", message + "That does no harm to a move in joint space."))
-    return _with(result, *findings)
+    result = replace(result, checks=checks)
+    trajectory, condition = result.trajectory, checks["singularity"]
+    assert trajectory
+    is_on_line = options.linear or bool(
+        result.stages
+        and condition.time >= 0
+        and np.isfinite(result.path.tool_poses(trajectory.at(condition.time).s)).all()
+    )
+    return _with(result, *check_findings(checks, options, result._place_at, is_on_line))
 
 
 def _simulated(result: Plan, options: Mapping[str, Any]) -> Plan:

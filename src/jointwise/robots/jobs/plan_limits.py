@@ -1,5 +1,6 @@
 """The limits that a plan keeps: all that are stated, and cautious ones where none is."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,12 @@ from ...base.context import blaming
 from ...base.errors import InputError, JointwiseError, listing
 from ...base.findings import Finding, info, warn
 from ...io.text.files import is_file
-from ...model.description import Kind
 from ...model.edits import values_by_name
 from ...model.model import Model
 from ..formats.joint_limits import read_joint_limits
 from ..setup.robot import Robot
-from ..timing.limits import MotionLimits
-from .plan_settings import PlanSettings
+from ..timing.limits import MotionLimits, sliding
+from .plan_settings import Cell
 
 # Each for a joint that turns, and for one that slides.
 _SLOW = 1.0, 0.25  # rad/s, m/s: the speed of teaching by hand
@@ -25,10 +25,8 @@ _RISE, _STATED_RISE = 0.1, 0.01  # s to an acceleration that is assumed, and to 
 _HOW = "State the real ones in MoveIt's joint_limits.yaml (--joint-limits)"
 
 
-def settle_limits(
-    robot: Robot, description: Path, moving: list[int], settings: PlanSettings
-) -> tuple[Robot, MotionLimits, PlanSettings, list[Finding]]:
-    """`moving` are the joints that move the tool. A file of limits that is found is entered in the settings."""
+def stated_limits(robot: Robot, description: Path, settings: Cell) -> tuple[Robot, MotionLimits, Cell, list[Finding]]:
+    """A file of limits that is found is entered in the settings."""
     model, names, findings = robot.model, robot.model.velocity_names, []
     stated = values_by_name(model.structure, settings.max_jerk, "jerk", names)
     jerk = np.array([stated.get(name, np.inf) for name in names])
@@ -38,8 +36,14 @@ def settle_limits(
     if isinstance(settings.joint_limits, str):
         with blaming(path := Path(settings.joint_limits)):
             model, jerk = _within(model, jerk, read_joint_limits(path), findings)
+    limits = MotionLimits(jerk, settings.max_tool_speed, settings.max_bus_power)
+    return robot._with(model=model), limits, settings, findings
 
-    slides = np.array([c.kind is Kind.TRANSLATIONAL for c in model.structure.layout.positions], int)
+
+def assume_limits(robot: Robot, limits: MotionLimits, moving: list[int]) -> tuple[Robot, MotionLimits, list[Finding]]:
+    """Where `stated_limits` leaves a joint that is `moving` without one."""
+    model, jerk, findings = robot.model, np.asarray(limits.jerk), []
+    slides = sliding(model, model.velocity_names).astype(int)
     is_used = np.isin(np.arange(model.nv), moving)
     no_velocity, no_acceleration, no_jerk = (
         np.isinf(x) & is_used for x in (model.velocity_limit, model.acceleration_limit, jerk)
@@ -69,7 +73,7 @@ def settle_limits(
         )
         findings.append(info("jerk_assumed", message))
     robot = robot._with(model=model.with_limits(velocity=velocity, acceleration=acceleration))
-    return robot, MotionLimits(jerk, settings.max_tool_speed, settings.max_bus_power), settings, findings
+    return robot, replace(limits, jerk=jerk), findings
 
 
 def _named(model: Model, flags: np.ndarray) -> str:

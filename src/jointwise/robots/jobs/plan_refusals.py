@@ -26,7 +26,7 @@ def require_checks(setup: RobotSetup, moving: list[int], read: Targets, settings
             "State what is missing, in the robot's file or the settings. --waive torque plans without this check.",
             path=setup.description,
         )
-    if any(entry.mass for entry in settings.obstacles) and (settings.collisions is False or "collisions" in waived):
+    if any(entry.mass for entry in settings.obstacles) and settings.skips_collisions:
         raise ModelError("an obstacle's mass needs its shape, and collisions are waived", "Give the mass as payload.")
     if not read.instructions:
         return []

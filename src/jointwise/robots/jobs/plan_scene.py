@@ -23,10 +23,10 @@ from ...kinematics.poses import forward_kinematics
 from ...numerics.transforms import invert, translation, z_along
 from ..planning.bystanders import drivers_by_body
 from ..setup.robot import Robot
-from .plan_settings import PlanSettings
+from .plan_settings import Cell, CellSettings
 from .robot_setup import pose_of
 
-_WAIVE = "--waive collisions plans without this check."
+_WAIVE = "--waive collisions goes on without this check."
 _COVERED = 0.01  # m: a tool frame or a joint that is this near to a shape needs none of its own.
 _BETWEEN_FINGERS = 0.06  # m: half of a wide gripper's opening
 _LONG_LINK = 0.05  # m, from one joint to the next: a shorter one is a part of a wrist, within its neighbours' shapes.
@@ -40,13 +40,13 @@ def find_srdf(description: Path) -> Path | None:
 
 
 def build_plan_scene(
-    robot: Robot, description: Path, moving: list[int], settings: PlanSettings
-) -> tuple[CollisionScene | None, PlanSettings, list[Finding]]:
+    robot: Robot, description: Path, moving: list[int], settings: Cell
+) -> tuple[CollisionScene | None, Cell, list[Finding]]:
     """Only a robot that states no shapes, and meets no obstacle, is planned for without the check.
 
     `moving` are the joints that move the tool. An SRDF that is found beside the robot is entered in the settings.
     """
-    if settings.collisions is False or "collisions" in settings.waive:
+    if settings.skips_collisions:
         return (
             None,
             settings,
@@ -72,7 +72,8 @@ def build_plan_scene(
     has_obstacles = any(not axis_of(robot.model, part.body) and not part.is_robot for part in scene._contents.parts)
     if has_obstacles:
         _require_shapes(scene, robot, settings.skip_links)
-    scene = _with_tool_line(scene, robot, settings, has_obstacles, findings)
+    if not robot.model.structure.angles.root:
+        scene = _with_tool_line(scene, robot, settings, has_obstacles, findings)
     for first, second in settings.may_touch:
         ones, others = (frozenset(pieces.get(name) or [scene._known(name)]) for name in (first, second))
         loose = [part for part in scene._contents.parts if part.name in ones | others and not part.is_robot]
@@ -160,7 +161,7 @@ def _require_shapes(scene: CollisionScene, robot: Robot, skipped: list[str]) -> 
 
 
 def _with_tool_line(
-    scene: CollisionScene, robot: Robot, settings: PlanSettings, has_obstacles: bool, findings: list[Finding]
+    scene: CollisionScene, robot: Robot, settings: CellSettings, has_obstacles: bool, findings: list[Finding]
 ) -> CollisionScene:
     """A tool frame that lies outside all shapes is still at the end of something: at least of a line from the arm."""
     model, (body, _) = robot.model, scene._locate(robot.frame)

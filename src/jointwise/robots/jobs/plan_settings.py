@@ -1,9 +1,9 @@
-"""The settings of `plan`, beside those of the robot."""
+"""The settings of `plan`, and those that `check` shares with it."""
 
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, model_validator
 
@@ -57,6 +57,9 @@ _FileOrFalse = Annotated[
 ]
 
 
+Cell = TypeVar("Cell", bound="CellSettings")
+
+
 class Round(Table):
     radius: Positive = setting(..., "In m.")
     length: Positive = setting(..., "In m, along z.")
@@ -108,7 +111,53 @@ class Feedback(Table):
     longest: Positive = setting(_FEEDBACK["longest"], "The most that is simulated, in s.")
 
 
-class PlanSettings(RobotSettings):
+class CellSettings(RobotSettings):
+    """The limits and the surroundings that a motion is held to."""
+
+    match: Annotated[str, choice(*MATCHES)] | None = setting(
+        None,
+        "`position_axis` frees the turn about the tool's axis, and `position` the whole orientation.",
+        unset="`pose`",
+    )
+    axis: Annotated[str, choice("x", "y", "z")] = setting("z", "The tool's axis, for `position_axis`.")
+    max_acceleration: _Rate | None = setting(
+        None, "Of each joint, in rad/s² or m/s². Beside `limits.acceleration`, the lower holds.", flag=(float, "A")
+    )
+    max_jerk: _Rate | None = setting(None, "Each, in rad/s³ or m/s³.")
+    max_tool_speed: Positive | None = setting(None, "In m/s.")
+    max_bus_power: Positive | None = setting(None, "In W.")
+    max_condition: Annotated[Number, number(1)] | None = setting(
+        None, "Of the Jacobian. It is checked, not steered round."
+    )
+    workspace: Workspace | None = setting(None, "A box for the tool. It is checked, not steered round.")
+    joint_limits: _FileOrFalse | None = setting(
+        None, "MoveIt's joint_limits.yaml. `false` uses none.", flag=(Path, "FILE"), unset="one beside the robot"
+    )
+    collisions: Switch | None = setting(None, "`false` waives the check, and `true` refuses a robot without shapes.")
+    clearance: Annotated[NonNegative, _metres(1)] = setting(
+        0.0, "Between any two shapes, in m. Set it for a real cell."
+    )
+    srdf: File | None = setting(None, "Pairs of links that may touch.", unset="one beside the robot, or in `../srdf`")
+    may_touch: list[Annotated[list[Name], BeforeValidator(_pair)]] = setting(
+        [], "Pairs of shapes or links that are not checked. A held object may only touch an obstacle."
+    )
+    skip_links: list[Name] = setting([], "Links whose shapes are left out.")
+    hollow_links: list[Name] = setting([], "Links of a URDF whose meshes collide as triangles, not as hulls.")
+    obstacles: list[Obstacle] = setting([], "Each has one shape, and a pose.")
+    feedback: TableOr[Feedback, Switch] = setting(True, "Simulate the tracking of the trajectory: `false`, or a table.")
+
+    def completed(self) -> Self:
+        """With the obstacles' names and the feedback's defaults filled in."""
+        feedback = self.feedback and (Feedback() if self.feedback is True else self.feedback).recorded()
+        obstacles = [{"name": f"obstacle {n}"} | entry.given() for n, entry in enumerate(self.obstacles, 1)]
+        return self.changed(feedback=feedback, obstacles=obstacles)
+
+    @property
+    def skips_collisions(self) -> bool:
+        return self.collisions is False
+
+
+class PlanSettings(CellSettings):
     start: TableOr[dict[str, Number], list[Number]] | None = setting(
         None,
         "The present joint values, as 0 -1.2 0.5. A list, or by name. With times, it is at time 0.",
@@ -124,12 +173,6 @@ class PlanSettings(RobotSettings):
         0.0, "Round the lines' corners from this far away, in m.", flag=(float, "M")
     )
     stop: Switch = setting(False, "Come to rest at every target.")
-    match: Annotated[str, choice(*MATCHES)] | None = setting(
-        None,
-        "`position_axis` frees the turn about the tool's axis, and `position` the whole orientation.",
-        unset="`pose`",
-    )
-    axis: Annotated[str, choice("x", "y", "z")] = setting("z", "The tool's axis, for `position_axis`.")
     tolerance: Annotated[Number, number(1e-6), _metres(0.05)] | None = setting(
         None,
         "Of the tool from its lines, in m. That of its orientation is ten times the number, in rad.",
@@ -138,48 +181,25 @@ class PlanSettings(RobotSettings):
     times: Annotated[str, choice("keep", "stretch", "ignore")] = setting(
         "keep", "For a `time` column: `stretch` slows the motion if it must, and `ignore` finds the fastest."
     )
-    max_acceleration: _Rate | None = setting(
-        None, "Of each joint, in rad/s² or m/s². Beside `limits.acceleration`, the lower holds.", flag=(float, "A")
-    )
-    max_jerk: _Rate | None = setting(None, "Each, in rad/s³ or m/s³.")
-    max_tool_speed: Positive | None = setting(None, "In m/s.")
-    max_bus_power: Positive | None = setting(None, "In W.")
-    max_condition: Annotated[Number, number(1)] | None = setting(
-        None, "Of the Jacobian. It is checked, not steered round."
-    )
-    workspace: Workspace | None = setting(None, "A box for the tool. It is checked, not steered round.")
-    joint_limits: _FileOrFalse | None = setting(
-        None, "MoveIt's joint_limits.yaml. `false` uses none.", flag=(Path, "FILE"), unset="one beside the robot"
-    )
     waive: OneOrMore[Annotated[str, choice("collisions", "torque", "model", "columns")]] = setting(
         [],
         "Plan although this cannot be checked: `collisions`, `torque`, `model` or `columns`.",
         flag=(list[str], "CHECK"),
     )
-    collisions: Switch | None = setting(None, "`false` waives the check, and `true` refuses a robot without shapes.")
-    clearance: Annotated[NonNegative, _metres(1)] = setting(
-        0.0, "Between any two shapes, in m. Set it for a real cell."
-    )
-    srdf: File | None = setting(None, "Pairs of links that may touch.", unset="one beside the robot, or in `../srdf`")
-    may_touch: list[Annotated[list[Name], BeforeValidator(_pair)]] = setting(
-        [], "Pairs of shapes or links that are not checked. A held object may only touch an obstacle."
-    )
-    skip_links: list[Name] = setting([], "Links whose shapes are left out.")
-    hollow_links: list[Name] = setting([], "Links of a URDF whose meshes collide as triangles, not as hulls.")
-    obstacles: list[Obstacle] = setting([], "Each has one shape, and a pose.")
-    feedback: TableOr[Feedback, Switch] = setting(True, "Simulate the tracking of the trajectory: `false`, or a table.")
     seed: Annotated[int, whole(0, 2**32)] = setting(0, "Of the searches.")
     rate: Positive = setting(1000.0, "Of trajectory.csv, in Hz.")
     export: OneOrMore[Annotated[str, choice("ros", "urscript")]] = setting(
         [], "Also write the trajectory for a controller: `ros` or `urscript`.", flag=(list[str], "FORMAT")
     )
 
+    @property
+    def skips_collisions(self) -> bool:
+        return self.collisions is False or "collisions" in self.waive
+
 
 def gather_plan_settings(config: Config, overrides: Mapping[str, Any]) -> tuple[PlanSettings, Path | None]:
-    """With the obstacles' names and the feedback's defaults filled in; and the file that was read."""
+    """And the file that was read."""
     if isinstance(config, str | os.PathLike) and Path(config).suffix.lower() in (".yaml", ".yml"):
         config, overrides = None, {**overrides, "joint_limits": overrides.get("joint_limits") or config}
     settings, file = gather(PlanSettings, config, overrides)
-    feedback = settings.feedback and (Feedback() if settings.feedback is True else settings.feedback).recorded()
-    obstacles = [{"name": f"obstacle {n}"} | entry.given() for n, entry in enumerate(settings.obstacles, 1)]
-    return settings.changed(feedback=feedback, obstacles=obstacles), file
+    return settings.completed(), file

@@ -61,6 +61,7 @@ def set_up_robot(
     config: Path | None = None,
     max_acceleration: Limits = None,
     arm_alone: bool = False,
+    floating: bool = False,
 ) -> RobotSetup:
     """`given` are checked settings, as from `RobotSettings.of_robot`; `config` is the file that errors in them name.
 
@@ -72,7 +73,7 @@ def set_up_robot(
         opened = read_robot_file(file) if is_robot_file(file) else RobotFile(file, None, [], {})
         description, stored = opened.description, RobotSettings.checked(opened.settings, file.parent).of_robot()
     opening = {"arguments": stored.get("arguments", {}) | given.get("arguments", {})}
-    model = read_model(description, **opening, packages=given.get("packages", stored.get("packages")))
+    model = read_model(description, floating, **opening, packages=given.get("packages", stored.get("packages")))
     findings = []
     if opened.doubts:
         message = f"{file.name} is not to be trusted. When it was fitted: {' '.join(opened.doubts)}"
@@ -84,6 +85,8 @@ def set_up_robot(
         if arm_alone and (model.nq != model.nv or model.structure.description.closures):
             model, remarks = without_bystanders(model, _carrier(model, stored | dict(given)))
             findings += remarks
+        if floating and (loose := [j.child for j in model.structure.joints if j.quaternion_speeds == 6])[1:]:
+            raise InputError(f"{listing(loose)} all move freely", "Give the file of the robot alone, not of its scene.")
         settings = _merged(model, stored, given)
         robot = _build(model, _capped(model, settings, max_acceleration), findings)
     inputs = tuple(dict.fromkeys((file, *model.structure.description.paths)))
@@ -147,7 +150,8 @@ def _build(model: Model, settings: Mapping[str, Any], findings: list[Finding]) -
             findings.append(warn("tool_not_used", message))
     if frame is None:
         frame = tip_frame(model)
-        findings.append(info("frame_chosen", f"No tool frame is named, so it is taken to be {frame!r}."))
+        if not model.structure.angles.root:
+            findings.append(info("frame_chosen", f"No tool frame is named, so it is taken to be {frame!r}."))
     if "limits" in settings:
         model = model.with_limits(**settings["limits"])
         _require_radians(model, settings["limits"])

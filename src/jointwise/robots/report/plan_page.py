@@ -1,11 +1,13 @@
 """The report of `plan`."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 
 from ...report.page import Fact, Section, write_page
 from ..results.plan import Plan, overview
-from ..timing.checks import CheckStatus
+from ..timing.checks import Check, CheckStatus
+from ..timing.feedback import FeedbackCheck
 from .plan_sections import (
     Plotter,
     branch_section,
@@ -35,14 +37,15 @@ def write_plan_report(path: Path, title: str, plan: Plan) -> None:
     viewer = "The planned motion." if plan.trajectory else "The arm where the plan fails, as near as it gets."
     viewer += " The solids are the collision shapes; the nearest pair has an obstacle, if there are any."
     viewer += " Drag to turn, hold Ctrl and scroll to zoom, and point at a target for its number."
-    sections = [margin_section(plan), Section("Motion in 3-D", viewer, scene=robot_scene(plan))]
+    margins = "between the targets too. A fastest motion uses some limit nearly in full at every moment."
+    sections = [margin_section(plan.checks, margins), Section("Motion in 3-D", viewer, scene=robot_scene(plan))]
     if plan.trajectory:
         plot = Plotter(plan, overview(plan.trajectory))
         sections += [section(plot) for section in (joint_section, torque_section, drive_section, tool_section)]
     caution = "A pass says that this trajectory keeps the stated limits, on the stated model. Try it slowly first."
     sections += [
         branch_section(plan),
-        feedback_section(plan),
+        feedback_section(robot.model, plan.feedback),
         Section("What a pass does not certify", caution, table=[[line] for line in _NOT_CERTIFIED]),
     ]
     subtitle = (
@@ -61,6 +64,11 @@ def plan_facts(plan: Plan) -> list[Fact]:
     how = "the fastest found" if plan.path.times is None else "by the given times"
     how += f", which need stretching by {plan.slow_down:.4g}" if plan.slow_down > 1 else ""
     facts = [Fact("Duration", f"{plan.trajectory.duration:.3f} s", how)]
+    return facts + usage_facts(checks, plan.feedback)
+
+
+def usage_facts(checks: Mapping[str, Check], feedback: FeedbackCheck | None) -> list[Fact]:
+    facts = []
     used = sorted((check for check in checks.values() if math.isfinite(check.usage)), key=lambda check: -check.usage)
     for check in dict.fromkeys([*used[:1], *(check for check in used if check.name == "torque")]):
         facts.append(
@@ -68,7 +76,7 @@ def plan_facts(plan: Plan) -> list[Fact]:
         )
     if checks["clearance"].status is not CheckStatus.NOT_CHECKED:
         facts.append(Fact("Clearance", f"{1000 * checks['clearance'].value:.1f} mm", checks["clearance"].joint or ""))
-    if plan.feedback:
-        error = plan.feedback.with_feedback.peak_tool_error
+    if feedback:
+        error = feedback.with_feedback.peak_tool_error
         facts.append(Fact("Tracking error", f"{1000 * error:.2f} mm", "simulated, on a wrong model"))
     return facts

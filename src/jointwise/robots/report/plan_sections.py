@@ -1,9 +1,10 @@
 """The parts of a plan's report."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from ...base.arrays import Floats
 from ...kinematics.chains import chain_of
 from ...kinematics.poses import forward_kinematics, jacobian
 from ...kinematics.singularities import analyse
-from ...model.description import Kind
 from ...model.model import Model
 from ...report.charts import BLUE, GREEN, GREY, INK, ORANGE, PINK, SKY, YELLOW, Curve, LineChart
 from ...report.page import Section
@@ -19,6 +19,8 @@ from ..planning.result import BranchChoice
 from ..results.plan import Plan
 from ..setup.torques import TorqueTerms, motor_loads, torque_terms
 from ..timing.checks import Check, CheckStatus, has_torques
+from ..timing.feedback import FeedbackCheck
+from ..timing.limits import sliding
 from ..timing.trajectory import Motion
 
 _MOST_MARKS = 30  # Targets that are marked in a chart.
@@ -33,6 +35,12 @@ _CHECK_NAMES = {
     "torque": "Joint torque",
     "current": "Motor current",
     "contact": "Depth of contact",
+    "floor": "Depth below the floor",
+    "stance": "Feet that are said to touch",
+    "support": "Force without support",
+    "pulling": "The floor's vertical force",
+    "friction": "Friction needed",
+    "balance": "Zero-moment point in the polygon",
     "rms_torque": "RMS motor torque",
     "singularity": "Condition number",
     "path_position": "Distance from the line",
@@ -48,10 +56,10 @@ def _number(value: float, unit: str = "") -> str:
     return f"{value + 0.0:.4g} {unit}".rstrip() if math.isfinite(value) else ""
 
 
-def margin_section(plan: Plan) -> Section:
+def margin_section(checks: Mapping[str, Check], text: str) -> Section:
     rows = [["Check", "Result", "Worst", "Limit", "Margin", "Used", "Where", "At"]]
     order = [CheckStatus.FAILED, CheckStatus.PASSED, CheckStatus.NOT_CHECKED]
-    for check in sorted(plan.checks.values(), key=lambda check: order.index(check.status)):
+    for check in sorted(checks.values(), key=lambda check: order.index(check.status)):
         margin = round(check.margin, 6)
         figures = map(_number, (check.value, check.limit, margin))
         unit = f" ({check.unit.replace('^2', '²').replace('^3', '³')})" * bool(check.unit)
@@ -60,16 +68,25 @@ def margin_section(plan: Plan) -> Section:
         rows.append(
             [check_name(check) + unit, status, *figures, used, check.joint or "", _number(round(check.time, 3), "s")]
         )
-    text = (
-        "The worst moment for each kind of limit, over the whole trajectory and not only at the targets. A fastest "
-        "motion uses some limit nearly in full at every moment. What lacks a limit or data is not checked, and has "
-        "not passed."
-    )
+    text = f"The worst moment for each kind of limit, {text} What lacks a limit or data is not checked."
     return Section("Margins", text, table=rows)
 
 
+def limited_chart(
+    title: str, unit: str, time: Floats, curves: Sequence[Curve], limits: Sequence[float] = (), **marks: Any
+) -> LineChart:
+    """A limit far beyond the curves is only named."""
+    low, high = min(np.fmin.reduce(c.y) for c in curves), max(np.fmax.reduce(c.y) for c in curves)
+    reach = 3 * max(high - low, abs(low), abs(high))
+    limits = [float(limit) for limit in limits if math.isfinite(limit)]
+    near = [limit for limit in limits if low - reach <= limit <= high + reach]
+    if limits and not near:
+        unit += f", limit {' to '.join(map(_number, limits))}"
+    return LineChart(title, unit, time, curves, levels=near, **marks)
+
+
 class Plotter:
-    """Charts over the time of one motion, with the targets marked. A limit far beyond the curve is only named."""
+    """Charts over the time of one motion, with the targets marked."""
 
     def __init__(self, plan: Plan, motion: Motion) -> None:
         self.plan, self.motion, self.model = plan, motion, plan.robot.model
@@ -79,19 +96,13 @@ class Plotter:
     def chart(
         self, title: str, unit: str, curves: Sequence[Curve], limits: Sequence[float] = (), rows: slice = slice(None)
     ) -> LineChart:
-        low, high = min(np.nanmin(c.y) for c in curves), max(np.nanmax(c.y) for c in curves)
-        reach = 3 * max(high - low, abs(low), abs(high))
-        limits = [float(limit) for limit in limits if math.isfinite(limit)]
-        near = [limit for limit in limits if low - reach <= limit <= high + reach]
-        if limits and not near:
-            unit += f", limit {' to '.join(map(_number, limits))}"
-        return LineChart(title, unit, self.motion.time[rows], curves, levels=near, events=self.events)
+        return limited_chart(title, unit, self.motion.time[rows], curves, limits, events=self.events)
 
     def by_joint(self, name: str, unit: str, values: Floats, lower: Floats, upper: Floats) -> list[LineChart]:
         return [
             self.chart(
                 self.model.coordinate_names[at],
-                _unit(self.model, at, unit),
+                unit_of(self.model, at, unit),
                 [Curve(name, BLUE, values[:, at])],
                 (lower[at], upper[at]),
             )
@@ -99,8 +110,8 @@ class Plotter:
         ]
 
 
-def _unit(model: Model, at: int | np.integer, unit: str) -> str:
-    slides = model.structure.layout.positions[at].kind is Kind.TRANSLATIONAL
+def unit_of(model: Model, at: int | np.integer, unit: str) -> str:
+    slides = sliding(model, model.velocity_names)[at]
     return unit.replace("rad", "m").replace("N m", "N") if slides else unit
 
 
@@ -130,7 +141,7 @@ def torque_section(plot: Plotter) -> Section:
     }
     charts, rows = [], [["Peak of", *shown, "Total", "Limit"]]
     for at in np.flatnonzero(np.abs(motion.tau).max(axis=0) > 1e-9):
-        name, limit, unit = model.velocity_names[at], model.effort_limit[at], _unit(model, at, "N m")
+        name, limit, unit = model.velocity_names[at], model.effort_limit[at], unit_of(model, at, "N m")
         curves = [Curve(term, colour, values[:, at], width=1.1) for term, (colour, values) in shown.items()]
         charts.append(
             plot.chart(name, unit, [*curves, Curve("Total", INK, motion.tau[:, at], width=2.2)], (-limit, limit))
@@ -161,7 +172,7 @@ def drive_section(plot: Plotter) -> Section:
                 plot.chart(drives.names[at], "A", [Curve("Planned", BLUE, loads.current[:, at])], (-limit, limit))
             )
         speed, torque, current = (np.abs(values[:, at]).max() for values in (loads.speed, loads.torque, loads.current))
-        unit = "N m" if drives.gear_ratio[at] != 1 else _unit(plot.model, at, "N m")
+        unit = "N m" if drives.gear_ratio[at] != 1 else unit_of(plot.model, at, "N m")
         rows.append(
             [
                 drives.names[at],
@@ -244,7 +255,7 @@ def _one_a_branch(choice: BranchChoice) -> np.ndarray:
 
 def _candidates(model: Model, choice: BranchChoice, kept: np.ndarray) -> Section:
     columns = np.flatnonzero(np.ptp(choice.q, axis=0) > 0) if len(choice.q) > 1 else np.arange(model.nq)
-    rows = [["Outcome", *(f"{model.coordinate_names[at]} ({_unit(model, at, 'rad')})" for at in columns)]]
+    rows = [["Outcome", *(f"{model.coordinate_names[at]} ({unit_of(model, at, 'rad')})" for at in columns)]]
     for row in kept:
         extra = choice.extra_cost[row]
         outcome = (
@@ -256,10 +267,10 @@ def _candidates(model: Model, choice: BranchChoice, kept: np.ndarray) -> Section
     return Section(f"Candidates at target {choice.target + 1}", table=rows, folded=True)
 
 
-def feedback_section(plan: Plan) -> Section:
-    if not (check := plan.feedback):
+def feedback_section(model: Model, check: FeedbackCheck | None) -> Section:
+    if not check:
         return Section("Feedback")
-    model, closed, opened = plan.robot.model, check.with_feedback, check.without_feedback
+    closed, opened = check.with_feedback, check.without_feedback
     charts = [
         LineChart(
             f"Tool error {name.lower()}", "mm", check.time, [Curve(name, colour, 1000 * run.tool_error)], wide=True
@@ -267,7 +278,7 @@ def feedback_section(plan: Plan) -> Section:
         for name, colour, run in (("With feedback", BLUE, closed), ("Without feedback", ORANGE, opened))
     ]
     corrections = [
-        LineChart(name, _unit(model, at, "N m"), check.time, [Curve("With feedback", BLUE, closed.correction[:, at])])
+        LineChart(name, unit_of(model, at, "N m"), check.time, [Curve("With feedback", BLUE, closed.correction[:, at])])
         for at, name in enumerate(check.names)
     ]
     text = check.description

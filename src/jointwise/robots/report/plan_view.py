@@ -17,7 +17,7 @@ from ...report.viewer import Layer, Scene, Solid, hull_solid, round_solid
 from ..results.plan import Plan
 
 _FRAMES, _PATH_POINTS, _MOST_TARGETS, _MOST_POINTS = 200, 300, 60, 4000
-_PALE = "#c3c9d1"
+PALE = "#c3c9d1"
 
 
 def robot_scene(plan: Plan) -> Scene | None:
@@ -34,7 +34,7 @@ def robot_scene(plan: Plan) -> Scene | None:
     def still(positions: Floats) -> Floats:
         return np.broadcast_to(positions, (len(time), *positions.shape))
 
-    tool, bones = forward_kinematics(model, q, frame), _bones(model, q, frame)
+    tool, bones = forward_kinematics(model, q, frame), bones_of(model, q, frame)
     shown = np.unique(np.linspace(0, len(plan.targets) - 1, _MOST_TARGETS).round().astype(int))
     shown = shown[np.isfinite(plan.targets[shown, 0, 3])]
     targets = plan.targets[shown, :3, 3]
@@ -68,7 +68,7 @@ def robot_scene(plan: Plan) -> Scene | None:
     return Scene(time, up, layers, still(middle), solids, 0.5 * size)
 
 
-def _poses(model: Model, q: Floats, part: Part) -> Floats:
+def poses_of(model: Model, q: Floats, part: Part) -> Floats:
     return (
         forward_kinematics(model, q, part.body) @ part.pose
         if part.body != WORLD
@@ -76,7 +76,7 @@ def _poses(model: Model, q: Floats, part: Part) -> Floats:
     )
 
 
-def _bones(model: Model, q: Floats, frame: str) -> Floats:
+def bones_of(model: Model, q: Floats, frame: str) -> Floats:
     """From each moving link's origin to that of the one before, and on to the tool; (frames, n, 2, 3)."""
     origins = {body: forward_kinematics(model, q, body)[:, :3, 3] for body in model.body_names}
     carriers = {model.structure.compiled.frames[model.structure.frame(frame)].body}
@@ -103,17 +103,17 @@ def _solids(plan: Plan, time: Floats, q: Floats, middle: Floats, size: float) ->
     for scene, during in plan._scenes(time):
         for part in scene._contents.parts:
             parts[part.name] = part
-            poses.setdefault(part.name, np.full((len(time), 4, 4), np.nan))[during] = _poses(model, q[during], part)
+            poses.setdefault(part.name, np.full((len(time), 4, 4), np.nan))[during] = poses_of(model, q[during], part)
             moved |= {part.name} if part.body != WORLD else set()
     solids = []
     for name, part in parts.items():
-        kind = ("Arm", SKY) if part.is_robot else ("Parts", ORANGE) if name in moved else ("Obstacles", _PALE)
-        faces = _faces(part.shape, apply(invert(part.pose), middle), size)
+        kind = ("Arm", SKY) if part.is_robot else ("Parts", ORANGE) if name in moved else ("Obstacles", PALE)
+        faces = faces_of(part.shape, apply(invert(part.pose), middle), size)
         solids.append(Solid(*kind, *faces, poses[name] if name in moved else poses[name][:1]))
     return solids
 
 
-def _faces(shape: Shape, middle: Floats, size: float) -> tuple[Floats, Indices]:
+def faces_of(shape: Shape, middle: Floats, size: float) -> tuple[Floats, Indices]:
     """What is far larger than the scene, such as a floor, is drawn only near `middle`."""
     if isinstance(shape, Mesh):
         return shape.vertices, shape.faces

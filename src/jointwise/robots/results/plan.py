@@ -93,6 +93,11 @@ def overview(trajectory: Trajectory) -> Motion:
     )
 
 
+def check_metrics(checks: Mapping[str, Check]) -> dict[str, Any]:
+    parts = ("status", "value", "limit", "margin", "unit", "joint", "time")
+    return {name: {part: getattr(check, part) for part in parts} for name, check in checks.items()}
+
+
 def plan_metrics(plan: Plan) -> dict[str, Any]:
     metrics: dict[str, Any] = {"targets": len(plan.targets), "duration": None}
     if failure := plan.failure:
@@ -111,13 +116,12 @@ def plan_metrics(plan: Plan) -> dict[str, Any]:
             "current": motors.current,
         }
         metrics["rms_motor_torque"] = dict(zip(names, motors.rms_torque(motion.time).tolist(), strict=True))
-    parts = ("status", "value", "limit", "margin", "unit", "joint", "time")
     return metrics | {
         "duration": trajectory.duration,
         "slow_down": plan.slow_down,
         "stops": len(trajectory.path.stops) - 2,
         "detours": (plan.path.detours + 1).tolist(),
-        "checks": {name: {part: getattr(check, part) for part in parts} for name, check in plan.checks.items()},
+        "checks": check_metrics(plan.checks),
         "peaks": {
             kind: dict(zip(names, np.abs(values).max(axis=0).tolist(), strict=True)) for kind, values in columns.items()
         },

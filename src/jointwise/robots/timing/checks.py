@@ -1,14 +1,15 @@
 """Checks of a whole trajectory, between its waypoints too."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...base.arrays import Floats, as_floats
+from ...base.arrays import Flags, Floats, as_floats
 from ...base.errors import InputError, listing
 from ...collision.parts import PRESS, rule_between
 from ...collision.scene import CollisionScene
@@ -122,17 +123,17 @@ def check_trajectory(
             _measured(trajectory, "singularity", time, value, math.inf if max_condition is None else max_condition, "")
         )
     else:
-        checks.append(_unchecked("singularity", "no joint moves the tool"))
+        checks.append(unchecked("singularity", "no joint moves the tool"))
     for name, tolerance, unit in (
         ("path_position", position_tolerance, "m"),
         ("path_orientation", orientation_tolerance, "rad"),
     ):
         if reference is None:
-            checks.append(_unchecked(name, "no reference path is given"))
+            checks.append(unchecked(name, "no reference path is given"))
             continue
         time, value = search.highest(geometry.path_error(chain, reference, turning=unit == "rad"))
-        measured = _measured(trajectory, name, time, value, tolerance, unit)
-        checks.append(measured if value >= 0 else _unchecked(name, "the reference path does not set it"))
+        check = _measured(trajectory, name, time, value, tolerance, unit)
+        checks.append(check if value >= 0 else unchecked(name, "the reference path does not set it"))
     return {check.name: check for check in checks}
 
 
@@ -145,8 +146,7 @@ def has_torques(robot: Robot) -> bool:
 def rate_checks(bounds: Bounds, trajectory: Trajectory) -> list[Check]:
     """The checks that depend on how fast the trajectory is."""
     robot, curve, law = bounds.robot, trajectory.path._curve, trajectory._law
-    model, drives = robot.model, robot.drives
-    weightless = model.structure.unweighed or model.structure.massless
+    model = robot.model
     kinds = [kind for kind in POWERS if not (kind in OF_DRIVES and model.structure.unweighed)]
     found: dict[str, list[tuple[Floats, Floats]]] = {kind: [] for kind in kinds}
     squares = np.zeros(model.nv)
@@ -162,9 +162,17 @@ def rate_checks(bounds: Bounds, trajectory: Trajectory) -> list[Check]:
     if not model.structure.unweighed:
         found["rms_torque"] = [(np.sqrt(squares / law.duration), np.full(model.nv, np.nan))]
 
-    waypoints, checks = trajectory.path.waypoints, []
+    waypoints = trajectory.path.waypoints
     is_in_use = (waypoints != waypoints[0]).any(axis=0)  # Any other joint, such as an idle finger, needs no limit.
     is_in_use[chain_of(model, robot.frame, "pose", "z").moving] = True
+    return [_placed(trajectory, check) for check in judge_peaks(bounds, found, is_in_use)]
+
+
+def judge_peaks(bounds: Bounds, found: Mapping[str, list[tuple[Floats, Floats]]], is_in_use: Flags) -> list[Check]:
+    """`found` has, by kind, the peak of each column with its time, for each part of a motion."""
+    robot, checks = bounds.robot, []
+    model, drives = robot.model, robot.drives
+    weightless = model.structure.unweighed or model.structure.massless
     for kind in (*POWERS, "rms_torque"):
         limit = bounds.stated.get(kind, drives.rated_torque)
         of_drives = kind in (*OF_DRIVES, "rms_torque")
@@ -172,7 +180,7 @@ def rate_checks(bounds: Bounds, trajectory: Trajectory) -> list[Check]:
         if of_drives and (unknown := model.structure.description.passive.lacking):
             lacks = lacks or f"it leaves out {listing(unknown)}"
         if kind not in found or (kind == "current" and np.isnan(drives.torque_constant).all()):
-            checks.append(_unchecked(kind, lacks or "no drive has a torque constant"))
+            checks.append(unchecked(kind, lacks or "no drive has a torque constant"))
             continue
         values, times = np.swapaxes(found[kind], 0, 1)
         missing = np.isinf(limit) & (values.any(axis=0) if not of_drives or len(limit) < model.nv else is_in_use)
@@ -185,10 +193,10 @@ def rate_checks(bounds: Bounds, trajectory: Trajectory) -> list[Check]:
         chunk, column = divmod(int(np.argmax(shares)), len(limit))
         joint, unit = bounds.joint(kind, column), bounds.unit(kind, column)
         at = chunk, column
-        check = _measured(trajectory, kind, times[at], values[at], limit[column], unit, joint, lacks)
+        check = measured(kind, times[at], values[at], limit[column], unit, joint, lacks)
         # Without inertias the figure is only the payload's, which says nothing unless it is too much already.
         is_partial = of_drives and not has_torques(robot) and check.status is not CheckStatus.FAILED
-        checks.append(_unchecked(kind, lacks) if is_partial else check)
+        checks.append(unchecked(kind, lacks) if is_partial else check)
     return checks
 
 
@@ -206,7 +214,7 @@ def heating_check(trajectory: Trajectory) -> Check:
 def _position(bounds: Bounds, trajectory: Trajectory) -> Check:
     model, path = bounds.robot.model, trajectory.path
     if np.isinf([model.lower, model.upper]).all():
-        return _unchecked("position", "no joint has a range")
+        return unchecked("position", "no joint has a range")
     s, q = geometry.extreme_positions(path)
     margins = np.array([q[0] - model.lower, model.upper - q[1]])
     # A joint that stays put within its range, such as a closed finger, is not the news.
@@ -224,7 +232,7 @@ def _workspace(search: geometry.Search, workspace: ArrayLike | None) -> Check:
     if box.shape != (2, 3) or not (box[0] <= box[1]).all():
         raise InputError("the workspace is no box", "Give its lowest corner and then its highest, each as x, y, z.")
     if np.isinf(box).all():
-        return _unchecked("workspace", "no box is given")
+        return unchecked("workspace", "no box is given")
 
     def beyond(q: Floats) -> Floats:
         return (geometry.tool_poses(search.trajectory.robot, q)[..., None, :3, 3] - box) * [[-1], [1]]
@@ -249,7 +257,7 @@ def _clearances(search: geometry.Search, scene: CollisionScene | None, clearance
 
 def _clearance(search: geometry.Search, scene: CollisionScene | None, clearance: float) -> Check:
     if scene is None or not scene.pairs:
-        return _unchecked("clearance", "there are no shapes that could meet")
+        return unchecked("clearance", "there are no shapes that could meet")
     if scene.model.coordinate_names != search.trajectory.robot.model.coordinate_names:
         raise InputError("the scene is of another robot", "Build it from robot.model.")
     time = geometry.nearest_approach(search, scene, clearance)
@@ -258,12 +266,13 @@ def _clearance(search: geometry.Search, scene: CollisionScene | None, clearance:
     return _measured(search.trajectory, "clearance", time, float(nearest.distance), clearance, "m", pair, is_floor=True)
 
 
-def _unchecked(name: str, reason: str) -> Check:
+def unchecked(name: str, reason: str) -> Check:
     return Check(name, CheckStatus.NOT_CHECKED, f"The {_WORDS.get(name, name)} is not checked: {reason}.")
 
 
 _WORDS = {
     "contact": "depth of contact",
+    "floor": "depth below the floor",
     "tool_speed": "tool speed",
     "bus_power": "bus power",
     "rms_torque": "RMS motor torque",
@@ -274,8 +283,17 @@ _WORDS = {
 }
 
 
-def _measured(
-    trajectory: Trajectory,
+def _measured(trajectory: Trajectory, *parts: Any, **named: Any) -> Check:
+    return _placed(trajectory, measured(*parts, **named))
+
+
+def _placed(trajectory: Trajectory, check: Check) -> Check:
+    if math.isnan(check.time):
+        return check
+    return replace(check, place=float(trajectory.path.place(trajectory.at(check.time).s)))
+
+
+def measured(
     name: str,
     time: float,
     value: float,
@@ -291,7 +309,6 @@ def _measured(
     status = CheckStatus.NOT_CHECKED if lacks or math.isnan(limit) else CheckStatus.PASSED
     if margin < -_ROUNDING:
         status = CheckStatus.FAILED
-    place = math.nan if math.isnan(time) else float(trajectory.path.place(trajectory.at(time).s))
     message = f"The {_WORDS.get(name, name)}"
     message += f" {'in' if name == 'workspace' else 'of'} {joint}" if joint else ""
     message += f" reaches {value:.4g} {unit}".rstrip() + ("" if math.isnan(time) else f" at {time:.3f} s")
@@ -301,4 +318,4 @@ def _measured(
         )
     if status is CheckStatus.NOT_CHECKED:
         message += f". It is not checked: {lacks or 'no limit is given'}"
-    return Check(name, status, message + ".", value, limit, margin, unit, joint, time, place)
+    return Check(name, status, message + ".", value, limit, margin, unit, joint, time)

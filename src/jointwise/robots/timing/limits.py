@@ -1,16 +1,18 @@
 """What bounds the speed of a motion."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Flags, Floats
 from ...base.errors import InputError, UnsupportedError
 from ...dynamics.loads import pack_loads
 from ...model.arguments import as_each
 from ...model.description import Kind
 from ...model.edits import Limits, values_by_name
+from ...model.model import Model
 from ..setup.robot import Robot
 
 # Slowing down divides each by this power of the factor; for the drives roughly, and only what motion adds.
@@ -33,6 +35,11 @@ class MotionLimits:
     bus_power: float | None = None
 
 
+def sliding(model: Model, names: Sequence[str]) -> Flags:
+    """Which of these coordinates or velocities are lengths."""
+    return np.isin(names, [c.name for c in model.structure.layout.positions if c.kind is Kind.TRANSLATIONAL])
+
+
 class Bounds:
     """All limits of one robot.
 
@@ -41,11 +48,11 @@ class Bounds:
         active: Those of them that bound something, and can be computed.
     """
 
-    def __init__(self, robot: Robot, limits: MotionLimits | None) -> None:
+    def __init__(self, robot: Robot, limits: MotionLimits | None, may_float: bool = False) -> None:
         model, drives = robot.model, robot.drives
         if not isinstance(limits, MotionLimits | None):
             raise InputError(f"limits is a {type(limits).__name__}", "Pass a jointwise.MotionLimits.")
-        if model.nq != model.nv:
+        if model.nq != model.nv and not may_float:
             raise UnsupportedError("a path cannot move a free or ball joint", "Load the robot with a fixed base.")
         limits = limits or MotionLimits()
         jerks = values_by_name(model.structure, limits.jerk, "jerk", model.velocity_names)
@@ -80,7 +87,8 @@ class Bounds:
         """Of a limit, or of a joint's "position"."""
         if fixed := {"tool_speed": "m/s", "current": "A", "bus_power": "W", "rms_torque": "N m"}.get(kind):
             return fixed
-        turns = self.robot.model.structure.layout.positions[column].kind is not Kind.TRANSLATIONAL
+        model = self.robot.model
+        turns = not sliding(model, model.coordinate_names if kind == "position" else model.velocity_names)[column]
         if kind == "torque":
             return "N m" if turns else "N"
         return ("rad" if turns else "m") + {"velocity": "/s", "acceleration": "/s^2", "jerk": "/s^3"}.get(kind, "")

@@ -1,0 +1,1 @@
+"""Motions that come as samples: their rates, the feet's support, and their checks."""
