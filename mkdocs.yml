@@ -56,6 +56,8 @@ nav:
       - robots/programs.md
       - robots/timing.md
       - robots/drives.md
+      - robots/check.md
+      - robots/retarget.md
       - robots/compare.md
   - Reference:
       - reference/commands.md

@@ -66,7 +66,7 @@ def balance(name, clip, folder):
     )
 
 
-def speed(found, frames=300):
+def speed(found):
     """mink gets our own poses of the same links as targets, which it can reach; and stops when its step is 1 mrad."""
     import mink
     import mujoco
@@ -83,17 +83,16 @@ def speed(found, frames=300):
     }
     weights |= {sole.frame: (100, 30) for sole in follower.body.soles}
     tasks = {link: mink.FrameTask(link, "body", *weight) for link, weight in weights.items()}
-    rows = slice(450, 450 + frames)
+    frames = len(found.time)
     poses = {
-        link: [mink.SE3.from_matrix(pose) for pose in jw.forward_kinematics(model, found.q[rows], link)]
-        for link in tasks
+        link: [mink.SE3.from_matrix(pose) for pose in jw.forward_kinematics(model, found.q, link)] for link in tasks
     }
     speeds = dict(zip(model.velocity_names[6:], model.velocity_limit[6:], strict=True))
     geoms = {peer.body(n).name: np.flatnonzero(peer.geom_bodyid == n).tolist() for n in range(peer.nbody)}
     links = {tuple(part.split("[")[0] for part in pair) for pair in rig.scene.pairs}
     apart = mink.CollisionAvoidanceLimit(peer, [(geoms[a], geoms[b]) for a, b in links], 0.85, 0.001, 0.02)
     plain = [mink.ConfigurationLimit(peer), mink.VelocityLimit(peer, speeds)]
-    first = found.q[rows][0]
+    first = found.q[0]
     start = [
         *first[:3],
         first[6],
@@ -119,7 +118,7 @@ def speed(found, frames=300):
             lambda: by_mink(plain),
             repeats=3,
         )
-    ours, same, bare = ours / len(found.time), same / frames, bare / frames
+    ours, same, bare = ours / frames, same / frames, bare / frames
     print_row(
         "g1, a frame of the dance",
         duration(ours),

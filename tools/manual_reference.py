@@ -13,12 +13,15 @@ import jointwise as jw
 from jointwise.base.findings import registry
 from jointwise.io.text.settings import Table
 from jointwise.people.analyze.steps import AnalysisSettings
+from jointwise.retarget.settings import RetargetSettings
+from jointwise.robots.jobs.check_settings import CheckSettings
 from jointwise.robots.jobs.compare_settings import CompareSettings
-from jointwise.robots.jobs.plan_settings import PlanSettings
+from jointwise.robots.jobs.plan_settings import CellSettings, PlanSettings
 from jointwise.robots.jobs.robot_settings import RobotSettings
 
 ROOT = Path(__file__).resolve().parents[1]
 SETTINGS = {"analyze": AnalysisSettings, "Robots": RobotSettings, "plan": PlanSettings, "compare": CompareSettings}
+SETTINGS |= {"Limits and surroundings": CellSettings, "check": CheckSettings, "retarget": RetargetSettings}
 
 
 def on_files(files, config):
@@ -45,7 +48,7 @@ def settings(markdown):
     head, *sections = markdown.split("\n## ")
     for section in sections:
         kind = SETTINGS[section.partition("\n")[0]]
-        inherited = RobotSettings.fields() if kind in (PlanSettings, CompareSettings) else ()
+        inherited = next((base.fields() for base in kind.__mro__[1:] if base in (CellSettings, RobotSettings)), ())
         rows = (row for row in setting_rows(kind) if row[0].strip("`").partition(".")[0] not in inherited)
         head += f"\n## {section}\n\n{table(('Key', 'Flag', 'Default', 'Meaning'), rows)}"
     return head

@@ -9,9 +9,10 @@ using JointRow = std::tuple<double, double, double, double>;  // lower, upper, s
 
 nb::object follow_person(const Tree& tree, const std::vector<GoalRow>& goals, const std::vector<JointRow>& joints,
                          const std::vector<std::tuple<PointRow, double>>& balls, const CollisionScene* scene,
-                         const Numbers& clearances, const Numbers& start, const std::array<double, 4>& tuning,
+                         const Numbers& clearances, const Numbers& start, const std::array<double, 5>& tuning,
                          nb::handle targets_in, nb::handle weights_in, nb::handle held_in, nb::handle guide_in) {
-  FollowProblem problem{tree, {}, {}, {}, scene, clearances, tuning[0], tuning[1], tuning[2], tuning[3]};
+  FollowProblem problem{tree,      {},        {},        {},        scene,         clearances,
+                        tuning[0], tuning[1], tuning[2], tuning[3], tuning[4] != 0};
   const auto point = [&](const PointRow& row) {
     return require_index(std::get<0>(row), tree.axes.size(), "axis"), to_point(row);
   };

@@ -22,7 +22,8 @@ JW_INLINE Vector out_of_box(const Placed& a, const Placed& b) noexcept {
   return p - Vector{max(min(p.x, half.x), -half.x), max(min(p.y, half.y), -half.y), max(min(p.z, half.z), -half.z)};
 }
 
-JW_INLINE Vector first_guess(const Placed& a, const Placed& b) noexcept {
+JW_INLINE Vector first_guess(const Placed& a, const Placed& b, const Vector* hint = nullptr) noexcept {
+  if (hint && dot(*hint, *hint) > 0) return *hint;
   // The small share of the line between the centres counts only where b's centre is in the box.
   return out_of_box(a, b) + transpose_times(a.pose.R, b.centre - a.centre) * 1e-3;
 }
@@ -50,14 +51,15 @@ void measure_overlap(Difference set, Polytope& polytope, Proximity& found) noexc
 }
 
 template <bool kWantsPoints>
-JW_INLINE bool measure_below(const Placed& a, const Placed& b, double cutoff, Polytope& polytope,
-                             Proximity& found) noexcept {
+JW_INLINE bool measure_below(const Placed& a, const Placed& b, double cutoff, Polytope& polytope, Proximity& found,
+                             Vector* hint = nullptr) noexcept {
   if (has_mesh(a, b)) return measure_meshes(a, b, cutoff, polytope, found);
   if (is_half_space(a)) return measure_from_plane(a, b, found), found.distance < cutoff;
   const Difference set = difference_of(a, b);
   const double rounding = rounding_of(a, b);
   Bracket bracket;
-  narrow(set, first_guess(a, b), bracket, [&](double lower, double) { return lower - rounding >= cutoff; });
+  narrow(set, first_guess(a, b, hint), bracket, [&](double lower, double) { return lower - rounding >= cutoff; });
+  if (hint) *hint = bracket.normal;
   if (bracket.lower - rounding >= cutoff) return false;
   if (bracket.overlaps) {
     measure_overlap(set, polytope, found);
@@ -87,7 +89,7 @@ Separation rough_separation(const Placed& a, const Placed& b) noexcept {
   return {size - a.shape->rounding - b.shape->radius, a.pose.R * (out * (1 / size))};
 }
 
-Separation fair_separation(const Placed& a, const Placed& b, double floor, Polytope& polytope) noexcept {
+Separation fair_separation(const Placed& a, const Placed& b, double floor, Polytope& polytope, Vector* hint) noexcept {
   if (has_mesh(a, b)) return {fair_gap_of_meshes(a, b, floor, polytope), Vector::zero()};
   if (is_half_space(a)) {
     Proximity found;
@@ -97,8 +99,9 @@ Separation fair_separation(const Placed& a, const Placed& b, double floor, Polyt
   const Difference set = difference_of(a, b);
   const double rounding = rounding_of(a, b), least = floor + rounding;
   Bracket bracket;
-  narrow(set, first_guess(a, b), bracket,
+  narrow(set, first_guess(a, b, hint), bracket,
          [&](double lower, double upper) { return 2 * lower > upper + least && lower > 0; });
+  if (hint) *hint = bracket.normal;
   const Separation kernels = bracket.overlaps ? polytope.least_overlap(set) : Separation{bracket.lower, bracket.normal};
   return {kernels.gap - rounding, a.pose.R * kernels.normal};
 }
@@ -120,8 +123,9 @@ double signed_distance(const Placed& a, const Placed& b, Polytope& polytope) noe
   return found.distance;
 }
 
-bool measure(const Placed& a, const Placed& b, double cutoff, Polytope& polytope, Proximity& found) noexcept {
-  return measure_below<true>(a, b, cutoff, polytope, found);
+bool measure(const Placed& a, const Placed& b, double cutoff, Polytope& polytope, Proximity& found,
+             Vector* hint) noexcept {
+  return measure_below<true>(a, b, cutoff, polytope, found, hint);
 }
 
 }  // namespace jw

@@ -1,4 +1,5 @@
 // Questions about two shapes in the world. Only the first may be a half-space.
+// A `hint` is the normal, in the first shape, that the last question about the pair found, or zero. It saves time.
 #pragma once
 
 #include "collision/epa.hpp"
@@ -31,13 +32,15 @@ Separation rough_separation(const Placed& a, const Placed& b) noexcept;
 
 // One whose gap exceeds `floor` by at least half of what the distance does, where that is positive. With a mesh, its
 // normal is zero.
-Separation fair_separation(const Placed& a, const Placed& b, double floor, Polytope& polytope) noexcept;
+Separation fair_separation(const Placed& a, const Placed& b, double floor, Polytope& polytope,
+                           Vector* hint = nullptr) noexcept;
 
 bool are_within(const Placed& a, const Placed& b, double margin, Polytope& polytope) noexcept;
 
 double signed_distance(const Placed& a, const Placed& b, Polytope& polytope) noexcept;
 
 // Fills in all of `found` but its pair, unless the distance is `cutoff` or more.
-bool measure(const Placed& a, const Placed& b, double cutoff, Polytope& polytope, Proximity& found) noexcept;
+bool measure(const Placed& a, const Placed& b, double cutoff, Polytope& polytope, Proximity& found,
+             Vector* hint = nullptr) noexcept;
 
 }  // namespace jw

@@ -66,7 +66,8 @@ void CollisionWork::place(const State<double>& state) noexcept {
 
 bool CollisionWork::measure_pair(int index, double cutoff, Proximity& found) noexcept {
   const auto& pair = scene_->pairs[index];
-  if (!measure(placed_[pair.larger], placed_[pair.smaller], cutoff - pair.allowance, polytope_, found)) return false;
+  if (!measure(placed_[pair.larger], placed_[pair.smaller], cutoff - pair.allowance, polytope_, found, hint(index)))
+    return false;
   found.pair = index, found.distance += pair.allowance;
   if (pair.is_swapped) std::swap(found.on_first, found.on_second), found.normal = -found.normal;
   return true;

@@ -1,7 +1,7 @@
 // Shapes on a tree, and the distances of chosen pairs of them.
 //
 // For one q: place_all(tree, state, q), then work.place(state), then any of work's queries. None allocates, and no
-// answer depends on an earlier one.
+// answer depends on an earlier one, unless the workspace remembers.
 #pragma once
 
 #include <array>
@@ -41,6 +41,9 @@ class CollisionWork {
  public:
   // Allocates, unless it is bound to this scene already. The scene must outlive the queries.
   void bind(const CollisionScene& scene);
+  // After bind(), for poses that change little: each pair's search starts where its last one ended.
+  void remember() { hints_.assign(scene_->pairs.size(), Vector::zero()); }
+  Vector* hint(int pair) noexcept { return hints_.empty() ? nullptr : &hints_[pair]; }
   void place(const State<double>& state) noexcept;
 
   // Whether any pair's distance is `margin` or less.
@@ -70,6 +73,7 @@ class CollisionWork {
   std::vector<Placed> placed_;
   std::vector<int> moving_;
   std::vector<Proximity> near_;
+  std::vector<Vector> hints_;
   Polytope polytope_;
 };
 

@@ -186,7 +186,8 @@ SweepResult Sweep::check(const double* q, const double* step, double margin, std
         const double least = margin_of(watch.pair);
         const Placed &a = work_.placed(pair.larger), &b = work_.placed(pair.smaller);
         Separation apart = rough_separation(a, b);
-        if (!(apart.gap > max(least, 0.0) + b.shape->radius)) apart = fair_separation(a, b, least, work_.polytope());
+        if (!(apart.gap > max(least, 0.0) + b.shape->radius))
+          apart = fair_separation(a, b, least, work_.polytope(), work_.hint(watch.pair));
         if (!(apart.gap > least + kSweepTolerance)) return {watch.pair, t};
         // Half the tolerance is kept in hand, for rounding and so that the margin itself is never reached.
         const double span = free_span(pair, apart, least + kSweepTolerance / 2, 1 - t);

@@ -21,6 +21,7 @@ class Sweep {
  public:
   // Allocates, unless it is bound to this scene already. Nothing else does.
   void bind(const CollisionScene& scene);
+  void remember() { work_.remember(); }
 
   // For each solid, a bound on the length of the path of any of its points, in the world. It holds for a part t of
   // the step when scaled by t. Valid until the next call.

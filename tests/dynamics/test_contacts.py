@@ -264,6 +264,11 @@ def test_a_foot_in_the_air_or_sliding_carries_no_load_unless_it_is_said_to(talos
     assert jw.contact_dynamics(talos, q, still, still, feet(0.7, True)).success
 
 
+def test_one_effort_limit_for_all_joints_gives_the_base_no_motor(talos):
+    still = np.zeros(talos.nv)
+    assert jw.contact_dynamics(talos.with_limits(effort=1e4), talos.default_q, still, still).status == "unbalanced"
+
+
 def test_verdicts_agree_with_a_linear_programme_and_solutions_keep_every_bound(talos):
     rng, seen = np.random.default_rng(2), set()
     for n in range(80):

@@ -13,7 +13,7 @@ constexpr double kLongestStep = 0.25;  // rad or m, of one iteration
 constexpr double kWatched = 0.015;     // m beyond its clearance: a pair this near becomes a constraint.
 constexpr double kLow = 0.01;          // m: likewise, for a foot and the floor.
 constexpr double kParting = 0.01;      // m: the most that an iteration must gain on an overlap.
-constexpr double kSettled = 2e-4;      // m: a constraint is met to within this.
+constexpr double kTouching = 2e-4;     // m: a way that comes this near to a shape is not free.
 constexpr int kBoldIterations = 5;     // After these the step is damped, as a goal must be out of reach.
 
 }  // namespace
@@ -36,7 +36,7 @@ Follower::Follower(const FollowProblem& problem, const double* start)
       reached_(offsets_),
       mass_(tree_.axes.size()) {
   state_.resize(tree_);
-  if (problem.scene) work_.bind(*problem.scene), sweep_.bind(*problem.scene);
+  if (problem.scene) work_.bind(*problem.scene), sweep_.bind(*problem.scene), work_.remember(), sweep_.remember();
   limits_.reserve(count_of(problem.balls) + count_of(problem.clearances)), watched_.reserve(problem.clearances.size());
   for (int k = count_of(tree_.axes) - 1; k > 0; --k)
     mass_[tree_.axes[k].parent] += mass_[k] += tree_.axes[k].inertia.mass;
@@ -59,7 +59,15 @@ void Follower::place() noexcept {
 }
 
 // Returns the goal's present value, and leaves its derivative in `columns_`.
-Vector Follower::find_columns(const FollowProblem::Goal& goal) noexcept {
+Vector Follower::find_columns(const FollowProblem::Goal& goal, const std::vector<int>& movers) noexcept {
+  if (goal.kind == kDirection && goal.to.axis == goal.from.axis) {
+    const Vector span = state_.pose[goal.to.axis].R * (goal.to.location - goal.from.location);
+    const Vector along = span * (1 / sqrt(dot(span, span) + 1e-300));
+    for (const int i : movers) columns_[i] = Vector::zero();
+    for_terms_above(tree_, goal.to.axis,
+                    [&](int t) { columns_[tree_.terms[t].coordinate] += cross(state_.term_twist[t].angular, along); });
+    return along;
+  }
   std::ranges::fill(columns_, Vector::zero());
   if (goal.kind == kMassCentre) {
     std::ranges::fill(moment_, Vector::zero());
@@ -95,7 +103,8 @@ void Follower::add_goals(const FrameGoals& frame, bool is_cautious) noexcept {
     const Vector w = Vector::load(frame.weights + 3 * g);
     if (dot(w, w) == 0) continue;
     const auto weighed = [&](const Vector& v) { return Vector{v.x * w.x * w.x, v.y * w.y * w.y, v.z * w.z * w.z}; };
-    const Vector pull = weighed(Vector::load(frame.targets + 3 * g) + offsets_[g] - find_columns(problem_.goals[g]));
+    const Vector pull =
+        weighed(Vector::load(frame.targets + 3 * g) + offsets_[g] - find_columns(problem_.goals[g], movers_[g]));
     const std::vector<int>& movers = movers_[g];
     for (int a = 0; a < count_of(movers); ++a) {
       const int i = movers[a];
@@ -124,8 +133,8 @@ void Follower::add_joints(const double* guide) noexcept {
   }
 }
 
-// Returns whether they hold already.
-bool Follower::add_limits() noexcept {
+// Returns by how much they are broken, m.
+double Follower::add_limits() noexcept {
   limits_.rows = 0;
   double most = 0;
   const auto add_row = [&](double lack) {
@@ -143,7 +152,7 @@ bool Follower::add_limits() noexcept {
     if (!work_.measure_pair(pair, problem_.clearances[pair] + kWatched, found)) continue;
     problem_.scene->gradient(state_, found, add_row(problem_.clearances[pair] - found.distance));
   }
-  return most < kSettled;
+  return most;
 }
 
 void Follower::watch(int pair) noexcept {
@@ -163,7 +172,7 @@ void Follower::descend(const FrameGoals& frame, int most_iterations, double tole
     std::fill_n(program_.hessian(), n_ * n_, 0.0), std::ranges::fill(step_, 0.0);
     add_goals(frame, iteration >= (frames_ == 0 ? most_iterations / 2 : kBoldIterations));
     add_joints(frame.guide);
-    const bool is_legal = add_limits();
+    const bool is_legal = add_limits() < max(kTouching, tolerance / 10);
     program_.factor(), program_.solve(step_.data());
     moved_ = step_;
     for (const double share : {0.2, 0.0, 0.0}) {  // Demands that contradict one another are eased.
@@ -181,7 +190,7 @@ void Follower::descend(const FrameGoals& frame, int most_iterations, double tole
 void Follower::secure(const FrameGoals& frame) noexcept {
   for (int attempt = 0;; ++attempt) {
     difference(tree_, last_.data(), q_.data(), moved_.data());
-    const auto [pair, fraction] = sweep_.check(last_.data(), moved_.data(), kSettled);
+    const auto [pair, fraction] = sweep_.check(last_.data(), moved_.data(), kTouching);
     if (pair < 0 || fraction == 0) return;
     for (double& entry : moved_) entry *= fraction * (attempt < 2 ? 0.9 : 0.5);
     integrate(tree_, last_.data(), moved_.data(), q_.data());
@@ -201,8 +210,8 @@ const Numbers& Follower::follow(const FrameGoals& frame) noexcept {
   }
   integrate(tree_, last_.data(), step_.data(), q_.data());
   watched_.clear();
-  descend(frame, frames_ == 0 ? 200 : 20, problem_.tolerance / (frames_ == 0 ? 100 : 1));
-  if (problem_.scene && frames_) secure(frame);
+  descend(frame, frames_ == 0 ? 60 : 12, problem_.tolerance / (frames_ == 0 ? 10 : 1));
+  if (problem_.scene && problem_.is_swept && frames_) secure(frame);
   for (int i = 0; i < n_; ++i) {  // Rounding.
     if (const int at = tree_.position[i]; at >= 0)
       q_[at] = std::clamp(q_[at], problem_.joints[i].lower, problem_.joints[i].upper);

@@ -35,6 +35,7 @@ struct FollowProblem {
   double drag, inertia;         // The weights of a frame's step, and of the change in that.
   double fading;                // The share of a released point's offset that is left after a frame.
   double tolerance;             // Of the last iteration's step, rad or m.
+  bool is_swept;                // Whether the way between two frames must be free too.
 };
 
 // One frame's wishes, by goal. A point that is held keeps the x and y that it had in the frame before.
@@ -53,10 +54,10 @@ class Follower {
 
  private:
   void place() noexcept;
-  Vector find_columns(const FollowProblem::Goal& goal) noexcept;
+  Vector find_columns(const FollowProblem::Goal& goal, const std::vector<int>& movers) noexcept;
   void add_goals(const FrameGoals& frame, bool is_cautious) noexcept;
   void add_joints(const double* guide) noexcept;
-  bool add_limits() noexcept;
+  double add_limits() noexcept;
   void descend(const FrameGoals& frame, int most_iterations, double tolerance) noexcept;
   void watch(int pair) noexcept;
   void secure(const FrameGoals& frame) noexcept;

@@ -56,7 +56,7 @@ def follow_person(
     scene: CollisionScene | None,
     clearances: Sequence[float],
     start: Sequence[float],
-    tuning: Sequence[float],  # drag, inertia, fading, tolerance
+    tuning: Sequence[float],  # drag, inertia, fading, tolerance, is swept
     targets: Floats,
     weights: Floats,
     held: Floats,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -148,7 +149,10 @@ def values_by_name(structure: Structure, limits: Limits, kind: str, names: Seque
     if limits is None:
         return {}
     if not isinstance(limits, Mapping):
-        return dict(zip(names, as_each(limits, kind, len(names)), strict=True))
+        # One number is for the joints. On a free base it would be a motor that holds the robot in the air.
+        free = [j.velocity_names for j in structure.joints if j.quaternion_speeds == 6 and isinstance(limits, Real)]
+        values = zip(names, as_each(limits, kind, len(names)), strict=True)
+        return {name: value for name, value in values if not any(name in base for base in free)}
     for name in limits:
         _require_known(structure, name, names)
     return {name: as_each(value, f"{kind}[{name!r}]", 1)[0] for name, value in limits.items()}

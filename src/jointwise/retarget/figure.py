@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Figure:
     feet: Floats  # (n, 2, 3, 3): forward, left and up, as columns
     soles: Floats  # (n, 2, 2, 3): under the heel and the ball
 
-    @property
+    @cached_property
     def directions(self) -> Floats:
         """(n, limbs, 2, 3), of each limb's two bones."""
         return unit(np.diff(self.limbs, axis=2))
@@ -55,7 +56,7 @@ class Figure:
 
 
 def unit(vectors: Floats) -> Floats:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return vectors / np.maximum(np.sqrt(np.einsum("...i,...i", vectors, vectors))[..., None], 1e-12)
 
 
 def frame_of(left: Floats, up: Floats) -> Floats:

@@ -26,8 +26,8 @@ class Goal:
     kind: core.GoalKind
     ends: Sequence[Point]  # A direction runs from the first to the last.
     target: Floats  # (n, 3)
-    weight: ArrayLike  # Broadcasts to that.
-    held: ArrayLike = False  # (n,): a point that stays where it has landed
+    weight: ArrayLike  # One number, (3,), (n, 1) or (n, 3)
+    held: Flags | None = None  # (n,): a point that stays where it has landed
     is_firm: bool = False  # Of the feet or the mass centre. The others shape the pose.
 
 
@@ -54,9 +54,8 @@ class Body:
         near, far = (any_along(jacobian(self.model, self.upright, link) != 0, 0) for link in (inner, outer))
         return [at for at in self.robot.moving if near[at] != far[at]]
 
-    def errors(self, figure: Figure, q: Floats) -> Floats:
-        """(n, limbs, 2), rad, from each of the person's bones to the robot's."""
-        wanted = figure.directions
+    def errors(self, wanted: Floats, q: Floats) -> Floats:
+        """(n, limbs, 2), rad, from each of a figure's `directions` to the robot's."""
         found = [
             rotate(forward_kinematics(self.model, q, link) @ invert(self.pose(link)), bone)
             for limb in self.robot.limbs[: wanted.shape[1]]
@@ -78,19 +77,19 @@ class Body:
     def pose_goals(self, figure: Figure, relief: Floats | None = None) -> list[Goal]:
         """`relief`, (n, 5), turns each limb, and then the trunk, by that share of the way to the vertical."""
         robot, (_, left, up), hips = self.robot, self.robot.axes.T, self.robot.centre(0)
-        shares = np.zeros((len(figure.time), 5, 1)) if relief is None else relief[..., None]
 
         def relieved(directions: Floats, part: int) -> Floats:
-            return unit(
-                directions * (1 - shares[:, part] * [1, 1, 0]) + shares[:, part] * Z * (0.5 if part == 4 else -0.5)
-            )
+            if relief is None:
+                return directions
+            share = relief[:, part, None]
+            return directions * (1 - share * [1, 1, 0]) + share * Z * (0.5 if part == 4 else -0.5)
 
         trunk = self.at(robot.pelvis, hips) + self.at(robot.chest, robot.centre(2))
         goals = [
             Goal(core.GoalKind.POINT, trunk[:1], self.hip_path(figure), _PATH / self.length),
             self._direction(robot.pelvis, left, figure.pelvis[:, 0], 1),
             self._direction(robot.pelvis, up, relieved(figure.pelvis[:, 1], 4), _TILT),
-            Goal(core.GoalKind.DIRECTION, trunk, relieved(figure.chest[:, 1], 4), _TRUNK),
+            Goal(core.GoalKind.DIRECTION, trunk, unit(relieved(figure.chest[:, 1], 4)), _TRUNK),
             self._direction(robot.chest, left, figure.chest[:, 0], 1),
         ]
         bones, chest = figure.directions, frame_of(figure.chest[:, 0], figure.chest[:, 1])

@@ -42,7 +42,7 @@ _ROUNDS = 4  # Of the mass centre's path and the poses, in turn.
 _BENT = np.radians(12)  # A straight knee cannot lift the body, and snaps when it has to.
 _ENOUGH = 0.99  # Of the frames.
 _UNLIKE = np.radians(15)  # A bone that is off by more, on average, is worth a warning.
-_SLIP = 0.015  # Legs a second: a foot that moves more is not called planted.
+_SLIP = 0.012  # Legs a second: a foot that moves more is not called planted.
 _ONLY_WARNED = {f"{name}_limit" for name in (*OF_DYNAMICS, "acceleration", "jerk", "tool_speed", "workspace")}
 
 
@@ -144,14 +144,18 @@ def _support(rig: Rig[RetargetSettings], follower: Follower, time: Floats, q: Fl
     """A foot that a limit kept from its footstep is not called planted."""
     samples = Samples(rig.robot.model, time, q)
     support = Support(rig.robot, samples, follower.body.soles, 0.0, rig.options.friction, planted)
-    is_kept = (support.slips < _SLIP * follower.body.length) & (support.heights < support.near.height / 2)
+    slips = [
+        np.linalg.norm(np.gradient(corners, time, axis=0), axis=-1)[np.arange(len(q)), corners[..., 2].argmin(axis=1)]
+        for corners in support.corners
+    ]
+    is_kept = (np.column_stack(slips) < _SLIP * follower.body.length) & (support.heights < support.near.height / 2)
     return Support(rig.robot, samples, follower.body.soles, 0.0, rig.options.friction, planted & is_kept)
 
 
 def _attempt(
     rig: Rig[RetargetSettings], follower: Follower, figure: Figure, planted: Flags, q: Floats, slower: float
 ) -> Attempt:
-    support, errors = _support(rig, follower, figure.time, q, planted), follower.body.errors(figure, q)
+    support, errors = _support(rig, follower, figure.time, q, planted), follower.body.errors(figure.directions, q)
     feasible = float(support.loads().feasible.mean()) if rig.options.balance else np.nan
     return Attempt(figure, support, slower, errors.reshape(len(q), -1), feasible)
 

@@ -10,7 +10,8 @@ import numpy as np
 ROBOTS = {
     "g1": (
         "g1_description/urdf/g1_29dof_rev_1_0.urdf",
-        "{0}_hip_roll_link {0}_knee_link {0}_ankle_pitch_link {0}_shoulder_roll_link {0}_elbow_link {0}_wrist_pitch_link",
+        "{0}_hip_roll_link {0}_knee_link {0}_ankle_pitch_link "
+        "{0}_shoulder_roll_link {0}_elbow_link {0}_wrist_pitch_link",
         (0, 0, 0),
     ),
     "talos": (

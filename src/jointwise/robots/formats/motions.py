@@ -31,7 +31,7 @@ _CONTACT = "contact_"
 
 def has_free_base(path: PathLike) -> bool:
     """Whether the table has a base's quaternion. That of a tool has no such name before it."""
-    labels = read_columns(path, lambda label: label in ("time", "t"), "time,q_NAME").labels
+    labels = read_columns(path, lambda label: label in ("time", "t") or label.startswith("q"), "time,q_NAME").labels
     return any(re.search(r"(root|base|pelvis)_(q|quat_?|rot_)w$", label.casefold()) for label in labels)
 
 

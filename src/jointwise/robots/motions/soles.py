@@ -37,8 +37,12 @@ class Sole:
 
 
 def upright_pose(model: Model) -> Floats:
-    """The default pose, with the free base at the origin and not turned."""
+    """The default pose, with the free base at the origin and not turned.
+
+    A joint that defaults to a limit because zero is beyond it is put at zero, where soles are drawn flat.
+    """
     q, joint = model.default_q.copy(), next(joint for joint in model.structure.joints if joint.quaternion_speeds == 6)
+    q[((q == model.lower) & (q > 0)) | ((q == model.upper) & (q < 0))] = 0
     q[[model.coordinate_names.index(c.name) for c in joint.positions]] = 0, 0, 0, 0, 0, 0, 1
     return q
 

@@ -139,7 +139,8 @@ class Support:
         return FloorLoads(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def _loads(self, model: Model, rows: Indices, slower: float, explains: bool) -> FloorLoads:
-        found = self._share(model, rows, slower, explains)
+        root = dict.fromkeys(model.structure.angles.root, np.inf)  # A base without a limit has no drive.
+        found = self._share(model.with_limits(effort=root), rows, slower, explains)
         loads = FloorLoads(found.status.copy(), found.tau.copy(), *self._by_foot(found, rows))
 
         def retry(model: Model, flags: Flags, status: ContactStatus) -> None:
