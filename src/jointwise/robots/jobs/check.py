@@ -20,7 +20,7 @@ from ...io.text.columns import Columns
 from ...io.text.files import PathLike, as_path
 from ...io.text.results_folder import ResultsFolder
 from ...kinematics.chains import chain_of
-from ...kinematics.poses import forward_kinematics
+from ...kinematics.poses import forward_kinematics, jacobian
 from ...numerics.signals.smoothing import smoothing_spline
 from ...report.summary import summarize, with_findings, write_summary
 from ..formats.motions import has_free_base, missing_joints, read_motion
@@ -81,16 +81,23 @@ def check_motion(
     samples, model = _smoothed(samples, options.cutoff, table), setup.robot.model
     chain = [] if floating else chain_of(model, setup.robot.frame, "pose", "z").moving
     moving = sorted({*chain, *np.flatnonzero(np.abs(samples.v).max(axis=0) + floating).tolist()})
+    rig, soles = open_rig(setup, options, file, moving), []
+    if floating:
+        with blaming(file):
+            soles = find_soles(model, rig.parts, list(contacts) or options.feet, options.soles)
+        chain = [
+            int(at) for sole in soles for at in np.flatnonzero(jacobian(model, model.default_q, sole.frame).any(axis=0))
+        ]
+        if len(contacts) == 1:
+            message = f"Only {soles[0].frame} has a contact column, so no other foot carries load."
+            table.findings.append(warn("one_contact", message))
     _require_joints(table, samples, chain, floating)
-    rig = open_rig(setup, options, file, moving)
     rig = replace(rig, inputs=(*rig.inputs, table.path), findings=(*rig.findings, *table.findings))
     folder = None if out is None else ResultsFolder(as_path(out), OUTPUTS, rig.inputs, overwrite)
 
     progress("Checking the motion")
     support = None
     if floating:
-        with blaming(file):
-            soles = find_soles(model, rig.parts, list(contacts) or options.feet, options.soles)
         floor, remarks = (options.floor, []) if options.floor is not None else _floor(rig.robot, samples, soles, table)
         rig = replace(rig, options=rig.options.changed(floor=floor), findings=(*rig.findings, *remarks))
         claimed = np.column_stack(list(contacts.values())) if contacts else None
