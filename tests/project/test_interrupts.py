@@ -1,5 +1,6 @@
 """Ctrl-C stops a long solve, and leaves nothing behind that changes the next one. No duration is asserted."""
 
+import gc
 import signal
 from contextlib import contextmanager
 from itertools import pairwise
@@ -24,12 +25,14 @@ ENDLESS = jw.IKSolver(restarts=2**24 - 1)
 def handling(handler):
     """Python runs this handler when it would run that of Ctrl-C."""
     before = signal.signal(signal.SIGPROF, handler)
+    gc.disable()  # Python drops an exception that is raised in a callback of the collector, such as Hypothesis has.
     signal.setitimer(signal.ITIMER_PROF, 0.02, 0.02)
     try:
         yield
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.signal(signal.SIGPROF, before)
+        gc.enable()
 
 
 def interrupt_inside_one_call(job, meanwhile=lambda: None):

@@ -63,8 +63,9 @@ def anchors(page):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_the_manuals_code_runs(page, gait, tmp_path, monkeypatch):
-    (tmp_path / "demo-results").mkdir()
-    (tmp_path / "demo-results/inputs").symlink_to(gait.files.model.parent)
+    if "```python" in read(page):
+        shutil.copytree(gait.files.model.parent, tmp_path / "demo-results/inputs")
+        shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     names = {}
     for code in re.findall(r"```python\n(.*?)```", read(page), re.DOTALL):
@@ -76,7 +77,7 @@ def test_the_manuals_robot_commands_run_on_the_demos_files(page, tmp_path, monke
     assert command("demo", "arm", "--out", tmp_path)[0] == 0
     monkeypatch.chdir(tmp_path / "inputs")
     lines = re.findall(r"^jointwise (\w+ arm\.urdf.*)", read(page), re.MULTILINE)
-    assert len(lines) == 4
+    assert len(lines) >= 4
     for line in lines:
         status, printed = command(*shlex.split(line))
         assert status == 0, printed

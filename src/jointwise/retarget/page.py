@@ -8,6 +8,7 @@ import numpy as np
 
 from ..base.arrays import Floats, Indices, thinned
 from ..kinematics.poses import center_of_mass
+from ..numerics.signals.resampling import interpolate
 from ..report.charts import BLUE, COLOURS, GREY, ORANGE, Curve, LineChart
 from ..report.page import Fact, Section, write_page
 from ..report.viewer import Layer, Scene
@@ -68,11 +69,15 @@ def _adjustment(result: Retargeting) -> Section:
     plain, best = result._attempts
     if best is plain:
         return Section("What the adjustment changed")
-    time, rows, model = result.time, _before(result), result.check.robot.loaded
-    shift = 1000 * (center_of_mass(model, result.q) - center_of_mass(model, plain.support.samples.q[rows]))
+    time, model = result.time, result.check.robot.loaded
+
+    def slowed(values: Floats) -> Floats:
+        return interpolate(plain.support.samples.slowed(result.slow_down).time, values, time)
+
+    shift = 1000 * (center_of_mass(model, result.q) - slowed(center_of_mass(model, plain.support.samples.q)))
 
     def both(title: str, unit: str, before: Floats, after: Floats, *levels: float) -> LineChart:
-        curves = [Curve("Before", GREY, before[rows]), Curve("After", BLUE, after)]
+        curves = [Curve("Before", GREY, slowed(before)), Curve("After", BLUE, after)]
         return LineChart(title, unit, time, curves, wide=True, levels=levels)
 
     margins = (
