@@ -9,8 +9,9 @@ find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp)
 
-# Parsed once a module, which saves a fifth of the build.
-set(precompiled <nanobind/nanobind.h> <algorithm> <array> <atomic> <cmath> <future> <span> <string> <vector>)
+# Each module is one unit. The headers are then parsed once, which takes most of the time; and a name that two files
+# define stops the build, where the linker would silently pick one. -DCMAKE_UNITY_BUILD=OFF rebuilds a change sooner.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "")
 
 # One module an instruction set. They share no symbol, so no AVX2 code can leak into the portable one.
 function(add_core name)
@@ -18,25 +19,18 @@ function(add_core name)
   target_include_directories(${name} PRIVATE core)
   target_compile_definitions(${name} PRIVATE JOINTWISE_MODULE=${name})
   target_link_libraries(${name} PRIVATE Python::NumPy Threads::Threads)
-  if(NOT MSVC)
+  if(MSVC)
+    target_compile_options(${name} PRIVATE /bigobj)
+  else()
     target_compile_options(${name} PRIVATE -Wall -Wextra -fno-math-errno)
   endif()
   target_compile_options(${name} PRIVATE ${ARGN})
-  target_precompile_headers(${name} PRIVATE ${precompiled})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+  if(CMAKE_UNITY_BUILD)
+    target_compile_definitions(${name} PRIVATE JOINTWISE_IMPORTS_NUMPY=)  # As module.cpp does, which is not first.
+  endif()
   install(TARGETS ${name} LIBRARY DESTINATION jointwise/base)
 endfunction()
-
-# All headers in one unit, so that a name which two of them define stops the build. The linker would silently pick one.
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS core/*.hpp)
-list(FILTER headers EXCLUDE REGEX "/pack_[a-z0-9]+.hpp$")  # Alternatives, of which lanes.hpp includes one.
-list(TRANSFORM headers REPLACE ".+" "#include \"\\0\"\n")
-string(JOIN "" includes ${headers})
-file(CONFIGURE OUTPUT all_headers.cpp CONTENT "${includes}")
-add_library(one_definition OBJECT ${CMAKE_CURRENT_BINARY_DIR}/all_headers.cpp)
-target_include_directories(one_definition PRIVATE core)
-target_include_directories(one_definition SYSTEM PRIVATE ${NB_DIR}/include)
-target_link_libraries(one_definition PRIVATE Python::Module Python::NumPy)
-set_target_properties(one_definition PROPERTIES CXX_VISIBILITY_PRESET hidden)
 
 option(JOINTWISE_SANITIZE "Build the portable core alone, with the address and undefined-behaviour sanitizers" OFF)
 if(JOINTWISE_SANITIZE)
@@ -59,5 +53,4 @@ if(JOINTWISE_X86_64 AND MSVC)
   add_core(_core_avx2 /arch:AVX2)
 elseif(JOINTWISE_X86_64)
   add_core(_core_avx2 -mavx2 -mfma -ffp-contract=fast)
-  target_precompile_headers(_core_avx2 PRIVATE <immintrin.h>)
 endif()

@@ -90,30 +90,33 @@ nb::object map_samples(const Argument (&arguments)[N], std::initializer_list<npy
     return result.object();
   }
 
-  constexpr std::size_t kPiece = std::is_same_v<BatchScalar, Pack> ? 1024 : 32;  // Worth starting a thread for.
+  constexpr std::size_t kPiece = std::is_same_v<BatchScalar, Pack> ? 256 : 32;  // Worth waking a thread for.
   const std::size_t pieces = width ? (count + kPiece - 1) / kPiece : 0;
   const Workers workers = workers_for(pieces);
   {
     const nb::gil_scoped_release release;
     workers.run(pieces, [&](std::size_t piece) {
       constexpr std::size_t kStep = kWidth<BatchScalar>;
-      std::array<std::vector<BatchScalar>, N> in;
+      std::size_t total = width;
+      for (const Argument& argument : arguments) total += argument.width;
+      const std::unique_ptr<BatchScalar[]> lanes(new BatchScalar[total]);
       Inputs<BatchScalar, N> pointers;
-      for (std::size_t i = 0; i < N; ++i) in[i].resize(arguments[i].width), pointers[i] = in[i].data();
-      std::vector<BatchScalar> lanes(width);
       for (std::size_t n = piece * kPiece, end = std::min(count, n + kPiece); n < end; n += kStep) {
-        if (n % (kPiece / 4) == 0) checkpoint();
+        if (kStep == 1 && n % 8 == 7) checkpoint();
         // Spare lanes repeat the last sample.
         std::array<std::size_t, kStep> sample;
         for (std::size_t l = 0; l < kStep; ++l) sample[l] = std::min(n + l, end - 1);
-        for (std::size_t i = 0; i < N; ++i) {
-          for (std::size_t j = 0; j < in[i].size(); ++j) {
-            in[i][j] = gather<BatchScalar>([&](int l) { return data[i][sample[l] * stride[i] + j]; });
-          }
+        BatchScalar* in = lanes.get() + width;
+        for (std::size_t i = 0; i < N; in += arguments[i++].width) {
+          std::array<const double*, kStep> rows;
+          for (std::size_t l = 0; l < kStep; ++l) rows[l] = data[i] + sample[l] * stride[i];
+          for (int j = 0; j < arguments[i].width; ++j) in[j] = gather<BatchScalar>([&](int l) { return rows[l][j]; });
+          pointers[i] = in;
         }
-        kernel(pointers, lanes.data());
-        for (std::size_t j = 0; j < width; ++j) {
-          for (std::size_t l = 0; l < kStep; ++l) out[sample[l] * width + j] = lane(lanes[j], static_cast<int>(l));
+        kernel(pointers, lanes.get());
+        for (std::size_t l = 0; l < kStep; ++l) {
+          double* const row = out + sample[l] * width;
+          for (std::size_t j = 0; j < width; ++j) row[j] = lane(lanes[j], static_cast<int>(l));
         }
       }
     });

@@ -169,7 +169,7 @@ struct Steps {
 };
 
 // None if a shape is not that of one step.
-nb::object step(BoundSolver& self, const nb::tuple& given) {
+nb::object step_once(BoundSolver& self, const nb::tuple& given) {
   const DifferentialSolver& solver = self.servo.solver;
   const Steps steps(solver.problem, given);
   if (!std::ranges::all_of(steps.all(), &PerStep::fits)) return nb::none();
@@ -214,7 +214,7 @@ nb::object step_all(const BoundSolver& self, const nb::tuple& given, std::size_t
                         copied(all, NPY_INT));
 }
 
-nb::object jacobian(BoundSolver& self, nb::handle source) {
+nb::object task_jacobian(BoundSolver& self, nb::handle source) {
   const Array q(source, "q");
   q.require_shape({self.servo.solver.problem.tree.nq}, "q");
   return copied(self.servo.solver.jacobian_at(q.data()), NPY_DOUBLE);
@@ -249,9 +249,9 @@ void bind_differential(nb::module_& module) {
   nb::class_<BoundSolver>(module, "DifferentialSolver")
       .def("__init__", build_servo, kOther, kOther, kOther, kOther, kOther, kOther, kOther, nb::arg().none(), kOther,
            nb::keep_alive<1, 2>(), nb::keep_alive<1, 9>())
-      .def("step", step)
+      .def("step", step_once)
       .def("step_all", step_all)
-      .def("jacobian", jacobian, kArray);
+      .def("jacobian", task_jacobian, kArray);
   module.def("solve_quadratic_program", solve_quadratic_program);
 }
 

@@ -1,4 +1,5 @@
 #include "bindings/bindings.hpp"
+#include "dynamics/inverse_local.hpp"
 #include "dynamics/mass.hpp"
 #include "kinematics/configuration.hpp"
 #include "numerics/dual.hpp"
@@ -23,7 +24,9 @@ struct Loads {
 // The common call has its own entry, with nothing to convert but the three arrays.
 nb::object inverse_plain(const Tree& tree, nb::handle q, nb::handle v, nb::handle a) {
   const auto kernel = [&]<class T>(Inputs<T, 3> in, T* out) {
-    inverse_dynamics<T>(tree, Scratch<T>::of(tree), in[0], in[1], in[2], tree.gravity, {}, nullptr, out);
+    State<T>& state = Scratch<T>::of(tree);
+    if (tree.quaternion_joints.empty()) return inverse_dynamics_local<T>(tree, state, in[0], in[1], in[2], out);
+    inverse_dynamics<T>(tree, state, in[0], in[1], in[2], tree.gravity, {}, nullptr, out);
   };
   return map_samples({positions(tree, q), velocities(tree, v, "v"), velocities(tree, a, "a")}, {tree.nv}, kernel,
                      &tree);

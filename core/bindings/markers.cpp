@@ -8,13 +8,13 @@ namespace {
 // Each row lists the fields of the struct of the same name in MarkerProblem.
 using MarkerRows = std::vector<std::tuple<PointRow, int, double, bool>>;
 using ClusterRows = std::vector<std::tuple<std::vector<int>, std::vector<double>>>;
-using TaskRows = std::vector<std::tuple<int, double, double>>;
+using CoordinateTaskRows = std::vector<std::tuple<int, double, double>>;
 using ClosureRows = std::vector<std::tuple<PointRow, PointRow>>;
 using CoordinateRows = std::vector<std::tuple<double, double, int, bool, bool, bool>>;
 using GimbalRows = std::vector<std::tuple<int, int, int, double>>;
 
 void build(MarkerProblem* self, const Tree& tree, const MarkerRows& markers, const ClusterRows& clusters,
-           bool normalizes, Loss loss, double loss_scale, const TaskRows& tasks, const ClosureRows& closures,
+           bool normalizes, Loss loss, double loss_scale, const CoordinateTaskRows& tasks, const ClosureRows& closures,
            const CoordinateRows& coordinates, const GimbalRows& gimbals, const std::vector<double>& start) {
   MarkerProblem problem(tree);
   problem.normalizes = normalizes, problem.loss = loss, problem.loss_scale = loss_scale, problem.start = start;

@@ -49,7 +49,7 @@ nb::object lengths(const PathSet& set, nb::handle q) {
 }
 
 // (..., paths * (1 + nv)): the lengths, then the moment arms.
-nb::object measure(const PathSet& set, nb::handle q) {
+nb::object measure_paths(const PathSet& set, nb::handle q) {
   const npy_intp count = count_of(set.paths);
   const auto kernel = [&](Inputs<double, 1> in, double* out) {
     const auto [solver, state] = placed(set, in[0]);
@@ -169,7 +169,7 @@ void bind_muscles(nb::module_& module) {
   nb::class_<PathSet>(module, "PathSet")
       .def("__init__", build_paths, nb::keep_alive<1, 2>())
       .def("lengths", lengths, kArray)
-      .def("measure", measure, kArray)
+      .def("measure", measure_paths, kArray)
       .def("wrenches", wrenches, kArray, kArray);
   nb::class_<MuscleSet>(module, "MuscleSet")
       .def("__init__", build_muscles)

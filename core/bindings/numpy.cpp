@@ -39,7 +39,9 @@ std::string describe(Shape shape) {
 
 Workers workers_for(std::size_t pieces) {
   Workers workers;
-  if (pieces > 1) workers.count = nb::cast<int>(nb::module_::import_("jointwise.base.threads").attr("thread_count")());
+  static PyObject* count = nullptr;  // Kept, since an import takes as long as a hundred samples.
+  if (!count) count = nb::object(nb::module_::import_("jointwise.base.threads").attr("thread_count")).release().ptr();
+  if (pieces > 1) workers.count = nb::cast<int>(nb::handle(count)());
   return workers;
 }
 

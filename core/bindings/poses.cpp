@@ -1,14 +1,15 @@
 #include "bindings/bindings.hpp"
 #include "bindings/pose_requests.hpp"
+#include "ik/pose/redundancy.hpp"
 
 namespace jw {
 namespace {
 
 // frame, has position, orientation, basis, and the partner's frame or -1
-using TaskRows = std::vector<std::tuple<int, bool, Orientation, std::array<double, 9>, int>>;
+using PoseTaskRows = std::vector<std::tuple<int, bool, Orientation, std::array<double, 9>, int>>;
 using UnknownRows = std::vector<std::tuple<int, double, double, bool, double>>;  // The fields of an Unknown.
 
-void build_problem(PoseProblem* self, const Tree& tree, const TaskRows& task_rows, const UnknownRows& unknown_rows,
+void build_problem(PoseProblem* self, const Tree& tree, const PoseTaskRows& task_rows, const UnknownRows& unknown_rows,
                    const std::vector<double>& lower, const std::vector<double>& upper, double length) {
   std::vector<PoseProblem::Task> tasks;
   for (const auto& [frame, has_position, orientation, basis, partner] : task_rows) {
@@ -95,35 +96,25 @@ Array padded(Shape batch, int nq, const std::int64_t* counts, std::size_t count,
 }
 
 // Unless the branches outside the limits are wanted, a copy of the targets takes their place, for asking later.
-nb::tuple list_branches(const BranchMethod& method, nb::handle targets, nb::handle starts, nb::handle given_seeds,
-                        bool wants_outside) {
-  constexpr std::size_t kPiece = 256;
-  const int nq = method.problem.tree.nq;
-  const Requests requests(method.problem, targets, starts, false);
+// find(n, target, start, complete) returns the search that holds those of target n.
+template <class Find>
+nb::tuple listing(const PoseProblem& problem, const Requests& requests, bool wants_outside, std::size_t piece_size,
+                  Find&& find) {
+  const int nq = problem.tree.nq;
   const Shape batch = requests.batch();
   const std::size_t count = requests.count();
-  Array seeds;
-  int seed_count = -1;
-  if (!given_seeds.is_none()) {
-    seeds = Array(given_seeds, "seeds");
-    require(seeds.shape().size() == 3, "seeds must have shape (targets, seeds, nq)");
-    seed_count = static_cast<int>(seeds.shape()[1]);
-    seeds.require_shape({static_cast<npy_intp>(count), seed_count, nq}, "seeds");
-  }
   const Array start(batch, {nq}), inside(batch, {}, NPY_INT64), complete(batch, {}, NPY_BOOL);
   std::vector<std::int64_t> outside(count);
-  std::vector<std::vector<double>> within((count + kPiece - 1) / kPiece), beyond(within.size());
-  in_pieces(count, kPiece, [&](std::size_t first, std::size_t end, std::size_t piece) {
-    thread_local BranchSearch search;
+  std::vector<std::vector<double>> within((count + piece_size - 1) / piece_size), beyond(within.size());
+  in_pieces(count, piece_size, [&](std::size_t first, std::size_t end, std::size_t piece) {
     const PoseRequests view = requests.view();
     within[piece].reserve((end - first) * 8 * nq);
     for (std::size_t n = first; n < end; ++n) {
       if (n % 16 == 15) checkpoint();
       double* const q = start.data() + n * nq;
       std::copy_n(view.starts + n * view.start_stride, nq, q);
-      method.problem.move_inside(q);
-      complete.data<bool>()[n] = seed_count < 0 && search.find(method, view.targets[n], q, wants_outside);
-      if (seed_count >= 0) search.gather(method, view.targets[n], q, seeds.data() + n * seed_count * nq, seed_count);
+      problem.move_inside(q);
+      const BranchSearch& search = find(n, view.targets[n], q, complete.data<bool>()[n] = false);
       for (const BranchSearch::Branch& branch : search.branches()) {
         outside[n] += branch.outside;
         if (branch.outside && !wants_outside) continue;
@@ -137,6 +128,56 @@ nb::tuple list_branches(const BranchMethod& method, nb::handle targets, nb::hand
   for (std::size_t n = 0; n < count && !wants_outside; ++n) requests.view().targets[n].store(rest.data() + 16 * n);
   return nb::make_tuple(padded(batch, nq, inside.data<std::int64_t>(), count, within).object(), plain(inside),
                         plain(complete), rest.object(), start.object());
+}
+
+nb::tuple list_branches(const BranchMethod& method, nb::handle targets, nb::handle starts, nb::handle given_seeds,
+                        bool wants_outside) {
+  const int nq = method.problem.tree.nq;
+  const Requests requests(method.problem, targets, starts, false);
+  Array seeds;
+  int seed_count = -1;
+  if (!given_seeds.is_none()) {
+    seeds = Array(given_seeds, "seeds");
+    require(seeds.shape().size() == 3, "seeds must have shape (targets, seeds, nq)");
+    seed_count = static_cast<int>(seeds.shape()[1]);
+    seeds.require_shape({static_cast<npy_intp>(requests.count()), seed_count, nq}, "seeds");
+  }
+  return listing(
+      method.problem, requests, wants_outside, 256,
+      [&](std::size_t n, const Pose<double>& target, const double* start, bool& complete) -> const BranchSearch& {
+        thread_local BranchSearch search;
+        if (seed_count < 0) return complete = search.find(method, target, start, wants_outside), search;
+        return search.gather(method, target, start, seeds.data() + n * seed_count * nq, seed_count), search;
+      });
+}
+
+void build_redundancy(Redundancy* self, const BranchMethod& whole, const PoseSolver& exact, const BranchMethod* rest,
+                      int held, const std::vector<double>& grid) {
+  const PoseProblem& problem = whole.problem;
+  require(&exact.problem == &problem && (!rest || &rest->problem.tree == &problem.tree),
+          "the parts are of different arms");
+  require(
+      rest || (problem.unknowns.size() == 7 && std::ranges::all_of(problem.unknowns, &PoseProblem::Unknown::periodic)),
+      "a swivel needs seven hinges");
+  require_index(held, problem.tree.nq, "coordinate");
+  new (self) Redundancy{whole, exact, rest, held, grid};
+}
+
+nb::tuple list_redundant(const Redundancy& arm, nb::handle targets, nb::handle starts,
+                         const std::vector<double>& values, bool wants_outside) {
+  const Requests requests(arm.whole.problem, targets, starts, false);
+  require(requests.count() * (values.empty() ? arm.grid.size() : values.size()) <= 2'500'000,
+          "there are too many pairs of a target and a redundancy for one call. Split the batch");
+  return listing(arm.whole.problem, requests, wants_outside, 16,
+                 [&](std::size_t, const Pose<double>& target, const double* start, bool&) -> const BranchSearch& {
+                   const Lease<RedundantSearch> search;  // It stays this thread's after the lease.
+                   return search->find(arm, target, start, values, wants_outside);
+                 });
+}
+
+nb::object redundancy_at(const Redundancy& arm, nb::handle q) {
+  const auto kernel = [&](Inputs<double, 1> in, double* out) { *out = Lease<RedundantSearch>()->value_at(arm, in[0]); };
+  return map_samples<double>({positions(arm.whole.problem.tree, q)}, {}, kernel);
 }
 
 // The two angles at which constant + a cos + b sin is nearest zero, given (constant, a, b).
@@ -164,6 +205,11 @@ void bind_poses(nb::module_& module) {
   nb::class_<BranchMethod>(module, "BranchMethod")
       .def("__init__", build_method, nb::keep_alive<1, 2>())
       .def("solve", list_branches, kArray, kArray, kArray, kOther);
+  nb::class_<Redundancy>(module, "Redundancy")
+      .def("__init__", build_redundancy, kOther, kOther, kArray, kOther, kOther, nb::keep_alive<1, 2>(),
+           nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>())
+      .def("solve", list_redundant, kArray, kArray, kOther, kOther)
+      .def("value_at", redundancy_at, kArray);
   nb::class_<PoseSolver>(module, "PoseSolver")
       .def("__init__", build_solver, kOther, kOther, kOther, kOther, kOther, kOther, kOther, kOther, kOther, kOther,
            kArray, nb::keep_alive<1, 2>(), nb::keep_alive<1, 12>())

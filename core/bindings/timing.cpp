@@ -5,7 +5,7 @@
 namespace jw {
 namespace {
 
-npy_intp length(const Array& array, std::size_t axis) {
+npy_intp extent(const Array& array, std::size_t axis) {
   require(axis < array.shape().size(), "an array has too few axes");
   return array.shape()[axis];
 }
@@ -28,15 +28,15 @@ void bind_curves(nb::module_& module) {
                           nb::handle time) {
     const Array a(path_breaks, "s"), b(path_pieces, "the path"), c(law_breaks, "time"), d(law_pieces, "the law");
     const Array times(time, "time");
-    const PathCurve path = pieces<3>(a, b, length(b, 2));
+    const PathCurve path = pieces<3>(a, b, extent(b, 2));
     const Law law = pieces<5>(c, d, 1);
     const auto at = row(times);
-    const Array s({}, {length(times, 0)}), motion({}, {4, length(times, 0), length(b, 2)});
+    const Array s({}, {extent(times, 0)}), motion({}, {4, extent(times, 0), extent(b, 2)});
     follow(path, law, at, s.data(), motion.data());
     return nb::make_tuple(s.object(), motion.object());
   });
   module.def("passing_times", [](nb::handle breaks, nb::handle law, nb::handle s) {
-    const Array a(breaks, "time"), b(law, "the law"), places(s, "s"), times({}, {length(places, 0)});
+    const Array a(breaks, "time"), b(law, "the law"), places(s, "s"), times({}, {extent(places, 0)});
     passing_times(pieces<5>(a, b, 1), row(places), times.data());
     return times.object();
   });
@@ -52,9 +52,9 @@ void bind_curves(nb::module_& module) {
         return times.object();
       });
   module.def("extremes", [](nb::handle samples, nb::handle flags) {
-    const Array values(samples, "the values"), rough(flags, "rough"), out({}, {4, length(values, 1)});
-    values.require_shape({2 * length(rough, 0) + 1, length(values, 1)}, "the values");
-    extremes(values.data(), row(rough), length(values, 1), out.data());
+    const Array values(samples, "the values"), rough(flags, "rough"), out({}, {4, extent(values, 1)});
+    values.require_shape({2 * extent(rough, 0) + 1, extent(values, 1)}, "the values");
+    extremes(values.data(), row(rough), extent(values, 1), out.data());
     return out.object();
   });
 }
@@ -72,24 +72,24 @@ void bind_timing(nb::module_& module) {
       .def("add",
            [](PaceProblem& self, nb::handle time, nb::handle cap, const std::vector<std::array<nb::object, 4>>& given) {
              const Array times(time, "time"), caps(cap, "the caps");
-             caps.require_shape({length(times, 0)}, "the caps");
+             caps.require_shape({extent(times, 0)}, "the caps");
              std::vector<std::array<Array, 4>> arrays(given.size());
              std::vector<PaceLimits> limits;
              for (std::size_t i = 0; i < given.size(); ++i) {
                auto& own = arrays[i];
                for (int k = 0; k < 4; ++k) {
                  own[k] = Array(given[i][k], "a limit");
-                 own[k].require_shape({length(times, 0), length(own[0], 1)}, "a limit");
+                 own[k].require_shape({extent(times, 0), extent(own[0], 1)}, "a limit");
                }
                limits.push_back(
-                   {own[0].data(), own[1].data(), own[2].data(), own[3].data(), std::size_t(length(own[0], 1))});
+                   {own[0].data(), own[1].data(), own[2].data(), own[3].data(), std::size_t(extent(own[0], 1))});
              }
              self.add(row(times), caps.data(), limits);
            })
       .def("add_jerk",
            [](PaceProblem& self, nb::handle time, nb::handle derivatives) {
              const Array times(time, "time"), rates(derivatives, "the rates");
-             const npy_intp count = length(times, 0), width = length(rates, 2);
+             const npy_intp count = extent(times, 0), width = extent(rates, 2);
              rates.require_shape({3, count, width}, "the rates");
              const double* v = rates.data();
              self.add_jerk(row(times), v, v + count * width, v + 2 * count * width, width);

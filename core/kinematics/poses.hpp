@@ -17,6 +17,7 @@ struct State {
   std::vector<Six<T>> velocity, acceleration, wrench;
   std::vector<Composite<T>> composite;
   std::vector<Six<T>> term_twist;  // S times the term's entry of G
+  std::vector<SinCos<T>> turn;
   std::vector<int> path;
 
   void resize(const Tree& tree) {
@@ -25,7 +26,7 @@ struct State {
     for (auto* sixes : {&twist, &velocity, &acceleration, &wrench}) sixes->assign(tree.axes.size(), Six<T>::zero());
     composite.resize(tree.axes.size());
     term_twist.resize(tree.terms.size());
-    path.resize(tree.axes.size());
+    turn.resize(tree.axes.size()), path.resize(tree.axes.size());
   }
 };
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
+#include <cstring>
 #include <limits>
 #include <type_traits>
 
@@ -20,6 +22,8 @@ inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
 #if defined(__AVX2__)
 #include "numerics/pack_avx2.hpp"
+#elif defined(__aarch64__) || defined(_M_ARM64)
+#include "numerics/pack_neon.hpp"
 #else
 #include "numerics/pack_portable.hpp"
 #endif

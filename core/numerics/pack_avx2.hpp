@@ -21,9 +21,9 @@ struct Pack {
 };
 
 JW_INLINE double lane(const Pack& a, int i) {
-  alignas(32) double values[kLanes];
-  _mm256_store_pd(values, a.v);
-  return values[i];
+  double value;
+  std::memcpy(&value, reinterpret_cast<const char*>(&a) + i * sizeof value, sizeof value);
+  return value;
 }
 
 JW_INLINE Pack operator+(const Pack& a, const Pack& b) { return _mm256_add_pd(a.v, b.v); }

@@ -1,4 +1,4 @@
-// Four lanes in plain C++, which compilers map to SSE2 or NEON. Include lanes.hpp, not this file.
+// Four lanes in plain C++, which compilers map to SSE2. Include lanes.hpp, not this file.
 #pragma once
 
 namespace jw {

@@ -12,7 +12,7 @@ constexpr double kGap = 3e-4;       // Of the duration.
 constexpr double kResidual = 1e-5;  // Of a limit.
 
 double sum(const Pack& a) { return lane(a, 0) + lane(a, 1) + lane(a, 2) + lane(a, 3); }
-double largest(const Pack& a) { return max(max(lane(a, 0), lane(a, 1)), max(lane(a, 2), lane(a, 3))); }
+double widest_lane(const Pack& a) { return max(max(lane(a, 0), lane(a, 1)), max(lane(a, 2), lane(a, 3))); }
 
 // A symmetric matrix with five bands: row i holds entries (i, i), (i, i + 1) and (i, i + 2).
 using Bands = std::vector<std::array<double, 3>>;
@@ -148,7 +148,7 @@ void PaceProblem::solve(double* c) {
     b.residual = b.slack - room;
     b.dual = Pack(0.5 * size / count) / b.slack;
     b.d_slack = b.d_dual = 0.0;
-    residual = max(residual, largest(b.residual));
+    residual = max(residual, widest_lane(b.residual));
   }
   rows_ = {}, filled_ = kLanes;
   const auto blocks_of = [&](std::size_t i) { return std::span(blocks).subspan(starts[i], starts[i + 1] - starts[i]); };
@@ -205,7 +205,7 @@ void PaceProblem::solve(double* c) {
       }
       for (int k = 0; k < 3; ++k) base[i + k] += sum(second[k]), centring[i + k] += sum(centre[k]);
     }
-    const double reach = 1 / largest(shrink),
+    const double reach = 1 / widest_lane(shrink),
                  left = std::clamp(1 - reach + reach * reach * sum(crossed) / gap, 0.0, 1.0);
     const double aim = max(left * left * left * gap, 0.1 * kGap * duration) / count;
     for (std::size_t i = 0; i < size; ++i) step[i] = base[i] - aim * centring[i];
@@ -218,7 +218,7 @@ void PaceProblem::solve(double* c) {
         shrink = max(shrink, max(-b.d_slack * b.inverse_slack, -b.d_dual / b.dual));
       }
     }
-    double most = largest(shrink) / 0.99;
+    double most = widest_lane(shrink) / 0.99;
     for (std::size_t i = 0; i < size; ++i) {
       pull[i] -= price[i] * (1 + 1.5 * step[i] / c[i]);  // Now the step of the price.
       most = max(most, max(-step[i] / c[i], -pull[i] / price[i]) / 0.9);

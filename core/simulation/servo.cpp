@@ -8,9 +8,9 @@
 namespace jw {
 namespace {
 
-using Vector = std::vector<double>;
+using Numbers = std::vector<double>;
 
-double inner(const Vector& x, const double* y) noexcept { return std::inner_product(x.begin(), x.end(), y, 0.0); }
+double along(const Numbers& x, const double* y) noexcept { return std::inner_product(x.begin(), x.end(), y, 0.0); }
 
 // Steps a plant by the midpoint rule. Friction is implicit, since near rest it stops a link well within a step.
 class Stepper {
@@ -18,8 +18,8 @@ class Stepper {
   Stepper(const Plant& plant, double step)
       : plant_(plant), n_(plant.tree.nv), step_(step), dense_(n_, std::vector<char>(triangle_size(n_), 1)) {
     state_.resize(plant.tree);
-    for (Vector* vector : {&a_, &middle_q_, &middle_v_, &force_, &next_, &still_}) vector->resize(n_);
-    for (Vector* triangle : {&mass_, &system_}) triangle->resize(triangle_size(n_));
+    for (Numbers* vector : {&a_, &middle_q_, &middle_v_, &force_, &next_, &still_}) vector->resize(n_);
+    for (Numbers* triangle : {&mass_, &system_}) triangle->resize(triangle_size(n_));
     inertia_.resize(plant.drags.size());
   }
 
@@ -49,7 +49,7 @@ class Stepper {
     for (int d = 0; d < count_of(plant_.drags); ++d) {
       next_ = plant_.drags[d].direction;
       dense_.solve(system_.data(), next_.data());
-      inertia_[d] = 1 / inner(plant_.drags[d].direction, next_.data());
+      inertia_[d] = 1 / along(plant_.drags[d].direction, next_.data());
     }
   }
 
@@ -59,7 +59,7 @@ class Stepper {
     system_ = mass_, next_ = force_;
     for (int d = 0; d < count_of(plant_.drags); ++d) {
       const Drag& drag = plant_.drags[d];
-      const double speed = inner(drag.direction, v), change = step_ * inner(drag.direction, a_.data());
+      const double speed = along(drag.direction, v), change = step_ * along(drag.direction, a_.data());
       const auto damper = [&](double s) {
         const double x = max(abs(s) / drag.onset, 1e-8);
         return drag.viscous[s < 0] + drag.dry[s < 0] * std::tanh(x) / (x * drag.onset);
@@ -87,8 +87,8 @@ class Stepper {
   double step_;
   Pattern dense_;
   State<double> state_;
-  Vector a_, middle_q_, middle_v_, force_, next_, still_, mass_, system_;
-  Vector inertia_;  // That each drag feels.
+  Numbers a_, middle_q_, middle_v_, force_, next_, still_, mass_, system_;
+  Numbers inertia_;  // That each drag feels.
 };
 
 }  // namespace
@@ -98,7 +98,7 @@ void follow(const Plant& plant, const JointController& servo, const Plan& plan, 
   Stepper stepper(plant, servo.step);
   State<double> state;
   if (servo.model) state.resize(*servo.model);
-  Vector q(plan.q, plan.q + n), v(plan.v, plan.v + n), correction(n), wanted(n), planned(n), torque(n);
+  Numbers q(plan.q, plan.q + n), v(plan.v, plan.v + n), correction(n), wanted(n), planned(n), torque(n);
   for (int k = 0; k < plan.steps; ++k, q_out += n, asked += n) {
     if (k % 16 == 15) checkpoint();
     const std::size_t row = static_cast<std::size_t>(k) * n;
@@ -115,7 +115,7 @@ void follow(const Plant& plant, const JointController& servo, const Plan& plan, 
       inverse_dynamics(model, state, q.data(), v.data(), wanted.data(), model.gravity, plant.sites, plant.loads.data(),
                        torque.data());
       inverse_dynamics(model, state, q_d, v_d, a_d, model.gravity, plant.sites, plant.loads.data(), planned.data());
-      for (int i = 0; i < n; ++i) asked[i] += torque[i] - planned[i] + inner(correction, &plant.rotors[i * n]);
+      for (int i = 0; i < n; ++i) asked[i] += torque[i] - planned[i] + along(correction, &plant.rotors[i * n]);
     } else {
       for (int i = 0; i < n; ++i) asked[i] += correction[i];
     }

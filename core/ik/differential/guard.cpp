@@ -7,13 +7,13 @@ namespace jw {
 namespace {
 
 // In m, beyond the clearance:
-constexpr double kProved = 1e-4;   // What a new velocity must keep.
-constexpr double kCushion = 1e-3;  // What steering aims for, at rest.
-constexpr double kNear = 0.05;     // Pairs steer from here, and from further off at speed.
+constexpr double kProved = 1e-4;    // What a new velocity must keep.
+constexpr double kCushion = 1e-3;   // What steering aims for, at rest.
+constexpr double kSteering = 0.05;  // Pairs steer from here, and from further off at speed.
 
 constexpr double kChords = 8;  // Of a curved way to rest.
 
-constexpr double kRounding = 1e-9;  // m, of a distance
+constexpr double kDistanceRounding = 1e-9;  // m, of a distance
 
 // The way to rest, this step included, is the velocity times this.
 double coasting_time(double steps, double dt) noexcept {
@@ -57,7 +57,7 @@ void CollisionGuard::look(const State<double>& state, const double* q, const dou
   for (int i = 0; i < n_; ++i) way_[i] = v[i] * horizon_;
   travel_ = largest(sweep_.travel(q, way_.data()));
   work_.place(state);
-  const auto found = work_.closer_than(widest_ + kNear + travel_);
+  const auto found = work_.closer_than(widest_ + kSteering + travel_);
   // A tight pair's floor gives, and the step must take it no deeper. The others' floors stand.
   for (const Proximity& was : tight_) floors_[was.pair] = clearances_[was.pair];
   tight_.clear(), is_too_close_ = false;
@@ -145,7 +145,7 @@ bool CollisionGuard::gains_distance(const Numbers& velocity) noexcept {
   place_all(problem_.tree, state_, next_q_.data());
   work_.place(state_);
   for (const Proximity& was : tight_) {
-    if (work_.distance(was.pair) < was.distance - kRounding) return stopped_by_ = was.pair, false;
+    if (work_.distance(was.pair) < was.distance - kDistanceRounding) return stopped_by_ = was.pair, false;
   }
   return true;
 }

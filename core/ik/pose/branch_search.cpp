@@ -12,8 +12,9 @@ constexpr double kRefined = 1e-12;         // m and rad: where refinement stops.
 constexpr double kAccepted = 5e-7;         // Leaves room, within 1e-6, for moving a joint onto its limit.
 constexpr double kSame = 2e-5;             // Rad. Refinement fixes a double root only to the root of its tolerance.
 constexpr double kFarthestRefined = 0.05;  // Rad, for a seed from a closed form that is in no doubt.
-constexpr double kSingular = 1e-8;         // The Jacobian's determinant, in units of the arm's size.
+constexpr double kLeastVolume = 1e-8;      // The Jacobian's determinant, in units of the arm's size.
 constexpr int kMostOfSixAxes = 16, kAll = std::numeric_limits<int>::max();
+constexpr int kNeighbours = 40;    // The seeds of four swivels, and some that took longer.
 constexpr int kQuietSamples = 96;  // Sampling ends after so many starts that find nothing new.
 
 double wrapped(double angle) noexcept { return angle - 2 * kPi * nearest_integer(angle * (0.5 / kPi)); }
@@ -54,10 +55,43 @@ bool BranchSearch::solve_six_axes(bool wants_outside) {
   return has_all_regular && !found_more && !has_singular_branch();
 }
 
+bool BranchSearch::propose_nearest(const BranchMethod& method, const Pose<double>& target, const double* start,
+                                   double* q) {
+  if (method.triple == AxisTriple::kNone || !method.orders.empty()) return false;
+  begin(method, target, start);
+  const PoseProblem& problem = method.problem;
+  const auto verdict =
+      solve_closed_form(make_loop().reordered(method.triple_order), method.triple, method.defect, seeds_);
+  if (verdict.continuum || verdict.doubtful) return false;
+  Pack least(kInfinity), which(-1.0);
+  for (int first = 0; first < count_of(seeds_); first += kLanes) {
+    const auto seed = [&](int l) { return std::min(first + l, count_of(seeds_) - 1); };
+    Pack distance2(0.0);
+    for (int i = 0; i < 6; ++i) {
+      const PoseProblem::Unknown& unknown = problem.unknowns[i];
+      const double from = start[problem.tree.position[unknown.v]];
+      const Pack below(unknown.lower - from - 1e-8), above(unknown.upper - from + 1e-8);
+      Pack turn = jw::gather<Pack>([&](int l) { return seeds_[seed(l)][i]; });  // Within half a turn.
+      turn += select(turn < below, 2 * kPi, select(turn > above, -2 * kPi, Pack(0.0)));
+      distance2 += select(turn < below || turn > above, kInfinity, turn * turn);
+    }
+    which = select(distance2 < least, jw::gather<Pack>([&](int l) { return static_cast<double>(seed(l)); }), which);
+    least = min(distance2, least);
+  }
+  int best = 0;
+  for (int l = 1; l < kLanes; ++l) best = lane(least, l) < lane(least, best) ? l : best;
+  if (lane(which, best) < 0) return false;
+  std::copy_n(start, q_.size(), q);
+  for (int i = 0; i < 6; ++i)
+    q[problem.tree.position[problem.unknowns[i].v]] += seeds_[static_cast<int>(lane(which, best))][i];
+  return problem.choose_turns(q, start);
+}
+
 void BranchSearch::gather(const BranchMethod& method, const Pose<double>& target, const double* start,
                           const double* seeds, int count) {
   begin(method, target, start);
   const int nq = count_of(q_);
+  compared_ = kNeighbours;
   descend(false, [&](int) {
     for (; count > 0; --count, seeds += nq) {
       if (std::any_of(seeds, seeds + nq, [](double x) { return std::isnan(x); })) continue;
@@ -71,7 +105,7 @@ void BranchSearch::gather(const BranchMethod& method, const Pose<double>& target
 }
 
 void BranchSearch::begin(const BranchMethod& method, const Pose<double>& target, const double* start) {
-  method_ = &method, target_ = target, start_ = start, inside_ = 0;
+  method_ = &method, target_ = target, start_ = start, inside_ = 0, compared_ = kAll;
   const Tree& tree = method.problem.tree;
   q_.resize(tree.nq), scratch_.resize(6 * tree.nv);
   seeds_.clear(), found_.clear(), branches_.clear();
@@ -156,7 +190,7 @@ bool BranchSearch::has_singular_branch() {
     }
     triangulate(columns, 6);
     for (int i = 0; i < 6; ++i) volume *= columns[i][i];
-    return !(abs(volume) > kSingular);
+    return !(abs(volume) > kLeastVolume);
   });
 }
 
@@ -233,9 +267,15 @@ void BranchSearch::add(int lane) {
   for (int t = 0; t < count_of(problem.tasks); ++t) {
     if (!(max(descent_.position_error(lane, t), descent_.orientation_error(lane, t)) <= kAccepted)) return;
   }
-  descent_.read(lane, q_.data());
+  descent_.read(lane, q_.data()), keep();
+}
+
+void BranchSearch::adopt(const double* q) { std::copy_n(q, q_.size(), q_.begin()), keep(); }
+
+void BranchSearch::keep() {
+  const PoseProblem& problem = method_->problem;
   const bool inside = problem.choose_turns(q_.data(), start_);
-  for (const Branch& known : branches_) {
+  for (const Branch& known : std::span(branches_).last(std::min(compared_, branches_.size()))) {
     const auto agrees = [&](const PoseProblem::Unknown& unknown) {
       const int at = problem.tree.position[unknown.v];
       if (at < 0) return problem.squared_distance(q(known), q_.data()) < kSame * kSame;

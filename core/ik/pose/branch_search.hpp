@@ -28,9 +28,15 @@ class BranchSearch {
   // Returns whether the list is certain to be complete. `start` must be within the limits. Unless they are wanted,
   // branches outside them may be missing.
   bool find(const BranchMethod& method, const Pose<double>& target, const double* start, bool wants_outside);
-  // Lists those of `count` given configurations that refine to solutions. NaN marks an empty row.
+  // Lists those of `count` given configurations that refine to solutions. NaN marks an empty row. Only those
+  // that are near in the list are compared with one another.
   void gather(const BranchMethod& method, const Pose<double>& target, const double* start, const double* seeds,
               int count);
+  // After gather(): adds a solution that is verified already. Then sort() is due.
+  void adopt(const double* q);
+  void sort();
+  // Writes the nearest branch within the limits, not verified, if an exact closed form leaves no doubt of it.
+  bool propose_nearest(const BranchMethod& method, const Pose<double>& target, const double* start, double* q);
 
   // Those within the limits first, and the nearest first.
   const std::vector<Branch>& branches() const noexcept { return branches_; }
@@ -38,7 +44,6 @@ class BranchSearch {
 
  private:
   void begin(const BranchMethod& method, const Pose<double>& target, const double* start);
-  void sort();
   bool solve_six_axes(bool wants_outside);
   Loop make_loop();
   void place_axes();
@@ -51,6 +56,7 @@ class BranchSearch {
   template <class Next>
   void descend(bool keeps_limits, Next&& next);
   void add(int lane);
+  void keep();
 
   const BranchMethod* method_ = nullptr;
   Pose<double> target_;
@@ -69,6 +75,7 @@ class BranchSearch {
   std::vector<double> found_, q_, scratch_;
   std::vector<Branch> branches_;
   int inside_ = 0;
+  std::size_t compared_ = 0;  // A new solution is compared with so many of the latest.
 };
 
 }  // namespace jw

@@ -17,14 +17,14 @@ struct AnglePair {
   Angle<Pack> first, second;
 };
 
-Wave<Pack> spread(const Wave<double>& w) { return {w.constant, w.cos, w.sin}; }
+Wave<Pack> in_lanes(const Wave<double>& w) { return {w.constant, w.cos, w.sin}; }
 Wave<double> mix(const Waves& w, double a, double b) {
   return {a * w[0].constant + b * w[1].constant, a * w[0].cos + b * w[1].cos, a * w[0].sin + b * w[1].sin};
 }
 double power(const Wave<double>& w) { return w.cos * w.cos + w.sin * w.sin; }
-double determinant(const Waves& w) { return w[0].cos * w[1].sin - w[0].sin * w[1].cos; }
+double area(const Waves& w) { return w[0].cos * w[1].sin - w[0].sin * w[1].cos; }
 // The waves trace an ellipse; this is about its lesser radius.
-double width(const Waves& w) { return abs(determinant(w)) / sqrt(power(w[0]) + power(w[1]) + 1e-300); }
+double width(const Waves& w) { return abs(area(w)) / sqrt(power(w[0]) + power(w[1]) + 1e-300); }
 
 // Where b's ellipse is flat, one mix of the equations is free of its angle.
 AnglePair cross_flat(const Waves& a, const Waves& b, double blur, Margins<Pack>& margins) {
@@ -32,9 +32,9 @@ AnglePair cross_flat(const Waves& a, const Waves& b, double blur, Margins<Pack>&
   const Angle<double> along =
       direction_of(b[0].cos * larger.cos + b[0].sin * larger.sin, b[1].cos * larger.cos + b[1].sin * larger.sin);
   const Wave<double> a_across = mix(a, -along.sin, along.cos), b_along = mix(b, along.cos, along.sin);
-  const Wave<Pack> a_along = spread(mix(a, along.cos, along.sin));
+  const Wave<Pack> a_along = in_lanes(mix(a, along.cos, along.sin));
   const Pack sign(1, 1, -1, -1);
-  Angle<Pack> first = crossing(spread(a_across), Pack(mix(b, -along.sin, along.cos).constant), sign, margins);
+  Angle<Pack> first = crossing(in_lanes(a_across), Pack(mix(b, -along.sin, along.cos).constant), sign, margins);
   // Two flat ellipses on one line leave a's angle free, but only where they overlap.
   if (power(a_across) < blur * blur) {
     Margins<Pack> unused;
@@ -42,12 +42,12 @@ AnglePair cross_flat(const Waves& a, const Waves& b, double blur, Margins<Pack>&
     const Mask misses = abs(a_along.at(first) - b_along.constant) > Pack(sqrt(power(b_along)));
     first = {select(misses, central.cos, first.cos), select(misses, central.sin, first.sin)};
   }
-  return {first, crossing(spread(b_along), a_along.at(first), Pack(1, -1, 1, -1), margins)};
+  return {first, crossing(in_lanes(b_along), a_along.at(first), Pack(1, -1, 1, -1), margins)};
 }
 
 // Otherwise the cosine and sine of b's angle are waves in a's, and their squares must add up to 1: a quartic.
 AnglePair cross_round(const Waves& a, const Waves& b, Margins<Pack>& margins) {
-  const double scale = 1 / determinant(b);
+  const double scale = 1 / area(b);
   const Waves gap{
       {{a[0].constant - b[0].constant, a[0].cos, a[0].sin}, {a[1].constant - b[1].constant, a[1].cos, a[1].sin}}};
   const Waves unit{mix(gap, b[1].sin * scale, -b[0].sin * scale), mix(gap, -b[1].cos * scale, b[0].cos * scale)};
@@ -62,7 +62,7 @@ AnglePair cross_round(const Waves& a, const Waves& b, Margins<Pack>& margins) {
   const Complex<Pack> z = circle_roots<4>(c, 2).packs[0];
   const Angle<Pack> first = direction_of(z.re, z.im);
   Pack length;
-  const Angle<Pack> second = direction_of(spread(unit[0]).at(first), spread(unit[1]).at(first), &length);
+  const Angle<Pack> second = direction_of(in_lanes(unit[0]).at(first), in_lanes(unit[1]).at(first), &length);
   // Two solutions merge where the ellipses touch.
   const auto slope = [](const Wave<double>& w, const Angle<Pack>& at) { return w.sin * at.cos - w.cos * at.sin; };
   const Pack skew = slope(a[0], first) * slope(b[1], second) - slope(a[1], first) * slope(b[0], second);
@@ -100,7 +100,7 @@ struct Element {
     return waves;
   }
   Vec3<Pack> vector_at(const Pose<double>& X, const Angle<Pack>& angle) const {
-    const Vec3<Pack> turned = angle * jw::spread<Pack>(vector);
+    const Vec3<Pack> turned = angle * spread<Pack>(vector);
     return is_point ? X * turned : X.R * turned;
   }
 };
@@ -132,11 +132,11 @@ ClosedFormVerdict solve_closed_form(const Loop& loop, AxisTriple triple, double 
   angle[1] = turn_between(carried.vector_at(L[1], angle[2]), goal.vector_at(back, pair.first), outer);
 
   // What is left for the triple: Z_3 L_3 Z_4 L_4 Z_5. Z_5 does not move its z axis, nor its origin.
-  Pose<Pack> rest = jw::spread<Pack>(closing);
+  Pose<Pack> rest = spread<Pack>(closing);
   for (int i = 0; i < 3; ++i) rest = inverse(L[i]) * (-angle[i] * rest);
   const Element end{!meet, meet ? L[4].R.z : L[4].p, 0};
   const Vec3<Pack> wanted = meet ? rest.R.z : rest.p;
-  const Wave<Pack> wave = spread(end.invariants(L[3])[!meet]);
+  const Wave<Pack> wave = in_lanes(end.invariants(L[3])[!meet]);
   const Pack value = meet ? wanted.z : dot(wanted, wanted) * 0.5;
 
   // An ellipse that is taken to be flat, and is not, departs from the ideal too.

@@ -25,6 +25,11 @@ int restart_patience(const PoseSolver& solver) noexcept {
 void PoseSearch::solve(const PoseSolver& solver, const PoseRequests& requests, std::size_t first, std::size_t end,
                        const PoseAnswers& answers, std::vector<double>* history) {
   solver_ = &solver, requests_ = requests, answers_ = answers;
+  // One who sets the steps, or watches them, wants the descent itself.
+  const DescentSettings& settings = solver.settings;
+  takes_closed_form_ = solver.branches && solver.restarts > 0 && !history && settings.adapts_damping &&
+                       !settings.adapts_step && settings.step == 1 && settings.form == Reference::kWorldAligned &&
+                       settings.max_iterations >= DescentSettings().max_iterations;
   descent_.reset(solver.problem, solver.settings);
   q_.resize(solver.problem.tree.nq), scratch_.resize(solver.problem.tree.nv);
   int running = 0;
@@ -55,7 +60,9 @@ void PoseSearch::begin(int lane, std::size_t n) {
   answers_.start_moved[n] = solver_->settings.keeps_limits && solver_->problem.move_inside(job.start.data());
   answers_.iterations[n] = 0;
   job.origin = job.start;
-  load(lane, job.start.data(), first_patience(*solver_));
+  job.is_proposed = takes_closed_form_ &&
+                    branches_.propose_nearest(*solver_->branches, requests_.targets[n], job.start.data(), q_.data());
+  load(lane, job.is_proposed ? q_.data() : job.start.data(), first_patience(*solver_));
 }
 
 void PoseSearch::load(int lane, const double* q, int patience) {
@@ -95,7 +102,8 @@ void PoseSearch::record(int lane) {
 bool PoseSearch::go_on(int lane) {
   const PoseProblem& problem = solver_->problem;
   Job& job = jobs_[lane];
-  if (job.polishing || solver_->restarts == 0) return false;
+  if (job.polishing || solver_->restarts == 0 || (job.is_proposed && job.restart == 0 && job.successes > 0))
+    return false;
   if (job.restart == 0 && solver_->branches && (job.successes == 0 || job.best > kNear * kNear)) {
     branches_.find(*solver_->branches, requests_.targets[job.n], job.start.data(), false);
     if (const auto& found = branches_.branches(); !found.empty() && !found[0].outside) {

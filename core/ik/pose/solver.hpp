@@ -10,7 +10,7 @@ struct PoseSolver {
   DescentSettings settings;
   int restarts;
   std::uint64_t seed;
-  const BranchMethod* branches;  // If the arm's branches can be listed, the nearest is the first restart.
+  const BranchMethod* branches;  // If the arm's branches can be listed, the nearest is tried early.
 };
 
 // Arrays with a row for each target.
@@ -39,7 +39,7 @@ class PoseSearch {
     std::size_t n;
     int restart, successes, last_restart;
     double best;  // Cost, until there is a success; then distance from the start.
-    bool polishing;
+    bool polishing, is_proposed;
     std::vector<double> start, origin;  // The user's, within the limits; and that of the running descent.
   };
 
@@ -50,6 +50,7 @@ class PoseSearch {
   void trace(int lane, std::vector<double>& history);
 
   const PoseSolver* solver_ = nullptr;
+  bool takes_closed_form_ = false;
   PoseRequests requests_;
   PoseAnswers answers_;
   PoseDescent descent_;

@@ -7,9 +7,9 @@
 namespace jw {
 namespace {
 
-using enum FollowProblem::Kind;
+using GoalKind = FollowProblem::Kind;
 
-constexpr double kLongestStep = 0.25;  // rad or m, of one iteration
+constexpr double kLongestMove = 0.25;  // rad or m, of one iteration
 constexpr double kWatched = 0.015;     // m beyond its clearance: a pair this near becomes a constraint.
 constexpr double kLow = 0.01;          // m: likewise, for a foot and the floor.
 constexpr double kParting = 0.01;      // m: the most that an iteration must gain on an overlap.
@@ -41,7 +41,7 @@ Follower::Follower(const FollowProblem& problem, const double* start)
   for (int k = count_of(tree_.axes) - 1; k > 0; --k)
     mass_[tree_.axes[k].parent] += mass_[k] += tree_.axes[k].inertia.mass;
   for (const FollowProblem::Goal& goal : problem.goals) {
-    std::vector<char> moves(n_, goal.kind == kMassCentre);
+    std::vector<char> moves(n_, goal.kind == GoalKind::kMassCentre);
     for (const Point& end : {goal.to, goal.from}) {
       for_terms_above(tree_, end.axis, [&](int t) { moves[tree_.terms[t].coordinate] = 1; });
     }
@@ -60,7 +60,7 @@ void Follower::place() noexcept {
 
 // Returns the goal's present value, and leaves its derivative in `columns_`.
 Vector Follower::find_columns(const FollowProblem::Goal& goal, const std::vector<int>& movers) noexcept {
-  if (goal.kind == kDirection && goal.to.axis == goal.from.axis) {
+  if (goal.kind == GoalKind::kDirection && goal.to.axis == goal.from.axis) {
     const Vector span = state_.pose[goal.to.axis].R * (goal.to.location - goal.from.location);
     const Vector along = span * (1 / sqrt(dot(span, span) + 1e-300));
     for (const int i : movers) columns_[i] = Vector::zero();
@@ -69,7 +69,7 @@ Vector Follower::find_columns(const FollowProblem::Goal& goal, const std::vector
     return along;
   }
   std::ranges::fill(columns_, Vector::zero());
-  if (goal.kind == kMassCentre) {
+  if (goal.kind == GoalKind::kMassCentre) {
     std::ranges::fill(moment_, Vector::zero());
     for (int k = count_of(tree_.axes) - 1; k > 0; --k) {
       const Axis& axis = tree_.axes[k];
@@ -89,7 +89,7 @@ Vector Follower::find_columns(const FollowProblem::Goal& goal, const std::vector
                     [&](int t) { columns_[tree_.terms[t].coordinate] += state_.term_twist[t].at(p) * sign; });
     return p;
   };
-  if (goal.kind == kPoint) return add(goal.to, 1);
+  if (goal.kind == GoalKind::kPoint) return add(goal.to, 1);
   const Vector to = add(goal.to, 1), span = to - add(goal.from, -1);
   const double scale = 1 / sqrt(dot(span, span) + 1e-300);
   for (Vector& column : columns_) column = (column - span * (dot(span, column) * scale * scale)) * scale;
@@ -128,8 +128,8 @@ void Follower::add_joints(const double* guide) noexcept {
                  stride = frames_ == 0 ? kInfinity : joint.stride;
     program_.hessian()[i * n_ + i] += ease + drag + inertia + 1e-3;
     step_[i] += ease * astray_[i] - drag * moved_[i] + inertia * (last_step_[i] - moved_[i]);
-    limits_.lower[i] = min(max(max(joint.lower - q, -stride - moved_[i]), -kLongestStep), 0.0);
-    limits_.upper[i] = max(min(min(joint.upper - q, stride - moved_[i]), kLongestStep), 0.0);
+    limits_.lower[i] = min(max(max(joint.lower - q, -stride - moved_[i]), -kLongestMove), 0.0);
+    limits_.upper[i] = max(min(min(joint.upper - q, stride - moved_[i]), kLongestMove), 0.0);
   }
 }
 

@@ -70,3 +70,13 @@ class PoseSolver:
         self, target: ArrayLike, start: ArrayLike, stacked: bool, traced: bool, /
     ) -> tuple[Floats, Any, Any, Any, Any, Any, Floats, Any, list[float] | None]:
         """q, why it stopped, both errors, iterations, restarts, the start used, whether it was moved, and history."""
+
+class Redundancy:
+    def __init__(
+        self, whole: BranchMethod, exact: PoseSolver, rest: BranchMethod | None, held: int, grid: Sequence[float], /
+    ) -> None: ...
+    def solve(
+        self, target: ArrayLike, start: ArrayLike, values: Sequence[float], wants_outside: bool, /
+    ) -> tuple[Floats, Any, Any, Floats, Floats]:
+        """As `BranchMethod.solve`. Without values, at the grid's."""
+    def value_at(self, q: ArrayLike, /) -> Floats: ...

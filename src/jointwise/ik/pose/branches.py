@@ -1,6 +1,6 @@
 """Every joint solution for a target, best first."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ from ..obstacles import obstacles_of
 from .arm_families import ArmFamily, arm_of
 from .preference import NEAREST, Costs, Preference
 from .problem import as_poses
-from .redundant_arms import RedundantArm, redundant_arm
+from .redundant_arms import RedundantArm, as_redundancy, redundant_arm
 from .selection import Ranking, RejectedBranches, Selection, on_rows, with_all_turns
 
 if TYPE_CHECKING:
@@ -39,12 +39,14 @@ class IKBranches:
     count: Any
     complete: Any
     family: ArmFamily
-    # The rest is worked out when it is asked for, from the start, and a ranking or else the target.
-    _context: tuple["_Job", RedundantArm | None, Floats, Ranking | Floats] = field(repr=False)
+    # The rest is worked out when it is asked for, from the start, a ranking or else the target, and the redundancy.
+    _context: tuple["_Job", RedundantArm | None, Floats, Ranking | Floats, Sequence[float]] = field(repr=False)
 
     def __init__(self, q: Floats, count: Any, complete: Any, family: ArmFamily, _context: Any) -> None:
         # A frozen class's own initialiser would add a fifth to the time of a single call.
-        vars(self).update(q=q, count=count, complete=complete, family=family, _context=_context)
+        fields = self.__dict__
+        fields["q"], fields["count"], fields["complete"] = q, count, complete
+        fields["family"], fields["_context"] = family, _context
 
     @property
     def costs(self) -> Mapping[str, Floats]:
@@ -78,9 +80,9 @@ class IKBranches:
 
     @cached_property
     def _selection(self) -> Selection:
-        job, _, start, known = self._context
+        job, spare, start, known, values = self._context
         if not isinstance(known, Ranking):
-            outside = job.arm.list(known, start)[3]
+            outside = (spare.list(known, start, values) if spare else job.arm.list(known, start))[3]
             known = Ranking(job.chain, self.q, outside, start, Costs(NEAREST, job.chain, None), None)
         return known.selection
 
@@ -130,10 +132,14 @@ def solve_ik_all(
     is_ranked = all_turns or prefer is not None or scene is not None or margin
     if job.quick and not is_ranked and redundancy is None and redundancy_parameter is None:
         q, count, complete, target, start = job.quick(target, start, None, False)
-        return IKBranches(q, count, complete, job.arm.family, (job, None, start, target))
+        return IKBranches(q, count, complete, job.family, (job, None, start, target, ()))
     spare = job.spare if redundancy_parameter is None else redundant_arm(job.arm, redundancy_parameter)
     if spare:
-        q, count, complete, outside, start = spare.list(target, start, redundancy)
+        q, count, complete, outside, start = spare.list(
+            target, start, values := as_redundancy(redundancy), bool(is_ranked)
+        )
+        if not is_ranked:  # `outside` is then the target.
+            return IKBranches(q, count, complete, spare.family, (job, spare, start, outside, values))
     elif redundancy is None and redundancy_parameter is None:
         q, count, complete, outside, start = job.arm.list(target, start)
     else:
@@ -150,7 +156,7 @@ def solve_ik_all(
     ranking = Ranking(job.chain, with_all_turns(job.chain, q) if all_turns else q, outside, start, costs, obstacles)
     if is_ranked:
         q, count = ranking.selection.q, ranking.selection.count
-    return IKBranches(q, count, complete, (spare or job.arm).family, (job, spare, start, ranking))
+    return IKBranches(q, count, complete, (spare or job.arm).family, (job, spare, start, ranking, ()))
 
 
 class _Job:
@@ -161,5 +167,6 @@ class _Job:
             raise InputError("branches are listed for one frame", "Give its name; solve_ik takes several.")
         self.chain = chain_of(model, frame, match, axis)
         self.arm = arm_of(self.chain)
+        self.family = self.arm.family
         self.spare = redundant_arm(self.arm, None)
         self.quick = None if self.spare or self.arm.family is ArmFamily.PLANAR else self.arm.method.solve

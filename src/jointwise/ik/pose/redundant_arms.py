@@ -1,21 +1,22 @@
 """Arms with one hinge to spare: their solutions form curves, which are cut at values of a redundancy parameter."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...base.arrays import Floats, as_floats, require_finite
+from ...base.engine import core
 from ...base.errors import InputError
 from .arm_families import Arm, ArmFamily, Listing, arm_of
 from .arm_geometry import IDEAL, axes_at, is_hinged
-from .arm_seeds import swivel_angles, swivel_of
 from .solver import IKSolver
 
 SWIVEL = "swivel"
 SAMPLES = 24
 _ELBOW_DEFECT = 2e-3  # Refining an arm that is further from the ideal would move its swivel by much.
-_MOST_SEEDS = 20_000_000
 # Leaves nothing for the refinement to do, which could push a joint that is at its limit beyond it.
 _EXACT = IKSolver(position_tolerance=1e-12, orientation_tolerance=1e-12)
 
@@ -30,46 +31,31 @@ class RedundantArm:
     def family(self) -> ArmFamily:
         return ArmFamily.HELD_JOINT if self.rest else ArmFamily.SWIVEL
 
-    def value_at(self, q: Floats) -> Floats:
-        if self.rest:
-            return q[..., self.whole.chain.model.coordinate_names.index(self.parameter)]
-        return swivel_of(axes_at(self.whole.chain, q))
-
-    def list(self, target: ArrayLike, start: ArrayLike, given: ArrayLike | None) -> Listing:
-        batch, targets, starts = self.whole.prepare(target, start)
-        if given is None:
-            # A curve can be too short for the grid to cut it, so the solution of `solve_ik` is added.
-            nearest = _EXACT._build(self.whole.problem).solve(targets, starts, False, False)[0]
-            grid = np.tile(self._grid(), (len(starts), 1))
-            values = np.column_stack([grid, self.value_at(np.stack([starts, nearest], axis=1))])
-        else:
-            values = require_finite(as_floats(given, "redundancy"), "redundancy")
-            if values.ndim > 1 or not values.size:
-                raise InputError(f"redundancy has shape {values.shape}", "Give one value, or a list of them.")
-            values = np.tile(values, (len(starts), 1))
-        if 8 * values.size > _MOST_SEEDS:
-            cause = f"{values.size} pairs of a target and a redundancy are too many for one call"
-            raise InputError(cause, "Split the batch.")
-        seeds = self._seeds(targets, starts, values)
-        if given is None:
-            seeds = np.hstack([nearest[:, None], seeds])
-        return self.whole.refine(batch, targets, starts, seeds)
-
-    def _grid(self) -> Floats:
+    @cached_property
+    def _core(self) -> core.Redundancy:
         model, lower, upper = self.whole.chain.model, -np.pi, np.pi
-        at = model.coordinate_names.index(self.parameter) if self.rest else None
-        if at is not None and model.upper[at] - model.lower[at] < 2 * np.pi:
+        at = model.coordinate_names.index(self.parameter) if self.rest else 0
+        if self.rest and model.upper[at] - model.lower[at] < 2 * np.pi:
             lower, upper = model.lower[at], model.upper[at]
-        return lower + (upper - lower) * (np.arange(SAMPLES) + 0.5) / SAMPLES
+        grid = lower + (upper - lower) * (np.arange(SAMPLES) + 0.5) / SAMPLES
+        rest = self.rest.method if self.rest else None
+        return core.Redundancy(self.whole.method, _EXACT._build(self.whole.problem), rest, at, grid.tolist())
 
-    def _seeds(self, targets: Floats, starts: Floats, values: Floats) -> Floats:
-        if not self.rest:
-            return self.whole.turned(starts, swivel_angles(axes_at(self.whole.chain, starts), targets, values))
-        held = np.repeat(starts[:, None], values.shape[1], axis=1)
-        self.value_at(held)[:] = values
-        inside, _, _, outside, _ = self.rest.list(targets[:, None], held)
-        seeds = np.concatenate([inside, outside], axis=2)
-        return seeds.reshape(len(starts), seeds.shape[1] * seeds.shape[2], starts.shape[1])
+    def value_at(self, q: Floats) -> Floats:
+        return self._core.value_at(q)
+
+    def list(self, target: ArrayLike, start: ArrayLike, values: Sequence[float], wants_outside: bool = True) -> Listing:
+        return self._core.solve(target, start, values, wants_outside)
+
+
+def as_redundancy(given: ArrayLike | None) -> Sequence[float]:
+    """Empty for the default ones."""
+    if given is None:
+        return ()
+    values = require_finite(as_floats(given, "redundancy"), "redundancy")
+    if values.ndim > 1 or not values.size:
+        raise InputError(f"redundancy has shape {values.shape}", "Give one value, or a list of them.")
+    return values.ravel().tolist()
 
 
 def redundant_arm(arm: Arm, parameter: str | None) -> RedundantArm | None:

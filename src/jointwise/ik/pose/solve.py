@@ -88,7 +88,20 @@ def solve_ik(
         }
         return _failing(solve_ik(model, frame, gaps[0], start, match=match, axis=axis, **rest), gaps[1])  # type: ignore[arg-type]
     q, stop, position, orientation, iterations, restarts, used, moved, trace = found
-    result = IKResult(q, stop == 0, _STOPS[stop], position, orientation, iterations, restarts, used, moved)
+    result = object.__new__(
+        IKResult
+    )  # A frozen class's own initialiser would add a fifth to the time of a single call.
+    result.__dict__.update(
+        q=q,
+        success=stop == 0,
+        status=_STOPS[stop],
+        position_error=position,
+        orientation_error=orientation,
+        iterations=iterations,
+        restarts=restarts,
+        start=used,
+        start_moved=moved,
+    )
     if result.success is True and prefer is None and not tasks and scene is None and not margin and not history:
         return result
     if trace:
