@@ -7,6 +7,10 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumP
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
+if(MINGW)
+  add_compile_definitions(MS_WIN64)  # Python's headers define it only for Microsoft's compiler.
+endif()
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp)
 
 # Each module is one unit. The headers are then parsed once, which takes most of the time; and a name that two files
@@ -23,6 +27,10 @@ function(add_core name)
     target_compile_options(${name} PRIVATE /bigobj)
   else()
     target_compile_options(${name} PRIVATE -Wall -Wextra -fno-math-errno)
+  endif()
+  if(MINGW)  # Its stack is not aligned for AVX, and its runtime libraries are not on a user's machine.
+    target_compile_options(${name} PRIVATE -Wa,-muse-unaligned-vector-move -Wa,-mbig-obj)
+    target_link_options(${name} PRIVATE -static)
   endif()
   target_compile_options(${name} PRIVATE ${ARGN})
   set_target_properties(${name} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
@@ -43,6 +51,7 @@ endif()
 
 add_core(_core_portable)
 
+include(CheckCXXCompilerFlag)
 include(CheckCXXSourceCompiles)
 check_cxx_source_compiles("
   #if !defined(__x86_64__) && !defined(_M_X64)
@@ -52,5 +61,8 @@ check_cxx_source_compiles("
 if(JOINTWISE_X86_64 AND MSVC)
   add_core(_core_avx2 /arch:AVX2)
 elseif(JOINTWISE_X86_64)
-  add_core(_core_avx2 -mavx2 -mfma -ffp-contract=fast)
+  # GCC would copy a struct of lanes in halves, and a whole load of two fresh halves stalls.
+  check_cxx_compiler_flag("-mmove-max=256 -mstore-max=256" JOINTWISE_WIDE_COPIES)
+  add_core(_core_avx2 -mavx2 -mfma -ffp-contract=fast
+           "$<$<BOOL:${JOINTWISE_WIDE_COPIES}>:-mmove-max=256;-mstore-max=256>")
 endif()

@@ -4,10 +4,11 @@ EXTRAS ?= test
 VENV := .venv
 BIN := $(VENV)/bin
 CORE := $(shell find core -type f)
+BUILD_TOOLS := "scikit-build-core>=0.11" "nanobind>=3.1" "numpy>=2.0" cmake ninja
 comma := ,
 INSTALLED := $(VENV)/.installed-$(subst $(comma),-,$(EXTRAS))
 
-.PHONY: demo test sanitize lint docs benchmarks install
+.PHONY: demo test sanitize windows arm lint docs benchmarks install
 
 demo: install
 	$(BIN)/jointwise demo gait --out demo-results
@@ -15,18 +16,26 @@ demo: install
 test: install
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --dist loadfile
 
+CORE_TESTS := $(foreach name,bad_arguments bad_models batches branches clips collision_distances collision_scene \
+    differential differential_safety estimators feedback fit_markers interrupts lie load_sharing mechanics muscle_forces \
+    muscle_mechanics mutations planar_ik sharing simulation solve_ik streams timing,$(shell find tests -name test_$(name).py))
+
 # In an environment of its own, so that the normal build stays. Python is not built with the sanitizers, so their
 # runtime is loaded first, and leaks are not sought. Written for GCC on Linux.
 SANITIZED := build/sanitize
-CORE_TESTS := bad_arguments bad_models batches branches collision_distances collision_scene differential \
-    differential_safety estimators feedback fit_markers interrupts lie load_sharing mechanics muscle_forces muscle_mechanics \
-    mutations planar_ik sharing simulation solve_ik timing
 sanitize:
 	SKBUILD_BUILD_DIR=$(SANITIZED)/core SKBUILD_CMAKE_DEFINE=JOINTWISE_SANITIZE=ON SKBUILD_CMAKE_BUILD_TYPE=Debug \
 	    $(MAKE) install VENV=$(SANITIZED)/venv
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	    ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 JOINTWISE_ISA=portable \
-	    $(SANITIZED)/venv/bin/python -m pytest --capture=sys $(foreach name,$(CORE_TESTS),$(shell find tests -name test_$(name).py))
+	    $(SANITIZED)/venv/bin/python -m pytest --capture=sys $(CORE_TESTS)
+
+# Cross-built, and run under Wine or QEMU. TESTS holds pytest's arguments.
+windows: TESTS ?= --numprocesses auto --dist loadfile
+arm: TESTS ?= $(CORE_TESTS)
+windows arm: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet $(BUILD_TOOLS) uv
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python tools/other_platform.py $@ $(TESTS)
 
 lint:
 	$(MAKE) install EXTRAS=test,peers,lint,docs
@@ -51,8 +60,8 @@ $(BIN)/python:
 # Editable, so that a change to Python needs no new install. The build tools stay in .venv, so that a change to the
 # core compiles only what it touches.
 $(INSTALLED): pyproject.toml CMakeLists.txt $(CORE) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet "scikit-build-core>=0.11" "nanobind>=3.1" "numpy>=2.0" cmake ninja
-	@echo "Compiling the core; the first time takes a few minutes."
+	$(BIN)/python -m pip install --quiet $(BUILD_TOOLS)
+	@echo "Compiling the core; the first time takes about two minutes."
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m pip install --quiet --no-build-isolation \
 	    --config-settings=build-dir=build --editable ".[$(EXTRAS)]"
 	touch $@

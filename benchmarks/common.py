@@ -2,11 +2,23 @@
 
 import importlib.metadata
 import os
+import shutil
+import subprocess
+import sys
+import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
 OPENSIM_CASES = Path(__file__).resolve().parents[2] / "shared" / "data" / "opensim"
+IK_TOOL = """
+import sys, time, opensim
+opensim.Logger.setLevelString("error")
+start = time.process_time()
+tool = opensim.InverseKinematicsTool("setup_ik.xml")
+assert tool.run()
+print(time.process_time() - start, file=sys.stderr)
+"""
 
 
 def example_robot(name):
@@ -24,6 +36,24 @@ def best_times(*jobs, repeats=7, calls=1):
                 job()
             best[index] = min(best[index], (time.perf_counter() - start) / calls)
     return best
+
+
+def process_time(*arguments, folder):
+    """CPU seconds of a Python process, and what it printed as errors. Byte code is kept, as for an installed package."""
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+    before = sum(os.times()[2:4])
+    done = subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, check=True, capture_output=True)
+    return sum(os.times()[2:4]) - before, done.stderr
+
+
+def ik_tool_times(case):
+    """Seconds for OpenSim's IK tool: once it is imported, and as a whole process."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = shutil.copytree(OPENSIM_CASES / case, Path(scratch) / case, copy_function=shutil.copyfile)
+        for path in folder, folder / "expected":
+            path.chmod(0o755)
+        runs = [process_time("-c", IK_TOOL, folder=folder) for _ in range(2)]
+    return min(float(printed.split()[-1]) for _, printed in runs), min(whole for whole, _ in runs)
 
 
 @contextmanager

@@ -7,9 +7,6 @@ import os
 
 os.environ.update(JOINTWISE_THREADS="1", OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
-import resource
-import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,7 +14,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from common import duration, print_row
+from common import duration, ik_tool_times, print_row, process_time
 from long_trials import CASE, MODEL, write
 
 import jointwise as jw
@@ -29,34 +26,17 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
 from references.bones import knees, skins_from_the_others, width_over_error
 from walkers import with_real_errors
 
-PEER = """
-import sys, time, opensim
-opensim.Logger.setLevelString("error")
-start = time.process_time()
-tool = opensim.InverseKinematicsTool("setup_ik.xml")
-assert tool.run()
-print(time.process_time() - start, file=sys.stderr)
-"""
-
-
-def command_time(markers, forces, out):
-    """Of the whole command, with the start of Python."""
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    arguments = ["analyze", MODEL, markers, "--forces", forces, "--out", out]
-    subprocess.run([sys.executable, "-m", "jointwise", *arguments], check=True, capture_output=True)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-
 
 def speed(scratch):
-    folder = shutil.copytree(CASE, scratch / "case", copy_function=shutil.copyfile)
-    for path in (folder, folder / "expected"):
-        path.chmod(0o755)
-    ours = min(command_time(CASE / "markers_walk.trc", CASE / "grf_walk.xml", scratch / "out") for _ in range(3))
-    peer = subprocess.run([sys.executable, "-c", PEER], cwd=folder, check=True, capture_output=True)
-    theirs = float(peer.stderr.split()[-1])
-    print_row("Rajagopal walk", "OpenSim's IK tool, once imported", "`jointwise analyze`, whole command", "Share")
-    print_row(*["---"] * 4)
-    print_row("238 frames", duration(theirs), duration(ours), f"{ours / theirs:.2f}")
+    command = "-m", "jointwise", "analyze", MODEL, CASE / "markers_walk.trc", "--forces", CASE / "grf_walk.xml", "--out"
+    ours, bare = (
+        min(process_time(*command, f"out{len(flags)}{n}", *flags, folder=scratch)[0] for n in range(5))
+        for flags in ([], ["--no-bands"])
+    )
+    theirs = ik_tool_times(CASE.name)[1]
+    print_row("Rajagopal walk", "OpenSim's IK alone", "`jointwise analyze`", "Ratio", "Without bands")
+    print_row(*["---"] * 5)
+    print_row("Each as a process", duration(theirs), duration(ours), f"{theirs / ours:.1f}x", duration(bare))
 
 
 def calibration(scratch):

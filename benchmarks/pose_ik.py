@@ -105,6 +105,18 @@ def closed_form(name):
     )
 
 
+def seven_joints(name):
+    """No peer lists these."""
+    model, tip, _, _, targets = load(name, 500)
+    start = arms.mid_range(model)
+    single, batch = best_times(
+        one_by_one(lambda target: jw.solve_ik_all(model, tip, target, start), targets),
+        lambda: jw.solve_ik_all(model, tip, targets, start),
+    )
+    count = jw.solve_ik_all(model, tip, targets, start).count.mean()
+    print_row(name, f"{count:.0f} solutions", f"one call {duration(single / 500)}", f"batch {duration(batch / 500)}")
+
+
 def general(name):
     """Each on its own description of the arm, at the same joint values."""
     model, tip, _, q, targets = load(name, 200)
@@ -132,5 +144,7 @@ if __name__ == "__main__":
             one_solution(arm)
         for arm in "ur5", "irb120":
             closed_form(arm)
+        for arm in "panda", "iiwa", "gen3":
+            seven_joints(arm)
         for arm in SSIK:
             general(arm)

@@ -5,11 +5,12 @@ import subprocess
 import sys
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import opensim
 import pinocchio as pin
-from common import OPENSIM_CASES, best_times, duration, example_robot, print_row, threads
+from common import OPENSIM_CASES, best_times, duration, example_robot, ik_tool_times, print_row, threads
 
 import jointwise as jw
 from jointwise.people.opensim.setups import read_setup
@@ -68,6 +69,8 @@ def marker_fit(case):
         own / len(trial.time),
     )
 
+    report("The same, whole", "OpenSim's IK tool", ik_tool_times(case)[0], own)
+
     stream = jw.MarkerStream(model, trial.names, setup.weights, tasks=tasks)
     sequence = [*trial.positions, *trial.positions[::-1]]
     (own,) = best_times(lambda: [stream.step(frame) for frame in sequence])
@@ -108,6 +111,14 @@ def panda():
             "Pinocchio",
             *np.divide(times, len(q)),
         )
+
+    for size in 100, 300, 1000, 3000, 10_000:
+        times = []
+        for count in 1, 2:
+            with threads(count):
+                job = partial(jw.inverse_dynamics, model, q[:size], v[:size], a[:size])
+                times += best_times(job, repeats=15, calls=30)
+        report(f"A batch of {size} on 2 threads", "1 thread", *times)
 
     q, v, a = q[0], v[0], a[0]
     for work, theirs, ours in (

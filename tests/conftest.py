@@ -11,6 +11,7 @@ import jointwise as jw
 from jointwise.base.findings import registry
 from jointwise.demo.gait import write_gait_trial
 
+os.environ["MPLBACKEND"] = "agg"  # The manual's pictures open no window.
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -15,6 +15,12 @@ using PointRow = std::tuple<int, Triple>;  // axis, location
 
 inline Point to_point(const PointRow& row) { return {std::get<0>(row), Vec3<double>::load(std::get<1>(row).data())}; }
 
+using InertiaRow = std::array<double, 10>;  // mass, its centre, and about that xx yy zz xy xz yz
+
+inline Inertia to_inertia(const InertiaRow& i) {
+  return {i[0], {i[1], i[2], i[3]}, {i[4], i[5], i[6], i[7], i[8], i[9]}};
+}
+
 inline const Frame& frame_at(const Tree& tree, int index) {
   require_index(index, tree.frames.size(), "frame");
   return tree.frames[index];
@@ -24,7 +30,7 @@ inline const Frame& frame_at(const Tree& tree, int index) {
 inline constexpr auto kArray = nb::arg().none();
 inline constexpr auto kOther = nb::arg();
 
-void bind_lie(nb::module_& module);
+void bind_numerics(nb::module_& module);
 void bind_poses(nb::module_& module);
 nb::class_<Tree> bind_model(nb::module_& module);
 void bind_muscles(nb::module_& module);

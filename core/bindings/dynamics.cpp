@@ -85,6 +85,24 @@ nb::object regressor(const Tree& tree, nb::handle q, nb::handle v, nb::handle a,
                      {tree.nv, bodies * kBodyParameters}, kernel, &tree);
 }
 
+// (..., bodies, 6): what moves each body against gravity, about the origin. The bodies are the tree's first frames.
+nb::object body_wrenches(const Tree& tree, nb::handle q, nb::handle v, nb::handle a,
+                         const std::vector<InertiaRow>& bodies) {
+  require_index(bodies.size(), tree.frames.size() + 1, "body");
+  const auto kernel = [&]<class T>(Inputs<T, 3> in, T* out) {
+    State<T>& state = Scratch<T>::of(tree);
+    place_all(tree, state, in[0]);
+    move_all(tree, state, in[1], in[2], tree.gravity);
+    for (int body = 0; body < count_of(bodies); ++body) {
+      const auto& [k, placement] = tree.frames[body];
+      inertial_wrench(to_inertia(bodies[body]), state.pose[k] * placement, state.velocity[k], state.acceleration[k])
+          .store(out + 6 * body);
+    }
+  };
+  return map_samples({positions(tree, q), velocities(tree, v, "v"), velocities(tree, a, "a")}, {count_of(bodies), 6},
+                     kernel, &tree);
+}
+
 nb::object mass(const Tree& tree, nb::handle q) {
   const auto kernel = [&]<class T>(Inputs<T, 1> in, T* out) {
     auto& scratch = Scratch<T>::of(tree, triangle_size(tree.nv));
@@ -112,6 +130,7 @@ void bind_dynamics(nb::class_<Tree>& tree) {
       .def("inverse_dynamics_loaded", inverse_loaded, kArray, kArray, kArray, kOther, kOther, kOther)
       .def("inverse_dynamics_derivatives", inverse_derivatives, kArray, kArray, kArray, kOther, kOther)
       .def("inertial_regressor", regressor, kArray, kArray, kArray, kOther)
+      .def("body_wrenches", body_wrenches, kArray, kArray, kArray, kOther)
       .def("mass_matrix", mass, kArray)
       .def("forward_dynamics", forward, kArray, kArray, kArray, kOther, kOther, kOther);
 }

@@ -6,7 +6,7 @@ namespace {
 using Numbers = std::vector<double>;
 using Matrix4 = std::array<double, 16>;
 using NodeRow = std::tuple<Operation, int, int, Numbers, Numbers, Numbers>;  // The fields of Node, in order.
-using AxisRow = std::tuple<int, Motion, int, Matrix4, std::array<double, 10>>;
+using AxisRow = std::tuple<int, Motion, int, Matrix4, InertiaRow>;
 using FrameRow = std::tuple<int, Matrix4>;
 
 void build_graph(Graph* self, int inputs, const std::vector<NodeRow>& rows) {
@@ -20,9 +20,8 @@ void build_graph(Graph* self, int inputs, const std::vector<NodeRow>& rows) {
 void build_tree(Tree* self, const Graph& graph, const std::vector<AxisRow>& axis_rows,
                 const std::vector<FrameRow>& frame_rows, const std::vector<PointRow>& marker_rows, Triple gravity) {
   std::vector<Axis> axes;
-  for (const auto& [parent, motion, node, placement, i] : axis_rows) {
-    const Inertia inertia{i[0], {i[1], i[2], i[3]}, {i[4], i[5], i[6], i[7], i[8], i[9]}};
-    axes.push_back({parent, motion, node, Pose<double>::load(placement.data()), inertia});
+  for (const auto& [parent, motion, node, placement, inertia] : axis_rows) {
+    axes.push_back({parent, motion, node, Pose<double>::load(placement.data()), to_inertia(inertia)});
   }
   std::vector<Frame> frames;
   for (const auto& [axis, placement] : frame_rows) frames.push_back({axis, Pose<double>::load(placement.data())});

@@ -1,7 +1,7 @@
 #define JOINTWISE_IMPORTS_NUMPY
 #include "bindings/bindings.hpp"
 
-#if defined(_M_X64)
+#if defined(_MSC_VER) && defined(_M_X64)
 #include <immintrin.h>
 #include <intrin.h>
 #endif
@@ -12,7 +12,7 @@ namespace nb = nanobind;
 
 // Whether the processor has AVX2 and FMA, and the operating system saves their registers.
 bool can_run_avx2() {
-#if defined(_M_X64)
+#if defined(_MSC_VER) && defined(_M_X64)
   int basic[4], extended[4];
   __cpuid(basic, 1);
   __cpuidex(extended, 7, 0);
@@ -43,7 +43,7 @@ JW_MODULE(JOINTWISE_MODULE, module) {
   nb::set_leak_warnings(false);  // Models that live until exit are no leak.
   nb::register_exception_translator(translate);
   module.def("can_run_avx2", can_run_avx2);
-  jw::bind_lie(module);
+  jw::bind_numerics(module);
   auto tree = jw::bind_model(module);
   jw::bind_muscles(module);
   jw::bind_kinematics(tree);

@@ -1,3 +1,5 @@
+#include <optional>
+
 #include "bindings/bindings.hpp"
 #include "bindings/pose_requests.hpp"
 #include "ik/pose/redundancy.hpp"
@@ -46,36 +48,40 @@ void build_solver(PoseSolver* self, const PoseProblem& problem, int form, double
   new (self) PoseSolver{problem, settings, restarts, seed, branches};
 }
 
-// For a single target, what has no axes is a Python number.
-nb::object plain(const Array& array) {
-  if (!array.shape().empty()) return array.object();
-  auto* const raw = reinterpret_cast<PyArrayObject*>(array.object().ptr());
-  return nb::steal(PyArray_GETITEM(raw, array.data<char>()));
-}
+// One number a target. For a single target it is a Python number, and no array is made.
+template <class T, int kType>
+class Each {
+ public:
+  explicit Each(Shape batch) : array_(batch.empty() ? Array() : Array(batch, {}, kType)) {}
+  explicit Each(Array array) : array_(std::move(array)) {}
+  T* data() noexcept { return array_.object() ? array_.data<T>() : &single_; }
+  nb::object object() const { return array_.object() ? array_.object() : nb::cast(single_); }
+
+ private:
+  Array array_;
+  T single_{};
+};
 
 nb::tuple solve(const PoseSolver& solver, nb::handle targets, nb::handle starts, bool stacked, bool traced) {
   const PoseProblem& problem = solver.problem;
   const Requests requests(problem, targets, starts, stacked);
   const Shape batch = requests.batch();
   require(!traced || batch.empty(), "history is kept for one target at a time");
-  const auto errors = [&] { return stacked ? Array(batch, {problem.targets}) : Array(batch, {}); };
-  const Array q(batch, {problem.tree.nq}), start(batch, {problem.tree.nq}), position = errors(), orientation = errors();
-  const Array iterations(batch, {}, NPY_INT32), restarts(batch, {}, NPY_INT32), stop(batch, {}, NPY_UINT8),
-      moved(batch, {}, NPY_BOOL);
-  const PoseAnswers answers{q.data(),
-                            start.data(),
-                            position.data(),
-                            orientation.data(),
-                            iterations.data<std::int32_t>(),
-                            restarts.data<std::int32_t>(),
-                            stop.data<std::uint8_t>(),
-                            moved.data<bool>()};
+  using Errors = Each<double, NPY_DOUBLE>;
+  const auto errors = [&] { return stacked ? Errors(Array(batch, {problem.targets})) : Errors(batch); };
+  const Array q(batch, {problem.tree.nq}), start(batch, {problem.tree.nq});
+  Errors position = errors(), orientation = errors();
+  Each<std::int32_t, NPY_INT32> iterations(batch), restarts(batch);
+  Each<std::uint8_t, NPY_UINT8> stop(batch);
+  Each<bool, NPY_BOOL> moved(batch);
+  const PoseAnswers answers{q.data(),          start.data(),    position.data(), orientation.data(),
+                            iterations.data(), restarts.data(), stop.data(),     moved.data()};
   std::vector<double> history;
   in_pieces(requests.count(), 256, [&](std::size_t first, std::size_t end, std::size_t) {
     Lease<PoseSearch>()->solve(solver, requests.view(), first, end, answers, traced ? &history : nullptr);
   });
-  return nb::make_tuple(q.object(), plain(stop), plain(position), plain(orientation), plain(iterations),
-                        plain(restarts), start.object(), plain(moved), traced ? nb::cast(history) : nb::none());
+  return nb::make_tuple(q.object(), stop.object(), position.object(), orientation.object(), iterations.object(),
+                        restarts.object(), start.object(), moved.object(), traced ? nb::cast(history) : nb::none());
 }
 
 // Rows of differing counts, padded with NaN. lists[piece] holds the rows of its targets one after another.
@@ -103,7 +109,9 @@ nb::tuple listing(const PoseProblem& problem, const Requests& requests, bool wan
   const int nq = problem.tree.nq;
   const Shape batch = requests.batch();
   const std::size_t count = requests.count();
-  const Array start(batch, {nq}), inside(batch, {}, NPY_INT64), complete(batch, {}, NPY_BOOL);
+  const Array start(batch, {nq});
+  Each<std::int64_t, NPY_INT64> inside(batch);
+  Each<bool, NPY_BOOL> complete(batch);
   std::vector<std::int64_t> outside(count);
   std::vector<std::vector<double>> within((count + piece_size - 1) / piece_size), beyond(within.size());
   in_pieces(count, piece_size, [&](std::size_t first, std::size_t end, std::size_t piece) {
@@ -114,20 +122,20 @@ nb::tuple listing(const PoseProblem& problem, const Requests& requests, bool wan
       double* const q = start.data() + n * nq;
       std::copy_n(view.starts + n * view.start_stride, nq, q);
       problem.move_inside(q);
-      const BranchSearch& search = find(n, view.targets[n], q, complete.data<bool>()[n] = false);
+      const BranchSearch& search = find(n, view.targets[n], q, complete.data()[n] = false);
       for (const BranchSearch::Branch& branch : search.branches()) {
         outside[n] += branch.outside;
         if (branch.outside && !wants_outside) continue;
         std::vector<double>& list = (branch.outside ? beyond : within)[piece];
         list.insert(list.end(), search.q(branch), search.q(branch) + nq);
       }
-      inside.data<std::int64_t>()[n] = count_of(search.branches()) - outside[n];
+      inside.data()[n] = count_of(search.branches()) - outside[n];
     }
   });
   const Array rest = wants_outside ? padded(batch, nq, outside.data(), count, beyond) : Array(batch, {4, 4});
   for (std::size_t n = 0; n < count && !wants_outside; ++n) requests.view().targets[n].store(rest.data() + 16 * n);
-  return nb::make_tuple(padded(batch, nq, inside.data<std::int64_t>(), count, within).object(), plain(inside),
-                        plain(complete), rest.object(), start.object());
+  return nb::make_tuple(padded(batch, nq, inside.data(), count, within).object(), inside.object(), complete.object(),
+                        rest.object(), start.object());
 }
 
 nb::tuple list_branches(const BranchMethod& method, nb::handle targets, nb::handle starts, nb::handle given_seeds,
@@ -149,6 +157,36 @@ nb::tuple list_branches(const BranchMethod& method, nb::handle targets, nb::hand
         if (seed_count < 0) return complete = search.find(method, target, start, wants_outside), search;
         return search.gather(method, target, start, seeds.data() + n * seed_count * nq, seed_count), search;
       });
+}
+
+// The commonest call, with nothing to spare: the branches within the limits, their count, whether they are complete,
+// and the bytes of target and start for asking later. None unless both are single.
+nb::object list_for_one(const BranchMethod& method, nb::handle given_target, nb::handle given_start) {
+  const Tree& tree = method.problem.tree;
+  const Array matrix(given_target, "target"), given(given_start, "start");
+  Pose<double> target;
+  if (!std::ranges::equal(matrix.shape(), std::array{4, 4}) ||
+      !std::ranges::equal(given.shape(), std::array{tree.nq}) || read_pose(matrix.data(), target) ||
+      !are_moderate(given.data(), tree.nq) || !method.has_axes()) {
+    return nb::none();
+  }
+  check_quaternions(tree, given.data());
+  const nb::object asked = nb::steal(PyBytes_FromStringAndSize(nullptr, (16 + tree.nq) * sizeof(double)));
+  if (!asked) throw nb::python_error();
+  double *const numbers = reinterpret_cast<double*>(PyBytes_AS_STRING(asked.ptr())), *const start = numbers + 16;
+  target.store(numbers), std::copy_n(given.data(), tree.nq, start), method.problem.move_inside(start);
+  const Lease<BranchSearch> search;
+  bool complete;
+  {
+    std::optional<nb::gil_scoped_release> release;
+    if (method.triple == AxisTriple::kNone) release.emplace();  // A closed form takes less than a switch of threads.
+    complete = search->find(method, target, start, false);
+  }
+  const auto& branches = search->branches();
+  const npy_intp count = std::ranges::count(branches, false, &BranchSearch::Branch::outside);
+  const Array q({}, {count, tree.nq});
+  for (npy_intp n = 0; n < count; ++n) std::copy_n(search->q(branches[n]), tree.nq, q.data() + n * tree.nq);
+  return nb::make_tuple(q.object(), count, complete, asked);
 }
 
 void build_redundancy(Redundancy* self, const BranchMethod& whole, const PoseSolver& exact, const BranchMethod* rest,
@@ -204,7 +242,8 @@ void bind_poses(nb::module_& module) {
   nb::class_<PoseProblem>(module, "PoseProblem").def("__init__", build_problem, nb::keep_alive<1, 2>());
   nb::class_<BranchMethod>(module, "BranchMethod")
       .def("__init__", build_method, nb::keep_alive<1, 2>())
-      .def("solve", list_branches, kArray, kArray, kArray, kOther);
+      .def("solve", list_branches, kArray, kArray, kArray, kOther)
+      .def("solve_one", list_for_one, kArray, kArray);
   nb::class_<Redundancy>(module, "Redundancy")
       .def("__init__", build_redundancy, kOther, kOther, kArray, kOther, kOther, nb::keep_alive<1, 2>(),
            nb::keep_alive<1, 3>(), nb::keep_alive<1, 4>())

@@ -6,20 +6,19 @@
 namespace jw {
 
 // x = J^T (J J^T + damping I)^-1 e, for J of (m, n) in rows. `work` holds m (m + 2) numbers.
-// Returns the least pivot, which is small where J has lost rank. kRows, if not 0, must equal m, and lets loops unroll.
-template <int kRows, class T>
-T damped_solve(int rows, int n, const T* J, const T* e, const T& damping, T* x, T* work) noexcept {
-  const int m = kRows ? kRows : rows;
+// Returns the least pivot, which is small where J has lost rank. kRows and kColumns, if not 0, must equal m and n,
+// and let loops unroll.
+template <int kRows, int kColumns = 0, class T>
+T damped_solve(int rows, int columns, const T* J, const T* e, const T& damping, T* x, T* work) noexcept {
+  const int m = kRows ? kRows : rows, n = kColumns ? kColumns : columns;
   T *const L = work, *const reciprocal = L + m * m, *const y = reciprocal + m;
   for (int i = 0; i < m; ++i) {
-    for (int k = 0; k <= i; ++k) L[i * m + k] = i == k ? damping : T(0.0);
-    y[i] = e[i];
-  }
-  for (int j = 0; j < n; ++j) {
-    for (int i = 0; i < m; ++i) {
-      const T entry = J[i * n + j];
-      for (int k = 0; k <= i; ++k) L[i * m + k] += entry * J[k * n + j];
+    for (int k = 0; k <= i; ++k) {
+      T sum = i == k ? damping : T(0.0);
+      for (int j = 0; j < n; ++j) sum += J[i * n + j] * J[k * n + j];
+      L[i * m + k] = sum;
     }
+    y[i] = e[i];
   }
   T least(kInfinity);
   for (int k = 0; k < m; ++k) {  // L D L^T, with the columns of L D left in place.

@@ -134,3 +134,15 @@ def test_model_pickles_and_is_immutable(model):
         model.nq = 3
     with pytest.raises(ValueError, match="read-only"):
         model.default_q[0] = 1
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_starts_threads_of_its_own(model, monkeypatch):
+    monkeypatch.setenv("JOINTWISE_THREADS", "2")
+    state = np.random.default_rng(0).uniform(0.1, 1, (3, 3000, model.nq))
+    q, v, a = state[0], *state[1:, :, : model.nv]
+    expected = jw.inverse_dynamics(model, q, v, a)
+    if not (child := os.fork()):
+        os._exit(int(not np.array_equal(jw.inverse_dynamics(model, q, v, a), expected)))
+    assert os.waitpid(child, 0)[1] == 0

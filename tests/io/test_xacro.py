@@ -120,3 +120,9 @@ def test_expanded_urdf_is_not_expanded_again(tmp_path):
     assert jw.load_model(path).body_names == ("${a}",)
     with pytest.raises(jw.InputError, match="arguments are for xacro"):
         jw.load_model(path, arguments={"a": 1})
+
+
+def test_yaml_is_unicode_on_any_system(tmp_path):
+    (tmp_path / "arm.yaml").write_text("# 90° Łódź ”\nlink: épaule\n", encoding="utf-8")
+    path = write(tmp_path / "arm.xacro", """<link name="${xacro.load_yaml('arm.yaml')['link']}"/>""")
+    assert "épaule" in jw.load_model(path).frame_names

@@ -185,3 +185,11 @@ def test_the_time_grid_is_that_of_opensim_inverse_dynamics(shared, case, cutoff,
     rows = opensim_rows(time, *map(float, setup["time_range"].split()))
     expected = read_table(folder / "expected" / result).time
     assert_allclose(time[rows], expected, rtol=0, atol=5e-9)  # The file has eight decimals.
+
+
+@pytest.mark.parametrize("count", [3, 4, 30])
+def test_derivatives_are_those_of_scipys_spline(count):
+    time, values = JITTERED[:count], NOISE[:count]
+    for order, found in enumerate(differentiate(time, values), 1):
+        expected = quintic_spline(time, values)(time, order)
+        assert_allclose(found, expected, rtol=0, atol=1e-11 * np.abs(expected).max())

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from browser import opened
 from commands import command
+from conftest import peer
 from numpy.testing import assert_allclose
 from walkers import codes
 
@@ -90,8 +91,7 @@ def test_the_steps_are_the_synthetic_walks_over_ground_and_on_a_treadmill(gait, 
 
 
 def test_ezc3d_reads_the_results_as_points(walk):
-    import ezc3d
-
+    ezc3d = peer("ezc3d")
     found, out = walk
     theirs, ours = ezc3d.c3d(str(out / "results.c3d")), jw.read_recording(out / "results.c3d")
     labels, points = theirs["parameters"]["POINT"]["LABELS"]["value"], theirs["data"]["points"]

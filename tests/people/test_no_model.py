@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from commands import command
+from conftest import peer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -93,8 +94,7 @@ def test_key_points_that_end_at_the_ankle_give_no_ankle_angle(shared, tmp_path):
 
 
 def test_theias_poses_give_the_angles_between_its_segments(shared):
-    import ezc3d
-
+    ezc3d = peer("ezc3d")
     path = shared / "people/markerless/theia_rotations.c3d"
     found, poses = jw.analyze(path, bands=False), ezc3d.c3d(str(path))["data"]["rotations"].transpose(2, 3, 0, 1)
     assert_allclose(jw.read_recording(path).segments.poses["r_shank"][:, :3, :3], poses[7, :, :3, :3], atol=1e-6)

@@ -72,7 +72,8 @@ def test_the_table_has_the_numbers_of_analyze(done):
 
 def test_a_bad_trial_stops_no_other_and_comes_first(tmp_path):
     study = write_study(tmp_path, 1, 2, '[subjects.S0.trial.walk1]\nforces = "{folder}/{trial}.mot"')
-    (tmp_path / "data/S0/=<b>cut.trc").write_text("PathFileType")
+    name = "=&lt;cut" if os.name == "nt" else "=<b>cut"  # Windows has no < in a file's name.
+    (tmp_path / f"data/S0/{name}.trc").write_text("PathFileType")
     shutil.copy(tmp_path / "data/S0/walk0.trc", tmp_path / "data/S0/walk #é%.TRC")
     status, printed = command("batch", study)
     assert status == 1 and "2 fail" in printed and "matches no file" in printed
@@ -82,7 +83,7 @@ def test_a_bad_trial_stops_no_other_and_comes_first(tmp_path):
     page = (tmp_path / "results/report.html").read_text(encoding="utf-8")
     links = re.findall(r'href="([^"]*)"', page)
     assert len(links) == 3 and all((tmp_path / "results" / unquote(link)).is_file() for link in links)
-    assert "<b>cut" not in page and "'=<b>cut" in (tmp_path / "results/study.csv").read_text(encoding="utf-8")
+    assert name not in page and f"'{name}" in (tmp_path / "results/study.csv").read_text(encoding="utf-8")
 
 
 def test_a_rerun_does_what_changed_and_keeps_what_users_added(tmp_path):

@@ -8,10 +8,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from references.bones import knees, skins_from_the_others, width_over_error
 from scipy.spatial.transform import Rotation
+from scipy.special import stdtrit
 from walkers import as_trial, codes, edited_model, message, pinned_foot, with_real_errors
 
 import jointwise as jw
 from jointwise import ErrorSources, angle_uncertainty, error_bands
+from jointwise.people.uncertainty.bands import student_factor
 
 TIME = np.arange(-30, 141) / 100
 INNER = slice(30, -30)
@@ -206,3 +208,8 @@ def test_bad_arguments_are_named(gait, forces):
     ):
         with pytest.raises(jw.InputError, match=cause):
             call()
+
+
+@pytest.mark.parametrize("draws", [2, 5, 25, 100, 10**9])
+def test_the_factor_of_a_band_is_students(draws):
+    assert student_factor(draws) == pytest.approx(stdtrit(draws, 0.975), rel=1e-6)

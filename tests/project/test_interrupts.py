@@ -1,7 +1,9 @@
 """Ctrl-C stops a long solve, and leaves nothing behind that changes the next one. No duration is asserted."""
 
 import gc
+import os
 import signal
+import threading
 from contextlib import contextmanager
 from itertools import pairwise
 
@@ -22,32 +24,59 @@ ENDLESS = jw.IKSolver(restarts=2**24 - 1)
 
 
 @contextmanager
-def handling(handler):
-    """Python runs this handler when it would run that of Ctrl-C."""
-    before = signal.signal(signal.SIGPROF, handler)
-    gc.disable()  # Python drops an exception that is raised in a callback of the collector, such as Hypothesis has.
-    signal.setitimer(signal.ITIMER_PROF, 0.02, 0.02)
-    try:
+def ticking(number):
+    """Raises the signal every 20 ms: of this process's work or, on Windows, of the clock."""
+    if os.name != "nt":
+        signal.setitimer(signal.ITIMER_PROF, 0.02, 0.02)
         yield
-    finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
-        signal.signal(signal.SIGPROF, before)
-        gc.enable()
+        return
+    ended = threading.Event()
+
+    def tick():
+        while not ended.wait(0.02):
+            signal.raise_signal(number)
+
+    (thread := threading.Thread(target=tick)).start()
+    yield
+    ended.set(), thread.join()
+
+
+def assert_interrupted(job, is_due):
+    """Python calls `is_due` when it would run the handler of Ctrl-C."""
+    number, raised = getattr(signal, "SIGPROF", signal.SIGINT), []
+
+    def handler(_, frame):
+        if not raised and is_due(frame):
+            raised.append(KeyboardInterrupt())
+            raise raised[0]
+
+    before = signal.signal(number, handler)
+    gc.disable()  # Python drops an exception that is raised in a callback of the collector, such as Hypothesis has.
+    with ticking(number):
+        try:
+            job()
+            outcome = None
+        except BaseException as error:
+            outcome = error
+        raised.append(None)
+    signal.signal(number, before)
+    gc.enable()
+    assert isinstance(outcome, KeyboardInterrupt)
 
 
 def interrupt_inside_one_call(job, meanwhile=lambda: None):
     """Signals wait, and merge, while a compiled call does not listen. So only one that does is seen four times."""
     places = []
 
-    def handler(_, frame):
+    def is_due(frame):
         places.append((frame.f_code, frame.f_lasti))
         if places[-4:] == places[-1:] * 4:
-            signal.setitimer(signal.ITIMER_PROF, 0)
-            raise KeyboardInterrupt
+            return True
         meanwhile()
+        return False
 
-    with pytest.raises(KeyboardInterrupt), handling(handler):
-        job()
+    assert_interrupted(job, is_due)
 
 
 def grazing():
@@ -119,10 +148,6 @@ def test_solvers_that_loop_in_python_pass_it_on(gait, tmp_path):
     muscled = load(tmp_path, shoulder())
     moments, limited = swing(muscled), six_axes().with_limits(velocity=1, acceleration=2)
 
-    def handler(*_):
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        raise KeyboardInterrupt
-
     for solve in (
         lambda: jw.reduce_residuals(gait.model, markers, forces),
         lambda: jw.muscle_forces(muscled, moments),
@@ -132,6 +157,4 @@ def test_solvers_that_loop_in_python_pass_it_on(gait, tmp_path):
         lambda: jw.simulate(muscled, [0, 0.1], np.zeros(3), np.ones(3)),
     ):
         solve()  # So that no import is cut short.
-        with pytest.raises(KeyboardInterrupt), handling(handler):
-            for _ in range(200):
-                solve()
+        assert_interrupted(lambda solve=solve: [solve() for _ in range(200)], lambda frame: True)

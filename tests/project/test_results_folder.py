@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
@@ -175,3 +176,16 @@ def test_folders_are_cut_from_paths_and_from_nothing_else():
     assert (
         cut_folders(text, [Path("/data/J Doe/a.trc")]) == "a.trc:3: at 2 rad/s, N m/kg and a / b; see b.xml or 'c.stl'."
     )
+    assert cut_folders(repr("C:\\data\\J Doe\\a.trc"), [Path("C:/data/J Doe/a.trc")]) == "'a.trc'"
+
+
+@pytest.mark.skipif(os.name != "nt", reason="only Windows keeps an open file from being replaced")
+def test_a_result_that_is_open_elsewhere_stops_the_job_and_changes_nothing(tmp_path):
+    publish(tmp_path, "old")
+    with (tmp_path / "c.csv").open(), pytest.raises(jw.InputError, match=r"Close c\.csv"):
+        publish(tmp_path, "new")
+    folder = ResultsFolder(tmp_path, NAMES)
+    with pytest.raises(jw.InputError, match=r"Close c\.csv"), ExitStack() as stack, folder.writing() as draft:
+        (draft / "c.csv").write_text("new")
+        stack.enter_context((tmp_path / "c.csv").open())
+    assert contents(tmp_path) == dict.fromkeys(NAMES, "old")

@@ -101,7 +101,8 @@ def test_a_model_fitted_to_a_slip_warns_wherever_it_is_loaded(arm, tmp_path):
     assert {"wrong_sign", "doubtful_model"} <= codes
     assert not {"model_improved", "payload_identified"} & codes
     jw.compare(tmp_path / "first/identified.toml", good, out=tmp_path / "second")
-    for run in ("first", "second"):
+    jw.compare(arm, good, unloaded=bad, out=tmp_path / "third")
+    for run in ("first", "second", "third"):
         with pytest.warns(jw.JointwiseWarning, match="not to be trusted.*torques of j5 have the wrong sign"):
             jw.load_robot(tmp_path / run / "identified.toml")
 

@@ -29,6 +29,8 @@ IN_THE_PLANE = "x,y,z\n0.5,0.3,0.1\n0.5,-0.3,0.1\n"
 @pytest.fixture
 def plan(tmp_path):
     def plan(robot=None, targets=TWO, **settings):
+        if "<mujoco" in (robot or ""):
+            peer("mujoco")
         (tmp_path / "robot.xml").write_text(robot or arm_urdf())
         (tmp_path / "targets.csv").write_text(targets)
         frame = {} if "tool" in settings else {"frame": FRAME}

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from commands import command
+from conftest import peer
 from numpy.testing import assert_allclose
 from references.triangles import Judge, coal_mesh
 from scipy.spatial.transform import Rotation
@@ -213,8 +214,7 @@ def test_a_plan_starts_from_a_moving_state(pin, tmp_path):
 
 
 def test_the_exports_hold_the_trajectory(tmp_path):
-    from rosbags.highlevel import AnyReader
-
+    AnyReader = peer("rosbags.highlevel").AnyReader
     result = planned(tmp_path, ["0.45,0.1,0.3,180,0,0,joint,,,0.1,,"], start=START, export=["ros", "urscript"])
     with AnyReader([tmp_path / "out/trajectory_bag"]) as bag:
         ((connection, _, data),) = bag.messages()

@@ -43,6 +43,7 @@ bool BranchSearch::solve_six_axes(bool wants_outside) {
     const auto verdict = solve_closed_form(loop.reordered(method.triple_order), method.triple, method.defect, seeds_);
     if (!wants_outside && method.orders.empty() && !verdict.doubtful) drop_seeds_outside();
     const int proposed = count_of(seeds_);
+    if (method.orders.empty()) keep_exact_seeds();
     refine_seeds();
     if (verdict.continuum) return sample(0, true), false;
     const bool lost_a_seed = !method.orders.empty() && count_of(branches_) < proposed;
@@ -211,7 +212,34 @@ void BranchSearch::drop_seeds_outside() {
   seeds_.resize(kept);
 }
 
+// An ideal arm's seeds are mostly solutions as they stand, and to check them costs less than to start a descent.
+void BranchSearch::keep_exact_seeds() {
+  const PoseProblem& problem = method_->problem;
+  const int count = count_of(seeds_);
+  check_.reset(problem, Reference::kWorldAligned, 1);
+  check_.target[0] = spread<Pack>(target_);
+  std::copy_n(start_, q_.size(), check_.q.begin());
+  int inexact = 0;
+  for (int first = 0; first < count; first += kLanes) {
+    for (int i = 0; i < 6; ++i) {
+      const int at = problem.tree.position[problem.unknowns[i].v];
+      check_.q[at] = start_[at] + jw::gather<Pack>([&](int l) { return seeds_[std::min(first + l, count - 1)][i]; });
+    }
+    const Mask exact = check_.meets(kRefined);
+    for (int l = 0; l < std::min(kLanes, count - first); ++l) {
+      if (!lane(exact, l)) {
+        seeds_[inexact++] = seeds_[first + l];
+        continue;
+      }
+      for (int i = 0; i < count_of(q_); ++i) q_[i] = lane(check_.q[i], l);
+      keep();
+    }
+  }
+  seeds_.resize(inexact);
+}
+
 void BranchSearch::refine_seeds() {
+  if (seeds_.empty()) return;
   const PoseProblem& problem = method_->problem;
   descend(false, [&](int n) {
     if (n >= count_of(seeds_)) return false;

@@ -51,6 +51,7 @@ class BranchSearch {
   bool eliminate_nearby(Loop loop);
   bool has_singular_branch();
   void drop_seeds_outside();
+  void keep_exact_seeds();
   void refine_seeds();
   bool sample(int most, bool keeps_limits);
   template <class Next>
@@ -62,6 +63,7 @@ class BranchSearch {
   Pose<double> target_;
   const double* start_ = nullptr;
   PoseDescent descent_;
+  PoseSystem check_;
   State<double> state_;
   std::uint64_t tree_ = 0;
   // What the target does not change, kept while problem and start stay the same. A is the first axis, and L the last.

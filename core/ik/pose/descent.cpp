@@ -25,7 +25,7 @@ void PoseDescent::reset(const PoseProblem& problem, const DescentSettings& setti
   const std::size_t m = problem.rows, n = problem.unknowns.size();
   q_.resize(problem.tree.nq), velocity_.assign(problem.tree.nv, 0.0);
   error_.resize(m), free_error_.resize(m), jacobian_.resize(m * n), free_jacobian_.resize(m * n);
-  step_.resize(n), held_step_.resize(n), work_.resize(m * (m + n + 2));
+  step_.resize(n), held_step_.resize(n), held_.resize(n), work_.resize(m * (m + n + 2));
   position_error2_.resize(problem.tasks.size()), orientation_error2_.resize(problem.tasks.size());
   slides_first_ = settings.adapts_damping && settings.form == Reference::kWorldAligned &&
                   std::ranges::count(problem.travels, 1) > 0;
@@ -57,8 +57,8 @@ Mask PoseDescent::iterate() noexcept {
   const Mask was_running = running_, accepted = judge(trial_.evaluate());
   running_ = running_ && !(solved_ || stalled_) && iterations_ < Pack(settings_.max_iterations);
   if (any(running_)) {
-    trial_.differentiate();
-    keep(accepted, trial_.error, error_), keep(accepted, trial_.jacobian, jacobian_);
+    trial_.differentiate(accepted, jacobian_.data());
+    keep(accepted, trial_.error, error_);
     take_step();
   }
   return was_running && !running_;
@@ -111,7 +111,11 @@ void PoseDescent::solve(const Pack* jacobian, const Pack* error, const Pack& dam
     pseudoinverse_solve(m, n, jacobian, error, step_.data(), work_.data());
   } else if (m == 6) {
     Pack work[6 * 8];
-    damped_solve<6>(m, n, jacobian, error, damping, step_.data(), work);
+    if (n == 7) {
+      damped_solve<6, 7>(m, n, jacobian, error, damping, step_.data(), work);
+    } else {
+      damped_solve<6>(m, n, jacobian, error, damping, step_.data(), work);
+    }
   } else {
     damped_solve<0>(m, n, jacobian, error, damping, step_.data(), work_.data());
   }
@@ -120,22 +124,28 @@ void PoseDescent::solve(const Pack* jacobian, const Pack* error, const Pack& dam
 // Takes each unknown that the step would carry past a limit only as far as that, and out of the system.
 bool PoseDescent::hold_at_limits() noexcept {
   const int m = problem_->rows, n = count_of(step_);
-  bool found = false;
-  for (const int j : bounded_) {
+  const Mask running = running_;
+  const auto wanted = [&](int j) {
+    return q_[problem_->tree.position[problem_->unknowns[j].v]] + step_[j] * step_length_;
+  };
+  const auto is_past = [&](int j, const Pack& x) {
+    return running && (x < Pack(problem_->unknowns[j].lower) || x > Pack(problem_->unknowns[j].upper));
+  };
+  int count = 0;  // A branch for each unknown would be guessed wrong too often.
+  for (const int j : bounded_) held_[count] = j, count += any(is_past(j, wanted(j)));
+  if (count == 0) return false;
+  free_jacobian_ = jacobian_, free_error_ = error_;
+  for (const int j : std::span(held_).first(count)) {
     const PoseProblem::Unknown& unknown = problem_->unknowns[j];
-    const Pack &x = q_[problem_->tree.position[unknown.v]], wanted = x + step_[j] * step_length_;
-    const Mask past = running_ && (wanted < Pack(unknown.lower) || wanted > Pack(unknown.upper));
-    if (!any(past)) continue;
-    if (!found) free_jacobian_ = jacobian_, free_error_ = error_;
-    found = true;
-    const Pack room = select(past, min(max(wanted, unknown.lower), unknown.upper) - x, 0.0);
-    held_step_[j] += room;
+    const Pack x = wanted(j), &from = q_[problem_->tree.position[unknown.v]];
+    const Mask past = is_past(j, x);
+    const Pack room = held_step_[j] = select(past, min(max(x, unknown.lower), unknown.upper) - from, 0.0);
     for (int i = 0; i < m; ++i) {
       Pack& entry = free_jacobian_[i * n + j];
       free_error_[i] -= entry * room, entry = select(past, 0.0, entry);
     }
   }
-  return found;
+  return true;
 }
 
 void PoseDescent::take_step() noexcept {

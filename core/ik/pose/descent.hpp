@@ -54,7 +54,7 @@ class PoseDescent {
   PoseSystem trial_;
   std::vector<Pack> q_, error_, jacobian_, position_error2_, orientation_error2_;
   std::vector<Pack> free_jacobian_, free_error_, step_, held_step_, velocity_, work_;
-  std::vector<int> bounded_;  // The unknowns whose limits count.
+  std::vector<int> bounded_, held_;  // The unknowns whose limits count, and those of them that a step meets.
   Pack cost_, gain_, step_length_, iterations_, milestone_, since_milestone_, patience_;
   Mask running_, solved_, stalled_;
 };

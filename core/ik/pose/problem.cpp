@@ -13,6 +13,7 @@ constexpr double kRounding = 2e-8;  // A solution this far past a limit is taken
 
 // The turn of x nearest `near` among those within the limits; if there is none, the one nearest the limits.
 double legal_turn(double x, double near, double lower, double upper) noexcept {
+  if (abs(x - near) < kPi && lower <= x && x <= upper) return x;
   constexpr double kPerTurn = 1 / kTurn;
   const double fewest = std::ceil((lower - kRounding - x) * kPerTurn);
   const double most = std::floor((upper + kRounding - x) * kPerTurn);
@@ -73,6 +74,14 @@ PoseProblem::PoseProblem(const Tree& tree_, std::vector<Task> tasks_, std::vecto
   for (int k = 1; k < count_of(carries); ++k) {
     if (carries[k]) axes.push_back(k);
   }
+  std::vector<int> uses(tree.nv);
+  is_plain_arm = tasks.size() == 1 && targets == 1 && rows == 6 && std::ranges::all_of(axes, [&](int k) {
+                   const Axis& axis = tree.axes[k];
+                   return axis.motion == Motion::kTurn && axis.node < tree.nv && uses[axis.node]++ == 0;
+                 });
+  is_plain_arm = is_plain_arm && !axes.empty() && axes.back() == tasks[0].frame.axis &&
+                 tasks[0].partner.axis == axes.back() &&
+                 std::ranges::all_of(unknowns, [&](const Unknown& unknown) { return uses[unknown.v] == 1; });
 }
 
 bool PoseProblem::move_inside(double* q) const noexcept {

@@ -59,6 +59,7 @@ struct PoseProblem {
   std::vector<int> column;    // (nv,): among the unknowns, or -1.
   std::vector<int> axes;      // Those that carry a task's frame, parents first.
   std::vector<char> travels;  // By unknown: it only slides, and can go far, as a rail or a mobile base does.
+  bool is_plain_arm;          // One whole pose, moved by hinges that each have a coordinate of their own.
   std::uint64_t identity;     // Tells a workspace whether it is still sized for this problem.
 };
 

@@ -1,5 +1,7 @@
 #include "ik/pose/redundancy.hpp"
 
+#include "base/interrupt.hpp"
+
 namespace jw {
 namespace {
 

@@ -9,24 +9,26 @@ class PoseSystem {
  public:
   std::vector<Pack> q;
   std::vector<Pose<Pack>> target;                         // By task.
-  std::vector<Pack> error, jacobian;                      // (rows,) and (rows, unknowns)
+  std::vector<Pack> error;                                // (rows,)
   std::vector<Pack> position_error2, orientation_error2;  // By task: m^2 and rad^2.
 
   // `form` is the frame of a whole pose's error. Rows of position are multiplied by `per_metre`.
   void reset(const PoseProblem& problem, Reference form, double per_metre) {
     problem_ = &problem, form_ = form, per_metre_ = per_metre;
+    is_plain_ = problem.is_plain_arm && form == Reference::kWorldAligned;
     if (identity_ == problem.identity) return;
     identity_ = 0;
     state_.resize(problem.tree);
     q.assign(problem.tree.nq, 1.0);
     for (auto* poses : {&target, &pose_}) poses->assign(problem.tasks.size(), Pose<Pack>::identity());
-    error.resize(problem.rows), jacobian.resize(problem.rows * problem.unknowns.size());
+    error.resize(problem.rows), jacobian_.resize(problem.rows * problem.unknowns.size());
     position_error2.resize(problem.tasks.size()), orientation_error2.resize(problem.tasks.size());
     identity_ = problem.identity;
   }
 
   // Returns the sum of the squared rows.
   Pack evaluate() noexcept {
+    if (is_plain_) return evaluate_arm();
     const Tree& tree = problem_->tree;
     evaluate_graph(tree, state_, q.data());
     for (const int k : problem_->axes) place_axis(tree, state_, q.data(), k);
@@ -58,13 +60,22 @@ class PoseSystem {
     return cost;
   }
 
-  // After evaluate().
-  void differentiate() noexcept {
+  // Whether the errors are within a tolerance, m and rad, so small that a chord is its arc.
+  Mask meets(double tolerance) noexcept {
+    if (!is_plain_) return evaluate() <= Pack(tolerance * tolerance);
+    const Pose<Pack> X = place_arm(), &Y = target[0];
+    const Vec3<Pack> p = X.p - Y.p, x = X.R.x - Y.R.x, y = X.R.y - Y.R.y;
+    return dot(p, p) + dot(x, x) + dot(y, y) <= Pack(tolerance * tolerance);
+  }
+
+  // After evaluate(): writes the `wanted` lanes of the Jacobian, (rows, unknowns).
+  void differentiate(const Mask& wanted, Pack* jacobian) noexcept {
+    if (is_plain_) return differentiate_arm(wanted, jacobian);
     const Tree& tree = problem_->tree;
     const int n = count_of(problem_->unknowns);
     state_.graph.find_gradients(tree.graph);
-    std::ranges::fill(jacobian, Pack(0.0));
-    Pack* block = jacobian.data();
+    std::ranges::fill(jacobian_, Pack(0.0));
+    Pack* block = jacobian_.data();
     for (int t = 0; t < count_of(problem_->tasks); ++t) {
       const PoseProblem::Task& task = problem_->tasks[t];
       const auto add_chain = [&](int axis, const Pose<Pack>& X, double sign) {
@@ -84,9 +95,48 @@ class PoseSystem {
       if (task.closes_loop) add_chain(task.partner.axis, target[t], -1);
       block += task.rows() * n;
     }
+    for (const Pack& entry : jacobian_) *jacobian = select(wanted, entry, *jacobian), ++jacobian;
   }
 
  private:
+  // The pose of a plain arm can stay in registers from joint to joint.
+  JW_INLINE Pose<Pack> place_arm() noexcept {
+    const Tree& tree = problem_->tree;
+    for (const int k : problem_->axes) state_.turn[k] = sincos(q[tree.position[tree.axes[k].node]]);
+    Pose<Pack> X = Pose<Pack>::identity();
+    for (const int k : problem_->axes) {
+      const Pose<double>& placement = tree.axes[k].placement;
+      const auto& [sin, cos] = state_.turn[k];
+      const Vec3<Pack> x = X.R * placement.R.x, y = X.R * placement.R.y;
+      X.p = state_.pose[k].p = X * placement.p;
+      X.R.z = state_.pose[k].R.z = X.R * placement.R.z;
+      X.R.x = x * cos + y * sin, X.R.y = y * cos - x * sin;
+    }
+    return X * problem_->tasks[0].frame.placement;
+  }
+
+  Pack evaluate_arm() noexcept {
+    const Pose<Pack> X = place_arm();
+    pose_[0].p = X.p;
+    const Vec3<Pack> gap = target[0].p - X.p, turn = log_rotation(to_quaternion(target[0].R * transposed(X.R)));
+    (gap * per_metre_).store(&error[0]), turn.store(&error[3]);
+    position_error2[0] = dot(gap, gap), orientation_error2[0] = dot(turn, turn);
+    return position_error2[0] * (per_metre_ * per_metre_) + orientation_error2[0];
+  }
+
+  void differentiate_arm(const Mask wanted, Pack* jacobian) noexcept {
+    const int n = count_of(problem_->unknowns);
+    const Vec3<Pack> tool = pose_[0].p;
+    const double per_metre = per_metre_;
+    for (const int k : problem_->axes) {
+      const int column = problem_->column[problem_->tree.axes[k].node];
+      if (column < 0) continue;
+      const Vec3<Pack> z = state_.pose[k].R.z, v = cross(z, tool - state_.pose[k].p) * per_metre;
+      Pack* entry = jacobian + column;
+      for (const Pack& value : {v.x, v.y, v.z, z.x, z.y, z.z}) *entry = select(wanted, value, *entry), entry += n;
+    }
+  }
+
   Reference form_of(const PoseProblem::Task& task) const noexcept {
     return task.rows() == 6 && !task.closes_loop ? form_ : Reference::kWorldAligned;
   }
@@ -109,7 +159,9 @@ class PoseSystem {
   std::uint64_t identity_ = 0;
   Reference form_ = Reference::kWorldAligned;
   double per_metre_ = 1;
+  bool is_plain_ = false;
   State<Pack> state_;
+  std::vector<Pack> jacobian_;
   std::vector<Pose<Pack>> pose_;
 };
 

@@ -45,6 +45,8 @@ class BranchMethod:
         samples: int,
         /,
     ) -> None: ...
+    def solve_one(self, target: ArrayLike, start: ArrayLike, /) -> tuple[Floats, int, bool, bytes] | None:
+        """q, count, complete, and the numbers of target and start. None unless both are single and sound."""
     def solve(
         self, target: ArrayLike, start: ArrayLike, seeds: Floats | None, wants_outside: bool, /
     ) -> tuple[Floats, Any, Any, Floats, Floats]:

@@ -77,3 +77,14 @@ def broadcast_batches(**shapes: tuple[int, ...]) -> tuple[int, ...]:
 def thinned(length: int, most: int = 200) -> slice:
     """Evenly spaced rows, for a check whose cost must not grow with the trial."""
     return slice(None, None, length // most + 1)
+
+
+def in_pieces(function: Callable[[slice], Floats], length: int, size: int = 4096) -> Floats:
+    """function(slice(None)), where each row stands alone; with temporaries that do not grow with the trial."""
+    first = function(slice(0, size))
+    if length <= size:
+        return first
+    whole = np.empty((length, *first.shape[1:]), first.dtype, order="F" if first.flags.f_contiguous else "C")
+    for start in range(0, length, size):
+        whole[start : start + size] = function(slice(start, start + size)) if start else first
+    return whole

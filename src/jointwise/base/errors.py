@@ -1,6 +1,7 @@
 """What bad input raises."""
 
 from collections.abc import Iterable
+from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
@@ -46,9 +47,10 @@ class UnsupportedError(JointwiseError):
     """The job needs a valid element that jointwise does not implement."""
 
 
-def missing_extra(need: str, extra: str, package: str, path: Path | None = None) -> UnsupportedError:
-    remedy = f'Install it with: pip install {package} (or, in a clone of jointwise: pip install ".[{extra}]")'
-    return UnsupportedError(f"{need} needs the package {package}", remedy, path=path)
+def require_extra(need: str, extra: str, package: str, path: Path | None = None) -> None:
+    if not find_spec(package):
+        remedy = f'Install it with: pip install {package} (or, in a clone of jointwise: pip install ".[{extra}]")'
+        raise UnsupportedError(f"{need} needs the package {package}", remedy, path=path)
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, TypeVar, get_args
 
 import numpy as np
@@ -181,9 +181,9 @@ def recall(model: Model, build: Callable[..., _Job], frames: Any, match: Any, ax
         return model.structure.remembered[build, frames, match, axis]
     except (KeyError, TypeError, AttributeError):
         tasks = chain_of(model, frames, match, axis).tasks
-    are_names = all(isinstance(name, str) for name in (frames, match, axis))
+    are_names = isinstance(frames, str) and isinstance(match, str) and isinstance(axis, str)
     key = (frames, match, axis) if are_names else (tasks, isinstance(frames, str))
-    return model.structure.remember((build, *key), lambda: build(model, frames, match, axis))
+    return model.structure.remember((build, *key), partial(build, model, frames, match, axis))
 
 
 def _direction(axis: str | ArrayLike) -> tuple[float, ...]:

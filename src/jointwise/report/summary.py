@@ -104,8 +104,11 @@ def input_paths(summary: Summary) -> list[Path]:
 def cut_folders(text: str, files: Iterable[Path]) -> str:
     """Cut the folders of these files out of a text, and those of any other path that starts at a root."""
     spellings = {spelling for file in files for spelling in (file, file.absolute(), file.resolve())}
-    folders = {f"{folder}{os.sep}" for spelling in spellings for folder in spelling.parents if folder.name}
-    known = "".join(f"{re.escape(folder)}|" for folder in sorted(folders, key=len, reverse=True))
+    folders = {f"{folder.as_posix()}/" for spelling in spellings for folder in spelling.parents if folder.name}
+    # Windows takes either slash, and a message that quotes a path doubles its backslashes.
+    known = "".join(
+        re.escape(folder).replace("/", r"[\\/]+") + "|" for folder in sorted(folders, key=len, reverse=True)
+    )
     return re.sub(rf"(?<![^\s'\"(])(?:{known}(?:[A-Za-z]:)?[\\/](?=\S+[\\/]))(?:[^\s\\/]*[\\/])*", "", text)
 
 

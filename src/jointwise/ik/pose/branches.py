@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ...collision.scene import CollisionScene
 
 
-@dataclass(frozen=True, eq=False, init=False)
+@dataclass(frozen=True, eq=False)
 class IKBranches:
     """The solutions for a target, best first. In a batch, `k` is the largest count, and other rows are NaN.
 
@@ -39,14 +39,10 @@ class IKBranches:
     count: Any
     complete: Any
     family: ArmFamily
-    # The rest is worked out when it is asked for, from the start, a ranking or else the target, and the redundancy.
-    _context: tuple["_Job", RedundantArm | None, Floats, Ranking | Floats, Sequence[float]] = field(repr=False)
-
-    def __init__(self, q: Floats, count: Any, complete: Any, family: ArmFamily, _context: Any) -> None:
-        # A frozen class's own initialiser would add a fifth to the time of a single call.
-        fields = self.__dict__
-        fields["q"], fields["count"], fields["complete"] = q, count, complete
-        fields["family"], fields["_context"] = family, _context
+    # The rest is worked out when it is asked for, from a ranking; or from the target, the start and the redundancy.
+    _job: "_Job" = field(repr=False)
+    _known: Ranking | bytes | tuple[Floats, Floats, Sequence[float]] = field(repr=False)
+    _spare: RedundantArm | None = field(default=None, repr=False)
 
     @property
     def costs(self) -> Mapping[str, Floats]:
@@ -61,28 +57,31 @@ class IKBranches:
     @cached_property
     def singular(self) -> Any:
         """(..., k): the frame has lost a direction of motion there; see `singularity`."""
-        return on_rows(self.q, lambda q: analyse(self._context[0].chain, q).singular, False)
+        return on_rows(self.q, lambda q: analyse(self._job.chain, q).singular, False)
 
     @cached_property
     def redundancy_parameter(self) -> str | None:
         """For an arm with one joint to spare: "swivel", or a coordinate's name."""
-        return spare.parameter if (spare := self._context[1]) else None
+        return self._spare.parameter if self._spare else None
 
     @cached_property
     def redundancy(self) -> Floats | None:
         """(..., k): that parameter's value in each solution."""
-        return on_rows(self.q, spare.value_at, np.nan) if (spare := self._context[1]) else None
+        return on_rows(self.q, self._spare.value_at, np.nan) if self._spare else None
 
     def __getstate__(self) -> dict[str, Any]:
         """The solvers do not pickle, so the rest is worked out now."""
         rest = {name: getattr(self, name) for name in ("singular", "redundancy_parameter", "redundancy", "_selection")}
-        return vars(self) | rest | {"_context": None}
+        return vars(self) | rest | dict.fromkeys(["_job", "_known", "_spare"])
 
     @cached_property
     def _selection(self) -> Selection:
-        job, spare, start, known, values = self._context
+        job, spare, known = self._job, self._spare, self._known
+        if isinstance(known, bytes):
+            known = np.frombuffer(known)[:16].reshape(4, 4), np.frombuffer(known)[16:], ()
         if not isinstance(known, Ranking):
-            outside = (spare.list(known, start, values) if spare else job.arm.list(known, start))[3]
+            target, start, values = known
+            outside = (spare.list(target, start, values) if spare else job.arm.list(target, start))[3]
             known = Ranking(job.chain, self.q, outside, start, Costs(NEAREST, job.chain, None), None)
         return known.selection
 
@@ -131,15 +130,21 @@ def solve_ik_all(
         start = model.default_q
     is_ranked = all_turns or prefer is not None or scene is not None or margin
     if job.quick and not is_ranked and redundancy is None and redundancy_parameter is None:
-        q, count, complete, target, start = job.quick(target, start, None, False)
-        return IKBranches(q, count, complete, job.family, (job, None, start, target, ()))
+        if found := job.quick.solve_one(target, start):
+            result = object.__new__(IKBranches)  # A frozen class's own initialiser would add a third to the time.
+            own = result.__dict__
+            own["q"], own["count"], own["complete"], own["_known"] = found
+            own["family"], own["_job"] = job.family, job
+            return result
+        q, count, complete, target, start = job.quick.solve(target, start, None, False)
+        return IKBranches(q, count, complete, job.family, job, (target, start, ()))
     spare = job.spare if redundancy_parameter is None else redundant_arm(job.arm, redundancy_parameter)
     if spare:
         q, count, complete, outside, start = spare.list(
             target, start, values := as_redundancy(redundancy), bool(is_ranked)
         )
         if not is_ranked:  # `outside` is then the target.
-            return IKBranches(q, count, complete, spare.family, (job, spare, start, outside, values))
+            return IKBranches(q, count, complete, spare.family, job, (outside, start, values), spare)
     elif redundancy is None and redundancy_parameter is None:
         q, count, complete, outside, start = job.arm.list(target, start)
     else:
@@ -156,7 +161,7 @@ def solve_ik_all(
     ranking = Ranking(job.chain, with_all_turns(job.chain, q) if all_turns else q, outside, start, costs, obstacles)
     if is_ranked:
         q, count = ranking.selection.q, ranking.selection.count
-    return IKBranches(q, count, complete, (spare or job.arm).family, (job, spare, start, ranking, ()))
+    return IKBranches(q, count, complete, (spare or job.arm).family, job, ranking, spare)
 
 
 class _Job:
@@ -169,4 +174,4 @@ class _Job:
         self.arm = arm_of(self.chain)
         self.family = self.arm.family
         self.spare = redundant_arm(self.arm, None)
-        self.quick = None if self.spare or self.arm.family is ArmFamily.PLANAR else self.arm.method.solve
+        self.quick = None if self.spare or self.arm.family is ArmFamily.PLANAR else self.arm.method

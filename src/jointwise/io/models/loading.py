@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from importlib.util import find_spec
 
-from ...base.errors import InputError, JointwiseError, listing, missing_extra
+from ...base.errors import InputError, JointwiseError, listing, require_extra
 from ...base.findings import announce, warn
 from ...model.description import Description, Source
 from ...model.model import Model
@@ -56,8 +55,7 @@ def _describe(top: Element, source: Source, floating: bool) -> Description:
 
         return replace(read_urdf(top, floating), source=source)
     if top.tag == "mujoco":
-        if not find_spec("mujoco"):
-            raise missing_extra("reading MJCF", "mjcf", "mujoco", top.path)
+        require_extra("reading MJCF", "mjcf", "mujoco", top.path)
         from .mjcf.reader import read_mjcf
 
         return replace(read_mjcf(top, source.text, floating), source=source)

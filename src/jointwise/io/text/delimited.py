@@ -12,6 +12,7 @@ from typing import TextIO
 import numpy as np
 
 from ...base.arrays import Flags, Floats, Indices, any_along, require_increasing
+from ...base.engine import core
 from ...base.errors import FileFormatError, InputError
 from ...base.findings import Finding, info, warn
 from .files import MAX_TABLE_BYTES, open_lines
@@ -383,8 +384,6 @@ def row_chunks(count: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
-def format_rows(formats: list[str], *columns: Floats) -> str:
-    """Tab-separated lines, with one %-format a column. NaN and Inf are spelled as OpenSim spells them."""
-    block = np.column_stack(columns)
-    text = (("\t".join(formats) + "\n") * len(block)) % tuple(block.ravel().tolist())
-    return text.replace("nan", "NaN").replace("inf", "Inf")
+def format_rows(digits: list[int], *columns: Floats) -> str:
+    """Tab-separated lines; each column with so many significant digits, or with 0 all. NaN and Inf are OpenSim's."""
+    return core.format_table(np.column_stack(columns), digits, "\t", "NaN", "Inf")

@@ -20,6 +20,7 @@ MAX_DOCUMENT_BYTES = 64 * 2**20  # Models, setups and summaries.
 MAX_TABLE_BYTES = 4 * 2**30  # Marker, motion and force files.
 MAX_LINE_CHARACTERS = 2**20  # In a table.
 _SAMPLE_BYTES = 4 * 2**20  # Of a table, to tell its encoding.
+_IN_USE = (5, 32, 33)  # Windows: access is denied, or the file is shared, or locked.
 
 
 def as_path(path: PathLike) -> Path:
@@ -50,7 +51,12 @@ def open_bytes(path: Path, max_bytes: int) -> Iterator[BinaryIO]:
         with path.open("rb") as stream:
             yield stream
     except OSError as error:
-        raise InputError(f"cannot read the file ({error.strerror})", "Check the path.", path=path) from error
+        remedy = (
+            "Close it in other programs, and check your rights."
+            if isinstance(error, PermissionError)
+            else "Check the path."
+        )
+        raise InputError(f"cannot read the file ({error.strerror})", remedy, path=path) from error
     except UnicodeError as error:
         raise FileFormatError(
             f"the file is not text in one encoding ({error})", "Save it as UTF-8.", path=path
@@ -92,9 +98,16 @@ def atomic_writer(path: Path) -> Iterator[TextIO]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(
-            f"cannot write the file ({error.strerror})", "Choose another place for the output.", path=path
-        ) from error
+        raise write_refusal(error, "the file", path) from error
+
+
+def write_refusal(error: OSError, what: str, path: Path) -> InputError:
+    """Windows refuses to replace a file that is open, or to move the folder that holds it."""
+    remedy = "Choose another place for the output."
+    if getattr(error, "winerror", None) in _IN_USE:
+        name = Path(error.filename2 or error.filename or path).name
+        remedy = f"Close {name}, or what is in it, if it is open in another program. Or choose another place."
+    return InputError(f"cannot write {what} ({error.strerror})", remedy, path=path)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ...base.errors import InputError, JointwiseError, listing
-from .files import atomic_writer, is_file, protect_inputs, sha256
+from .files import atomic_writer, is_file, protect_inputs, sha256, write_refusal
 from .unrecorded_results import unrecorded_results
 
 Writers = dict[Path, Callable[[Path], object]]  # For each file, what writes its content to a given path.
@@ -126,6 +126,8 @@ class ResultsFolder:
                 cause = "a folder stands where a result would be written" if blocking == path else "this is no folder"
                 raise InputError(cause, "Choose another place for the output.", path=blocking)
             if path.exists() and not any(map(path.samefile, self._inputs)):
+                if os.name == "nt":
+                    path.rename(path)  # A file that is open elsewhere stops the job here, and not halfway.
                 displaced[name] = sha256(path)
                 if displaced[name] not in (*written.get(name, ()), new.get(name)):
                     (edited if name in written else foreign).append(name)
@@ -143,8 +145,7 @@ class ResultsFolder:
         try:
             yield
         except OSError as error:
-            cause = f"cannot write the results ({error.strerror})"
-            raise InputError(cause, "Choose another place for the output.", path=self.path) from error
+            raise write_refusal(error, "the results", self.path) from error
         except JointwiseError as error:
             if draft and error.path and error.path.is_relative_to(draft):
                 error.path = self.path / error.path.relative_to(draft)

@@ -81,20 +81,30 @@ def _filter_even(table: Floats, cycles_per_sample: float, order: int) -> Floats:
     Endless odd reflection is the chord between the end samples plus a sine series. The chord passes,
     and the two passes scale a sine of frequency w by 1 / (1 + (tan(w / 2) / tan(w_c / 2))^(2 order)).
     """
-    from scipy.fft import dst, idst, next_fast_len
-
     # Transforms of awkward length are slow. Reflecting on to a better length changes nothing, provided
     # that the slowest pole, which decays by at least this exponent a sample, has died out by then.
     count, decay = len(table), math.sin(2 * math.pi * cycles_per_sample) * math.sin(math.pi / (2 * order))
     if decay * count > 2 * _SETTLED:
-        extra = next_fast_len(count + math.ceil(_SETTLED / decay), real=True) + 1 - count
+        extra = _fast_length(count + math.ceil(_SETTLED / decay)) + 1 - count
         table = np.pad(table, ((0, extra), (0, 0)), "reflect", reflect_type="odd")
     half_angles = np.linspace(0, np.pi / 2, len(table))[1:-1, None]
     with np.errstate(over="ignore", divide="ignore"):  # An infinite ratio is a gain of zero.
         gain = 1 / (1 + (np.tan(half_angles) / np.tan(np.pi * cycles_per_sample)) ** (2 * order))
     result = np.linspace(table[0], table[-1], len(table))
-    result[1:-1] += idst(gain * dst(table[1:-1] - result[1:-1], type=1, axis=0), type=1, axis=0)
+    result[1:-1] += sine_transform(gain * sine_transform(table[1:-1] - result[1:-1]))
     return result[:count]
+
+
+def sine_transform(table: Floats) -> Floats:
+    """Of type I, along axis 0, and orthonormal: it is its own inverse. SciPy's is slow to import."""
+    padded = np.zeros((table.shape[1], 2 * len(table) + 2))
+    padded[:, 1 : len(table) + 1] = table.T
+    return np.fft.rfft(padded).imag[:, 1:-1].T * -math.sqrt(2 / (len(table) + 1))
+
+
+def _fast_length(least: int) -> int:
+    odd = (3**threes * 5**fives for threes in range(5) for fives in range(4))
+    return min(factor << ((least - 1) // factor).bit_length() for factor in odd)
 
 
 def _filter_uneven(time: Floats, table: Floats, step: float, cutoff: float, order: int) -> Floats:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ...base.arrays import Floats, as_floats
 from ...base.errors import InputError
-from .filters import SHORTEST, as_cutoff, lowpass, require_below_nyquist
+from .filters import SHORTEST, as_cutoff, lowpass, require_below_nyquist, sine_transform
 from .resampling import interpolate, mark_holes
 from .splines import as_signal, differentiate, finite_blocks, sample_times
 
@@ -108,10 +108,8 @@ def choose_cutoff(time: ArrayLike, values: ArrayLike, *, least_noise: float = 0.
 
 def _cross_validate(signals: Floats, least_noise: float) -> Floats:
     """Each column's best cut-off, in cycles a sample. In sines the smoother is a gain, so no candidate is run."""
-    from scipy.fft import dst
-
     count, shares = len(signals), np.geomspace(0.002, 0.4, 160)
-    power = dst((signals - np.linspace(signals[0], signals[-1], count))[1:-1], type=1, norm="ortho", axis=0) ** 2
+    power = sine_transform((signals - np.linspace(signals[0], signals[-1], count))[1:-1]) ** 2
     power += np.maximum(least_noise**2 - power[count // 2 :].mean(axis=0), 0)
     ratio = (np.tan(np.linspace(0, np.pi / 2, count)[1:-1]) / np.tan(np.pi * shares)[:, None]) ** 6
     removed = ratio / (1 + ratio)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...base.arrays import Floats, any_along, as_floats, as_time
+from ...base.engine import core
 from ...base.errors import InputError
 from ...base.findings import runs
 
@@ -182,6 +183,5 @@ def differentiate(time: ArrayLike, values: ArrayLike) -> tuple[Floats, Floats]:
     time, table = sample_times(time), values.reshape(len(time), -1)
     first, second = np.full(table.shape, np.nan), np.full(table.shape, np.nan)
     for rows, columns in finite_blocks(table, MIN_SPLINE_SAMPLES):
-        spline = quintic_spline(time[rows], table[rows, columns])
-        first[rows, columns], second[rows, columns] = spline(time[rows], 1), spline(time[rows], 2)
+        first[rows, columns], second[rows, columns] = core.quintic_derivatives(time[rows], table[rows, columns])
     return first.reshape(values.shape), second.reshape(values.shape)

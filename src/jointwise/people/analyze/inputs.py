@@ -259,7 +259,7 @@ def _smoothing(
         weights = settings.weights or dict.fromkeys(model.marker_names, 1.0)
         used = {name.casefold() for name, weight in weights.items() if weight}
         near, _ = _window(markers, rows, _CHOICE_MARGIN)
-        cutoff, origin = trial_cutoff(near.time, near.positions[:, [name.casefold() in used for name in near.names]])
+        cutoff, origin = trial_cutoff(near.time, near.positions, [name.casefold() in used for name in near.names])
         during = [slice(*np.searchsorted(load.time, near.time[[0, -1]])) for load in loads]
         forces = [(load.time[span], load.force[span]) for load, span in zip(loads, during, strict=True)]
         most = min(HIGHEST, 0.2 * (len(near.time) - 1) / (np.ptp(near.time) or 1.0) // 0.5 * 0.5)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...base.arrays import Floats, Indices
+from ...base.arrays import Floats, Indices, in_pieces
 from ...base.errors import InputError
 from ...kinematics.poses import forward_kinematics
 from ...model.model import Model
@@ -16,9 +16,9 @@ from ..moments.net import JointMoments
 from ..skeleton.limbs import Part
 from ..trial.trial import Trial
 from ..uncertainty.bands import ErrorBands
-from .curves import clinical_angles, clinical_kinetics
+from .curves import clinical_angles, clinical_kinetics, nearest_coordinates
 from .differences import CurveDifference, Measured, difference_of
-from .gait import CycleCurves, Gait, GaitEvent, cycle_curves, cycle_time, foot_off
+from .gait import CycleCurves, Gait, GaitEvent, cycle_sampler, cycle_time, foot_off, mean_cycle
 from .norms import Norms, gait_profile
 from .spatiotemporal import spatiotemporal
 from .travel import ground_velocity, travel_turn, travel_velocity
@@ -85,32 +85,37 @@ def describe_clinically(
     """`moments` and `bands` have the trial's `rows` only."""
     model, rows, time, stride = trial.model, trial.rows, moments.time, cycle_time(gait.strides)
     turn, q = travel_turn(model, trial.feet, trial.fit.time, trial.q, stride)[rows], trial.shown[rows]
-    curves = clinical_angles(model, parts, q, turn)
-    widths = {}
+    names = [*clinical_angles(model, parts, q[:1], turn[:1])]
+
+    def angles(poses: Floats, frames: Indices | slice) -> Floats:
+        return np.transpose([*clinical_angles(model, parts, poses, turn[frames]).values()])
+
+    curves = dict(zip(names, in_pieces(lambda piece: angles(q[piece], piece), len(q)).T, strict=True))
+    curves |= clinical_kinetics(model, parts, moments)
+    widths = {}  # In the frames that have bands.
     if bands:
-
-        def angles(pose: Floats, frames: Indices) -> Floats:
-            return np.column_stack([*clinical_angles(model, parts, pose, turn[frames]).values()])
-
-        widths = dict(zip(curves, bands.of_function(angles, q).transpose(2, 0, 1), strict=True))
-    kinetics, moment_widths = clinical_kinetics(
-        model, parts, moments, np.stack(bands.moment_parts, axis=1) if bands else None
-    )
-    curves, widths = curves | kinetics, widths | moment_widths
+        widths = dict(zip(names, bands.kept_parts_of(angles, q).transpose(2, 0, 1), strict=True))
+        per_kg = bands.kept_moment_parts / (model.total_mass or np.nan)
+        widths |= {key: per_kg[..., n] for key, n in nearest_coordinates(model, parts, moments.q).items()}
     for name in _unmeasured(trial, parts):
         curves[name] = np.full(len(time), np.nan)
     curves = {key: curves[key] for name in VARIABLES for side in SIDES if (key := f"{name}_{side}")}
 
     feet = {side: parts[f"foot_{side}"].body for side in SIDES}
     spans = {key: span for key in curves if len(span := gait.strides.get(feet[key[-1]], np.empty((0, 2))))}
-    cycles = {key: cycle_curves(time, curves[key], spans[key]) for key in spans}
+    samplers = {side: cycle_sampler(time, gait.strides[body]) for side, body in feet.items() if body in gait.strides}
+    cycles = {key: samplers[key[-1]](curves[key]) for key in spans}
     is_walk = bool(cycles) and not gait.repeats
     return ClinicalGait(
         time,
         curves,
-        {key: np.linalg.norm(parts, axis=1) for key, parts in widths.items()},
+        {key: bands.in_all_frames(np.linalg.norm(parts, axis=1)) for key, parts in widths.items() if bands},
         cycles,
-        {key: cycle_curves(time, widths[key], spans[key]).mean for key in spans if key in widths},
+        {
+            key: mean_cycle(time, bands.in_all_frames(widths[key]), spans[key])
+            for key in widths
+            if bands and key in spans
+        },
         feet,
         {
             side: off

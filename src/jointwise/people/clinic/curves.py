@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Floats, in_pieces, thinned
 from ...kinematics.poses import forward_kinematics, jacobian
 from ...model.model import Model
 from ...numerics.transforms import rotate, zxy_angles
@@ -11,6 +11,7 @@ from ..moments.joint_wrenches import about, joint_wrenches
 from ..moments.net import JointMoments
 from ..skeleton.anatomy import SIGNS
 from ..skeleton.limbs import Part
+from ..uncertainty.error_sources import load_at
 from .travel import turned_about
 
 # By joint: the segments above and below; and the moments about the lower one's z and x, with their signs on the right.
@@ -62,26 +63,45 @@ def clinical_angles(model: Model, parts: dict[str, Part], q: Floats, turn: Float
     return found
 
 
-def clinical_kinetics(
-    model: Model, parts: dict[str, Part], moments: JointMoments, widths: Floats | None
-) -> tuple[dict[str, Floats], dict[str, Floats]]:
-    """Internal moments in N m/kg, about the lower segment's axes, and powers in W/kg; and the moments' bands.
+def clinical_kinetics(model: Model, parts: dict[str, Part], moments: JointMoments) -> dict[str, Floats]:
+    """Internal moments in N m/kg, about the lower segment's axes, and powers in W/kg."""
+    names = [
+        f"{name}_{side}"
+        for side in SIGNS
+        for joint, (*_, sagittal, frontal) in _JOINTS.items()
+        for name in (f"{joint}_power", sagittal[0], frontal[0])
+    ]
 
-    Of `widths`, (frames, ..., nv), each takes that of the joint's coordinate whose axis is near its own, if any.
-    """
-    q, v, mass = moments.q, np.nan_to_num(moments.v)[..., None], model.total_mass or np.nan
-    wrenches, found, bands = joint_wrenches(model, q, moments.v, moments.a, moments.loads), {}, {}
-    for side, sign in SIGNS.items():
-        for joint, (upper, lower, sagittal, frontal) in _JOINTS.items():
+    def kinetics(rows: slice) -> Floats:
+        q, v, a, tau = (values[rows] for values in (moments.q, moments.v, moments.a, moments.tau))
+        wrenches = joint_wrenches(model, q, v, a, [load_at(load, rows) for load in moments.loads])
+        spins, found = dict[str, Floats](), []
+        for side, sign in SIGNS.items():
+            for upper, lower, (_, sagittal), (_, frontal) in _JOINTS.values():
+                above, below = _part(parts, upper, side), _part(parts, lower, side)
+                for body in {above.body, below.body} - spins.keys():
+                    spins[body] = np.einsum("fij,fj->fi", jacobian(model, q, body)[:, 3:], np.nan_to_num(v))
+                moment = about(wrenches[below.joint.name], joint_centre(model, q, below.joint.child))
+                columns = [name in below.joint.velocity_names for name in model.velocity_names]
+                moment[np.isnan(tau[:, columns]).any(axis=1)] = np.nan
+                axes = _axes(model, q, below)
+                along = spins[below.body] - spins[above.body], sagittal * axes[..., 2], frontal * sign * axes[..., 0]
+                found += [np.einsum("fi,fi->f", moment, direction) for direction in along]
+        return np.transpose(found) / (model.total_mass or np.nan)
+
+    return dict(zip(names, in_pieces(kinetics, len(moments.q), 2048).T, strict=True))
+
+
+def nearest_coordinates(model: Model, parts: dict[str, Part], q: Floats) -> dict[str, int]:
+    """By clinical moment: the joint's coordinate whose axis is near its own, if any."""
+    known = np.flatnonzero(np.isfinite(q).any(axis=1))
+    q, found = q[known[thinned(len(known), 1000)]], {}
+    for side in SIGNS:
+        for upper, lower, (sagittal, _), (frontal, _) in _JOINTS.values():
             above, below = _part(parts, upper, side), _part(parts, lower, side)
-            columns = [n for n, name in enumerate(model.velocity_names) if name in below.joint.velocity_names]
-            moment = about(wrenches[below.joint.name], joint_centre(model, q, below.joint.child)) / mass
-            moment[np.isnan(moments.tau[:, columns]).any(axis=1)] = np.nan
             turns = (jacobian(model, q, below.body) - jacobian(model, q, above.body))[:, 3:]
-            axes, found[f"{joint}_power_{side}"] = _axes(model, q, below), np.sum(moment * (turns @ v)[..., 0], axis=1)
-            for (name, way), axis in (sagittal, axes[..., 2]), (frontal, sign * axes[..., 0]):
-                found[f"{name}_{side}"] = way * np.sum(moment * axis, axis=1)
-                likeness = np.nan_to_num(np.abs(np.einsum("fi,fij->fj", axis, turns)))
-                if widths is not None and likeness.max() > 0.7:
-                    bands[f"{name}_{side}"] = widths[..., likeness.sum(axis=0).argmax()] / mass
-    return found, bands
+            likeness = np.nan_to_num(np.abs(_axes(model, q, below).swapaxes(1, 2) @ turns))
+            for name, axis in (sagittal, 2), (frontal, 0):
+                if (likeness[:, axis] > 0.7).any():
+                    found[f"{name}_{side}"] = int(likeness[:, axis].sum(axis=0).argmax())
+    return found

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -113,16 +113,18 @@ def describe_gait(
     walking = [foot for foot in feet if len(spans[foot.body])]
     foot_of = {name: foot.body for foot in reversed(feet) for name in foot.leg}
     foot_of = {name: foot_of.get(name, walking[0].body) for name in moments.names} if walking else {}
-    per_kg = moments.tau_per_mass
-    turn = travel_turn(model, feet, time, q, cycle_time(spans))
-    quantities = {"angle": turned_back(model, q, turn), "moment_per_kg": per_kg, "power_per_kg": per_kg * moments.v}
+    turned, mass = turned_back(model, q, travel_turn(model, feet, time, q, cycle_time(spans))), moments.mass or np.nan
+    samplers = {foot.body: cycle_sampler(time, spans[foot.body]) for foot in walking}
+    quantities: dict[str, Callable[[int], Floats]] = {
+        "angle": lambda n: turned[:, n],
+        "moment_per_kg": lambda n: moments.tau[:, n] / mass,
+        "power_per_kg": lambda n: moments.tau[:, n] / mass * moments.v[:, n],
+    }
     curves = {
-        (kind, name): cycle_curves(time, values[:, n], spans[foot_of[name]])
-        for kind, values in quantities.items()
+        (kind, name): samplers[foot_of[name]](column(n))
+        for kind, column in quantities.items()
         for n, name in enumerate(moments.names)
-        if name in foot_of
-        and len(spans[foot_of[name]])
-        and (kind == "angle" or name not in model.structure.angles.root)
+        if foot_of.get(name) in samplers and (kind == "angle" or name not in model.structure.angles.root)
     }
     return Gait(
         tuple(sorted(events, key=lambda event: event.time)),
@@ -223,12 +225,30 @@ def cycle_curves(time: ArrayLike, values: ArrayLike, cycles: ArrayLike) -> Cycle
     time, values, spans = as_time(time), as_floats(values, "values"), as_floats(cycles, "cycles", (2,))
     if values.shape[:1] != time.shape or spans.ndim != 2 or not (spans[:, 0] < spans[:, 1]).all():
         raise InputError("values needs one row a time, and cycles a start and a later end in each row")
+    return cycle_sampler(time, spans)(values)
+
+
+def cycle_sampler(time: Floats, spans: Floats) -> Callable[[Floats], CycleCurves]:
+    """`cycle_curves`, for many signals on one clock."""
     before, after, share = neighbours(time, np.linspace(spans[:, 0], spans[:, 1], 101, axis=1).ravel())
-    share = share.reshape(-1, *[1] * (values.ndim - 1))
-    curves = (values[before] + share * (values[after] - values[before])).reshape(len(spans), 101, *values.shape[1:])
-    result = CycleCurves(curves, *mean_and_spread(curves), np.sum(~np.isnan(curves), axis=0))
-    freeze(result)
-    return result
+
+    def sample(values: Floats) -> CycleCurves:
+        values = np.ascontiguousarray(values)
+        curves = values[before]
+        curves += share.reshape(-1, *[1] * (values.ndim - 1)) * (values[after] - curves)
+        curves = curves.reshape(len(spans), 101, *values.shape[1:])
+        result = CycleCurves(curves, *mean_and_spread(curves), np.sum(~np.isnan(curves), axis=0))
+        freeze(result)
+        return result
+
+    return sample
+
+
+def mean_cycle(time: Floats, values: Floats, spans: Floats) -> Floats:
+    """Of a signal that most cycles of a long trial lack, as a band is."""
+    known = time[np.isfinite(values).reshape(len(time), -1).any(axis=1)]
+    has_any = np.searchsorted(known, spans[:, 0] - 1e-6) < np.searchsorted(known, spans[:, 1] + 1e-6)
+    return cycle_sampler(time, spans[has_any])(values).mean
 
 
 def mean_and_spread(curves: Floats) -> tuple[Floats, Floats]:

@@ -38,18 +38,22 @@ def spatiotemporal(
     }
     off_times = {side: np.array([event.time for event in found]) for side, found in offs.items()}
 
-    def at(values: Floats, moment: float) -> Floats:
-        return interpolate(time, values, np.array([min(moment, time[-1])]))[0]
-
     def is_timed(*chosen: GaitEvent) -> bool:
         return all(event.source != "motion" for event in chosen)
 
-    def between(first: GaitEvent, last: GaitEvent) -> tuple[float, float]:
-        """From heel to heel: along the direction of travel, and to its right."""
-        lag, ahead = 0 if is_timed(first, last) else _SETTLED, at(travel, (first.time + last.time) / 2)
-        gap = at(heels[side_of[last.foot]], last.time + lag) - at(heels[side_of[first.foot]], first.time + lag)
-        ahead = ahead / (np.linalg.norm(ahead) or np.nan)
-        return float(gap @ ahead), float(gap @ np.cross(ahead, up))
+    def lengths(apart: int) -> Floats:
+        """From each strike's heel to that of a later one: along the direction of travel, and to its right."""
+        firsts, lasts = strikes[:-apart], strikes[apart:]
+        lag = np.array([0 if is_timed(*pair) else _SETTLED for pair in zip(firsts, lasts, strict=True)])
+        starts, ends = moments[:-apart], moments[apart:]
+        gap = heel(lasts, ends + lag) - heel(firsts, starts + lag)
+        ahead = interpolate(time, travel, (starts + ends) / 2)
+        ahead /= np.where(size := np.linalg.norm(ahead, axis=1, keepdims=True), size, np.nan)
+        return np.column_stack([np.sum(gap * ahead, axis=1), np.sum(gap * np.cross(ahead, up), axis=1)])
+
+    def heel(chosen: list[GaitEvent], at: Floats) -> Floats:
+        is_right = np.array([side_of[event.foot] == "r" for event in chosen])[:, None]
+        return np.where(is_right, *(interpolate(time, heels[side], at) for side in "rl"))
 
     def off_after(side: str, start: float, end: float) -> GaitEvent | None:
         at = int(np.searchsorted(off_times[side], start))
@@ -58,10 +62,12 @@ def spatiotemporal(
     def is_step(first: GaitEvent, last: GaitEvent) -> bool:
         return first.foot != last.foot and last.time - first.time < _LONGEST_STEP
 
+    moments = np.array([event.time for event in strikes])
+    of_steps, of_strides = (lengths(apart) if len(strikes) > apart else np.empty((0, 2)) for apart in (1, 2))
     for n, last in enumerate(strikes):
         if n < 1 or not is_step(middle := strikes[n - 1], last):
             continue
-        side, (along, across) = side_of[last.foot], between(middle, last)
+        side, (along, across) = side_of[last.foot], of_steps[n - 1]
         step = {
             "step_length": along,
             "step_time": last.time - middle.time,
@@ -72,7 +78,7 @@ def spatiotemporal(
         if n < 2 or not is_step(first := strikes[n - 2], middle):
             continue
         duration = last.time - first.time
-        samples["stride_length", side].append((between(first, last)[0], is_timed(first, last)))
+        samples["stride_length", side].append((of_strides[n - 2][0], is_timed(first, last)))
         samples["stride_time", side].append((duration, is_timed(first, last)))
         if off := off_after(side, first.time, last.time):
             samples["stance_share", side].append(((off.time - first.time) / duration, is_timed(first, off)))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Floats, in_pieces
 from ...kinematics.poses import forward_kinematics, jacobian
 from ...model.model import Model
 from ...numerics.averages import moving_mean
@@ -74,17 +74,22 @@ def turned_back(model: Model, q: Floats, turn: Floats) -> Floats:
     if len(columns) != 3 or model.nq != model.nv or not turn.any():
         return q
     body, rows = root_body(model), np.flatnonzero(np.isfinite(q[:, columns]).all(axis=1))
-    pose = np.tile(model.default_q, (len(rows), 1))
-    start, pose[:, columns] = pose.copy(), q[np.ix_(rows, columns)]
-    target, pose = turned_about(up_direction(model), -turn[rows], forward_kinematics(model, pose, body)), start
-    for _ in range(12 * bool(len(rows))):  # Newton's method
-        miss = np.cross(forward_kinematics(model, pose, body)[:, :3, :3], target, axis=1).sum(axis=2) / 2
-        slopes = jacobian(model, pose, body)[:, 3:, columns]
-        normal = slopes.swapaxes(1, 2) @ slopes + 1e-9 * np.eye(3)
-        pose[:, columns] += np.clip(np.linalg.solve(normal, slopes.swapaxes(1, 2) @ miss[..., None])[..., 0], -0.7, 0.7)
-        if np.abs(miss).max() < 1e-4:
-            break
+
+    def solve(piece: slice) -> Floats:
+        pose = np.tile(model.default_q, (len(rows[piece]), 1))
+        start, pose[:, columns] = pose.copy(), q[np.ix_(rows[piece], columns)]
+        target = turned_about(up_direction(model), -turn[rows[piece]], forward_kinematics(model, pose, body))
+        pose = start
+        for _ in range(12 * bool(len(rows))):  # Newton's method
+            miss = np.cross(forward_kinematics(model, pose, body)[:, :3, :3], target, axis=1).sum(axis=2) / 2
+            slopes = jacobian(model, pose, body)[:, 3:, columns]
+            normal, pull = slopes.swapaxes(1, 2) @ slopes + 1e-9 * np.eye(3), slopes.swapaxes(1, 2) @ miss[..., None]
+            pose[:, columns] += np.clip(np.linalg.solve(normal, pull)[..., 0], -0.7, 0.7)
+            if np.abs(miss).max() < 1e-4:
+                break
+        return pose[:, columns]
+
     result = q.copy()
     result[:, columns] = np.nan
-    result[np.ix_(rows, columns)] = pose[:, columns]
+    result[np.ix_(rows, columns)] = in_pieces(solve, len(rows))
     return result

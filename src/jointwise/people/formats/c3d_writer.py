@@ -8,6 +8,7 @@ import numpy as np
 
 from ...base.arrays import Floats
 from ...base.recording import Event
+from ...io.text.delimited import row_chunks
 from .c3d_parameters import BLOCK, INTEL
 
 MOST_POINTS = _MOST_ENTRIES = 255
@@ -46,13 +47,16 @@ def write_c3d(
     path: Path,
     first: int,
     rate: float,
-    points: Mapping[str, Floats],
+    points: Mapping[str, tuple[Floats, float]],
     kinds: Mapping[str, tuple[str, list[str]]],
     events: Sequence[Event],
 ) -> None:
-    """`points` are (frames, 3), from frame number `first`. `kinds` has the computed ones' units and labels."""
-    values = np.stack([*points.values()], axis=1)
-    frames, last, events = len(values), first + len(values) - 1, events[:_MOST_ENTRIES]
+    """`points` are (frames, 3), from frame number `first`, each with the factor to its unit in the file.
+
+    `kinds` has the computed ones' units and labels.
+    """
+    frames = len(next(iter(points.values()))[0])
+    last, events = first + frames - 1, events[:_MOST_ENTRIES]
     point: dict[str, _Value] = {"USED": len(points), "SCALE": -1.0, "RATE": float(rate), "DATA_START": 0}
     point |= {
         "FRAMES": min(frames, 65535),
@@ -84,6 +88,12 @@ def write_c3d(
     header = struct.pack(
         "<BB5HfHHf", 2, 0x50, len(points), 0, min(first, 65535), min(last, 65535), 0, -1.0, start, 0, rate
     )
-    is_gap = np.isnan(values).any(axis=2, keepdims=True)
-    data = np.concatenate([np.where(is_gap, 0, values), -1.0 * is_gap + 0.0], axis=2, dtype="<f4").tobytes()
-    path.write_bytes(header.ljust(BLOCK, b"\0") + _parameters(groups) + data + b"\0" * (-len(data) % BLOCK))
+    with path.open("wb") as stream:
+        stream.write(header.ljust(BLOCK, b"\0") + _parameters(groups))
+        for rows in row_chunks(frames, len(points)):
+            data = np.zeros((rows.stop - rows.start, len(points), 4), "<f4")
+            for n, (values, factor) in enumerate(points.values()):
+                data[:, n, :3] = factor * values[rows]
+            data[np.isnan(data[..., 0] + data[..., 1] + data[..., 2])] = 0, 0, 0, -1
+            stream.write(data.data)
+        stream.write(b"\0" * (-stream.tell() % BLOCK))

@@ -219,4 +219,4 @@ def write_table(path: PathLike, table: Table, title: str | None = None) -> None:
         )
         stream.write("\t".join(["time", *table.names]) + "\n")
         for rows in row_chunks(count, width):
-            stream.write(format_rows(["%r"] + ["%.12g"] * width, table.time[rows], table.values[rows]))
+            stream.write(format_rows([0] + [12] * width, table.time[rows], table.values[rows]))

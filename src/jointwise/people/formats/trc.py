@@ -267,4 +267,4 @@ def write_trc(path: PathLike, markers: MarkerData) -> None:
             positions[(positions == 0).all(axis=2), 0] = 1e-30  # At 0 0 0 the marker would read as unseen.
             frames = np.arange(rows.start, rows.stop) + 1.0
             columns = frames, markers.time[rows], positions.reshape(-1, width)
-            stream.write(format_rows(["%d"] + ["%r"] * (width + 1), *columns))
+            stream.write(format_rows([12] + [0] * (width + 1), *columns))

@@ -17,13 +17,13 @@ _MOST_FRAMES = 20_000
 _IMPACT, _KEPT = 30.0, 0.9  # Hz, above which a force is a plate's ringing; and the share of the peak that has to stay.
 
 
-def trial_cutoff(time: Floats, positions: Floats) -> tuple[float, str]:
+def trial_cutoff(time: Floats, positions: Floats, used: list[bool] | slice = slice(None)) -> tuple[float, str]:
     """In Hz, to the nearest half; and how it came about, in words."""
     rate = 1 / float(np.median(np.diff(sample_times(time)))) if len(time) > 1 else 100.0
     start = max(len(time) - _MOST_FRAMES, 0) // 2
     rows = slice(start, start + _MOST_FRAMES)
     try:
-        found = choose_cutoff(time[rows], positions[rows], least_noise=SKIN_NOISE * (rate / 100) ** 0.5)
+        found = choose_cutoff(time[rows], positions[rows, used], least_noise=SKIN_NOISE * (rate / 100) ** 0.5)
     except InputError:
         cutoff, origin = (
             DEFAULT_CUTOFF,

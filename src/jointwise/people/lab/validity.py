@@ -72,9 +72,9 @@ def all_valid(frames: int) -> Reasons:
 
 def mark(reasons: Reasons, where: Flags | slice, reason: Validity) -> None:
     """The first reason that a frame is given stays."""
-    chosen = np.zeros(len(reasons), dtype=bool)
-    chosen[where] = True
-    reasons[chosen & (reasons == Validity.VALID)] = reason
+    chosen = reasons[where]
+    chosen[chosen == Validity.VALID] = reason
+    reasons[where] = chosen
 
 
 def measured_contact(

@@ -6,8 +6,9 @@ import numpy as np
 
 from ...base.arrays import Floats
 from ...dynamics.loads import Load
-from ...kinematics.poses import forward_kinematics, jacobian, jacobian_derivative
-from ...model.description import WORLD, Body
+from ...kinematics.poses import forward_kinematics
+from ...model.compiler import lump
+from ...model.description import WORLD
 from ...model.model import Model
 from ...numerics.transforms import apply, rotate
 
@@ -20,10 +21,8 @@ def joint_wrenches(
     `applied`, (frames, bodies, 6), is what the model's own forces exert, likewise.
     """
     bodies = model.structure.description.bodies
-    needed = {
-        body.name: _inertial(model, q, v, a, body) - (0 if applied is None else applied[:, n])
-        for n, body in enumerate(bodies)
-    }
+    own = model.structure.tree.body_wrenches(q, v, a, [lump([(body, np.eye(4))]) for body in bodies])
+    needed = {body.name: own[:, n] - (0 if applied is None else applied[:, n]) for n, body in enumerate(bodies)}
     needed[WORLD] = np.zeros((len(q), 6))
     for load in loads:
         needed[model.structure.compiled.frames[model.structure.frame(load.frame)].body] -= _wrench(model, q, load)
@@ -35,19 +34,6 @@ def joint_wrenches(
 def about(wrench: Floats, point: Floats) -> Floats:
     """The moment about a point, of a wrench about the origin."""
     return wrench[:, 3:] - np.cross(point, wrench[:, :3])
-
-
-def _inertial(model: Model, q: Floats, v: Floats, a: Floats, body: Body) -> Floats:
-    """Newton's and Euler's equations, with the weight."""
-    J, J_dot = jacobian(model, q, body.name), jacobian_derivative(model, q, v, body.name)
-    v, a = np.nan_to_num(v)[..., None], np.nan_to_num(a)[..., None]  # The pose is NaN with them.
-    spin, (linear, angular) = (J @ v)[:, 3:, 0], np.hsplit((J @ a + J_dot @ v)[..., 0], 2)
-    pose = forward_kinematics(model, q, body.name)
-    R, arm = pose[:, :3, :3], rotate(pose, body.center)
-    force = body.mass * (linear + np.cross(angular, arm) + np.cross(spin, np.cross(spin, arm)) - model.gravity)
-    inertia = R @ body.inertia @ R.swapaxes(1, 2)
-    moment = rotate(inertia, angular) + np.cross(spin, rotate(inertia, spin)) + np.cross(pose[:, :3, 3] + arm, force)
-    return np.hstack([force, moment])
 
 
 def _wrench(model: Model, q: Floats, load: Load) -> Floats:

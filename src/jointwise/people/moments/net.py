@@ -260,7 +260,9 @@ def solve_moments(
     lasting = lasting_residuals(model, time, tau, loads)
     for large in large_residuals(model, lasting).values():
         mark(reasons, large[nearest_inner], Validity.LARGE_RESIDUAL)
-    findings += remarks + review_residuals(model, *(part[rows][inner[rows]] for part in (time, tau, lasting)))
+    shown = np.flatnonzero(inner[rows])
+    inside = slice(shown[0], shown[-1] + 1) if len(shown) else slice(0)
+    findings += remarks + review_residuals(model, *(part[rows][inside] for part in (time, tau, lasting)))
     return JointMoments(
         time.copy(),
         model.velocity_names,
@@ -283,7 +285,7 @@ def smooth_motion(time: Floats, q: Floats, cutoff: float, smoothing: str) -> tup
     marked, values, given = mark_holes(time, q)
     smooth = SMOOTHERS[smoothing](marked, bridge_gaps(sample_times(time) if given.all() else marked, values), cutoff)
     v, a = differentiate(marked, smooth)
-    return smooth[given], v[given], a[given]
+    return (smooth, v, a) if given.all() else (smooth[given], v[given], a[given])
 
 
 def net_moments(model: Model, q: Floats, v: Floats, a: Floats, loads: list[Load]) -> Floats:

@@ -1,6 +1,7 @@
 """The clinical tables, and the same results as the points of a C3D file, under Plug-in Gait's names."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -70,23 +71,24 @@ def _write_points(path: Path, analysis: Analysis, found: ClinicalGait) -> None:
     first = round(max(time[0], 0) * rate) if time[0] * rate < 2**31 else 0
     frames = time[0] + np.arange(round(float(np.ptp(time)) * rate) + 1) / rate
     is_even = len(frames) == len(time)
-    points, kinds = {}, {}
+    points, kinds = dict[str, tuple[Any, float]](), {}
     for kind, (unit, factor, labels) in _POINTS.items():
         kinds[kind] = unit, [f"{side.upper()}{label}" for side in SIDES for label in labels]
         for side in SIDES:
             for label, names in labels.items():
                 values = np.column_stack([found.curves.get(f"{name}_{side}", 0 * time) for name in names])
                 is_absent = np.isnan(values).all(axis=0) & np.isfinite(values[:, [bool(name) for name in names]]).any()
-                points[f"{side.upper()}{label}"] = factor * np.where(is_absent, 0, values)
+                points[f"{side.upper()}{label}"] = np.where(is_absent, 0, values).astype(np.float32), float(factor)
     start = int(np.searchsorted(analysis.markers.time, found.time[0]))
     used = {name.casefold() for name in analysis.fit.marker_names}
     columns = [n for n, name in enumerate(analysis.markers.names) if name.casefold() in used and name not in points]
     markers = {
-        analysis.markers.names[n]: 1000 * analysis.markers.positions[start : start + len(time), n]
+        analysis.markers.names[n]: (analysis.markers.positions[start : start + len(time), n], 1000.0)
         for n in columns[: MOST_POINTS - len(points)]
     }
     points = {
-        name: values if is_even else interpolate(time, values, frames) for name, values in (markers | points).items()
+        name: (values if is_even else interpolate(time, values, frames), scale)
+        for name, (values, scale) in (markers | points).items()
     }
     sides = {body: SIDES[side].lower() for side, body in found.feet.items()}
     events = [

@@ -6,7 +6,7 @@ from ...base.arrays import Floats
 from ...base.findings import runs
 from ...report.charts import BarChart, Curve, LineChart
 from ...report.page import MOST_ROWS, Section
-from ..clinic.gait import cycle_curves, foot_off
+from ..clinic.gait import foot_off, mean_cycle
 from ..trial.results import Analysis
 from .coordinates import ANGLE, MOMENT, SIDE_COLOURS, Quantity, figure, in_words, pairs
 
@@ -50,7 +50,7 @@ def cycle_section(results: Analysis) -> Section:
                     continue
                 if widths is not None:
                     width = widths[:, model.coordinate_names.index(name)]
-                    band = cycle_curves(results.fit.time, width, gait.strides[gait.foot_of[name]]).mean * factor
+                    band = mean_cycle(results.fit.time, width, gait.strides[gait.foot_of[name]]) * factor
                 cycles = curves.cycles[:: (len(curves.cycles) - 1) // _MOST_CYCLES + 1]
                 singles += [Curve("", SIDE_COLOURS[side], cycle * factor, width=0.7) for cycle in cycles]
                 if not gait.repeats:

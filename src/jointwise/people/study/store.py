@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...base.errors import InputError
-from ...io.text.files import sha256
+from ...io.text.files import sha256, write_refusal
 from ...io.text.results_folder import ResultsFolder
 
 RECORD = "record.json"
@@ -96,7 +96,7 @@ def drafting(out: Path, target: Path, overwrite: bool) -> Iterator[Draft]:
         (scratch / "new" / RECORD).touch()
         yield Draft(scratch / "new", target, overwrite)
     except OSError as error:
-        raise InputError(f"cannot write the results ({error.strerror})", "Check `out`.", path=target) from error
+        raise write_refusal(error, "the results", target) from error
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 

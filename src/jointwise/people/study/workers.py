@@ -10,7 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from pathlib import Path
 from typing import Any
 
-from ...base.errors import InputError, missing_extra
+from ...base.errors import InputError, require_extra
 from ...base.threads import thread_count
 from .jobs import Job
 from .outcome import TrialOutcome
@@ -73,10 +73,8 @@ def run_on_cluster(queue: deque[Job], address: str) -> Generator[TrialOutcome, N
 
     Dask blames a worker's death on every job that the worker held. So each of those is tried again, alone.
     """
-    try:
-        from distributed import Client, KilledWorker, as_completed
-    except ImportError:
-        raise missing_extra("a Dask cluster", "cluster", "distributed") from None
+    require_extra("a Dask cluster", "cluster", "distributed")
+    from distributed import Client, KilledWorker, as_completed
 
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

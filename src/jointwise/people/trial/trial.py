@@ -56,7 +56,7 @@ class Trial:
     @property
     def shown(self) -> Floats:
         """`q`, less what is withheld."""
-        return np.where(self.misled | self.clamped, np.nan, self.q)
+        return np.where(withheld, np.nan, self.q) if (withheld := self.misled | self.clamped).any() else self.q
 
     @cached_property
     def marker_set(self) -> MarkerSet:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...base.arrays import Floats, Indices, any_along, freeze, read_only
+from ...base.arrays import Floats, Indices, any_along, freeze, in_pieces, read_only
 from ...base.errors import InputError
 from ...base.findings import Finding, info
 from ...base.trial import ExternalForce, ExternalLoads, MarkerData
@@ -68,50 +68,59 @@ class ErrorBands:
     @cached_property
     def angle(self) -> Floats:
         """(n_frames, nq), rad or m: half the band's width, from all sources."""
-        return self._in_all_frames(self._angles.width)
+        return self.in_all_frames(self._angles.width)
 
     @cached_property
     def moment(self) -> Floats:
         """(n_frames, nv), N m or N."""
-        return self._in_all_frames(self._moments.width)
+        return self.in_all_frames(self._moments.width)
 
     @cached_property
     def angle_parts(self) -> tuple[Floats, Floats]:
         """Like `angle`: from what all strides of a session share, and from what differs between them."""
-        return self._in_all_frames(self._angles.part(False)), self._in_all_frames(self._angles.part(True))
+        return self.in_all_frames(self._angles.part(False)), self.in_all_frames(self._angles.part(True))
 
     @cached_property
     def moment_parts(self) -> tuple[Floats, Floats]:
         """Likewise."""
-        return self._in_all_frames(self._moments.part(False)), self._in_all_frames(self._moments.part(True))
+        return self.in_all_frames(self._moments.part(False)), self.in_all_frames(self._moments.part(True))
 
     @cached_property
     def moment_draws(self) -> Floats:
         """(n_frames, some, nv): random errors of the moments, each smooth in time."""
-        return self._in_all_frames(self._draws)
+        return self.in_all_frames(self._draws)
 
     @cached_property
     def angle_sigmas(self) -> dict[str, Floats]:
         """By source: (n_frames, nq)."""
-        return {source: self._in_all_frames(sigma) for source, sigma in self._angles.sigmas.items()}
+        return {source: self.in_all_frames(sigma) for source, sigma in self._angles.sigmas.items()}
 
     @cached_property
     def moment_sigmas(self) -> dict[str, Floats]:
         """By source: (n_frames, nv)."""
-        return {source: self._in_all_frames(sigma) for source, sigma in self._moments.sigmas.items()}
+        return {source: self.in_all_frames(sigma) for source, sigma in self._moments.sigmas.items()}
 
-    def of_function(self, function: Callable[[Floats, Indices], Floats], q: Floats) -> Floats:
-        """(n_frames, 2, k): as `angle_parts`, of a smooth function from frames' poses and numbers to k values."""
-        q, step, count = q[self._rows], 1e-6, q.shape[1]
-        moved = q + step * np.eye(count + 1, count)[:, None]
-        *changed, values = function(moved.reshape(-1, count), np.tile(self._rows, count + 1)).reshape(
-            count + 1, len(q), -1
-        )
-        slopes = np.nan_to_num(np.stack(changed, axis=2) - values[..., None])
-        variance = np.sum(slopes[:, None] @ self._covariance * slopes[:, None], axis=3) / step**2
-        return self._in_all_frames(self._angles.factor * np.sqrt(variance.clip(0)) + 0 * values[:, None])
+    def kept_parts_of(self, function: Callable[[Floats, Indices], Floats], q: Floats) -> Floats:
+        """(kept, 2, k): as `angle_parts`, of a smooth function from frames' poses and numbers to k values."""
+        step, count = 1e-6, q.shape[1]
 
-    def _in_all_frames(self, values: Floats) -> Floats:
+        def parts(piece: slice) -> Floats:
+            rows = self._rows[piece]
+            moved = (q[rows] + step * np.eye(count + 1, count)[:, None]).reshape(-1, count)
+            *changed, values = function(moved, np.tile(rows, count + 1)).reshape(count + 1, len(rows), -1)
+            slopes = np.nan_to_num(np.stack(changed, axis=2) - values[..., None])[:, None]
+            variance = np.sum(slopes @ self._covariance[piece] * slopes, axis=3) / step**2
+            return self._angles.factor * np.sqrt(variance.clip(0)) + 0 * values[:, None]
+
+        return in_pieces(parts, len(self._rows), 256)
+
+    @property
+    def kept_moment_parts(self) -> Floats:
+        """(kept, 2, nv): `moment_parts` in the frames that have bands."""
+        return np.stack([self._moments.part(False), self._moments.part(True)], axis=1)
+
+    def in_all_frames(self, values: Floats) -> Floats:
+        """From values in the frames that have bands."""
         table = np.full((len(self.time), *values.shape[1:]), np.nan)
         table[self._rows] = values
         read_only(table)
@@ -195,8 +204,6 @@ def error_bands(
         budget: The most frames times draws. Beyond it only stretches spread over the trial get bands.
         rows: The frames to return.
     """
-    from scipy.special import stdtrit
-
     linear, sources = LinearFit(model, markers, fit), sources or ErrorSources()
     if not isinstance(moments, JointMoments) or moments.tau.shape != fit.q.shape:
         raise InputError("the moments do not belong to the fit", "Pass what `joint_moments` gave for its time and q.")
@@ -252,11 +259,21 @@ def error_bands(
         draws,
         tuple(findings),
         done - wanted.start,
-        _Spread(angles, stdtrit(1e9, 0.975)),
-        _Spread(torques, stdtrit(draws, 0.975)),  # Student's factor allows for a variance that comes from few draws.
+        _Spread(angles, student_factor(10**9)),
+        _Spread(torques, student_factor(draws)),
         np.concatenate(covariances),
         np.asarray(errors_drawn),
     )
+
+
+def student_factor(draws: int) -> float:
+    """Standard deviations that hold 95%, where the variance comes from so many draws.
+
+    With t = sqrt(n) tan(x), Student's density is a multiple of cos(x)^(n - 1).
+    """
+    edges, step = np.linspace(0, min(np.pi / 2, 8 / math.sqrt(draws)), 8001, retstep=True)
+    sums = np.cumsum(np.cos(edges[1:] - step / 2) ** (draws - 1))
+    return math.sqrt(draws) * math.tan(np.interp(0.95 * sums[-1], sums, edges[1:]))
 
 
 def _describe(sources: ErrorSources, noise: dict[str, float], draws: int) -> Finding:

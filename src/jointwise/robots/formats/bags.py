@@ -1,6 +1,5 @@
 """The joint states in a ROS 1 or ROS 2 bag, read without ROS."""
 
-import importlib.util
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...base.arrays import Floats
-from ...base.errors import FileFormatError, JointwiseError, UnsupportedError, listing
+from ...base.errors import FileFormatError, JointwiseError, listing, require_extra
 from ...base.findings import Finding, info
 from ...io.text.columns import Columns
 
@@ -24,8 +23,7 @@ def is_bag(path: Path) -> bool:
 
 def read_bag(path: Path, names: Sequence[str], topic: str | None) -> Columns:
     """Measured values come from one topic, or from several that share no joint; desired ones from a controller's."""
-    if not importlib.util.find_spec("rosbags"):
-        raise UnsupportedError("a bag needs rosbags", "Install it: pip install 'jointwise[ros]'.", path=path)
+    require_extra("a bag", "ros", "rosbags", path)
     try:
         topics, series, joints = _read(path, set(names))
     except JointwiseError:

@@ -1,13 +1,12 @@
 """LeRobot's episodes, as parquet files."""
 
-import importlib.util
 import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ...base.errors import FileFormatError, UnsupportedError, listing
+from ...base.errors import FileFormatError, listing, require_extra
 from ...base.findings import info
 from ...io.text.columns import Columns
 
@@ -17,10 +16,7 @@ PAUSE = 5.0  # s, put between recordings that are joined
 
 def read_episodes(path: Path, names: Sequence[str]) -> Columns:
     """Joints are named by the dataset's meta/info.json, or else are in the model's order. Plain columns stay."""
-    if not importlib.util.find_spec("pyarrow"):
-        raise UnsupportedError(
-            "a parquet file needs pyarrow", "Install it: pip install 'jointwise[parquet]'.", path=path
-        )
+    require_extra("a parquet file", "parquet", "pyarrow", path)
     from pyarrow import ArrowException, parquet, types
 
     meta = next((file for folder in path.absolute().parents[:3] if (file := folder / "meta/info.json").is_file()), None)

@@ -88,23 +88,11 @@ def _compare(
         *(file for path in given for file in (sorted(path.glob("*.*")) if path.is_dir() else [path])),
     ]
     folder = out and ResultsFolder(out, OUTPUTS, inputs, overwrite)
-    robot, logs, findings = setup.robot, list[RobotLog](), list(setup.robot.findings)
-    read = partial(read_log, robot=robot, degrees=options.degrees, columns=options.columns, topic=options.topic)
-    for path in paths:
-        with blaming(path):
-            logs.append(read(path) if logs else joined_logs([*map(read, fitted_paths)]))
-            has_torques = logged_torques(robot, logs[0]) is not None
-            if has_torques or (
-                len(logs) > 1 and logs[-1].pose is None
-            ):  # So that an error names the log that causes it.
-                compare_torques(robot, logs[-1], cutoff=options.cutoff)
+    robot = setup.robot
+    logs, bare, slips = _read_logs(robot, fitted_paths, options)
     log, other = logs[0], logs[1] if len(logs) > 1 else None
-    bare = None
-    if options.unloaded:
-        with blaming(path := Path(options.unloaded)):
-            compare_torques(robot, bare := read(path), cutoff=options.cutoff)
-            slips = (f for f in check_log(robot, bare, cutoff=options.cutoff) if f.code in _MISTAKES)
-            findings += (*bare.findings, *(replace(f, message=f"In {path.name}: {f.message}") for f in slips))
+    has_torques = logged_torques(robot, log) is not None
+    findings = [*robot.findings, *(bare.findings if bare else ()), *slips]
 
     with blaming(log_path):
         progress("Looking for mistakes")
@@ -116,8 +104,7 @@ def _compare(
         of_log, delay = _with_delay(list(check_log(robot, log, cutoff=options.cutoff)), options.torque_delay)
         findings += of_log
         if other:
-            mistakes = (f for f in check_log(robot, other, cutoff=options.cutoff) if f.code in _MISTAKES)
-            findings += (replace(f, message=f"In {paths[1].name}: {f.message}") for f in mistakes)
+            findings += _mistakes(robot, other, paths[1], options.cutoff)
         timing: dict[str, Any] = {"cutoff": options.cutoff, "delay": delay}
 
         found, calibration, layers = setup.settings, None, None
@@ -151,7 +138,7 @@ def _compare(
     doubts = list(setup.doubts)
     if found is not setup.settings:
         fits = (finding for part in (calibration, identification) if part for finding in part.findings)
-        doubts += (str(f) for f in (*of_log, *fits) if f.code in (*_MISTAKES, "poor_fit", "fit_is_worse"))
+        doubts += (str(f) for f in (*slips, *of_log, *fits) if f.code in (*_MISTAKES, "poor_fit", "fit_is_worse"))
     if len(doubts) > len(setup.doubts):
         findings = [f for f in findings if f.code not in ("model_improved", "payload_identified")]
         message = "Do not use the identified model until the warnings on its log and its fit are dealt with."
@@ -174,6 +161,35 @@ def _compare(
             write_comparison_report(draft / "report.html", [path.name for path in paths], results)
             write_summary(draft / "summary.json", summary, folder.path)
     return results
+
+
+def _read_logs(
+    robot: Robot, fitted: list[Path], options: CompareSettings
+) -> tuple[list[RobotLog], RobotLog | None, list[Finding]]:
+    """The log to fit, and any to validate on; the unloaded log, and the mistakes in that.
+
+    Each is tried at once, so that an error names the log that causes it.
+    """
+    read = partial(read_log, robot=robot, degrees=options.degrees, columns=options.columns, topic=options.topic)
+    with blaming(fitted[0]):
+        logs = [joined_logs([*map(read, fitted)])]
+        if has_torques := logged_torques(robot, logs[0]) is not None:
+            compare_torques(robot, logs[0], cutoff=options.cutoff)
+    if options.validation:
+        with blaming(path := Path(options.validation)):
+            logs.append(read(path))
+            if has_torques or logs[1].pose is None:
+                compare_torques(robot, logs[1], cutoff=options.cutoff)
+    if not options.unloaded:
+        return logs, None, []
+    with blaming(path := Path(options.unloaded)):
+        compare_torques(robot, bare := read(path), cutoff=options.cutoff)
+        return logs, bare, _mistakes(robot, bare, path, options.cutoff)
+
+
+def _mistakes(robot: Robot, log: RobotLog, path: Path, cutoff: float | None) -> list[Finding]:
+    found = check_log(robot, log, cutoff=cutoff)
+    return [replace(f, message=f"In {path.name}: {f.message}") for f in found if f.code in _MISTAKES]
 
 
 def _write_urdf(path: Path, robot: Robot, settings: Mapping[str, Any]) -> None:

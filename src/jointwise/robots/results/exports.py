@@ -1,6 +1,5 @@
 """A trajectory as controllers take it. Neither form has been run on hardware."""
 
-import importlib.util
 import math
 import re
 from collections.abc import Collection, Mapping
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...base.errors import InputError, UnsupportedError
+from ...base.errors import InputError, require_extra
 from ...io.text.files import write_text
 from ...kinematics.chains import Chain, chain_of
 from ..setup.robot import Robot
@@ -26,8 +25,8 @@ _MOST_POINTS = 100_000
 
 def require_exports(formats: Collection[str], robot: Robot, moving: Collection[int], is_moving: bool) -> None:
     """`moving` are the coordinates that the plan may move, but for a gripper's."""
-    if "ros" in formats and not importlib.util.find_spec("rosbags"):
-        raise UnsupportedError("the export to ROS needs rosbags", "Install it: pip install 'jointwise[ros]'.")
+    if "ros" in formats:
+        require_extra("the export to ROS", "ros", "rosbags")
     if "urscript" in formats and (len(_arm(robot).turning) != 6 or len(moving) != 6 or is_moving):
         raise InputError("URScript is for one arm of six turning joints that starts at rest", "Export to ros.")
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,7 @@ def limited_expansion(path: Path, text: str) -> Iterator[None]:
         return value
 
     xacro.parse, xacro.eval_all, xacro.eval_text = parse, eval_all, eval_text
+    xacro.open = partial(open, mode="rb")  # YAML is then read as Unicode, and not in the system's code page.
     try:
         yield
     except xacro.XacroException as error:
@@ -70,3 +72,4 @@ def limited_expansion(path: Path, text: str) -> Iterator[None]:
         raise cause if isinstance(cause, FileFormatError) else error from None
     finally:
         xacro.parse, xacro.eval_all, xacro.eval_text = plain_parse, plain_eval_all, plain_eval_text
+        del xacro.open
