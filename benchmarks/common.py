@@ -39,7 +39,7 @@ def best_times(*jobs, repeats=7, calls=1):
 
 
 def process_time(*arguments, folder):
-    """CPU seconds of a Python process, and what it printed as errors. Byte code is kept, as for an installed package."""
+    """CPU seconds of a Python process, and its error stream. Byte code is kept, as for an installed package."""
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
     before = sum(os.times()[2:4])
     done = subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, check=True, capture_output=True)

@@ -40,7 +40,7 @@ Mat3<T> to_matrix(const Quaternion<T>& q) noexcept {
 // Each row of the matrix 4 q q^T is a multiple of q; the one with the largest diagonal entry is the most
 // exact.
 template <class T>
-Quaternion<T> to_quaternion(const Mat3<T>& R) noexcept {
+JW_INLINE Quaternion<T> scaled_quaternion(const Mat3<T>& R) noexcept {
   const T trace = R.trace(), xy = R.x.y + R.y.x, xz = R.x.z + R.z.x, yz = R.y.z + R.z.y;
   const Vec3<T> skew{R.y.z - R.z.y, R.z.x - R.x.z, R.x.y - R.y.x};
   const Vec3<T> diagonal{1.0 + 2.0 * R.x.x - trace, 1.0 + 2.0 * R.y.y - trace, 1.0 + 2.0 * R.z.z - trace};
@@ -52,7 +52,12 @@ Quaternion<T> to_quaternion(const Mat3<T>& R) noexcept {
     best = {select(better, rows[i], best.v), select(better, skew[i], best.w)};
     largest = select(better, diagonal[i], largest);
   }
-  return best.normalized();
+  return best;
+}
+
+template <class T>
+Quaternion<T> to_quaternion(const Mat3<T>& R) noexcept {
+  return scaled_quaternion(R).normalized();
 }
 
 // Keeps ratios such as sin(x) / x defined at zero, where they then take their limit to the last bit.
@@ -67,7 +72,7 @@ Quaternion<T> exp_rotation(const Vec3<T>& rotation) noexcept {
 
 // The rotation vector, at most pi long. q and -q give the same rotation.
 template <class T>
-Vec3<T> log_rotation(const Quaternion<T>& q) noexcept {
+JW_INLINE Vec3<T> log_rotation(const Quaternion<T>& q) noexcept {
   const T length = sqrt(dot(q.v, q.v)) + kTinyAngle * abs(q.w);
   const T half = angle_of(length, abs(q.w));
   return q.v * (select(q.w < 0.0, T(-2.0), T(2.0)) * half / length);

@@ -76,6 +76,16 @@ void MarkerProblem::prepare() {
     cluster.pattern = Pattern(static_cast<int>(size), std::vector<char>(triangle_size(static_cast<int>(size)), 1));
   }
   pattern = Pattern(tree.nv, std::move(nonzero));
+
+  std::vector<int> parts(tree.axes.size());  // What each axis adds up; its own load counts as two.
+  for (const Marker& marker : markers) parts[marker.point.axis] = 2;
+  for (const Task& task : tasks) parts[owner_of(task)] = 2;
+  for (const Closure& closure : closures) parts[closure.a.axis] = parts[closure.b.axis] = 2;
+  total_of.resize(tree.axes.size());
+  for (int k = count_of(tree.axes) - 1; k >= 0; --k) {
+    if (parts[k] != 1) total_of[k] = totals++;
+    if (const int parent = tree.axes[k].parent; k > 0) ++parts[parent], total_of[parent] = total_of[k];
+  }
 }
 
 void MarkerProblem::choose_equivalent(std::span<double> q, std::span<const double> reference) const noexcept {

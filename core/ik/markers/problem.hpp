@@ -72,8 +72,14 @@ struct MarkerProblem {
 
   std::vector<int> level;  // For each axis, how many joints with coordinates lie above its own; -1 for the world.
   int levels = 0;
+  // Axes that move the very same markers, as those of one joint do, share their totals.
+  std::vector<int> total_of;
+  int totals = 0;
   Pattern pattern;
 
+  int owner_of(const Task& task) const noexcept {
+    return coordinates[tree.graph.input_of(tree.graph.first_entry(task.node))].owner;
+  }
   int level_of(int coordinate) const noexcept { return level[coordinates[coordinate].owner]; }
 
   // Replaces q with the description of the same pose, within the limits, that is nearest to `reference`.

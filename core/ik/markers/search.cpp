@@ -86,7 +86,7 @@ void MarkerSearch::search(const MarkerTrial& trial, std::size_t frame, std::span
   }
   find_subtree_costs();
   for (int i = 0; i < tree_.nv; ++i) {
-    const auto& points = solver_.system.sums[problem_.coordinates[i].owner].points;
+    const auto& points = solver_.system.sums(problem_.coordinates[i].owner).points;
     observed_[i] = any(points.mass + points.inertia.xx + points.inertia.yy > 0.0);
   }
   int on_root = 0;
@@ -167,7 +167,7 @@ bool MarkerSearch::keep_best(int level, std::span<double> q) {
     if (problem_.level_of(i) < level) continue;
     int head = problem_.coordinates[i].owner;
     while (problem_.level[tree_.axes[head].parent] >= level) head = tree_.axes[head].parent;
-    const Pack& cost = solver_.system.sums[head].cost;
+    const Pack& cost = solver_.system.sums(head).cost;
     const int best = best_lane(cost);
     improved = improved || lane(cost, best) < 0.9 * lane(cost, 0) - 1e-8;
     // A quaternion joint's first coordinate stands for all of its positions.

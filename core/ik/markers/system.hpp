@@ -36,11 +36,11 @@ class MarkerSystem {
         lower(problem.tree.nv),
         upper(problem.tree.nv),
         loss(problem.loss),
-        sums(problem.tree.axes.size()),
         loops(problem.closures.size()),
         hessian(triangle_size(problem.tree.nv), T(0.0)),
         problem_(problem),
         tree_(problem.tree),
+        sums_(problem.totals),
         placed_(measured.size()),
         error_(measured.size()),
         damped_(measured.size()),
@@ -96,7 +96,7 @@ class MarkerSystem {
   // Returns the cost without the loops' part, and leaves `loops` and each axis's own `sums`.
   T evaluate(const T* q) noexcept {
     place_all(tree_, state_, q);
-    std::ranges::fill(sums, Sums{Composite<T>::zero(), Vec3<T>::zero(), Mat3<T>::zero(), T(0.0)});
+    std::ranges::fill(sums_, Sums{Composite<T>::zero(), Vec3<T>::zero(), Mat3<T>::zero(), T(0.0)});
     const Loss used = rough && loss == Loss::kCauchy ? Loss::kHuber : loss;
     T cost(0.0);
     for (int m = 0; m < count_of(measured); ++m) {
@@ -106,7 +106,7 @@ class MarkerSystem {
       damped_[m] = apply_loss(marker.is_direction ? Loss::kSquared : used, problem_.loss_scale, dot(error, error));
       const T stiffness = weight[m] * damped_[m].weight, own = 0.5 * weight[m] * damped_[m].value;
       const Vec3<T> force = error * stiffness;
-      Sums& sum = sums[marker.point.axis];
+      Sums& sum = sums(marker.point.axis);
       if (marker
               .is_direction) {  // It only turns: it has inertia and takes a couple, but has no mass and takes no force.
         sum.points.inertia += Symmetric3<T>::of_point(p * stiffness, p);
@@ -120,7 +120,7 @@ class MarkerSystem {
     for (int c = 0; c < count_of(clusters_) && !rough; ++c) {
       cost += clusters_[c].evaluate(error_, used, problem_.loss_scale);
       for (int n = 0; const int m : problem_.clusters[c].markers) {
-        sums[problem_.markers[m].point.axis].add_force(clusters_[c].force(n++), placed_[m]);
+        sums(problem_.markers[m].point.axis).add_force(clusters_[c].force(n++), placed_[m]);
         damped_[m] = {T(0.0), clusters_[c].damped.weight, T(0.0)};
       }
     }
@@ -130,7 +130,7 @@ class MarkerSystem {
       const T error = task_error_[j] = offset - min(slack, max(-slack, offset)),
               own = 0.5 * task_weight[j] * error * error;
       task_stiffness_[j] = select(abs(offset) < slack, T(0.0), task_weight[j]);
-      sums[problem_.coordinates[tree_.graph.input_of(tree_.graph.first_entry(node))].owner].cost += own;
+      sums(problem_.owner_of(problem_.tasks[j])).cost += own;
       cost += own;
     }
     for (int c = 0; c < count_of(loops); ++c) {
@@ -146,12 +146,13 @@ class MarkerSystem {
     for (int c = 0; c < count_of(loops); ++c) differentiate_loop(problem_.closures[c], loops[c], loop_force[c]);
     std::vector<T>& force = state_.graph.force;
     std::ranges::fill(force, T(0.0));
-    for (int k = count_of(sums) - 1; k > 0; --k) {
-      const Sums& sum = sums[k];
+    for (int k = count_of(tree_.axes) - 1; k > 0; --k) {
+      const Sums& sum = sums(k);
       const Mat3<T>& C = sum.lever;
       force[tree_.axes[k].node] +=
           dot(state_.twist[k], Six<T>{sum.force, {C.y.z - C.z.y, C.z.x - C.x.z, C.x.y - C.y.x}});
-      Sums& above = sums[tree_.axes[k].parent];
+      Sums& above = sums(tree_.axes[k].parent);
+      if (&above == &sum) continue;
       above.points += sum.points, above.force += sum.force, above.lever += C, above.cost += sum.cost;
     }
     for (int j = 0; j < count_of(target); ++j) force[problem_.tasks[j].node] += task_weight[j] * task_error_[j];
@@ -164,7 +165,7 @@ class MarkerSystem {
   void find_hessian(const T& exact) noexcept {
     assemble(tree_, state_, problem_.pattern, hessian.data(), [&](int k, const Six<T>& twist) {
       // An axis above turns this one's marker velocities u, which adds its angular velocity . sum of u x f.
-      const Sums& sum = sums[k];
+      const Sums& sum = sums(k);
       Six<T> wrench = sum.points * twist;
       const Vec3<T> turned = transpose_times(sum.lever, twist.angular) - twist.angular * sum.lever.trace();
       wrench.angular += add_cross(turned, twist.linear, sum.force) * exact;
@@ -208,7 +209,7 @@ class MarkerSystem {
   bool rough = false;
   Loss loss;
   // Results.
-  std::vector<Sums> sums;
+  Sums& sums(int axis) noexcept { return sums_[problem_.total_of[axis]]; }
   std::vector<Loop> loops;
   std::vector<T> hessian;
 
@@ -236,8 +237,8 @@ class MarkerSystem {
   void differentiate_loop(const MarkerProblem::Closure& closure, Loop& loop, const Vec3<T>& force) noexcept {
     for (int i : closure.coordinates) loop.slope[i] = Vec3<T>::zero();
     const auto pull = [&](int axis, const Vec3<T>& p, double sign) {
-      sums[axis].add_force(force * sign, p);
-      sums[axis].cost += 0.5 * dot(loop.gap, loop.gap);
+      sums(axis).add_force(force * sign, p);
+      sums(axis).cost += 0.5 * dot(loop.gap, loop.gap);
       for_terms_above(tree_, axis,
                       [&](int t) { loop.slope[tree_.terms[t].coordinate] += state_.term_twist[t].at(p) * sign; });
     };
@@ -259,6 +260,7 @@ class MarkerSystem {
   const MarkerProblem& problem_;
   const Tree& tree_;
   State<T> state_;
+  std::vector<Sums> sums_;
   std::vector<Vec3<T>> placed_, error_;
   std::vector<Damped<T>> damped_;
   std::vector<ClusterState<T>> clusters_;

@@ -118,7 +118,7 @@ class PoseSystem {
   Pack evaluate_arm() noexcept {
     const Pose<Pack> X = place_arm();
     pose_[0].p = X.p;
-    const Vec3<Pack> gap = target[0].p - X.p, turn = log_rotation(to_quaternion(target[0].R * transposed(X.R)));
+    const Vec3<Pack> gap = target[0].p - X.p, turn = log_rotation(scaled_quaternion(target[0].R * transposed(X.R)));
     (gap * per_metre_).store(&error[0]), turn.store(&error[3]);
     position_error2[0] = dot(gap, gap), orientation_error2[0] = dot(turn, turn);
     return position_error2[0] * (per_metre_ * per_metre_) + orientation_error2[0];

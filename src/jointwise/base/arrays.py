@@ -1,5 +1,6 @@
 """Turning what callers pass into checked arrays."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -88,3 +89,10 @@ def in_pieces(function: Callable[[slice], Floats], length: int, size: int = 4096
     for start in range(0, length, size):
         whole[start : start + size] = function(slice(start, start + size)) if start else first
     return whole
+
+
+def times(stack: Floats, matrix: Floats) -> Floats:
+    """`stack @ matrix`, as one product; NumPy would make one for each of the stack."""
+    return (stack.reshape(math.prod(stack.shape[:-1]), len(matrix)) @ matrix).reshape(
+        *stack.shape[:-1], matrix.shape[1]
+    )

@@ -113,7 +113,7 @@ def by_cause(findings: Iterable[Finding]) -> list[tuple[Finding, list[Finding]]]
 
 def runs(flags: NDArray[np.bool_]) -> list[tuple[int, int]]:
     """The half-open index ranges over which `flags` is true."""
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    edges = np.flatnonzero((padded := np.concatenate([[False], flags, [False]]))[1:] != padded[:-1]).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 

@@ -3,6 +3,8 @@
 Exit status: 0, the job was done; 1, it cannot be done; 2, bad input; 3, a fault of jointwise.
 """
 
+import atexit
+import gc
 import sys
 import traceback
 import warnings
@@ -55,6 +57,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    gc.set_threshold(200_000)  # Most objects last to the end: to search them often, or at exit, only costs time.
+    atexit.register(gc.freeze)
     try:
         make_app(*sys.argv[1:2])(prog_name="jointwise")
     except JointwiseError as error:

@@ -1,5 +1,6 @@
 """Charts for any report. They hold arrays, which the page thins to what its size allows; charts.js draws them."""
 
+import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..base.arrays import Floats, Indices
+from ..base.engine import core
 
 # Okabe and Ito's colours, which are told apart with any common colour blindness.
 BLUE, ORANGE, GREEN, PINK, YELLOW, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
@@ -113,4 +115,5 @@ def _extremes(values: Floats, points: int) -> Indices:
 
 def plain(values: Floats, digits: int) -> list[float | None]:
     """For JSON, which has no NaN."""
-    return [float(f"{value:.{digits}g}") if math.isfinite(value) else None for value in values.tolist()]
+    column = np.where(np.isfinite(values), values, np.nan)[:, None]
+    return json.loads(f"[{','.join(core.format_table(column, [digits], ',', 'null', '').split())}]")

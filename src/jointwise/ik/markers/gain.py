@@ -28,9 +28,10 @@ def marker_jacobian(model: Model, q: Floats, markers: list[Marker]) -> Floats:
     result = np.zeros((len(q), len(markers), 3, model.nv))
     for body in {marker.body for marker in markers} - {WORLD}:
         axes, twist = forward_kinematics(model, q, body)[:, :3, :3], jacobian(model, q, body)
-        for n, marker in enumerate(markers):
-            if marker.body == body:
-                result[:, n] = twist[:, :3] + np.cross(twist[:, 3:], (axes @ marker.location)[..., None], axis=1)
+        own = [n for n, marker in enumerate(markers) if marker.body == body]
+        x, y, z = (axes @ np.transpose([markers[n].location for n in own])).swapaxes(0, 1)
+        skew = np.stack([0 * x, z, -y, -z, 0 * x, x, y, -x, 0 * x], axis=2).reshape(len(q), 3 * len(own), 3)
+        result[:, own] = (skew @ twist[:, 3:]).reshape(len(q), len(own), 3, model.nv) + twist[:, None, :3]
     return result
 
 
@@ -76,10 +77,12 @@ class LinearFit:
             asked.tracking,
         )
         self.markers = [model.structure.description.markers[n] for n in matching.indices]
-        self.q = np.tile(model.default_q, (len(fit.q), 1))  # Without gaps: a Jacobian needs a whole pose.
-        for filled, column in zip(self.q.T, fit.q.T, strict=True):
-            if (known := np.isfinite(column)).any():
-                filled[:] = np.interp(fit.time, fit.time[known], column[known])
+        self.q = fit.q  # Without gaps: a Jacobian needs a whole pose.
+        if np.isnan(fit.q).any():
+            self.q = np.tile(model.default_q, (len(fit.q), 1))
+            for filled, column in zip(self.q.T, fit.q.T, strict=True):
+                if (known := np.isfinite(column)).any():
+                    filled[:] = np.interp(fit.time, fit.time[known], column[known])
 
     def respond(self, rows: Indices, *, with_priors: bool = True) -> Response:
         model, problem, q = self.model, self.problem, self.q[rows]
@@ -115,9 +118,9 @@ class LinearFit:
     def body_axes(self, rows: Indices) -> Floats:
         """(frames, markers, 3, 3): those of each marker's body."""
         axes = np.tile(np.eye(3), (len(rows), len(self.markers), 1, 1))
-        for n, marker in enumerate(self.markers):
-            if marker.body != WORLD:
-                axes[:, n] = forward_kinematics(self.model, self.q[rows], marker.body)[:, :3, :3]
+        for body in {marker.body for marker in self.markers} - {WORLD}:
+            own = [marker.body == body for marker in self.markers]
+            axes[:, own] = forward_kinematics(self.model, self.q[rows], body)[:, None, :3, :3]
         return axes
 
     def _weighted(self, slopes: Floats, rows: Indices) -> Floats:

@@ -123,7 +123,10 @@ def solve_ik_all(
         redundancy_parameter: "swivel", or the coordinate to hold at those values; chosen from the geometry by default.
         prefer: How to rank them; by distance from the start by default.
     """
-    job = recall(model, _Job, frame, match, axis)
+    try:
+        job: _Job = model.structure.remembered[_Job, frame, match, axis]  # Even a call of `recall` would show.
+    except (KeyError, TypeError, AttributeError):
+        job = recall(model, _Job, frame, match, axis)
     if match != "pose":
         target = as_poses(job.chain, target)
     if start is None:

@@ -253,11 +253,9 @@ class TableFile:
 
     def _parse(self, rows: list[str], lines: "array[int]", mark: str, ends_in_newline: bool) -> Floats:
         if mark == "." or not any("." in row for row in rows):
-            try:
-                plain = [_without_blanks(row.replace(mark, ".")) for row in rows]
-                return np.loadtxt(plain, delimiter="\t", comments=None, ndmin=2)
-            except ValueError:
-                pass  # A rare spelling, or a fault whose place the loop finds.
+            plain = core.parse_table(rows if mark == "." else [row.replace(mark, ".") for row in rows])
+            if plain is not None:  # Else there is a rare spelling, or a fault whose place the loop finds.
+                return plain
         block = []
         for row, line in zip(rows, lines, strict=True):
             cells = row.split("\t")
@@ -326,12 +324,6 @@ def _take_texts(row: str, texts: dict[int, list[str]]) -> str:
     for at, column in texts.items():
         column.append("".join(cells[at : at + 1]).strip())
     return "\t".join("nan" if at in texts else cell for at, cell in enumerate(cells))
-
-
-def _without_blanks(row: str) -> str:
-    if "\t\t" in row:
-        row = row.replace("\t\t", "\tnan\t").replace("\t\t", "\tnan\t")  # Twice: matches do not overlap.
-    return row + "nan" if row.endswith("\t") else row
 
 
 def _widen(numbers: "array[float]", width: int, new_width: int) -> "array[float]":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ...base.arrays import Floats
 from ...base.engine import core
 from .delimited import row_chunks
 from .files import atomic_writer
@@ -18,14 +19,30 @@ def write_csv(path: Path, columns: Iterable[tuple[str, Sequence[object] | np.nda
     """One row of labels, then the values. NaN is an empty cell, and text never starts a formula."""
     labels, values = zip(*columns, strict=True)
     chunks = ([column[rows] for column in values] for rows in row_chunks(len(values[0]), len(values)))
-    if len(values) > 1 and all(isinstance(column, np.ndarray) and column.dtype.kind in "fi" for column in values):
-        with atomic_writer(path) as stream:
-            csv.writer(stream, lineterminator="\n").writerow(map(_cell, labels))
-            for chunk in chunks:
-                stream.write(core.format_table(np.transpose(chunk), [_DIGITS] * len(values), ",", "", "inf"))
-    else:
-        blocks = ([np.asarray(column, dtype=object).tolist() for column in chunk] for chunk in chunks)
-        write_rows(path, labels, (row for block in blocks for row in zip(*block, strict=True)))
+    with atomic_writer(path) as stream:
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow(map(_cell, labels))
+        for chunk in chunks:
+            if len(chunk) > 1 and all(map(_is_numbers, chunk)):
+                stream.write(_lines(np.transpose(chunk)))
+            else:
+                writer.writerows(zip(*map(_cells, chunk), strict=True))
+
+
+def _is_numbers(column: object) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype.kind in "fi"
+
+
+def _lines(table: Floats) -> str:
+    return core.format_table(table, [_DIGITS] * table.shape[1], ",", "", "inf")
+
+
+def _cells(column: Sequence[object] | np.ndarray) -> Iterable[str]:
+    if _is_numbers(column):
+        return _lines(np.asarray(column)[:, None]).splitlines()
+    values = np.asarray(column, dtype=object).tolist()
+    texts = {value: _cell(value) for value in set(values) if isinstance(value, str)}  # They repeat.
+    return [texts.get(value) or _cell(value) for value in values]
 
 
 def write_rows(path: Path, labels: Iterable[str], rows: Iterable[Iterable[object]]) -> None:

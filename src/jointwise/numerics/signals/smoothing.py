@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...base.arrays import Floats, as_floats
+from ...base.engine import core
 from ...base.errors import InputError
 from .filters import SHORTEST, as_cutoff, lowpass, require_below_nyquist, sine_transform
 from .resampling import interpolate, mark_holes
@@ -43,24 +44,11 @@ SMOOTHERS: dict[str, Callable[[Floats, Floats, float], Floats]] = {"butterworth"
 
 def _fit_spline(x: Floats, table: Floats) -> Floats:
     """x is in radians of the cut-off, so that the weight is just the density of the samples."""
-    from scipy.interpolate import BSpline
-    from scipy.linalg import solveh_banded
-    from scipy.sparse import diags
-
     step = float(np.median(np.diff(x)))
     pieces = math.ceil(x[-1] / max(step, 2 * np.pi / _KNOTS_A_PERIOD) - 1e-6)
-    width, count = x[-1] / pieces, pieces + 5
-    basis = BSpline.design_matrix(x / width, np.arange(-5.0, pieces + 6), 5, extrapolate=True)
-    # The third derivative is the quadratic spline on the third differences. Three Gauss points integrate its square.
-    nodes, weights = np.polynomial.legendre.leggauss(3)
-    points = (np.arange(pieces)[:, None] + (nodes + 1) / 2).ravel()
-    third = BSpline.design_matrix(points, np.arange(-2.0, pieces + 3), 2) @ diags(
-        [-1.0, 3.0, -3.0, 1.0], range(4), (count - 3, count)
-    )
-    normal = basis.T @ basis + third.T @ diags(np.tile(weights, pieces) / (2 * step * width**5)) @ third
-    bands = np.array([np.pad(normal.diagonal(offset), (0, offset)) for offset in range(6)])
+    width = x[-1] / pieces
     chord = table[0] + np.outer(x / x[-1], table[-1] - table[0])  # It passes unchanged, and would only cost digits.
-    return chord + basis @ solveh_banded(bands, basis.T @ (table - chord), lower=True)
+    return chord + core.quintic_smoothing(x / width, table - chord, pieces, 1 / (step * width**5))
 
 
 def choose_cutoff(time: ArrayLike, values: ArrayLike, *, least_noise: float = 0.0) -> float:

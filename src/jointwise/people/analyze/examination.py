@@ -112,7 +112,7 @@ def _examine(
         rows=inputs.rows,
         first_frame=inputs.first_frame,
     )
-    misled = np.zeros(q.shape, bool)
+    misled, q = np.zeros(q.shape, bool), q.copy() if diagnosis.misled else q
     for span, columns, error in diagnosis.misled:
         q[span, columns], misled[span, columns] = q[span, columns] - error, True
     unseen = {name for finding in fit.findings if finding.code == "unobserved" for name in finding.about}
@@ -151,6 +151,8 @@ def _assigned(
 
 
 def _usable(fit: MarkerFit) -> Floats:
+    if not unsolved(fit).any() and not fit.ambiguous_names:
+        return fit.q
     q = np.where(unsolved(fit)[:, None], np.nan, fit.q)
     q[:, [name in fit.ambiguous_names for name in fit.coordinate_names]] = np.nan
     return q
@@ -173,7 +175,9 @@ def _widened(model: Model, fit: MarkerFit, feet: list[Foot], markers: MarkerData
         again = refit(wider, markers, fit)
     if not (names := [*sides["lower"], *sides["upper"]]):
         return None
-    beyond = float(np.degrees(np.nanmax(np.maximum(model.lower - again.q, again.q - model.upper))))
+    beyond = float(
+        np.degrees(np.nanmax([model.lower - np.fmin.reduce(again.q), np.fmax.reduce(again.q) - model.upper]))
+    )
     message = f"The markers take {listing(dict.fromkeys(names))} up to {beyond:.0f} degrees past the model's range."
     return wider, replace(again, findings=(*again.findings, info("range_widened", message, beyond, "degrees")))
 

@@ -93,7 +93,9 @@ def motion_metrics(results: Analysis) -> dict[str, Any]:
         "model_mass": results.model.total_mass,
         "marker_rms": float(mean),
         "marker_max": float(np.fmax.reduce(fit.distance, axis=None)),
-        "marker_rms_by_name": dict(zip(fit.marker_names, rms(fit.distance).tolist(), strict=True)),
+        "marker_rms_by_name": {
+            name: float(rms(own)) for name, own in zip(fit.marker_names, fit.distance.T, strict=True)
+        },
         "sensor_rms": float(rms(fit.orientation_error, None)) if fit.sensor_names else None,
         "frames_valid": int(moments.valid.sum()),
         "forces_estimated": bool(results.estimated_forces),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Floats, in_pieces
 from ...base.errors import InputError, listing
 from ...base.findings import Finding, announce, warn
 from ...base.trial import Table
@@ -20,7 +20,9 @@ def degrees_factors(model: Model) -> Floats:
 def coordinates_table(model: Model, time: Floats, q: Floats) -> Table:
     """q, (n_frames, nq), as a table in degrees for `write_table`, with the coupled coordinates filled in."""
     require_model(model)
-    return Table(time, model.all_coordinate_names, all_coordinates(model, q) * degrees_factors(model), True)
+    factors = degrees_factors(model)
+    values = in_pieces(lambda rows: all_coordinates(model, q[rows]) * factors, len(q))
+    return Table(time, model.all_coordinate_names, values, True)
 
 
 def moments_table(model: Model, time: Floats, tau: Floats) -> Table:

@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from .sites import MIDLINE, SEGMENT_OF, Site
@@ -20,6 +20,7 @@ class MarkerSet:
         return next((label for label, site in self.sites.items() if site == (name, side)), None)
 
 
+@lru_cache(4096)
 def _plain(label: str) -> str:
     return re.sub(r"[^\w?#]|_", "", label.casefold())
 

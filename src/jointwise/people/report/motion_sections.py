@@ -48,8 +48,8 @@ def cycle_section(results: Analysis) -> Section:
                 curves, band = gait.curves.get((kind, name)), None
                 if curves is None or not np.nan_to_num(curves.mean).any():
                     continue
-                if widths is not None:
-                    width = widths[:, model.coordinate_names.index(name)]
+                if bands and widths is not None:
+                    width = bands.in_all_frames(widths[:, model.coordinate_names.index(name)])
                     band = mean_cycle(results.fit.time, width, gait.strides[gait.foot_of[name]]) * factor
                 cycles = curves.cycles[:: (len(curves.cycles) - 1) // _MOST_CYCLES + 1]
                 singles += [Curve("", SIDE_COLOURS[side], cycle * factor, width=0.7) for cycle in cycles]
@@ -61,7 +61,7 @@ def cycle_section(results: Analysis) -> Section:
         return result
 
     label = estimated(results)
-    per_kg = bands.moment / (model.total_mass or np.nan) if bands and not label else None
+    per_kg = bands.kept[2] / (model.total_mass or np.nan) if bands and not label else None
     counts = " and ".join(f"{len(spans)} of {foot}" for foot, spans in gait.strides.items())
     text = (
         f"From one strike of a foot to its next: the mean, and thin lines for single cycles ({counts}). The foot "
@@ -71,7 +71,7 @@ def cycle_section(results: Analysis) -> Section:
         count = len(next(iter(gait.strides.values())))
         text = f"From leaving the starting height to returning to it: the mean, and thin lines for all {count}."
     parts = [
-        Section("Angles", charts=charts("angle", "degrees", 180 / np.pi, bands.angle if bands else None)),
+        Section("Angles", charts=charts("angle", "degrees", 180 / np.pi, bands.kept[1] if bands else None)),
         Section(f"Net moments{label}", charts=charts("moment_per_kg", f"N m/kg{label}", 1, per_kg)),
         Section(
             f"Powers{label}",
@@ -97,13 +97,13 @@ def time_sections(results: Analysis, rows: slice, excerpt: str) -> list[Section]
 
     def charts(names: list[str], quantity: Quantity) -> list[LineChart]:
         values = results.fit.q if quantity is ANGLE else moments.tau
-        widths = None if bands is None else bands.angle if quantity is ANGLE else None if label else bands.moment
+        widths = None if bands is None else bands.kept[1] if quantity is ANGLE else None if label else bands.kept[2]
         result = []
         for title, members in pairs(names).items():
             curves = []
             for side, name in members.items():
                 (unit, factor), n = quantity.of(model, name), model.coordinate_names.index(name)
-                band = None if widths is None else widths[rows, n] * factor
+                band = bands.in_all_frames(widths[:, n])[rows] * factor if bands and widths is not None else None
                 curves.append(Curve(side, SIDE_COLOURS[side], values[rows, n] * factor, band))
             if not all(np.isnan(curve.y).all() for curve in curves):
                 shaded, unit = (doubtful, unit + label) if quantity is MOMENT else ([], unit)

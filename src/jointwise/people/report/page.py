@@ -34,7 +34,10 @@ class Parts(NamedTuple):
 
 def excerpt_of(results: Analysis) -> Excerpt:
     time = results.fit.time
-    worth = results.moments.valid * 1 + (any_along(np.isfinite(results.bands.angle), 1) if results.bands else 0)
+    worth = results.moments.valid * 1
+    if results.bands:
+        banded, angle, _ = results.bands.kept
+        worth[banded] += any_along(np.isfinite(angle), 1)
     frames = soundest(worth, range(len(time)), _MOST_FRAMES)
     rows, excerpt = slice(frames.start, frames.stop), ""
     if len(frames) < len(time):

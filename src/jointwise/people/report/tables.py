@@ -63,15 +63,18 @@ def write_tables(folder: Path, results: Analysis) -> None:
     )
 
     factors = dict(zip(model.all_coordinate_names, degrees_factors(model), strict=True))
-    rows = [
-        (kind, name, gait.foot_of[name], percent, mean * factor, spread * factor, count)
-        for (kind, name), curve in gait.curves.items()
-        for factor in [factors[name] if kind == "angle" else 1.0]
-        for percent, (mean, spread, count) in enumerate(zip(curve.mean, curve.spread, curve.count, strict=True))
-    ]
+    keys = [(kind, name, gait.foot_of[name]) for kind, name in gait.curves]
+    texts = np.repeat(np.array(keys, object).reshape(-1, 3), 101, axis=0)
+    numbers = np.reshape(
+        [
+            np.column_stack([np.arange(101), curve.mean * factor, curve.spread * factor, curve.count])
+            for (kind, name), curve in gait.curves.items()
+            for factor in [factors[name] if kind == "angle" else 1.0]
+        ],
+        (-1, 4),
+    )
     labels = ("quantity", "coordinate", "foot", "percent", "mean", "sd", "cycles")
-    columns = zip(labels, np.array(rows, dtype=object).reshape(-1, len(labels)).T, strict=True)
-    write_csv(folder / "cycles.csv", [*columns, *label(len(rows))])
+    write_csv(folder / "cycles.csv", [*zip(labels, [*texts.T, *numbers.T], strict=True), *label(len(texts))])
     if estimate:
         write_table(folder / ESTIMATE_TABLE, _force_table(estimate), "Ground forces ESTIMATED from the motion")
 

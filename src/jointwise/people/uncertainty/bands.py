@@ -115,6 +115,11 @@ class ErrorBands:
         return in_pieces(parts, len(self._rows), 256)
 
     @property
+    def kept(self) -> tuple[Indices, Floats, Floats]:
+        """The frames that have bands, which in a long trial are few; and there `angle` and `moment`."""
+        return self._rows, self._angles.width, self._moments.width
+
+    @property
     def kept_moment_parts(self) -> Floats:
         """(kept, 2, nv): `moment_parts` in the frames that have bands."""
         return np.stack([self._moments.part(False), self._moments.part(True)], axis=1)

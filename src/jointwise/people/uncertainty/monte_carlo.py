@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Floats, times
 from ...base.trial import ExternalForce
 from ...dynamics.inverse import inertial_regressor, inverse_dynamics, mass_matrix
 from ...ik.markers.gain import LinearFit
@@ -22,8 +22,13 @@ from .error_sources import ErrorSources, draw_inertias, draw_plates, load_at
 from .shape import centre_effects, scaling_effects
 from .skin import Skin
 
-_DRAWS_AT_ONCE, KEPT_DRAWS = 50, 40
+_DRAWS_AT_ONCE, KEPT_DRAWS, _BLOCK = 50, 40, 16
 OF_A_STRIDE = ("marker_noise", "skin_wobble")  # The other sources are the same in every stride of a session.
+
+
+def _single(values: Floats) -> Floats:
+    """Draws need few digits."""
+    return np.asarray(values.astype(np.float32))
 
 
 class Variances(NamedTuple):
@@ -73,7 +78,7 @@ class Sampler:
             "skin": (skin * repeating[:, None, :, None]).reshape(len(rows), nv, -1),
         }
         skin = skin.reshape(len(rows), nv, -1)
-        noise = response.gain @ self._errors @ response.gain.swapaxes(1, 2)
+        noise = times(response.gain, self._errors) @ response.gain.swapaxes(1, 2)
         covariances = {source: root @ root.swapaxes(1, 2) for source, root in roots.items()}
         covariances |= {"marker_noise": noise, "skin_wobble": wobble**2 * skin @ skin.swapaxes(1, 2)}
         covariances |= {"sensors": response.sensor_covariance, "priors": response.prior_covariance}
@@ -87,7 +92,10 @@ class Sampler:
         values, axes = np.linalg.eigh(noise + response.sensor_covariance)
         roots["marker_noise"] = axes * np.sqrt(values.clip(0))[:, None] @ axes.swapaxes(1, 2)
         known = linear.fit.determined[span, :, None]
-        roots = {source: root * known for source, root in (roots | {"skin": skin}).items()}
+        roots = {
+            source: np.nan_to_num(_single(root) * known, copy=False)
+            for source, root in (roots | {"skin": skin}).items()
+        }
         found.moments["smoothing"], levers, totals = (
             self._smoothing_loss(span) ** 2,
             self._by_centres(span, centres),
@@ -105,16 +113,17 @@ class Sampler:
         model, moments, q, time = self._linear.model, self._moments, self._linear.q[span], self._moments.time[span]
         motion = moments.q[span], moments.v[span], moments.a[span]
         offsets, shapes = self._offsets[:, draws], self._shapes[: levers.shape[2], draws]
+        noise = self._rng.standard_normal((len(q), model.nv, offsets.shape[1]))
         steps = {
-            "marker_noise": roots["marker_noise"] @ self._rng.standard_normal((len(q), model.nv, offsets.shape[1])),
-            "marker_placement": roots["marker_placement"] @ offsets,
-            "scaling": roots["scaling"] @ shapes,
+            "marker_noise": roots["marker_noise"] @ _single(noise),
+            "marker_placement": times(roots["marker_placement"], _single(offsets)),
+            "scaling": times(roots["scaling"], _single(shapes)),
             "skin": roots["skin"] @ self._skin.repeating(q, draws),
             "skin_wobble": roots["skin"] @ self._skin.wobble(time, offsets.shape[1]),
         }
         changes = {source: self._refitted(span, step).swapaxes(1, 2) for source, step in steps.items()}
-        changes["scaling"] = changes["scaling"] + (levers @ shapes).swapaxes(1, 2)
-        inertia = (inertial_regressor(model, *motion) @ self._inertias[:, draws]).swapaxes(1, 2)
+        changes["scaling"] = changes["scaling"] + times(levers, shapes).swapaxes(1, 2)
+        inertia = times(inertial_regressor(model, *motion), self._inertias[:, draws]).swapaxes(1, 2)
         plates = np.zeros(inertia.shape)
         for load, gain, shift in zip(moments.loads, self._gains, self._shifts, strict=True):
             force, torque = (np.asarray(part)[span, None] for part in (load.force, load.torque))
@@ -132,17 +141,25 @@ class Sampler:
         if not steps.any():
             return steps
         if self._chain[0] != span:
-            self._chain = span, self._filters(span), self._moment_slopes(span).astype(np.float32)
+            self._chain = span, self._filters(span), _single(self._moment_slopes(span))
         _, filters, slopes = self._chain
-        states = filters @ np.nan_to_num(steps, copy=False).astype(np.float32).reshape(len(steps), -1)
-        return np.asarray(slopes @ states.reshape(len(steps), -1, steps.shape[2]))
+        flat, changes = steps.reshape(len(steps), -1), np.empty_like(steps)
+        for start in range(0, len(steps), _BLOCK):  # A frame hears only of its neighbours.
+            rows, weights = slice(start, start + _BLOCK), filters[3 * start : 3 * (start + _BLOCK)]
+            heard = np.flatnonzero(weights.any(axis=0))
+            near = slice(heard[0], heard[-1] + 1) if len(heard) else slice(0)
+            changes[rows] = slopes[rows] @ (weights[:, near] @ flat[near]).reshape(
+                -1, 3 * steps.shape[1], steps.shape[2]
+            )
+        return changes
 
     def _filters(self, span: slice) -> Floats:
         """(3 frames, frames): from a coordinate to its smoothed value, speed and acceleration in each frame."""
         moments, pulses = self._moments, np.eye(span.stop - span.start)
         pulses[np.isnan(self._linear.q[span]).all(axis=1)] = np.nan
         parts = np.stack(smooth_motion(moments.time[span], pulses, moments.cutoff, moments.smoothing), axis=1)
-        return np.asarray(np.where(np.abs(parts) > 1e-12, parts, 0).astype(np.float32).reshape(-1, len(pulses)))
+        least = 1e-7 * np.fmax.reduce(np.abs(parts), axis=2, keepdims=True)  # What single precision loses anyway.
+        return _single(np.where(np.abs(parts) > least, parts, 0)).reshape(-1, len(pulses))
 
     def _moment_slopes(self, span: slice) -> Floats:
         """(frames, nv, 3 nv): by q, v and a, by differences. Where a moment is unknown, they are zero."""

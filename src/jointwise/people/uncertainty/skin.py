@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...base.arrays import Floats
+from ...base.arrays import Floats, times
 from ...ik.markers.gain import LinearFit
 from ...kinematics.poses import forward_kinematics
 from ...model.description import WORLD
@@ -80,7 +80,7 @@ class Skin:
     def effects(self, by_marker: Floats) -> Floats:
         """(frames, nv, bodies, 6): what each mode does to the fit, whose gain in the bodies' axes is `by_marker`."""
         modes = self._modes.transpose(1, 2, 0, 3).reshape(by_marker.shape[2], -1)
-        return (by_marker @ modes).reshape(*by_marker.shape[:2], -1, 6)
+        return times(by_marker, modes).reshape(*by_marker.shape[:2], -1, 6)
 
     def _excursions(self, q: Floats) -> Floats:
         return np.asarray(q - self._linear.model.default_q)
@@ -92,7 +92,9 @@ class Skin:
     def repeating(self, q: Floats, draws: slice) -> Floats:
         """(frames, 6 bodies, draws)."""
         coefficients = self._coefficients.reshape(*self._coefficients.shape[:2], 6, -1)[..., draws]
-        modes = self._excursions(q) @ coefficients.swapaxes(0, 1).reshape(coefficients.shape[1], -1)
+        modes = np.matmul(
+            self._excursions(q), coefficients.swapaxes(0, 1).reshape(coefficients.shape[1], -1), dtype="f4"
+        )
         return modes.reshape(len(q), 6 * len(self._bodies), -1)
 
     def wobble(self, time: Floats, draws: int) -> Floats:
@@ -100,6 +102,5 @@ class Skin:
         knots = np.arange(time[0] - 2 * _WOBBLE_TIME, time[-1] + 3 * _WOBBLE_TIME, _WOBBLE_TIME)
         bumps = np.exp(-0.5 * ((time[:, None] - knots) / _WOBBLE_TIME) ** 2)
         bumps *= _WOBBLE / np.linalg.norm(bumps, axis=1, keepdims=True)
-        return (bumps @ self._rng.standard_normal((len(knots), 6 * len(self._bodies) * draws))).reshape(
-            len(time), -1, draws
-        )
+        heights = self._rng.standard_normal((len(knots), 6 * len(self._bodies) * draws))
+        return np.matmul(bumps * (bumps > 1e-9), heights, dtype="f4").reshape(len(time), -1, draws)

@@ -89,10 +89,11 @@ class Bands(Step[BandSettings]):
         factors = dict(zip(model.all_coordinate_names, degrees_factors(model), strict=True))
         scale = np.array([factors[name] for name in model.coordinate_names])
         labels = {label.rpartition("_")[0]: label for label in moments_table(model, time[:1], tau[:1]).names}
-        rows = np.isfinite(bands.angle).any(axis=1)
+        is_known = np.isfinite(bands.kept[1]).any(axis=1)
+        rows, angle, moment = (part[is_known] for part in bands.kept)
         contents = (
-            (model.coordinate_names, analysis.fit.q[rows] * scale, bands.angle[rows] * scale),
-            ([labels[name] for name in model.velocity_names], tau[rows], bands.moment[rows]),
+            (model.coordinate_names, analysis.fit.q[rows] * scale, angle * scale),
+            ([labels[name] for name in model.velocity_names], tau[rows], moment),
         )
         for file, (names, values, widths) in zip(self.outputs, contents, strict=True):
             edges = [
