@@ -89,7 +89,8 @@ def opened(path, width=1400):
         # The browser listens on descriptor 3, and answers on 4.
         shell = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh"]
         command = [*shell, program, *_OPTIONS.split(), f"--user-data-dir={profile}"]
-        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        environment = os.environ | {"LD_PRELOAD": ""}  # It hangs under a sanitizer's runtime.
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment) as process:
             try:
                 yield Page(process, path, width)
             finally:

@@ -16,5 +16,8 @@ if not TYPE_CHECKING and _use_avx2:
 
 
 def instruction_set() -> str:
-    """The build of the core in use: "avx2" or "portable". Setting JOINTWISE_ISA=portable forces the latter."""
+    """The build of the core in use: "avx2", or "portable", which on 64-bit Arm has NEON.
+
+    Setting JOINTWISE_ISA=portable forces the latter.
+    """
     return "avx2" if _use_avx2 else "portable"

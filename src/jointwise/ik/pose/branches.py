@@ -123,8 +123,8 @@ def solve_ik_all(
         redundancy_parameter: "swivel", or the coordinate to hold at those values; chosen from the geometry by default.
         prefer: How to rank them; by distance from the start by default.
     """
-    try:
-        job: _Job = model.structure.remembered[_Job, frame, match, axis]  # Even a call of `recall` would show.
+    try:  # Even a call of `recall` would show in the time.
+        job: _Job = model.structure.remembered[_Job, frame, match, axis]  # type: ignore[index]
     except (KeyError, TypeError, AttributeError):
         job = recall(model, _Job, frame, match, axis)
     if match != "pose":
