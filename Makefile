@@ -32,7 +32,7 @@ sanitize:
 
 # Cross-built, and run under Wine or QEMU. TESTS holds pytest's arguments.
 windows: TESTS ?= --numprocesses auto --dist loadfile
-arm: TESTS ?= $(CORE_TESTS)
+arm: TESTS ?= -k "not forked" $(CORE_TESTS)  # QEMU 7 cannot start a thread after a fork.
 windows arm: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet $(BUILD_TOOLS) uv
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python tools/other_platform.py $@ $(TESTS)

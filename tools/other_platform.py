@@ -20,7 +20,6 @@ import nanobind
 ROOT = Path(__file__).resolve().parents[1]
 VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 SHORT = VERSION.replace(".", "")
-EXTRAS = ("test", "mjcf", "ros", "parquet")
 RANDOM_NUMBERS = """
 #include <windows.h>
 #include <ntsecapi.h>
@@ -35,6 +34,7 @@ class Platform:
     emulator: tuple[str, ...]
     conda: str
     wheels: str
+    extras: tuple[str, ...]
     python: str  # This and the next two lie in the folder of the platform's Python.
     headers: str
     site: str
@@ -48,6 +48,7 @@ PLATFORMS = {
         emulator=("wine",),
         conda="win-64",
         wheels="x86_64-pc-windows-msvc",
+        extras=("test", "mjcf", "ros", "parquet"),
         python="python.exe",
         headers="include",
         site="Lib/site-packages",
@@ -64,6 +65,7 @@ PLATFORMS = {
         emulator=("qemu-aarch64", "-cpu", "cortex-a72", "-L", "/usr/aarch64-linux-gnu"),
         conda="linux-aarch64",
         wheels="aarch64-manylinux_2_28",
+        extras=("test",),  # To import MuJoCo starts another Python, which QEMU does not follow.
         python=f"bin/python{VERSION}",
         headers=f"include/python{VERSION}",
         site=f"lib/python{VERSION}/site-packages",
@@ -90,7 +92,9 @@ def set_up(platform, home):
         run("micromamba", "create", "-qy", "-p", home, "--platform", platform.conda, "-c", "conda-forge",
             f"python={VERSION}")  # fmt: skip
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    wanted = project["dependencies"] + [name for extra in EXTRAS for name in project["optional-dependencies"][extra]]
+    wanted = project["dependencies"] + [
+        name for extra in platform.extras for name in project["optional-dependencies"][extra]
+    ]
     run("uv", "pip", "install", "--quiet", "--python", sys.executable, "--python-platform", platform.wheels,
         "--target", home / platform.site, *wanted)  # fmt: skip
 

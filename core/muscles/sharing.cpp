@@ -8,6 +8,7 @@
 namespace jw {
 
 constexpr double kFlattest = 1e-7;  // The least curvature that a Newton step assumes, of the greatest.
+constexpr int kMostRestarts = 4;
 
 // With `split`, no variable is negative: one that may take either sign becomes two.
 void Sharing::load(const double* matrix, const double* target, const double* lower, const double* upper, int columns,
@@ -166,6 +167,7 @@ void Sharing::align_rows() {
 bool Sharing::descend(double exponent) {
   const double offset = exponent < 2 ? 1e-9 : 0;  // Keeps the curvature finite at zero.
   double p = 2, flattest = kFlattest;
+  int restarts = 0;
   loaded_ = columns_;
   for (int iteration = 0; iteration < 2000; ++iteration) {
     p = min(exponent, 1.2 * p);
@@ -182,7 +184,11 @@ bool Sharing::descend(double exponent) {
     align_rows();
     if (!project()) {  // Try again from the same point, with weights that are more alike.
       for (Variable& v : variables_) v.x = v.previous;
-      if ((flattest *= 100) > 1) return false;
+      if ((flattest *= 100) <= 1) continue;
+      // What is settled leaves the rest no room, to rounding. From another start that rounding falls otherwise.
+      if (++restarts > kMostRestarts) return false;
+      for (Variable& v : variables_) v.is_settled = false;
+      p = 2, flattest = kFlattest;
       continue;
     }
     flattest = max(flattest / 2, kFlattest);

@@ -114,6 +114,7 @@ def test_thread_count_changes_no_bit(model, monkeypatch):
         assert_array_equal(one, two)
 
 
+@pytest.mark.skipif(jw.instruction_set() == "portable", reason="only one build is in use")
 def test_portable_build_agrees(model):
     script = (
         "import pickle, sys, jointwise, test_batches; assert jointwise.instruction_set() == 'portable';"

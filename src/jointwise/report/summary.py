@@ -11,6 +11,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..base.findings import Finding, Severity
 from ..base.version import __version__
 from ..io.text.config import SUMMARY_FORMAT, PathText
@@ -117,4 +119,5 @@ def _with_nulls(value: Any) -> Any:
         return {key: _with_nulls(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_with_nulls(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -109,3 +109,15 @@ def test_each_problem_of_a_batch_has_its_status():
 def test_bad_arguments_are_named(change, message):
     with pytest.raises(jw.InputError, match=message):
         jw.share_load(**{"arms": [[0.03], [-0.02]], "strengths": [1, 2], "moments": [0]} | change)
+
+
+def test_rounding_does_not_decide_whether_a_high_exponent_converges(shared):
+    stored = json.loads((shared / "opensim/rajagopal_walk/expected/so_exact.json").read_text())
+    sample = stored["samples"][3]
+    lower, upper = (
+        np.nan_to_num(np.array(stored[k], float), nan=x) for k, x in (("lower", -np.inf), ("upper", np.inf))
+    )
+    moments = np.outer(1 + 1e-14 * np.random.default_rng(0).normal(size=100), sample["target_generalized_forces"])
+    arms, strengths = np.transpose(sample["moment_arms"]), sample["force_at_unit_activation"]
+    found = jw.share_load(arms, strengths, moments, lower=lower, upper=upper, exponent=10)
+    assert found.admits(found.forces).all()

@@ -66,7 +66,7 @@ def weigh(robot: Robot, loaded: Samples, unloaded: Samples | None, by_current: b
         x = covariance @ gram[:-1, -1]
         noises = [_lasting(block[..., -1] - block[..., :-1] @ x, block[..., -1]) for block in blocks]
     mass, error = float(x[at]), float(np.sqrt(covariance[at, at]))
-    return Weight(max(mass, 0.0), error, error < max(mass / 3, 0.002 * total))
+    return Weight(max(mass, 0.0), error, bool(error < max(mass / 3, 0.002 * total)))
 
 
 def _rows(robot: Robot, samples: Samples, heaviest: float | None, by_current: bool) -> Floats:
