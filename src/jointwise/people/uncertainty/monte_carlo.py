@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...base.arrays import Floats, times
+from ...base.arrays import Floats, in_pieces, times
 from ...base.trial import ExternalForce
 from ...dynamics.inverse import inertial_regressor, inverse_dynamics, mass_matrix
 from ...ik.markers.gain import LinearFit
@@ -123,7 +123,11 @@ class Sampler:
         }
         changes = {source: self._refitted(span, step).swapaxes(1, 2) for source, step in steps.items()}
         changes["scaling"] = changes["scaling"] + times(levers, shapes).swapaxes(1, 2)
-        inertia = times(inertial_regressor(model, *motion), self._inertias[:, draws]).swapaxes(1, 2)
+
+        def by_inertia(rows: slice) -> Floats:
+            return times(inertial_regressor(model, *(part[rows] for part in motion)), self._inertias[:, draws])
+
+        inertia = in_pieces(by_inertia, len(q), _BLOCK).swapaxes(1, 2)
         plates = np.zeros(inertia.shape)
         for load, gain, shift in zip(moments.loads, self._gains, self._shifts, strict=True):
             force, torque = (np.asarray(part)[span, None] for part in (load.force, load.torque))
@@ -141,7 +145,7 @@ class Sampler:
         if not steps.any():
             return steps
         if self._chain[0] != span:
-            self._chain = span, self._filters(span), _single(self._moment_slopes(span))
+            self._chain = span, self._filters(span), self._moment_slopes(span)
         _, filters, slopes = self._chain
         flat, changes = steps.reshape(len(steps), -1), np.empty_like(steps)
         for start in range(0, len(steps), _BLOCK):  # A frame hears only of its neighbours.
@@ -165,9 +169,14 @@ class Sampler:
         """(frames, nv, 3 nv): by q, v and a, by differences. Where a moment is unknown, they are zero."""
         model, moments, step = self._linear.model, self._moments, 1e-6
         state = np.hstack([self._known(part[span], n) for n, part in enumerate((moments.q, moments.v, moments.a))])
-        q, v, a = np.split(state[:, None] + step * np.eye(3 * model.nv + 1, 3 * model.nv), 3, axis=2)
-        tau = net_moments(model, q, v, a, [load_at(load, (span, None)) for load in moments.loads])
-        return np.nan_to_num(tau[:, :-1] - tau[:, -1:]).swapaxes(1, 2) / step
+        loads = [load_at(load, span) for load in moments.loads]
+
+        def slopes(rows: slice) -> Floats:
+            q, v, a = np.split(state[rows, None] + step * np.eye(3 * model.nv + 1, 3 * model.nv), 3, axis=2)
+            tau = net_moments(model, q, v, a, [load_at(load, (rows, None)) for load in loads])
+            return _single(np.nan_to_num(tau[:, :-1] - tau[:, -1:]).swapaxes(1, 2) / step)
+
+        return in_pieces(slopes, len(state), _BLOCK)
 
     def _known(self, values: Floats, order: int) -> Floats:
         return np.where(np.isnan(values), 0 if order else self._linear.model.default_q, values)
