@@ -61,7 +61,7 @@ $(BIN)/python:
 # core compiles only what it touches.
 $(INSTALLED): pyproject.toml CMakeLists.txt $(CORE) | $(BIN)/python
 	$(BIN)/python -m pip install --quiet $(BUILD_TOOLS)
-	@echo "Compiling the core; the first time takes about two minutes."
+	@echo "Compiling the core; the first time takes under two minutes."
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m pip install --quiet --no-build-isolation \
 	    --config-settings=build-dir=build --editable ".[$(EXTRAS)]"
 	touch $@
