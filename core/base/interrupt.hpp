@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <memory>
 
 namespace jw {
 
@@ -26,22 +25,5 @@ inline void checkpoint() {
   check_signals();
   due = Clock::now() + std::chrono::milliseconds(100);
 }
-
-// This thread's workspace, for work that passes a checkpoint. A signal handler that calls the core gets another.
-template <class T>
-class Lease {
- public:
-  Lease() : own_(spare() ? std::move(spare()) : std::make_unique<T>()) {}
-  ~Lease() { spare() = std::move(own_); }
-  T* operator->() const noexcept { return own_.get(); }
-
- private:
-  static std::unique_ptr<T>& spare() noexcept {
-    thread_local std::unique_ptr<T> kept;
-    return kept;
-  }
-
-  std::unique_ptr<T> own_;
-};
 
 }  // namespace jw

@@ -6,6 +6,7 @@
 #include <array>
 #include <vector>
 
+#include "base/workspace.hpp"
 #include "bindings/numpy.hpp"
 #include "kinematics/poses.hpp"
 
@@ -40,7 +41,7 @@ struct Scratch : State<T> {
   std::vector<T> numbers;
 
   static Scratch& of(const Tree& tree, std::size_t count = 0) {
-    thread_local Scratch scratch;
+    auto& scratch = of_this_thread<Scratch>();
     if (scratch.tree_ != tree.identity) {
       scratch.tree_ = 0;
       scratch.resize(tree);

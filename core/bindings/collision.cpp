@@ -68,7 +68,7 @@ struct Posed {
   CollisionWork& work;
 
   static Posed at(const CollisionScene& scene, const double* q) {
-    thread_local CollisionWork work;
+    auto& work = of_this_thread<CollisionWork>();
     require_moderate(q, scene.tree.nq, "q");
     const Posed posed{Scratch<double>::of(scene.tree), work};
     place_all(scene.tree, posed.state, q);

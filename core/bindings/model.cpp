@@ -32,7 +32,7 @@ void build_tree(Tree* self, const Graph& graph, const std::vector<AxisRow>& axis
 
 template <class T>
 GraphState<T>& evaluated(const Graph& graph, const T* inputs) {
-  thread_local GraphState<T> state;
+  auto& state = of_this_thread<GraphState<T>>();
   state.resize(graph);
   std::copy_n(inputs, graph.inputs(), state.value.begin());
   state.evaluate(graph);

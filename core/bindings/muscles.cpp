@@ -33,7 +33,7 @@ void build_paths(PathSet* self, const Tree& tree, const Graph& graph, const std:
 
 // This thread's workspaces, with the tree placed at q.
 std::pair<PathSolver&, State<double>&> placed(const PathSet& set, const double* q) {
-  thread_local PathSolver solver;
+  auto& solver = of_this_thread<PathSolver>();
   solver.prepare(set);
   State<double>& state = Scratch<double>::of(set.tree);
   place_all(set.tree, state, q);
@@ -126,7 +126,7 @@ nb::object share(nb::handle matrix, nb::handle target, nb::handle lower, nb::han
                  double exponent) {
   require(exponent >= 1 && exponent < kInfinity, "the exponent is not a number from 1");
   const auto kernel = [&](Inputs<double, 4> in, double* out) {
-    thread_local Sharing sharing;
+    auto& sharing = of_this_thread<Sharing>();
     out[columns] = static_cast<int>(sharing.solve(in[0], in[1], in[2], in[3], rows, columns, exponent, out));
   };
   return map_samples<double>({{matrix, "the matrix", entries_of(rows, columns)},
@@ -139,7 +139,7 @@ nb::object share(nb::handle matrix, nb::handle target, nb::handle lower, nb::han
 // (..., 2, columns): the least and the greatest of each x that gives the same moments as `start`.
 nb::object ranges(nb::handle matrix, nb::handle start, nb::handle lower, nb::handle upper, int rows, int columns) {
   const auto kernel = [&](Inputs<double, 4> in, double* out) {
-    thread_local LinearProgram simplex;
+    auto& simplex = of_this_thread<LinearProgram>();
     std::fill_n(out, 2 * columns, kNaN);
     for (int j = 0; j < columns; ++j) {
       if (!(in[2][j] <= in[1][j] && in[1][j] <= in[3][j])) return;

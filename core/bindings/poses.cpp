@@ -153,7 +153,7 @@ nb::tuple list_branches(const BranchMethod& method, nb::handle targets, nb::hand
   return listing(
       method.problem, requests, wants_outside, 256,
       [&](std::size_t n, const Pose<double>& target, const double* start, bool& complete) -> const BranchSearch& {
-        thread_local BranchSearch search;
+        auto& search = of_this_thread<BranchSearch>();
         if (seed_count < 0) return complete = search.find(method, target, start, wants_outside), search;
         return search.gather(method, target, start, seeds.data() + n * seed_count * nq, seed_count), search;
       });

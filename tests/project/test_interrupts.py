@@ -1,9 +1,9 @@
 """Ctrl-C stops a long solve, and leaves nothing behind that changes the next one. No duration is asserted."""
 
+import ctypes
 import gc
 import os
 import signal
-import threading
 from contextlib import contextmanager
 from itertools import pairwise
 
@@ -31,15 +31,12 @@ def ticking(number):
         yield
         signal.setitimer(signal.ITIMER_PROF, 0)
         return
-    ended = threading.Event()
-
-    def tick():
-        while not ended.wait(0.02):
-            signal.raise_signal(number)
-
-    (thread := threading.Thread(target=tick)).start()
+    kernel, timer, pointer = ctypes.windll.kernel32, ctypes.c_void_p(), ctypes.c_void_p
+    assert kernel.CreateTimerQueueTimer(
+        ctypes.byref(timer), None, ctypes.pythonapi.PyErr_SetInterruptEx, pointer(number), 20, 20, 0
+    )
     yield
-    ended.set(), thread.join()
+    kernel.DeleteTimerQueueTimer(None, timer, pointer(-1))
 
 
 def assert_interrupted(job, is_due):
