@@ -64,8 +64,9 @@ from .numerics.signals.smoothing import choose_cutoff, derivative_noise, smoothi
 from .numerics.signals.splines import differentiate
 from .people.analyze.job import analyze
 from .people.clinic.clinical import ClinicalGait
+from .people.clinic.cycles import CycleCurves, cycle_curves
 from .people.clinic.differences import CurveDifference
-from .people.clinic.gait import CycleCurves, Gait, GaitEvent, cycle_curves
+from .people.clinic.gait import Gait, GaitEvent
 from .people.control.objective import ControlObjective
 from .people.control.optimal import optimal_control
 from .people.control.result import MuscleControl

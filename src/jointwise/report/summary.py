@@ -105,6 +105,8 @@ def input_paths(summary: Summary) -> list[Path]:
 
 def cut_folders(text: str, files: Iterable[Path]) -> str:
     """Cut the folders of these files out of a text, and those of any other path that starts at a root."""
+    if not {"/", "\\"} & {*text}:
+        return text
     spellings = {spelling for file in files for spelling in (file, file.absolute(), file.resolve())}
     folders = {f"{folder.as_posix()}/" for spelling in spellings for folder in spelling.parents if folder.name}
     # Windows takes either slash, and a message that quotes a path doubles its backslashes.

@@ -1,6 +1,7 @@
 """A trial as a gait laboratory reports it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,9 @@ from ..skeleton.limbs import Part
 from ..trial.trial import Trial
 from ..uncertainty.bands import ErrorBands
 from .curves import clinical_angles, clinical_kinetics, nearest_coordinates
+from .cycles import CycleCurves, CycleSampler, mean_cycle
 from .differences import CurveDifference, Measured, difference_of
-from .gait import CycleCurves, Gait, GaitEvent, cycle_sampler, cycle_time, foot_off, mean_cycle
+from .gait import Gait, GaitEvent, cycle_time, foot_off
 from .norms import Norms, gait_profile
 from .spatiotemporal import spatiotemporal
 from .travel import ground_velocity, travel_turn, travel_velocity
@@ -32,7 +34,6 @@ class ClinicalGait:
     Attributes:
         time: (n_frames,), s.
         curves: (n_frames,): angles in degrees, internal moments in N m/kg, and powers in W/kg.
-        bands: Half the width of the 95% band, for those that have one.
         cycles: Over each side's own gait cycles, or over repetitions; empty if there are none.
         cycle_bands: (101, 2): the band of one cycle, from what a session shares and from what differs between strides.
         feet: By side, its body.
@@ -44,7 +45,6 @@ class ClinicalGait:
 
     time: Floats
     curves: dict[str, Floats]
-    bands: dict[str, Floats]
     cycles: dict[str, CycleCurves]
     cycle_bands: dict[str, Floats]
     feet: dict[str, str]
@@ -52,6 +52,14 @@ class ClinicalGait:
     spatiotemporal: dict[str, Any]
     norms: Norms | None
     profile: dict[str, Any] | None
+    _bands: ErrorBands | None = field(repr=False)
+    _widths: dict[str, Floats] = field(repr=False)  # (kept, 2), in the frames that have bands.
+
+    @cached_property
+    def bands(self) -> dict[str, Floats]:
+        """(n_frames,): half the width of the 95% band, for those that have one."""
+        bands, widths = self._bands, self._widths.items()
+        return {key: bands.in_all_frames(np.linalg.norm(parts, axis=1)) for key, parts in widths if bands}
 
     def compare(self, other: "ClinicalGait", *, same_session: bool) -> dict[str, CurveDifference]:
         """By variable and side: this trial's mean cycle less another's. It needs the bands of both.
@@ -103,13 +111,12 @@ def describe_clinically(
 
     feet = {side: parts[f"foot_{side}"].body for side in SIDES}
     spans = {key: span for key in curves if len(span := gait.strides.get(feet[key[-1]], np.empty((0, 2))))}
-    samplers = {side: cycle_sampler(time, gait.strides[body]) for side, body in feet.items() if body in gait.strides}
-    cycles = {key: samplers[key[-1]](curves[key]) for key in spans}
+    samplers = {side: CycleSampler(time, gait.strides[body]) for side, body in feet.items() if body in gait.strides}
+    cycles = {key: samplers[key[-1]].curves(curves[key]) for key in spans}
     is_walk = bool(cycles) and not gait.repeats
     return ClinicalGait(
         time,
         curves,
-        {key: bands.in_all_frames(np.linalg.norm(parts, axis=1)) for key, parts in widths.items() if bands},
         cycles,
         {
             key: mean_cycle(time, bands.in_all_frames(widths[key]), spans[key])
@@ -126,6 +133,8 @@ def describe_clinically(
         _steps(trial, feet, [] if gait.repeats else list(gait.events), stride),
         norms if is_walk else None,
         gait_profile({key: curve.mean for key, curve in cycles.items()}, norms) if norms and is_walk else None,
+        bands,
+        widths,
     )
 
 

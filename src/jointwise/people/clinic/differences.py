@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...base.arrays import Floats
-from .gait import CycleCurves
+from .cycles import CycleCurves
 
 _LOCAL = 1.7  # Times the band: so far outside, at any one point, is as unlikely as being outside on the whole.
 

@@ -7,19 +7,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
-from ...base.arrays import Floats, as_floats, as_time, freeze
-from ...base.errors import InputError
+from ...base.arrays import Floats
 from ...base.findings import runs
 from ...base.recording import Event
 from ...base.trial import ExternalForce
 from ...kinematics.poses import center_of_mass
 from ...model.model import Model
-from ...numerics.signals.resampling import neighbours
 from ..lab.feet import Foot, episodes, floor_height, up_direction, widened
 from ..lab.validity import measured_contact
 from ..moments.net import JointMoments
+from .cycles import CycleCurves, CycleSampler
 from .travel import travel_turn, turned_back
 
 _NEAR = 0.15  # s; a measured or marked event this near to one seen in the motion is the same event.
@@ -47,23 +45,6 @@ class GaitEvent:
     foot: str
     kind: _Kind
     source: _Source
-
-
-@dataclass(frozen=True, eq=False)
-class CycleCurves:
-    """A signal from 0 to 100% of the cycle. Samples that are NaN are left out of `mean` and `spread`.
-
-    Attributes:
-        cycles: (n_cycles, 101, ...).
-        mean: (101, ...).
-        spread: The standard deviation; NaN with fewer than two cycles.
-        count: Of the cycles that have a value.
-    """
-
-    cycles: Floats
-    mean: Floats
-    spread: Floats
-    count: NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,18 +94,22 @@ def describe_gait(
     walking = [foot for foot in feet if len(spans[foot.body])]
     foot_of = {name: foot.body for foot in reversed(feet) for name in foot.leg}
     foot_of = {name: foot_of.get(name, walking[0].body) for name in moments.names} if walking else {}
-    turned, mass = turned_back(model, q, travel_turn(model, feet, time, q, cycle_time(spans))), moments.mass or np.nan
-    samplers = {foot.body: cycle_sampler(time, spans[foot.body]) for foot in walking}
-    quantities: dict[str, Callable[[int], Floats]] = {
-        "angle": lambda n: turned[:, n],
-        "moment_per_kg": lambda n: moments.tau[:, n] / mass,
-        "power_per_kg": lambda n: moments.tau[:, n] / mass * moments.v[:, n],
+    turned, root = (
+        turned_back(model, q, travel_turn(model, feet, time, q, cycle_time(spans))),
+        model.structure.angles.root,
+    )
+    samplers = {foot.body: CycleSampler(time, spans[foot.body]) for foot in walking}
+    per_kg = np.array(1 / (moments.mass or np.nan))
+    quantities: dict[str, Callable[[int], tuple[Floats, ...]]] = {
+        "angle": lambda n: (turned[:, n].copy() if moments.names[n] in root else q[:, n],),
+        "moment_per_kg": lambda n: (per_kg, moments.tau[:, n]),
+        "power_per_kg": lambda n: (per_kg, moments.tau[:, n], moments.v[:, n]),
     }
     curves = {
-        (kind, name): samplers[foot_of[name]](column(n))
-        for kind, column in quantities.items()
+        (kind, name): samplers[foot_of[name]].curves(*factors(n))
+        for kind, factors in quantities.items()
         for n, name in enumerate(moments.names)
-        if foot_of.get(name) in samplers and (kind == "angle" or name not in model.structure.angles.root)
+        if foot_of.get(name) in samplers and (kind == "angle" or name not in root)
     }
     return Gait(
         tuple(sorted(events, key=lambda event: event.time)),
@@ -218,45 +203,6 @@ def _repetitions(model: Model, moments: JointMoments, start: float, end: float) 
     away = 1 - away if away[0] > 0.5 else away
     whole = [(a, b) for a, b in runs(away > 0.1) if a > 0 and b < len(time) and away[a:b].max() > 0.5]
     return np.reshape([(time[a - 1], time[b]) for a, b in whole], (-1, 2))
-
-
-def cycle_curves(time: ArrayLike, values: ArrayLike, cycles: ArrayLike) -> CycleCurves:
-    """Resample a signal, (n_frames, ...), at 101 even steps from start to end of each cycle, (n_cycles, 2)."""
-    time, values, spans = as_time(time), as_floats(values, "values"), as_floats(cycles, "cycles", (2,))
-    if values.shape[:1] != time.shape or spans.ndim != 2 or not (spans[:, 0] < spans[:, 1]).all():
-        raise InputError("values needs one row a time, and cycles a start and a later end in each row")
-    return cycle_sampler(time, spans)(values)
-
-
-def cycle_sampler(time: Floats, spans: Floats) -> Callable[[Floats], CycleCurves]:
-    """`cycle_curves`, for many signals on one clock."""
-    before, after, share = neighbours(time, np.linspace(spans[:, 0], spans[:, 1], 101, axis=1).ravel())
-
-    def sample(values: Floats) -> CycleCurves:
-        values = np.ascontiguousarray(values)
-        curves = values[before]
-        curves += share.reshape(-1, *[1] * (values.ndim - 1)) * (values[after] - curves)
-        curves = curves.reshape(len(spans), 101, *values.shape[1:])
-        result = CycleCurves(curves, *mean_and_spread(curves), np.sum(~np.isnan(curves), axis=0))
-        freeze(result)
-        return result
-
-    return sample
-
-
-def mean_cycle(time: Floats, values: Floats, spans: Floats) -> Floats:
-    """Of a signal that most cycles of a long trial lack, as a band is."""
-    known = time[np.isfinite(values).reshape(len(time), -1).any(axis=1)]
-    has_any = np.searchsorted(known, spans[:, 0] - 1e-6) < np.searchsorted(known, spans[:, 1] + 1e-6)
-    return cycle_sampler(time, spans[has_any])(values).mean
-
-
-def mean_and_spread(curves: Floats) -> tuple[Floats, Floats]:
-    """Along axis 0, without the NaN."""
-    count = np.sum(~np.isnan(curves), axis=0)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        mean = np.nansum(curves, axis=0) / count
-        return mean, np.sqrt(np.nansum((curves - mean) ** 2, axis=0) / np.where(count > 1, count - 1, np.nan))
 
 
 def foot_off(gait: Gait, foot: str) -> list[float]:

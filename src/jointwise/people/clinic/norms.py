@@ -13,7 +13,7 @@ from ...base.findings import Finding
 from ...io.text.columns import read_columns
 from ...io.text.spreadsheets import write_csv
 from ...io.text.units import ANGLE
-from .gait import mean_and_spread
+from .cycles import mean_and_spread
 from .variables import ANGLES, SCORED, SIDES, VARIABLES
 
 PERCENT = np.arange(101.0)

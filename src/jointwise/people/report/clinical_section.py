@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...base.arrays import Floats, thinned
+from ...base.arrays import Floats
 from ...report.charts import GREY, Curve
 from ...report.drawn_chart import DrawnChart
 from ...report.page import Fact, Section
@@ -92,7 +92,7 @@ def clinical_section(found: ClinicalGait, repeats: bool, rows: slice, label: str
     def over_cycle(key: str, name: str, colour: str) -> list[Curve]:
         if not (curves := found.cycles.get(key)):
             return []
-        singles = curves.cycles[thinned(len(curves.cycles), _MOST_CYCLES)][: _MOST_CYCLES * (len(curves.cycles) > 1)]
+        singles = curves.at_most(_MOST_CYCLES) if curves.n_cycles > 1 else ()
         return [
             *(Curve("", colour, y, width=0.5) for y in singles),
             Curve(
@@ -109,7 +109,7 @@ def clinical_section(found: ClinicalGait, repeats: bool, rows: slice, label: str
             Curve(name, colour, found.curves[key][rows], found.bands[key][rows] if key in found.bands else None, 1.2)
         ]
 
-    counts = [len(curves.cycles) if (curves := found.cycles.get(f"knee_flexion_{side}")) else 0 for side in "lr"]
+    counts = [curves.n_cycles if (curves := found.cycles.get(f"knee_flexion_{side}")) else 0 for side in "lr"]
     if not found.cycles:
         title, text, parts = (
             "Movement analysis",
@@ -124,7 +124,9 @@ def clinical_section(found: ClinicalGait, repeats: bool, rows: slice, label: str
             else f"The clinical curves, over cycles ({counts[0]} left, {counts[1]} right). Dotted lines mark foot off."
         )
         parts = grid(PERCENT, "%", over_cycle, found.norms, found.foot_off, label)
-    text += " Coloured shading is the 95% band of the measurement." * bool(found.bands)
+    text += " Coloured shading is the 95% band of the measurement." * bool(
+        found.cycle_bands if found.cycles else found.bands
+    )
     return Section(title, text, parts=[*parts, *step_tables(found.spatiotemporal, found.profile), _sides(found)])
 
 

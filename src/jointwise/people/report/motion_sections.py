@@ -6,7 +6,8 @@ from ...base.arrays import Floats
 from ...base.findings import runs
 from ...report.charts import BarChart, Curve, LineChart
 from ...report.page import MOST_ROWS, Section
-from ..clinic.gait import foot_off, mean_cycle
+from ..clinic.cycles import mean_cycle
+from ..clinic.gait import foot_off
 from ..trial.results import Analysis
 from .coordinates import ANGLE, MOMENT, SIDE_COLOURS, Quantity, figure, in_words, pairs
 
@@ -51,7 +52,7 @@ def cycle_section(results: Analysis) -> Section:
                 if bands and widths is not None:
                     width = bands.in_all_frames(widths[:, model.coordinate_names.index(name)])
                     band = mean_cycle(results.fit.time, width, gait.strides[gait.foot_of[name]]) * factor
-                cycles = curves.cycles[:: (len(curves.cycles) - 1) // _MOST_CYCLES + 1]
+                cycles = curves.at_most(_MOST_CYCLES)
                 singles += [Curve("", SIDE_COLOURS[side], cycle * factor, width=0.7) for cycle in cycles]
                 if not gait.repeats:
                     offs += [(off, SIDE_COLOURS[side]) for off in foot_off(gait, gait.foot_of[name])]

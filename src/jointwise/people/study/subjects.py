@@ -11,7 +11,7 @@ from ...base.arrays import Floats
 from ...report.charts import Curve
 from ...report.page import Section, write_page
 from ...report.summary import summarize
-from ..clinic.gait import mean_and_spread
+from ..clinic.cycles import mean_and_spread
 from ..clinic.norms import PERCENT, gait_profile, group_norms, read_norms, write_norms
 from ..report.clinical_section import grid, step_facts, step_tables
 from ..report.coordinates import figure

@@ -231,15 +231,16 @@ def error_bands(
     angles, torques = (
         {source: np.full(shape, np.nan) for source in group} for group in (ANGLE_SOURCES, MOMENT_SOURCES)
     )
-    covariances, errors_drawn = [], np.zeros((len(done), min(draws, KEPT_DRAWS), model.nv), np.float32)
+    covariances = np.empty((len(done), 2, model.nv, model.nv), np.float32)
+    errors_drawn = np.zeros((len(done), min(draws, KEPT_DRAWS), model.nv), np.float32)
     for n, stretch in enumerate(stretches):
         span, inside = with_margin(fit.time, stretch, 1.5 / moments.cutoff)
         of_angles, of_moments, covariance, drawn = sampler.variances(span)
-        errors_drawn[n * FRAMES_AT_ONCE : (n + 1) * FRAMES_AT_ONCE, : drawn.shape[1]] = drawn[inside]
-        covariances.append(covariance[inside].astype(np.float32))
+        kept = slice(n * FRAMES_AT_ONCE, (n + 1) * FRAMES_AT_ONCE)
+        covariances[kept], errors_drawn[kept, : drawn.shape[1]] = covariance[inside], drawn[inside]
         for whole, variances in (angles, of_angles), (torques, of_moments):
             for source, variance in variances.items():
-                whole[source][n * FRAMES_AT_ONCE : (n + 1) * FRAMES_AT_ONCE] = np.sqrt(variance[inside].clip(0))
+                whole[source][kept] = np.sqrt(variance[inside].clip(0))
     is_open = ~fit.determined[done] | unsolved(fit)[done, None]
     bridged = any_along(~fit.determined[done] & ~linear.problem.undetermined & np.isfinite(fit.q[done]), 1)
     for sigmas, unknown in ((angles, is_open), (torques, np.isnan(moments.tau[done]) | bridged[:, None])):
@@ -266,7 +267,7 @@ def error_bands(
         done - wanted.start,
         _Spread(angles, student_factor(10**9)),
         _Spread(torques, student_factor(draws)),
-        np.concatenate(covariances),
+        np.asarray(covariances),
         np.asarray(errors_drawn),
     )
 

@@ -75,9 +75,6 @@ def draw_plates(
     return 1 + sources.plate_gain * numbers[..., :1], sources.plate_position * numbers[..., 1:] @ level
 
 
-def load_at(
-    load: Load, rows: slice | Indices | tuple[slice, None], gain: Floats | float = 1.0, shift: Floats | float = 0.0
-) -> Load:
-    """Some frames of one of `JointMoments.loads`, scaled and moved."""
-    force, torque = (gain * np.asarray(part)[rows] for part in (load.force, load.torque))
-    return Load(load.frame, force, torque, np.asarray(load.point) + shift)
+def load_at(load: Load, rows: slice | Indices | tuple[slice, None]) -> Load:
+    """Some frames of one of `JointMoments.loads`."""
+    return Load(load.frame, np.asarray(load.force)[rows], np.asarray(load.torque)[rows], load.point)
