@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...base.arrays import Flags, Floats
+from ...base.arrays import Flags, Floats, thinned
 from ...base.errors import listing
 from ...base.findings import Finding, Severity, info, warn
 from ...base.trial import ExternalForce, MarkerData
@@ -91,10 +91,9 @@ def _examine(
         tracking=inputs.tracking,
     )
     clock = sample_times(fit.time)
+    if settings.widen_ranges and fit.at_limit.any():
+        model, fit = _widened(model, fit, markers)
     feet = find_feet(model, clock, q := _usable(fit))
-    if settings.widen_ranges and (wider := _widened(model, fit, feet, markers)):
-        model, fit = wider
-        feet = find_feet(model, clock, q := _usable(fit))
     if given:
         plates, forces = given
     else:
@@ -158,8 +157,10 @@ def _usable(fit: MarkerFit) -> Floats:
     return q
 
 
-def _widened(model: Model, fit: MarkerFit, feet: list[Foot], markers: MarkerData) -> tuple[Model, MarkerFit] | None:
+def _widened(model: Model, fit: MarkerFit, markers: MarkerData) -> tuple[Model, MarkerFit]:
     """Fit again with more range at each limit that a joint reaches, as a hyperextended knee does."""
+    few = thinned(len(fit.time))
+    feet = find_feet(model, fit.time[few], _usable(fit)[few])
     angles, legs = model.structure.angles, {name for foot in feet for name in foot.leg}
     free = angles.turning - angles.root - set(model.locked_names) if feet else frozenset()
     sides: dict[str, dict[str, float]] = {"lower": {}, "upper": {}}
@@ -174,7 +175,7 @@ def _widened(model: Model, fit: MarkerFit, feet: list[Foot], markers: MarkerData
         wider = model.with_limits(**sides)
         again = refit(wider, markers, fit)
     if not (names := [*sides["lower"], *sides["upper"]]):
-        return None
+        return model, fit
     beyond = float(
         np.degrees(np.nanmax([model.lower - np.fmin.reduce(again.q), np.fmax.reduce(again.q) - model.upper]))
     )
