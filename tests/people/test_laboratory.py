@@ -200,6 +200,18 @@ def test_cycle_curves_skip_nan():
     assert list(curves.count[[0, 50]]) == [3, 2]
 
 
+def test_single_cycles_are_the_signal_as_it_was_given():
+    time = np.arange(701) / 100
+    values = np.column_stack([time, -2 * time])
+    curves = jw.cycle_curves(time, values, [(n, n + 1) for n in range(7)])
+    values[:] = 0
+    truth = (np.arange(7)[:, None] + np.linspace(0, 1, 101))[..., None] * [1, -2]
+    assert curves.n_cycles == 7
+    assert_allclose(curves.cycles, truth, atol=1e-12)
+    assert_allclose(curves.at_most(7), truth, atol=1e-12)
+    assert_allclose(curves.at_most(3), truth[[0, 3, 6]], atol=1e-12)
+
+
 def test_names_in_csv_files_stay_text(gait, tmp_path):
     (tmp_path / "m.osim").write_text(gait.files.model.read_text().replace("lumbar_bending", "=1+1"))
     jw.analyze(tmp_path / "m.osim", gait.files.markers, out=tmp_path)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...base.arrays import Floats, Indices, in_pieces
+from ...base.arrays import Floats, Indices, in_pieces, read_only
 from ...base.errors import InputError
 from ...kinematics.poses import forward_kinematics
 from ...model.model import Model
@@ -108,6 +108,8 @@ def describe_clinically(
     for name in _unmeasured(trial, parts):
         curves[name] = np.full(len(time), np.nan)
     curves = {key: curves[key] for name in VARIABLES for side in SIDES if (key := f"{name}_{side}")}
+    for curve in curves.values():
+        read_only(curve)
 
     feet = {side: parts[f"foot_{side}"].body for side in SIDES}
     spans = {key: span for key in curves if len(span := gait.strides.get(feet[key[-1]], np.empty((0, 2))))}

@@ -138,6 +138,7 @@ def _sides(found: ClinicalGait) -> Section:
         rows.append((variable.title, "differ" if sides.differs else "within error", size, f"{at} %"))
     text = (
         "Whether the mean curves differ by more than markers, skin, scaling and the strides' own spread explain. "
-        "Errors of placement are not shared by the sides. The size is left less right, where it is clearest."
+        "Errors of placement are not shared by the sides. The size is left less right, where it is clearest. "
+        "One point may pass its band by chance, so the verdict is on the whole curve."
     )
     return Section("Left against right", text, table=[("", "The sides", "Difference", "At"), *rows])
