@@ -4,7 +4,7 @@ EXTRAS ?= test
 VENV := .venv
 BIN := $(VENV)/bin
 CORE := $(shell find core -type f)
-BUILD_TOOLS := "scikit-build-core>=0.11" "nanobind>=3.1" "numpy>=2.0" cmake ninja
+BUILD_TOOLS := "scikit-build-core>=0.12" "nanobind>=3.1" "numpy>=2.0" cmake ninja
 comma := ,
 INSTALLED := $(VENV)/.installed-$(subst $(comma),-,$(EXTRAS))
 
