@@ -83,7 +83,7 @@ def test_a_bad_trial_stops_no_other_and_comes_first(tmp_path):
     page = (tmp_path / "results/report.html").read_text(encoding="utf-8")
     links = re.findall(r'href="([^"]*)"', page)
     assert len(links) == 3 and all((tmp_path / "results" / unquote(link)).is_file() for link in links)
-    assert name not in page and f"'{name}" in (tmp_path / "results/study.csv").read_text(encoding="utf-8")
+    assert name[1:] not in page and f"'{name}" in (tmp_path / "results/study.csv").read_text(encoding="utf-8")
 
 
 def test_a_rerun_does_what_changed_and_keeps_what_users_added(tmp_path):

@@ -77,7 +77,7 @@ def test_the_manuals_robot_commands_run_on_the_demos_files(page, tmp_path, monke
     assert command("demo", "arm", "--out", tmp_path)[0] == 0
     monkeypatch.chdir(tmp_path / "inputs")
     lines = re.findall(r"^jointwise (\w+ arm\.urdf.*)", read(page), re.MULTILINE)
-    assert len(lines) >= 4
+    assert len(lines) == (5 if page == "README.md" else 4)
     for line in lines:
         status, printed = command(*shlex.split(line))
         assert status == 0, printed
