@@ -4,6 +4,7 @@ import ctypes
 import gc
 import os
 import signal
+import sys
 from contextlib import contextmanager
 from itertools import pairwise
 
@@ -15,7 +16,9 @@ from numpy.testing import assert_array_equal
 from synthetic_models import urdf, urdf_joint
 
 import jointwise as jw
+from jointwise.collision.parts import Ruling
 from jointwise.demo.gait import NOISE
+from jointwise.robots.planning.task import Flaw
 
 pytestmark = pytest.mark.filterwarnings("ignore::jointwise.JointwiseWarning")
 
@@ -155,3 +158,17 @@ def test_solvers_that_loop_in_python_pass_it_on(gait, tmp_path):
     ):
         solve()  # So that no import is cut short.
         assert_interrupted(lambda solve=solve: [solve() for _ in range(200)], lambda frame: True)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [jw.ContactStatus, jw.DifferentialStatus, jw.FitStatus, jw.IKStatus, jw.SharingStatus, jw.Validity, Flaw, Ruling],
+)
+def test_numpy_runs_no_python_for_a_status(kind):
+    """It would drop an exception from there, and so a Ctrl-C."""
+    member, calls = next(iter(kind)), []
+    statuses = np.array([*kind], object)
+    sys.setprofile(lambda frame, event, _: calls.append(frame.f_code.co_name) if event == "call" else None)
+    found, _ = statuses == member, np.array(member)
+    sys.setprofile(None)
+    assert not calls and found.sum() == 1

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from enum import EnumType
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -96,3 +98,14 @@ def times(stack: Floats, matrix: Floats) -> Floats:
     return (stack.reshape(math.prod(stack.shape[:-1]), len(matrix)) @ matrix).reshape(
         *stack.shape[:-1], matrix.shape[1]
     )
+
+
+class InArrays(EnumType):
+    """The metaclass of an enumeration whose members stand in arrays.
+
+    NumPy looks for its protocols on an operand's class, and drops any exception from that. Python 3.11 answers for an
+    enumeration in Python code, so a Ctrl-C that came just then would be lost. This answers in compiled code.
+    """
+
+    if not TYPE_CHECKING:
+        __getattr__ = type.__getattribute__

@@ -8,7 +8,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.arrays import Floats, Indices
+from ..base.arrays import Floats, InArrays, Indices
 from ..base.engine import core
 from ..model.model import Model
 from .shapes import Shape
@@ -48,7 +48,7 @@ def rule_between(first: str, second: str, checks: bool = False) -> Rule:
     return Rule(frozenset([first]), frozenset([second]), checks)
 
 
-class Ruling(IntEnum):
+class Ruling(IntEnum, metaclass=InArrays):
     OPEN = 0
     CHECK = 1
     IGNORE = 2

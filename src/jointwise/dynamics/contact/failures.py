@@ -5,13 +5,13 @@ from enum import StrEnum
 
 import numpy as np
 
-from ...base.arrays import Flags, Floats
+from ...base.arrays import Flags, Floats, InArrays
 from ...base.errors import listing
 from ...model.model import Model
 from .distribution import Distribution, NotConvergedError
 
 
-class ContactStatus(StrEnum):
+class ContactStatus(StrEnum, metaclass=InArrays):
     """Where several conditions cannot be met, the first in this order.
 
     Attributes:

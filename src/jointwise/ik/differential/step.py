@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ...base.arrays import Flags, Floats
+from ...base.arrays import Flags, Floats, InArrays
 from ...collision.scene import CollisionScene
 from ...model.model import Model
 
@@ -25,7 +25,7 @@ class Servo(Protocol):
     def _task_errors(self, q: Floats) -> Floats: ...
 
 
-class DifferentialStatus(StrEnum):
+class DifferentialStatus(StrEnum, metaclass=InArrays):
     """What a step of differential IK achieved.
 
     Attributes:

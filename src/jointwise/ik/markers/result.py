@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ...base.arrays import Flags, Floats, freeze
+from ...base.arrays import Flags, Floats, InArrays, freeze
 from ...base.export import data_frame
 from ...base.findings import Finding
 from ...base.references import OrientationData, Tracking
@@ -47,7 +47,7 @@ class Statement:
         return dict(zip(self.matching.names, self.matching.weights, strict=True))
 
 
-class FitStatus(StrEnum):
+class FitStatus(StrEnum, metaclass=InArrays):
     """How a frame's fit ended.
 
     Attributes:

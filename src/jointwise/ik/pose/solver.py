@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from ...base.arrays import Floats
+from ...base.arrays import Floats, InArrays
 from ...base.engine import core
 from ...base.errors import InputError, require_choice
 from ...kinematics.poses import Reference
@@ -72,7 +72,7 @@ class IKSolver:
         )
 
 
-class IKStatus(StrEnum):
+class IKStatus(StrEnum, metaclass=InArrays):
     """Why `solve_ik` stopped.
 
     Attributes:

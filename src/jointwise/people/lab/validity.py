@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...base.arrays import Flags, Floats
+from ...base.arrays import Flags, Floats, InArrays
 from ...base.findings import Finding, describe_frames, runs, warn
 from ...base.trial import ExternalForce
 from ...model.model import Model
@@ -20,7 +20,7 @@ _SETTLED = 0.3  # s; a balance that lasts this long, about half a stance, is no 
 _OVERHANG = 0.1  # s; stance that lasts this much longer than its force is partly off the plates.
 
 
-class Validity(StrEnum):
+class Validity(StrEnum, metaclass=InArrays):
     """Why a frame's moments are not all to be used.
 
     Attributes:

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ...base.arrays import Flags, Floats, Indices, as_floats, freeze
+from ...base.arrays import Flags, Floats, InArrays, Indices, as_floats, freeze
 from ...base.engine import core
 from ...base.errors import InputError
 
 _RANK_TOLERANCE = 1e-10  # Of the largest singular value.
 
 
-class SharingStatus(StrEnum):
+class SharingStatus(StrEnum, metaclass=InArrays):
     """How the sharing of a frame's moments ended.
 
     Attributes:

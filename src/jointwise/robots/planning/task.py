@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...base.arrays import Flags, Floats, Indices
+from ...base.arrays import Flags, Floats, InArrays, Indices
 from ...ik.obstacles import Obstacles
 from ...ik.pose.problem import pose_problem
 from ...ik.pose.solver import IKSolver
@@ -27,7 +27,7 @@ NEAR_ENOUGH = 0.65  # Of the tolerance: with too few freedoms, even a pose's rou
 _LIMIT_ROOM = 0.2  # rad, or a tenth of a shorter range: nearer to a limit than this counts against a configuration.
 
 
-class Flaw(IntEnum):
+class Flaw(IntEnum, metaclass=InArrays):
     NONE = 0
     LIMITS = 1
     COLLISION = 2
