@@ -95,8 +95,8 @@ def with_paths(value: Any, change: Callable[[str], str]) -> Any:
 
 def without_folders(summary: Summary) -> Summary:
     """With findings that name each file without its folder."""
-    findings = tuple(replace(f, message=cut_folders(f.message, input_paths(summary))) for f in summary.findings)
-    return replace(summary, findings=findings)
+    folders = _folders(input_paths(summary))
+    return replace(summary, findings=tuple(replace(f, message=folders.sub("", f.message)) for f in summary.findings))
 
 
 def input_paths(summary: Summary) -> list[Path]:
@@ -105,15 +105,17 @@ def input_paths(summary: Summary) -> list[Path]:
 
 def cut_folders(text: str, files: Iterable[Path]) -> str:
     """Cut the folders of these files out of a text, and those of any other path that starts at a root."""
-    if not {"/", "\\"} & {*text}:
-        return text
+    return _folders(files).sub("", text)
+
+
+def _folders(files: Iterable[Path]) -> re.Pattern[str]:
     spellings = {spelling for file in files for spelling in (file, file.absolute(), file.resolve())}
     folders = {f"{folder.as_posix()}/" for spelling in spellings for folder in spelling.parents if folder.name}
     # Windows takes either slash, and a message that quotes a path doubles its backslashes.
     known = "".join(
         re.escape(folder).replace("/", r"[\\/]+") + "|" for folder in sorted(folders, key=len, reverse=True)
     )
-    return re.sub(rf"(?<![^\s'\"(])(?:{known}(?:[A-Za-z]:)?[\\/](?=\S+[\\/]))(?:[^\s\\/]*[\\/])*", "", text)
+    return re.compile(rf"(?<![^\s'\"(])(?:{known}(?:[A-Za-z]:)?[\\/](?=\S+[\\/]))(?:[^\s\\/]*[\\/])*")
 
 
 def _with_nulls(value: Any) -> Any:

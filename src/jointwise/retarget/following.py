@@ -78,10 +78,8 @@ class Follower:
         bones, hips = figure.directions[rows], self.body.hip_path(figure)
 
         def first_pass(part: slice) -> Floats:
-            start, tuning = (
-                self._start(figure, rows[part][0], joints, hips[rows[part][0]]),
-                [_DRAG, _INERTIA, np.exp(-step / _FADING / slower), 0.02 / slower, True],
-            )
+            start = self._start(figure, rows[part][0], joints, hips[rows[part][0]])
+            tuning = [_DRAG, _INERTIA, np.exp(-step / _FADING / slower), 0.02 / slower, True]
             return self._solve(goals, rows[part], joints, self.clearances, start, rest, tuning)
 
         q = first_pass(slice(None))

@@ -97,7 +97,7 @@ def _classify(chain: Chain) -> Arm:
     if (hinges, match) != (6, "pose"):
         return numerical
 
-    triples = [(axes.meeting(first)[1] / chain.length, first, core.AxisTriple.MEET) for first in (3, 0, 1, 2)]
+    triples = [(axes.miss(first) / chain.length, first, core.AxisTriple.MEET) for first in (3, 0, 1, 2)]
     triples += [(axes.tilt(first, first + 3), first, core.AxisTriple.PARALLEL) for first in range(4)]
     defect, first, triple = min(triples, key=lambda candidate: max(candidate[0], IDEAL))
     orders = [] if defect < IDEAL else _sound_orders(chain, problem)

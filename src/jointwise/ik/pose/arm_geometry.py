@@ -26,15 +26,15 @@ class Axes:
         """How far some hinges in a row are from parallel, rad."""
         return float(self._sines(first, end).max())
 
-    def meeting(self, first: int) -> tuple[Floats, float]:
-        """The point nearest three hinges in a row, and the most by which it misses one, m."""
+    def miss(self, first: int) -> float:
+        """How far three hinges in a row are from meeting: the most by which their nearest point misses one, m."""
         three = slice(first, first + 3)
         directions, points = self.directions[..., three, :, None], self.points[..., three, :, None]
         across = np.eye(3) - directions * directions.swapaxes(-1, -2)
         if self._sines(first, first + 3).min(initial=1) < 0.05:
-            return points[..., 0, :, 0], np.inf
+            return np.inf
         point = np.linalg.solve(across.sum(axis=-3), (across @ points).sum(axis=-3))
-        return point[..., 0], float(np.linalg.norm(across @ (points - point[..., None, :, :]), axis=-2).max(initial=0))
+        return float(np.linalg.norm(across @ (points - point[..., None, :, :]), axis=-2).max(initial=0))
 
     def _sines(self, first: int, end: int) -> Floats:
         row = self.directions[..., first:end, :]

@@ -77,7 +77,7 @@ def _parameters(arm: Arm) -> dict[str, RedundantArm]:
         return {}
     if len(chain.moving) == 7:
         axes = axes_at(chain, chain.probes)
-        if max(axes.meeting(0)[1], axes.meeting(4)[1]) < _ELBOW_DEFECT * chain.length:
+        if max(axes.miss(0), axes.miss(4)) < _ELBOW_DEFECT * chain.length:
             found[SWIVEL] = RedundantArm(arm, SWIVEL, None)
     # The joint that moves most along the curves tells their points apart best.
     motion = np.abs(np.linalg.svd(chain.jacobian(chain.probes))[2][:, -1]).mean(axis=0)

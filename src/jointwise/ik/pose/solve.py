@@ -88,9 +88,8 @@ def solve_ik(
         }
         return _failing(solve_ik(model, frame, gaps[0], start, match=match, axis=axis, **rest), gaps[1])  # type: ignore[arg-type]
     q, stop, position, orientation, iterations, restarts, used, moved, trace = found
-    result = object.__new__(
-        IKResult
-    )  # A frozen class's own initialiser would add a fifth to the time of a single call.
+    # A frozen class's own initialiser would add a fifth to the time of a single call.
+    result = object.__new__(IKResult)
     result.__dict__.update(
         q=q,
         success=stop == 0,

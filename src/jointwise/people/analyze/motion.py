@@ -12,11 +12,11 @@ from ...numerics.averages import rms
 from ...numerics.signals.splines import sample_times
 from ..lab.validity import Validity, with_spoilt
 from ..moments.estimated_forces import estimate_ground_forces
+from ..moments.measured_loads import load_at
 from ..moments.net import JointMoments, near_ends, solve_moments
 from ..moments.residuals import residual_metrics
 from ..trial.results import Analysis
 from ..trial.trial import Trial
-from ..uncertainty.error_sources import load_at
 
 _Result = TypeVar("_Result", MarkerFit, JointMoments, ExternalForce)
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...base.arrays import thinned
 from ...base.findings import Finding, Severity
 from ...ik.markers.checks import LARGE_RMS
 from ...numerics.averages import rms
@@ -42,10 +41,9 @@ def weighed(findings: list[Finding], trial: Trial, moments: JointMoments) -> lis
 
     bodies = {marker.name: marker.body for marker in model.structure.description.markers}
     lower = {j.child for j in model.structure.joints if main & {*j.velocity_names}}
-    distances = trial.fit.distance[thinned(len(trial.fit.time), 20_000)]
     if (
         trial.feet
-        and rms(distances[:, [bodies[name] in lower for name in trial.fit.marker_names]], None) < LARGE_RMS / 2
+        and rms(trial.fit.distance[:, [bodies[name] in lower for name in trial.fit.marker_names]], None) < LARGE_RMS / 2
     ):
         ordinary.add("large_marker_error")  # It is in the trunk, the head or the arms.
 

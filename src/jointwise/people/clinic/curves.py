@@ -8,10 +8,10 @@ from ...model.model import Model
 from ...numerics.transforms import rotate, zxy_angles
 from ..lab.feet import joint_centre, up_direction
 from ..moments.joint_wrenches import about, joint_wrenches
+from ..moments.measured_loads import load_at
 from ..moments.net import JointMoments
 from ..skeleton.anatomy import SIGNS
 from ..skeleton.limbs import Part
-from ..uncertainty.error_sources import load_at
 from .travel import turned_about
 
 # By joint: the segments above and below; and the moments about the lower one's z and x, with their signs on the right.

@@ -94,10 +94,8 @@ def describe_gait(
     walking = [foot for foot in feet if len(spans[foot.body])]
     foot_of = {name: foot.body for foot in reversed(feet) for name in foot.leg}
     foot_of = {name: foot_of.get(name, walking[0].body) for name in moments.names} if walking else {}
-    turned, root = (
-        turned_back(model, q, travel_turn(model, feet, time, q, cycle_time(spans))),
-        model.structure.angles.root,
-    )
+    root = model.structure.angles.root
+    turned = turned_back(model, q, travel_turn(model, feet, time, q, cycle_time(spans)))
     samplers = {foot.body: CycleSampler(time, spans[foot.body]) for foot in walking}
     per_kg = np.array(1 / (moments.mass or np.nan))
     quantities: dict[str, Callable[[int], tuple[Floats, ...]]] = {

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...base.arrays import Floats, any_along, thinned
+from ...base.arrays import Floats, Indices, any_along, thinned
 from ...base.findings import Finding, describe_frames, info, runs, warn
 from ...base.trial import ExternalForce
 from ...dynamics.loads import Load
@@ -138,3 +138,8 @@ def loads_again(
         )
         loads.append(smooth_load(model, part, clock, q, cutoff, threshold, smoothing, review=False)[0])
     return loads
+
+
+def load_at(load: Load, rows: slice | Indices | tuple[slice, None]) -> Load:
+    """Some frames of one of `JointMoments.loads`."""
+    return Load(load.frame, np.asarray(load.force)[rows], np.asarray(load.torque)[rows], load.point)

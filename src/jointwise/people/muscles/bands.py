@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...base.arrays import Floats, Indices, freeze
+from ..moments.measured_loads import load_at
 from ..moments.net import JointMoments
 from ..uncertainty.bands import ErrorBands
-from ..uncertainty.error_sources import load_at
 from .problem import LoadProblem
 from .reactions import joint_reactions, undetermined_by
 

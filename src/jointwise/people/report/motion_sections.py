@@ -62,7 +62,7 @@ def cycle_section(results: Analysis) -> Section:
         return result
 
     label = estimated(results)
-    per_kg = bands.kept[2] / (model.total_mass or np.nan) if bands and not label else None
+    per_kg = bands.kept.moment / (model.total_mass or np.nan) if bands and not label else None
     counts = " and ".join(f"{len(spans)} of {foot}" for foot, spans in gait.strides.items())
     text = (
         f"From one strike of a foot to its next: the mean, and thin lines for single cycles ({counts}). The foot "
@@ -72,7 +72,7 @@ def cycle_section(results: Analysis) -> Section:
         count = len(next(iter(gait.strides.values())))
         text = f"From leaving the starting height to returning to it: the mean, and thin lines for all {count}."
     parts = [
-        Section("Angles", charts=charts("angle", "degrees", 180 / np.pi, bands.kept[1] if bands else None)),
+        Section("Angles", charts=charts("angle", "degrees", 180 / np.pi, bands.kept.angle if bands else None)),
         Section(f"Net moments{label}", charts=charts("moment_per_kg", f"N m/kg{label}", 1, per_kg)),
         Section(
             f"Powers{label}",
@@ -98,7 +98,9 @@ def time_sections(results: Analysis, rows: slice, excerpt: str) -> list[Section]
 
     def charts(names: list[str], quantity: Quantity) -> list[LineChart]:
         values = results.fit.q if quantity is ANGLE else moments.tau
-        widths = None if bands is None else bands.kept[1] if quantity is ANGLE else None if label else bands.kept[2]
+        widths = (
+            None if bands is None else bands.kept.angle if quantity is ANGLE else None if label else bands.kept.moment
+        )
         result = []
         for title, members in pairs(names).items():
             curves = []

@@ -35,9 +35,8 @@ class Parts(NamedTuple):
 def excerpt_of(results: Analysis) -> Excerpt:
     time = results.fit.time
     worth = results.moments.valid * 1
-    if results.bands:
-        banded, angle, _ = results.bands.kept
-        worth[banded] += any_along(np.isfinite(angle), 1)
+    if bands := results.bands:
+        worth[bands.kept.rows] += any_along(np.isfinite(bands.kept.angle), 1)
     frames = soundest(worth, range(len(time)), _MOST_FRAMES)
     rows, excerpt = slice(frames.start, frames.stop), ""
     if len(frames) < len(time):

@@ -28,7 +28,7 @@ def trial_statistics(results: Analysis) -> tuple[dict[str, Any], list[dict[str, 
         "moment_frames": np.isfinite(moments.tau).sum(axis=0),
     }
     if bands := results.bands:
-        columns |= {"angle_band": rms(bands.angle) * scale, "moment_band": rms(bands.moment)}
+        columns |= {"angle_band": rms(bands.kept.angle) * scale, "moment_band": rms(bands.kept.moment)}
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     return figures, [dict(zip(columns, row, strict=True)) for row in rows]
 

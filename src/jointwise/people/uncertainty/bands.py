@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,14 @@ ANGLE_SOURCES, MOMENT_SOURCES = (
     (*_OF_MARKERS, "segment_inertia", "plates", "smoothing"),
 )
 LEFT_OUT = "They leave out errors in the model's form, and faults of the data."
+
+
+class KeptBands(NamedTuple):
+    """The frames that have bands; and there `ErrorBands.angle` and `moment`."""
+
+    rows: Indices
+    angle: Floats
+    moment: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +76,12 @@ class ErrorBands:
     @cached_property
     def angle(self) -> Floats:
         """(n_frames, nq), rad or m: half the band's width, from all sources."""
-        return self.in_all_frames(self._angles.width)
+        return self.in_all_frames(self.kept.angle)
 
     @cached_property
     def moment(self) -> Floats:
         """(n_frames, nv), N m or N."""
-        return self.in_all_frames(self._moments.width)
+        return self.in_all_frames(self.kept.moment)
 
     @cached_property
     def angle_parts(self) -> tuple[Floats, Floats]:
@@ -114,10 +122,13 @@ class ErrorBands:
 
         return in_pieces(parts, len(self._rows), 256)
 
-    @property
-    def kept(self) -> tuple[Indices, Floats, Floats]:
-        """The frames that have bands, which in a long trial are few; and there `angle` and `moment`."""
-        return self._rows, self._angles.width, self._moments.width
+    @cached_property
+    def kept(self) -> KeptBands:
+        """Only the frames that have bands, which in a long trial are few."""
+        kept = KeptBands(self._rows, self._angles.width, self._moments.width)
+        for part in kept:
+            read_only(part)
+        return kept
 
     @property
     def kept_moment_parts(self) -> Floats:
@@ -148,10 +159,10 @@ class ErrorBands:
             return dict(zip(self.names, values.tolist(), strict=True))
 
         return {
-            "frames": int(np.isfinite(self._angles.width).any(axis=1).sum()),
+            "frames": int(np.isfinite(self.kept.angle).any(axis=1).sum()),
             "marker_noise": self.noise,
-            "angle": named(rms(self._angles.width)),
-            "moment": named(rms(self._moments.width)),
+            "angle": named(rms(self.kept.angle)),
+            "moment": named(rms(self.kept.moment)),
             "angle_shares": {source: named(share) for source, share in self.angle_shares.items()},
             "moment_shares": {source: named(share) for source, share in self.moment_shares.items()},
             "weakly_observed": list(self.weak_names),

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...base.arrays import Floats, Indices
-from ...dynamics.loads import Load
+from ...base.arrays import Floats
 from ...ik.markers.noise import Noise, as_sigma
 from ...model.model import Model
 from ..lab.feet import up_direction
@@ -73,8 +72,3 @@ def draw_plates(
     up, numbers = up_direction(model), rng.standard_normal((loads, draws, 4))
     level = np.eye(3) - np.outer(up, up)
     return 1 + sources.plate_gain * numbers[..., :1], sources.plate_position * numbers[..., 1:] @ level
-
-
-def load_at(load: Load, rows: slice | Indices | tuple[slice, None]) -> Load:
-    """Some frames of one of `JointMoments.loads`."""
-    return Load(load.frame, np.asarray(load.force)[rows], np.asarray(load.torque)[rows], load.point)

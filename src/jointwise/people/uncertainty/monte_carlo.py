@@ -16,9 +16,9 @@ from ...ik.markers.gain import LinearFit
 from ...kinematics.poses import jacobian
 from ...numerics.signals.splines import sample_times
 from ..moments.joint_wrenches import joint_wrenches
-from ..moments.measured_loads import loads_again
+from ..moments.measured_loads import load_at, loads_again
 from ..moments.net import FEWEST_FRAMES, JointMoments, net_moments, relieve_by_loops, smooth_motion
-from .error_sources import ErrorSources, draw_inertias, draw_plates, load_at
+from .error_sources import ErrorSources, draw_inertias, draw_plates
 from .shape import centre_effects, scaling_effects
 from .skin import Skin
 

@@ -89,7 +89,7 @@ class Bands(Step[BandSettings]):
         factors = dict(zip(model.all_coordinate_names, degrees_factors(model), strict=True))
         scale = np.array([factors[name] for name in model.coordinate_names])
         labels = {label.rpartition("_")[0]: label for label in moments_table(model, time[:1], tau[:1]).names}
-        is_known = np.isfinite(bands.kept[1]).any(axis=1)
+        is_known = np.isfinite(bands.kept.angle).any(axis=1)
         rows, angle, moment = (part[is_known] for part in bands.kept)
         contents = (
             (model.coordinate_names, analysis.fit.q[rows] * scale, angle * scale),
